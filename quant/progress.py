@@ -1,0 +1,30 @@
+"""How long work reports on itself and learns that it should stop."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+class Cancelled(Exception):
+    """The user stopped the work. Not an error: nothing needs saying."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    on_report: Callable[[str, float], None] = lambda _activity, _fraction: None
+    is_cancelled: Callable[[], bool] = lambda: False
+
+    def check(self) -> None:
+        if self.is_cancelled():
+            raise Cancelled
+
+    def report(self, activity: str, fraction: float) -> None:
+        """Says how far `activity` is, from 0 to 1. Raises Cancelled if the work should stop."""
+        self.check()
+        self.on_report(activity, fraction)
+
+    def quiet(self) -> "Progress":
+        """For a small step of a larger activity: can be cancelled, but does not report."""
+        return Progress(is_cancelled=self.is_cancelled)
+
+
+SILENT = Progress()

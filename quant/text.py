@@ -1,0 +1,70 @@
+"""Numbers and names as the user reads them, in the window, the terminal and reports alike."""
+
+import difflib
+import math
+from collections.abc import Iterable, Sequence
+
+from quantscope.schema.model import Tensor
+
+
+def number(value: float) -> str:
+    """Three significant digits, without an exponent where a person would not write one."""
+    if math.isfinite(value) and 999.5 <= abs(value) < 1e6:
+        return f"{float(f'{value:.3g}'):,.0f}"
+    return f"{value:.3g}"
+
+
+def _scaled(value: float, units: Sequence[str]) -> str:
+    step = 0
+    while abs(value) >= 999.5 and step < len(units) - 1:
+        value, step = value / 1000, step + 1
+    return f"{number(value)} {units[step]}".rstrip()
+
+
+def size(count: float) -> str:
+    return _scaled(count, ("B", "kB", "MB", "GB", "TB"))
+
+
+def amount(count: float) -> str:
+    return _scaled(count, ("", "k", "M", "G", "T"))
+
+
+def decibels(value: float) -> str:
+    return "exact" if value == math.inf else f"{value:.1f} dB"
+
+
+def share(fraction: float) -> str:
+    return f"{number(100 * fraction)}%"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def shape(tensor: Tensor) -> str:
+    """`?×32×32×3`, where `?` is a dynamic dimension."""
+    return "×".join("?" if n < 0 else str(n) for n in tensor.shape_signature or tensor.shape) or "scalar"
+
+
+def plain(name: str) -> str:
+    """A name from a model on one line, with control codes and undecodable bytes spelled out."""
+    if name.isprintable():
+        return name
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in name)
+
+
+def elided(name: str, width: int = 60) -> str:
+    """Plain, and shortened in the middle: long names differ at their ends."""
+    name = plain(name)
+    return name if len(name) <= width else f"{name[: (width - 1) // 2]}…{name[-(width // 2) :]}"
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
+    shown = ", ".join(elided(name) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def suggestion(typed: str, known: Iterable[str]) -> str:
+    """A sentence, with a space before it, that offers the nearest known word; empty if none is near."""
+    nearest = difflib.get_close_matches(typed, list(known), n=1)
+    return f' Did you mean "{elided(nearest[0], 120)}"?' if nearest else ""
