@@ -1,0 +1,1 @@
+"""Model files in and out. Private: the public API is `quantscope.quant`."""

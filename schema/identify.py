@@ -1,0 +1,55 @@
+"""Says what a file is, by its content, when it is not a model that we read."""
+
+import zipfile
+from pathlib import Path
+
+from quantscope.schema.sources import OpenFile
+
+_MODEL_SUFFIXES = (".tflite", ".pb", ".lite")
+
+
+def _how_to_convert(call: str) -> str:
+    return f"Convert it with tf.lite.TFLiteConverter.{call}.convert() and open the result"
+
+
+SAVED_MODEL = "it is a TensorFlow SavedModel. " + _how_to_convert("from_saved_model(folder)")
+_KERAS = "it is a Keras model. " + _how_to_convert("from_keras_model(keras.models.load_model(path))")
+NOT_A_MODEL = "it is not a TFLite model or a frozen GraphDef. Convert it to .tflite first"
+
+
+def describe_folder(path: Path) -> str:
+    if (path / "saved_model.pb").exists() or (path / "saved_model.pbtxt").exists():
+        return SAVED_MODEL
+    return "it is a folder. Choose a model file"
+
+
+def describe_other_file(file: OpenFile, head: bytes) -> str | None:
+    """What the file is and what to do about it, if its first bytes give it away."""
+    text = head.removeprefix(b"\xef\xbb\xbf").lstrip().lower()
+    if not head:
+        return "the file is empty. Download or copy it again"
+    if text.startswith(b"version https://git-lfs"):
+        return "it is a Git LFS pointer. Run `git lfs pull` in its repository to get the real file"
+    if text.startswith((b"<!doctype html", b"<html", b"<head", b"<body")):
+        return "it is an HTML page, not the model. Download the raw file instead of the page about it"
+    if head.startswith(b"\x89HDF"):
+        return _KERAS
+    if head.startswith(b"\x1f\x8b"):
+        return "it is a gzip archive. Unpack it and open the model inside"
+    if head.lstrip(b"\0").startswith(b"PK"):  # MediaPipe pads the start of a .task bundle
+        return _describe_zip(file.path)
+    return None
+
+
+def _describe_zip(path: Path) -> str:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            names = archive.namelist()
+    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+        return "it is a truncated or damaged zip archive. Download it again and unzip it"
+    if "model.weights.h5" in names:
+        return _KERAS
+    models = [name for name in names if name.lower().endswith(_MODEL_SUFFIXES)]
+    if not models:
+        return "it is a zip archive with no model in it"
+    return f"it is a zip archive holding {', '.join(models[:20])}. Unzip it and open one model"

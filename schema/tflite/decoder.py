@@ -1,0 +1,146 @@
+"""Reads flatbuffer tables from a source, a page at a time, checking every position."""
+
+import struct
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from quantscope.schema import limits
+from quantscope.schema.dtypes import Array
+from quantscope.schema.errors import ModelError
+from quantscope.schema.model import UNNAMED
+from quantscope.schema.sources import Source
+from quantscope.schema.tflite.tables import OFFSET, Table
+
+_PAGE_BITS = 14
+_CACHED_PAGES = 512
+_INT32 = struct.Struct("<i").unpack
+_UINT32 = struct.Struct("<I").unpack
+
+
+def damaged(detail: str) -> ModelError:
+    return ModelError(f"the file is damaged: {detail}. Download or convert it again")
+
+
+def truncated(part: str) -> ModelError:
+    return ModelError(
+        f"the file is truncated: it ends inside its {part}, as after an incomplete download. "
+        "Download or copy it again"
+    )
+
+
+class _Shape(NamedTuple):
+    """What one vtable says: how to unpack all the fields of its tables at once."""
+
+    packed: struct.Struct
+    slots: list[int]
+    offsets: list[tuple[int, int]]  # slot, and place in the table, of each field that points elsewhere
+
+
+class Decoder:
+    """Positions count from the source's start. Position 0 stands for an absent field."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._size = source.nbytes
+        self._pages: dict[int, bytes] = {}
+        self._shapes: dict[tuple[int, Table], _Shape] = {}
+        # Tables may be shared, so a small file could otherwise unfold without end.
+        self._allowance = min(limits.STRUCTURE_BYTES, 2**20 + 64 * self._size)
+        self.extent = 0  # the end of the furthest thing referred to so far
+        self.unknown: set[str] = set()
+
+    def root(self) -> int:
+        return int(_UINT32(self._read(0, 4))[0])
+
+    def table(self, position: int, table: Table) -> list[Any]:
+        """The fields in slot order, with offsets turned into positions."""
+        vtable = position - _INT32(self._read(position, 4))[0]
+        shape = self._shapes.get((vtable, table)) or self._read_vtable(vtable, table)
+        values = table.defaults.copy()
+        stored = shape.packed.unpack(self._read(position, shape.packed.size))
+        for slot, value in zip(shape.slots, stored, strict=True):
+            values[slot] = value
+        for slot, place in shape.offsets:
+            values[slot] += position + place
+        return values
+
+    def count(self, position: int) -> int:
+        return _UINT32(self._read(position, 4))[0] if position else 0
+
+    def positions(self, position: int) -> list[int]:
+        """Where the tables in a vector are."""
+        limits.check(self._fitting_count(position, 4), limits.LIST_ENTRIES, "entries in one list")
+        return [position + 4 + 4 * i + step for i, step in enumerate(self.scalars(position, "I") or ())]
+
+    def tables(self, position: int, table: Table) -> list[list[Any]]:
+        return [self.table(entry, table) for entry in self.positions(position)]
+
+    def scalars(self, position: int, code: str = "i") -> tuple[Any, ...] | None:
+        if not position:
+            return None
+        count = _UINT32(self._read(position, 4))[0]
+        return struct.unpack(f"<{count}{code}", self._read(position + 4, count * struct.calcsize(code)))
+
+    def array(self, position: int, code: str) -> Array | None:
+        if not position:
+            return None
+        return np.frombuffer(self._read(position + 4, self.count(position) * struct.calcsize(code)), code)
+
+    def content(self, position: int) -> bytes:
+        return self._read(position + 4, self.count(position)) if position else b""
+
+    def text(self, position: int) -> str:
+        # Bytes that are not UTF-8 survive as surrogates and are written back as they were.
+        return self.content(position).decode(errors="surrogateescape") if position else UNNAMED
+
+    def claim(self, start: int, length: int, part: str) -> None:
+        """Checks that a span exists, without reading it."""
+        if start + length > self._size:
+            raise truncated(part)
+        self.extent = max(self.extent, start + length)
+
+    def _fitting_count(self, position: int, width: int) -> int:
+        count = self.count(position)
+        self.claim(position, count * width, "graph")
+        return count
+
+    def _read_vtable(self, position: int, table: Table) -> _Shape:
+        if position < 0:
+            raise damaged(f"a {table.name} table points before the start")
+        slot_count = max(0, struct.unpack("<H", self._read(position, 2))[0] // 2 - 2)
+        places = struct.unpack(f"<{slot_count}H", self._read(position + 4, 2 * slot_count))
+        if any(places[len(table.fields) :]):
+            self.unknown.add(f"a field of {table.name}")
+        layout, end, slots, offsets = "<", 0, [], []
+        for place, slot in sorted((p, slot) for slot, p in enumerate(places[: len(table.fields)]) if p):
+            code = table.fields[slot].code
+            if place < max(end, 4):
+                raise damaged(f"the fields of a {table.name} table overlap")
+            if code == OFFSET:
+                code = "I"
+                offsets.append((slot, place))
+            layout += f"{place - end}x{code}"
+            end = place + struct.calcsize(code)
+            slots.append(slot)
+        shape = self._shapes[position, table] = _Shape(struct.Struct(layout), slots, offsets)
+        return shape
+
+    def _read(self, position: int, length: int) -> bytes:
+        end = position + length
+        if end > self.extent:
+            self.claim(position, length, "graph")
+        self._allowance -= length
+        if self._allowance < 0:
+            raise ModelError("its names, shapes and tables unfold to more than Quantscope's limit")
+        number = position >> _PAGE_BITS
+        if end >> _PAGE_BITS != number:
+            return self._source.read(position, end).tobytes()
+        start = number << _PAGE_BITS
+        page = self._pages.get(number)
+        if page is None:
+            if len(self._pages) >= _CACHED_PAGES:
+                self._pages.clear()
+            stop = min(self._size, start + (1 << _PAGE_BITS))
+            page = self._pages[number] = self._source.read(start, stop).tobytes()
+        return page[position - start : end - start]
