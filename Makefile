@@ -1,21 +1,43 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+SAMPLE_RESULT := build/sample/digits.dynamic.tflite
 
-.PHONY: run test lint
+.PHONY: run test test-peers lint
 
-$(VENV)/installed: pyproject.toml
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --editable ".[dev]"
-	touch $@
+run: $(VENV)/installed
+	@if [ "$$(uname)" != Linux ] || [ -n "$$DISPLAY$$WAYLAND_DISPLAY" ]; then \
+		.ci/qt-libraries window && $(BIN)/quantscope --sample; \
+	else \
+		echo "There is no display, so the window cannot open. Quantizing the sample in the terminal instead."; \
+		mkdir -p $(dir $(SAMPLE_RESULT)) && \
+		$(BIN)/quantscope quantize resources/digits.tflite -o $(SAMPLE_RESULT) --force; \
+	fi
 
-test: $(VENV)/installed
+test: $(VENV)/installed-dev
+	@.ci/qt-libraries offscreen
 	$(BIN)/pytest --numprocesses auto
 
-lint: $(VENV)/installed
-	mkdir -p build/lint/quantscope
-	for folder in gui quant resources schema; do ln -sfn ../../../$$folder build/lint/quantscope/$$folder; done
+# Checks against TensorFlow and other runtimes. The tests build those environments under .venv-peers/.
+test-peers: $(VENV)/installed-dev
+	@.ci/qt-libraries offscreen
+	$(BIN)/pytest tests/peers
+
+lint: $(VENV)/installed-dev
+	@mkdir -p build/lint/quantscope
+	@for folder in gui quant resources schema; do ln -sfn ../../../$$folder build/lint/quantscope/$$folder; done
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	PYTHONPATH=build/lint $(BIN)/lint-imports
+
+$(VENV)/installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "error: Quantscope needs Python 3.11 or later. Name one: make PYTHON=python3.12" >&2; exit 1; }
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+$(VENV)/installed-dev: $(VENV)/installed
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[dev]"
+	@touch $@
