@@ -1,0 +1,157 @@
+"""What is needed to run a model, as small plain data that can be sent to the child."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from quantscope.schema.dtypes import DType
+from quantscope.schema.errors import ModelError
+from quantscope.schema.files import lay_out
+from quantscope.schema.model import Model, Subgraph, Tensor
+from quantscope.schema.sources import read_all
+
+LOOPS = ("WHILE", "STABLEHLO_WHILE")
+BRANCHES = ("IF", "STABLEHLO_CASE")
+_CALLS = (*LOOPS, *BRANCHES, "STABLEHLO_COMPOSITE")
+_USES_RESOURCES = ("VAR_HANDLE", "HASHTABLE")
+
+
+@dataclass(frozen=True, slots=True)
+class Port:
+    """An input or output. `scale` is 0 unless it is quantized."""
+
+    name: str  # the signature's name for it, or else the tensor's label
+    tensor_name: str
+    index: int
+    dtype: DType
+    shape: tuple[int, ...]
+    shape_signature: tuple[int, ...]  # -1 marks a dynamic dimension
+    scale: float = 0.0
+    zero_point: int = 0
+
+    @staticmethod
+    def of(tensor: Tensor, name: str = "") -> Port:
+        scale, zero_point, parameters = 0.0, 0, tensor.quantization
+        if tensor.is_quantized and parameters and parameters.scale is not None and len(parameters.scale) == 1:
+            scale = float(parameters.scale[0])
+            zero_point = 0 if parameters.zero_point is None else int(parameters.zero_point.sum())
+        signature = tensor.shape_signature or ()
+        if len(signature) != len(tensor.shape):
+            signature = tensor.shape
+        name = str(name or tensor.label)
+        return Port(
+            name, str(tensor.name), tensor.index, tensor.dtype, tensor.shape, signature, scale, zero_point
+        )
+
+    @property
+    def shape_text(self) -> str:
+        return shape_text(self.shape_signature)
+
+
+def shape_text(shape: tuple[int, ...]) -> str:
+    return "×".join("?" if n < 0 else str(n) for n in shape) or "scalar"
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A way into the model. Its ports are in the subgraph's order."""
+
+    key: str | None
+    subgraph: int
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+
+
+def entry_points(model: Model) -> tuple[Entry, ...]:
+    """Each signature, or the first subgraph if there is none."""
+    entries = tuple(_entry(str(s.key), s.subgraph, s.inputs, s.outputs) for s in model.signatures)
+    return entries or (_entry(None, model.subgraphs[0], (), ()),)
+
+
+def _entry(key: str | None, subgraph: Subgraph, *named: tuple[tuple[str, Tensor], ...]) -> Entry:
+    inputs, outputs = ({tensor: name for name, tensor in reversed(ends)} for ends in named)
+    return Entry(
+        key,
+        subgraph.index,
+        tuple(Port.of(tensor, inputs.get(tensor, "")) for tensor in subgraph.inputs),
+        tuple(Port.of(tensor, outputs.get(tensor, "")) for tensor in subgraph.outputs),
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """An operator that runs other subgraphs: cond and body, the branches, or a decomposition."""
+
+    operator: int
+    kind: str
+    inputs: tuple[int, ...]
+    subgraphs: tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Outline:
+    """As much of a subgraph as it takes to follow its control flow."""
+
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+    calls: tuple[Call, ...]
+    has_variables: bool
+    stands_alone: bool  # it shares no resource with its caller, so it can be run by itself
+
+    @staticmethod
+    def of(subgraph: Subgraph) -> Outline:
+        calls = []
+        for operator in subgraph.operators:
+            if operator.kind in _CALLS:
+                called = operator.called_subgraphs
+                roles = [role for role in ("cond", "body", "then", "else") if role in called] or list(called)
+                inputs = tuple(tensor.index for tensor in operator.inputs if tensor)
+                calls.append(Call(operator.index, operator.kind, inputs, tuple(called[r] for r in roles)))
+        return Outline(
+            tuple(tensor.index for tensor in subgraph.inputs),
+            tuple(tensor.index for tensor in subgraph.outputs),
+            tuple(calls),
+            any(tensor.is_variable for tensor in subgraph.tensors),
+            not any(tensor.dtype in (DType.RESOURCE, DType.VARIANT) for tensor in subgraph.inputs)
+            and not any(operator.kind in _USES_RESOURCES for operator in subgraph.operators),
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Runnable:
+    entries: tuple[Entry, ...]
+    file: Path | bytes = field(repr=False)
+    outlines: tuple[Outline, ...] = field(repr=False)
+    assigns_variables: bool
+
+    @staticmethod
+    def of(model: Model, file: Path | bytes | None = None) -> Runnable:
+        """`file` holds the model as written. By default it is the model's own file, or else its bytes."""
+        if model.format != "tflite":
+            raise ModelError("LiteRT runs only .tflite models, and this is a frozen GraphDef.")
+        if file is None and model.file is None:
+            file = model_bytes(model)
+        elif file is None:
+            assert model.file
+            if not model.file.is_still_at_path():
+                raise ModelError(f"{model.file.path} changed on disk after it was opened. Open it again.")
+            file = model.file.path
+        return Runnable(
+            entry_points(model),
+            file,
+            tuple(Outline.of(subgraph) for subgraph in model.subgraphs),
+            any(operator.kind == "ASSIGN_VARIABLE" for operator in model.operators()),
+        )
+
+    @property
+    def step_seconds(self) -> float | None:
+        """A shorter time limit for a model that can loop for ever; other models end in their own time."""
+        if not any(call.kind in LOOPS for outline in self.outlines for call in outline.calls):
+            return None
+        size = len(self.file) if isinstance(self.file, bytes) else self.file.stat().st_size
+        return 10 + size / 1e6
+
+
+def model_bytes(model: Model) -> bytes:
+    return b"".join(read_all(piece) for piece in lay_out(model))

@@ -1,0 +1,30 @@
+"""What every source of samples offers."""
+
+from collections.abc import Iterator
+from typing import NamedTuple, Protocol
+
+from quantscope.schema.dtypes import Array
+
+
+class Sample(NamedTuple):
+    entry: int  # index into the model's entry points
+    inputs: tuple[Array, ...]  # real values, in the entry's input order and full shape; do not modify
+    label: int | None
+    name: str
+
+
+class Samples(Protocol):
+    """Small and picklable: whoever iterates reads the files, one sample at a time, in a fixed order."""
+
+    @property
+    def description(self) -> str: ...
+
+    @property
+    def is_synthetic(self) -> bool: ...
+
+    @property
+    def is_labelled(self) -> bool: ...
+
+    def __len__(self) -> int: ...
+
+    def __iter__(self) -> Iterator[Sample]: ...

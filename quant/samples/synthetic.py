@@ -1,0 +1,150 @@
+"""Seeded inputs for a model that comes without data."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from quantscope.quant import text
+from quantscope.quant.measure.entries import Entry, Port, entry_points
+from quantscope.quant.samples.ranges import stated_range
+from quantscope.quant.samples.sample import Sample
+from quantscope.schema.dtypes import Array, DType
+from quantscope.schema.errors import QuantscopeError
+from quantscope.schema.model import Model, Operator, Tensor
+from quantscope.schema.tflite.model_metadata import port_metadata
+
+# For dimensions whose stored size is a placeholder, in the order to try them. 0 keeps the stored size.
+FREE_SIZES = (32, 0, 64, 224, 16, 256, 8, 2)
+_MOST_ELEMENTS = 2**28
+_SMALL_INTEGERS = 63
+_WORDS = ("the", "a", "good", "bad", "film", "day", "not", "very", "one", "2")
+_KEEPS_VALUES = ("CAST", "RESHAPE", "SQUEEZE", "EXPAND_DIMS", "TRANSPOSE", "STRIDED_SLICE", "SLICE", "SPLIT")
+_INTEGERS = (DType.INT32, DType.INT64)
+
+
+@dataclass(frozen=True, slots=True)
+class _Draw:
+    port: Port
+    bounds: tuple[float, float] | None  # None draws from N(0, 1)
+    whole: bool
+
+    def values(self, random: np.random.Generator, free_size: int, number: int) -> Array:
+        port = self.port
+        shape = tuple(
+            free_size if free_size and axis and wanted < 0 and stored <= 1 else max(stored, int(wanted < 0))
+            for axis, (stored, wanted) in enumerate(zip(port.shape, port.shape_signature, strict=True))
+        )
+        if min(shape, default=0) < 0 or np.prod(shape, dtype=float) > _MOST_ELEMENTS:
+            raise QuantscopeError(f"No values can be made for an input of shape {port.shape_text}.")
+        if port.dtype is DType.STRING:
+            phrases = [" ".join(words) for words in random.choice(_WORDS, (int(np.prod(shape)), 4))]
+            return np.array(phrases, np.bytes_).reshape(shape)
+        if port.dtype is DType.BOOL:  # a flag alternates, so that both of its branches run
+            return np.asarray(
+                random.random(shape) < 0.5 if np.prod(shape) > 1 else np.full(shape, number % 2 == 0)
+            )
+        if self.bounds is None:
+            return np.asarray(random.standard_normal(shape, np.float32))
+        low, high = self.bounds
+        if self.whole:
+            return np.asarray(random.integers(int(low), int(high), shape, endpoint=True))
+        return np.asarray(random.random(shape, np.float32) * np.float32(high - low) + np.float32(low))
+
+
+@dataclass(frozen=True, slots=True)
+class SyntheticSamples:
+    draws: tuple[tuple[_Draw, ...], ...]  # for each entry, for each input
+    free_sizes: tuple[int, ...]  # for each entry; `fit_samples` finds those that the graph accepts
+    count: int  # for each entry
+    seed: int
+
+    is_synthetic = True
+    is_labelled = False
+
+    @property
+    def description(self) -> str:
+        return text.counted(len(self), "synthetic sample")
+
+    def __len__(self) -> int:
+        return self.count * len(self.draws)
+
+    def __iter__(self) -> Iterator[Sample]:
+        return (
+            self.sample(entry, number) for number in range(self.count) for entry in range(len(self.draws))
+        )
+
+    def sample(self, entry: int, number: int) -> Sample:
+        random = np.random.default_rng([self.seed, entry, number])
+        inputs = tuple(draw.values(random, self.free_sizes[entry], number) for draw in self.draws[entry])
+        return Sample(entry, inputs, None, f"synthetic {number * len(self.draws) + entry}")
+
+    def has_free_size(self, entry: int) -> bool:
+        return any(-1 in draw.port.shape_signature[1:] for draw in self.draws[entry])
+
+    def with_free_size(self, entry: int, size: int) -> SyntheticSamples:
+        return replace(self, free_sizes=(*self.free_sizes[:entry], size, *self.free_sizes[entry + 1 :]))
+
+
+def synthetic_samples(model: Model, count: int = 8, seed: int = 0) -> SyntheticSamples:
+    """`count` samples for each entry point."""
+    entries = entry_points(model)
+    draws = tuple(tuple(_draw(model, entry, port) for port in entry.inputs) for entry in entries)
+    return SyntheticSamples(draws, (FREE_SIZES[0],) * len(entries), count, seed)
+
+
+def _draw(model: Model, entry: Entry, port: Port) -> _Draw:
+    tensor = model.subgraphs[entry.subgraph].tensors[port.index]
+    dtype = port.dtype.numpy
+    is_whole = dtype is not None and dtype.kind in "iu" and not port.scale
+    if rows := _smallest_table(model, tensor):
+        return _Draw(port, (0, min(rows - 1, np.iinfo(dtype).max) if dtype and is_whole else rows - 1), True)
+    bounds = stated_range(tensor, port_metadata(model, tensor))
+    if bounds is None and is_whole:
+        assert dtype is not None
+        if dtype.itemsize <= 2:  # pixels or audio
+            bounds = (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        else:  # a few integers are likely a count or a shape
+            bounds = (1, 4) if tensor.size <= 4 else (0, _SMALL_INTEGERS)
+    if bounds is None and any(reader.kind in ("SQRT", "RSQRT", "LOG") for reader in tensor.consumers):
+        bounds = (0.1, 2)
+    return _Draw(port, bounds, is_whole)
+
+
+def _smallest_table(model: Model, start: Tensor) -> int | None:
+    """Rows of the smallest table that the tensor's values reach as indices."""
+    tables, seen, waiting = [], {start}, [start]
+    while waiting:
+        tensor = waiting.pop()
+        for reader in tensor.consumers:
+            if (rows := _rows_indexed(reader, tensor)) is not None:
+                tables.append(rows)
+                continue
+            onward = [
+                result
+                for result in reader.outputs
+                if (reader.kind in _KEEPS_VALUES and tensor is reader.input(0))
+                or (tensor.dtype in _INTEGERS and result.dtype in _INTEGERS and reader.kind != "SHAPE")
+            ]
+            for index in reader.called_subgraphs.values():
+                if 0 <= index < len(model.subgraphs):  # a branch's selector is not passed on
+                    passed = zip(reader.inputs[::-1], model.subgraphs[index].inputs[::-1], strict=False)
+                    onward += [inner for outer, inner in passed if outer is tensor]
+            waiting += set(onward) - seen
+            seen.update(onward)
+    return min((rows for rows in tables if rows > 0), default=None)
+
+
+def _rows_indexed(reader: Operator, indices: Tensor) -> int | None:
+    table, given = reader.input(0), reader.input(1)
+    if reader.kind == "EMBEDDING_LOOKUP":
+        table, given = given, table
+    if given is not indices or table is None or not table.shape:
+        return None
+    if reader.kind in ("GATHER", "EMBEDDING_LOOKUP"):
+        return int(table.shape[reader.option("axis", 0) % len(table.shape)])
+    if reader.kind == "GATHER_ND":
+        return min(table.shape[: indices.shape[-1] if indices.shape else 1], default=None)
+    return None
