@@ -45,6 +45,7 @@ class Decoder:
         self._size = source.nbytes
         self._pages: dict[int, bytes] = {}
         self._shapes: dict[tuple[int, Table], _Shape] = {}
+        self._arrays: dict[tuple[int, str], Array] = {}
         # Tables may be shared, so a small file could otherwise unfold without end.
         self._allowance = min(limits.STRUCTURE_BYTES, 2**20 + 64 * self._size)
         self.extent = 0  # the end of the furthest thing referred to so far
@@ -85,7 +86,10 @@ class Decoder:
     def array(self, position: int, code: str) -> Array | None:
         if not position:
             return None
-        return np.frombuffer(self._read(position + 4, self.count(position) * struct.calcsize(code)), code)
+        if (position, code) not in self._arrays:
+            content = self._read(position + 4, self.count(position) * struct.calcsize(code))
+            self._arrays[position, code] = np.frombuffer(content, code)
+        return self._arrays[position, code]
 
     def content(self, position: int) -> bytes:
         return self._read(position + 4, self.count(position)) if position else b""

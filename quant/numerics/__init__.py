@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: number formats, ranges, histograms, rounding and error measures."""

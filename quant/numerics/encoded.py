@@ -1,0 +1,71 @@
+"""Lazy sources that encode another tensor's values as they are read."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from quantscope.quant.numerics.encoding import Encoding
+from quantscope.quant.numerics.values import real_tiles, values_key
+from quantscope.schema.dtypes import Array, DType
+from quantscope.schema.model import Tensor
+
+
+def pack(codes: Array, dtype: DType) -> Array:
+    """Flat codes as bytes. Four-bit codes go two to a byte, the first in the low half."""
+    if dtype.bits >= 8:
+        return codes.view(np.uint8)
+    halves = np.pad(codes.view(np.uint8) & 0x0F, (0, len(codes) % 2))
+    packed: Array = halves[0::2] | halves[1::2] << 4
+    return packed
+
+
+class Encoded:
+    """The bytes of `tensor` in `encoding`."""
+
+    __slots__ = ("_encoding", "_hash", "_key", "_layout", "_size", "_tensor", "nbytes")
+
+    def __init__(self, tensor: Tensor, encoding: Encoding) -> None:
+        self._tensor, self._encoding, self._size = tensor, encoding, tensor.size
+        self._layout = encoding.layout(tensor.shape)
+        self._key = (values_key(tensor), encoding, encoding.codes, self._layout)
+        self._hash = hash(self._key)
+        self.nbytes = encoding.dtype.nbytes(self._size)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Encoded) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def read(self, start: int, stop: int) -> Array:
+        encoding = self._encoding
+        bits = encoding.dtype.bits
+        first, last = start * 8 // bits, min(self._size, -(-stop * 8 // bits))
+        parts = [
+            encoding.encode(values, tile.channels).ravel()
+            for tile, values in real_tiles(self._tensor, self._layout, first, last)
+        ]
+        codes = parts[0] if len(parts) == 1 else np.concatenate(parts or [np.empty(0, np.uint8)])
+        skipped = start - first * bits // 8
+        return pack(codes, encoding.dtype)[skipped : skipped + stop - start]
+
+
+@dataclass(frozen=True)
+class _Rounded:
+    tensor: Tensor
+    encoding: Encoding
+
+    @property
+    def nbytes(self) -> int:
+        return 4 * self.tensor.size
+
+    def read(self, start: int, stop: int) -> Array:
+        first, last = start // 4, -(-stop // 4)
+        tiles = real_tiles(self.tensor, self.encoding.layout(self.tensor.shape), first, last)
+        values = np.concatenate([self.encoding.round_trip(v, tile.channels).ravel() for tile, v in tiles])
+        return values.view(np.uint8)[start - 4 * first : stop - 4 * first]
+
+
+def rounded(tensor: Tensor, encoding: Encoding) -> Tensor:
+    """A float32 tensor, in no graph, of the values that `tensor` has after a trip through `encoding`."""
+    return Tensor(tensor.name, DType.FLOAT32, tensor.shape, _Rounded(tensor, encoding))

@@ -1,0 +1,122 @@
+"""What is known about a model's constants. Each figure is measured once, so planning again is instant."""
+
+import hashlib
+import os
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple, TypeVar, cast
+
+import numpy as np
+
+from quantscope.quant.numerics.histogram import Histogram
+from quantscope.quant.numerics.tiles import TILE_ELEMENTS, Layout
+from quantscope.quant.numerics.values import real_tiles, values_key
+from quantscope.quant.progress import SILENT, Progress
+from quantscope.schema.dtypes import Array
+from quantscope.schema.model import Model, Tensor
+from quantscope.schema.sources import Source
+
+_Figure = TypeVar("_Figure")
+_GLANCE_BYTES = 256
+
+
+class Extent(NamedTuple):
+    """Each channel's least and greatest finite value (0 if it has none)."""
+
+    low: Array
+    high: Array
+    non_finite: int
+
+    @property
+    def reach(self) -> float:
+        return max(-float(self.low.min()), float(self.high.max()))
+
+
+class Statistics:
+    """One per open model. Threads may share it: at worst two of them measure the same thing."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self._figures: dict[Hashable, object] = {}
+
+    def remember(self, key: Hashable, measure: Callable[[], _Figure]) -> _Figure:
+        figure = self._figures.get(key)
+        if figure is None:
+            figure = self._figures[key] = measure()
+        return cast(_Figure, figure)
+
+    def extent(self, tensor: Tensor, axis: int | None = None, block: int = 0) -> Extent:
+        return self.remember((Extent, tensor, axis, block), lambda: _measure_extent(tensor, axis, block))
+
+    def measure_extents(
+        self, wanted: Iterable[tuple[Tensor, int | None]], progress: Progress = SILENT
+    ) -> None:
+        """Measures ahead, on all cores, the tensors that are large enough to gain from it."""
+        large = [(t, axis) for t, axis in wanted if t.size > TILE_ELEMENTS]
+        missing = [(t, axis) for t, axis in large if (Extent, t, axis, 0) not in self._figures]
+        if not missing:
+            return
+        pool = ThreadPoolExecutor(os.cpu_count())
+        try:
+            for done, _ in enumerate(pool.map(lambda job: self.extent(*job), missing), 1):
+                progress.report("Reading weights", done / len(missing))
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def histogram(self, tensor: Tensor, progress: Progress = SILENT) -> Histogram:
+        def measure() -> Histogram:
+            extent = self.extent(tensor)
+            histogram = Histogram.empty(extent.low[0], extent.high[0])
+            for _, values in real_tiles(tensor):
+                progress.check()
+                histogram = histogram.including(values)
+            return histogram
+
+        return self.remember((Histogram, values_key(tensor)), measure)
+
+    def duplicates(self) -> dict[Source, Source]:
+        """For each buffer that repeats an earlier one's bytes, that earlier one."""
+        return self.remember("duplicates", lambda: _find_duplicates(self.model))
+
+
+def _measure_extent(tensor: Tensor, axis: int | None, block: int) -> Extent:
+    layout = Layout.of(tensor.shape, axis, block)
+    low, high = np.full(layout.channels, np.inf, np.float32), np.full(layout.channels, -np.inf, np.float32)
+    non_finite = 0
+    for tile, values in real_tiles(tensor, layout):
+        least, greatest = values.min(axis=(0, 2)), values.max(axis=(0, 2))
+        if not (np.isfinite(least).all() and np.isfinite(greatest).all()):
+            finite = np.isfinite(values)
+            non_finite += finite.size - int(finite.sum())
+            least = values.min(axis=(0, 2), where=finite, initial=np.inf)
+            greatest = values.max(axis=(0, 2), where=finite, initial=-np.inf)
+        np.minimum(low[tile.channels], least, out=low[tile.channels])
+        np.maximum(high[tile.channels], greatest, out=high[tile.channels])
+    empty = low > high
+    low[empty] = high[empty] = 0
+    return Extent(low, high, non_finite)
+
+
+def _find_duplicates(model: Model) -> dict[Source, Source]:
+    groups = [list(dict.fromkeys(tensor.data for tensor in model.tensors() if tensor.data))]
+    # Each test costs more than the one before, and is put only to buffers that are still alike.
+    tests: list[Callable[[Source], Hashable]] = [lambda source: source.nbytes, _glance, _digest]
+    for test in tests:
+        alike = defaultdict(list)
+        for number, group in enumerate(groups):
+            for source in group:
+                alike[number, test(source)].append(source)
+        groups = [group for group in alike.values() if len(group) > 1]
+    return {source: first for first, *rest in groups for source in rest}
+
+
+def _glance(source: Source) -> bytes:
+    return source.read(0, min(source.nbytes, _GLANCE_BYTES)).tobytes()
+
+
+def _digest(source: Source) -> bytes:
+    digest = hashlib.sha256()
+    for start in range(_GLANCE_BYTES, source.nbytes, 4 * TILE_ELEMENTS):
+        digest.update(source.read(start, min(source.nbytes, start + 4 * TILE_ELEMENTS)).data)
+    return digest.digest()
