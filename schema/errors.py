@@ -7,3 +7,14 @@ class QuantscopeError(Exception):
 
 class ModelError(QuantscopeError):
     """A model file cannot be read or written."""
+
+
+def damaged(detail: str) -> ModelError:
+    return ModelError(f"the file is damaged: {detail}. Download or convert it again")
+
+
+def truncated(part: str) -> ModelError:
+    return ModelError(
+        f"the file is truncated: it ends inside its {part}, as after an incomplete download. "
+        "Download or copy it again"
+    )

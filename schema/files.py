@@ -4,6 +4,8 @@ from pathlib import Path
 
 from quantscope.schema import identify
 from quantscope.schema.errors import ModelError
+from quantscope.schema.graphdef.reader import read_graphdef
+from quantscope.schema.graphdef.writer import lay_out_graphdef
 from quantscope.schema.model import Model
 from quantscope.schema.output import staged, write_pieces
 from quantscope.schema.sources import OpenFile, Source
@@ -11,7 +13,7 @@ from quantscope.schema.tflite.reader import read_tflite
 from quantscope.schema.tflite.tables import IDENTIFIER
 from quantscope.schema.tflite.writer import lay_out_tflite
 
-_HEAD_BYTES = 512
+_HEAD_BYTES = 4096  # enough to see past a licence comment
 
 
 def read_model(path: Path) -> Model:
@@ -23,7 +25,11 @@ def read_model(path: Path) -> Model:
         head = file.read(0, min(file.size, _HEAD_BYTES)).tobytes()
         if head[4:8] == IDENTIFIER:
             return read_tflite(file)
-        raise ModelError(identify.describe_other_file(file, head) or identify.NOT_A_MODEL)
+        if description := identify.describe_other_file(file, head):
+            raise ModelError(description)
+        if model := read_graphdef(file):
+            return model
+        raise ModelError(identify.describe_other_protobuf(head) or identify.NOT_A_MODEL)
     except OSError as error:
         raise ModelError(f"Cannot open {path}: {error.strerror or error}.") from error
     except ModelError as error:
@@ -32,7 +38,7 @@ def read_model(path: Path) -> Model:
 
 def lay_out(model: Model) -> list[Source]:
     """The model's file as consecutive lazy pieces."""
-    return lay_out_tflite(model)
+    return lay_out_graphdef(model.frozen_graph) if model.frozen_graph else lay_out_tflite(model)
 
 
 def file_size(model: Model) -> int:

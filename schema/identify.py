@@ -1,5 +1,6 @@
 """Says what a file is, by its content, when it is not a model that we read."""
 
+import re
 import zipfile
 from pathlib import Path
 
@@ -15,6 +16,18 @@ def _how_to_convert(call: str) -> str:
 SAVED_MODEL = "it is a TensorFlow SavedModel. " + _how_to_convert("from_saved_model(folder)")
 _KERAS = "it is a Keras model. " + _how_to_convert("from_keras_model(keras.models.load_model(path))")
 NOT_A_MODEL = "it is not a TFLite model or a frozen GraphDef. Convert it to .tflite first"
+_TEXT_GRAPH = (
+    "it is a GraphDef in text form (.pbtxt). Parse it with google.protobuf.text_format.Parse(text, "
+    "tf.compat.v1.GraphDef()), save its SerializeToString() as a .pb file and open that"
+)
+_ONNX = (
+    "it is not a TFLite model or a frozen GraphDef; it looks like an ONNX model. "
+    "Convert it to .tflite first, for example with onnx2tf"
+)
+_COMMENTS = rb"(?:\s|#[^\n]*\n)*"
+# Both start with a version number, which is 1 for a SavedModel and at least 3 for ONNX.
+_SAVED_MODEL_START = re.compile(rb"\x08\x01\x12[\x80-\xff]*[\x00-\x7f][\x0a\x12]")
+_ONNX_START = re.compile(rb"\x08[\x03-\x1f][\x12\x1a\x22\x28\x32\x3a\x42]")
 
 
 def describe_folder(path: Path) -> str:
@@ -32,6 +45,10 @@ def describe_other_file(file: OpenFile, head: bytes) -> str | None:
         return "it is a Git LFS pointer. Run `git lfs pull` in its repository to get the real file"
     if text.startswith((b"<!doctype html", b"<html", b"<head", b"<body")):
         return "it is an HTML page, not the model. Download the raw file instead of the page about it"
+    if re.match(_COMMENTS + rb"(node|library|versions)\s*:?\s*[{<]", text):
+        return _TEXT_GRAPH
+    if re.match(_COMMENTS + rb"(saved_model_schema_version:|meta_graphs\s*{)", text):
+        return SAVED_MODEL
     if head.startswith(b"\x89HDF"):
         return _KERAS
     if head.startswith(b"\x1f\x8b"):
@@ -39,6 +56,12 @@ def describe_other_file(file: OpenFile, head: bytes) -> str | None:
     if head.lstrip(b"\0").startswith(b"PK"):  # MediaPipe pads the start of a .task bundle
         return _describe_zip(file.path)
     return None
+
+
+def describe_other_protobuf(head: bytes) -> str | None:
+    if _SAVED_MODEL_START.match(head):
+        return SAVED_MODEL
+    return _ONNX if _ONNX_START.match(head) else None
 
 
 def _describe_zip(path: Path) -> str:

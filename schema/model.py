@@ -9,12 +9,17 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from quantscope.schema.dtypes import Array, DType
 from quantscope.schema.sources import OpenFile, Source
+
+if TYPE_CHECKING:
+    from quantscope.schema.graphdef.graph import FrozenGraph
+
+NODE_ATTRIBUTES = "Attributes"  # the name of every GraphDef operator's options
 
 
 class _Unnamed(str):
@@ -165,7 +170,9 @@ class Operator:
     def called_subgraphs(self) -> dict[str, int]:
         """The subgraphs that it runs, by role: `{"cond": 1, "body": 2}`."""
         called: dict[str, int] = {}
-        for name, value in self.options.fields if self.options else ():
+        if not self.options or self.options.table == NODE_ATTRIBUTES:
+            return called
+        for name, value in self.options.fields:
             if name == "subgraph" or name.endswith("_subgraph_index"):
                 called[name.removesuffix("_subgraph_index")] = value
             elif name in ("branch_subgraph_indices", "called_computations"):
@@ -252,6 +259,7 @@ class Model:
     unnamed_metadata: list[Source | None] = field(default_factory=list)
     external_groups: list[str] = field(default_factory=list)
     external_buffers: list[ExternalBuffer] = field(default_factory=list)
+    frozen_graph: FrozenGraph | None = None  # a GraphDef is written from this; `subgraphs` is a view of it
 
     file: OpenFile | None = None  # None for a model built in memory
     warnings: list[str] = field(default_factory=list)

@@ -7,7 +7,7 @@ import numpy as np
 
 from quantscope.schema import limits
 from quantscope.schema.dtypes import Array
-from quantscope.schema.errors import ModelError
+from quantscope.schema.errors import ModelError, damaged, truncated
 from quantscope.schema.model import UNNAMED
 from quantscope.schema.sources import Source
 from quantscope.schema.tflite.tables import OFFSET, Table
@@ -16,17 +16,6 @@ _PAGE_BITS = 14
 _CACHED_PAGES = 512
 _INT32 = struct.Struct("<i").unpack
 _UINT32 = struct.Struct("<I").unpack
-
-
-def damaged(detail: str) -> ModelError:
-    return ModelError(f"the file is damaged: {detail}. Download or convert it again")
-
-
-def truncated(part: str) -> ModelError:
-    return ModelError(
-        f"the file is truncated: it ends inside its {part}, as after an incomplete download. "
-        "Download or copy it again"
-    )
 
 
 class _Shape(NamedTuple):

@@ -6,9 +6,9 @@ import zipfile
 import zlib
 
 from quantscope.schema import limits
+from quantscope.schema.errors import damaged, truncated
 from quantscope.schema.model import PackedFile
 from quantscope.schema.sources import OpenFile
-from quantscope.schema.tflite.decoder import damaged, truncated
 
 _ENTRY_MARK = b"PK\x03\x04"
 _EMPTY_MARK = b"PK\x05\x06"

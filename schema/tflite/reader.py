@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeVar
 
 from quantscope.schema import limits
 from quantscope.schema.dtypes import Array, DType
+from quantscope.schema.errors import damaged
 from quantscope.schema.model import (
     ExternalBuffer,
     Metadata,
@@ -22,7 +23,7 @@ from quantscope.schema.model import (
 )
 from quantscope.schema.sources import FileSpan, OpenFile, Source
 from quantscope.schema.tflite import tables
-from quantscope.schema.tflite.decoder import Decoder, damaged
+from quantscope.schema.tflite.decoder import Decoder
 from quantscope.schema.tflite.options import operator_kind, read_options
 from quantscope.schema.tflite.packed import read_trailer
 

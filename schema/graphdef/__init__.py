@@ -1,0 +1,1 @@
+"""TensorFlow frozen graphs, read and written without TensorFlow."""
