@@ -51,9 +51,8 @@ def attach_quantization(operator: Operator) -> None:
         parameters = min_first(minimum, maximum, info.min, info.max)
         scale, zero_point = parameters.scale, parameters.zero_point
         assert scale is not None
-        if mode == "MIN_COMBINED":  # 0 falls between two codes
-            zero_point = info.min - minimum.astype(np.float64) / scale
-        elif mode == "SCALED":
+        # MIN_COMBINED does not round its minimum, so MIN_FIRST's parameters show it to within half a step.
+        if mode == "SCALED":
             scale, zero_point = maximum / np.float32(info.max), np.zeros(len(minimum), np.int64)
             if info.min:
                 scale = np.maximum(

@@ -1,0 +1,1 @@
+"""Quantizes TensorFlow frozen graphs."""
