@@ -1,0 +1,79 @@
+"""The flags that make up a recipe, shared by `quantize` and `tune`."""
+
+import argparse
+import re
+from dataclasses import fields, replace
+from pathlib import Path
+
+from quantscope.quant.recipe.file import read_recipe
+from quantscope.quant.recipe.recipe import CHOICES, CustomOp, Recipe, default_recipe
+from quantscope.quant.targets.target import parse_target
+from quantscope.schema.errors import QuantscopeError
+from quantscope.schema.model import Model
+
+_CHOICE_HELP = {
+    "mode": "what to quantize (default: dynamic; weight-only for a frozen graph)",
+    "hybrid_scheme": "updated: per-channel convolutions, asymmetric inputs; previous: per-tensor, for old runtimes",
+    "weight_type": "uint8 is for the weight-only mode",
+    "weight_range": "auto measures when there is data, and is minmax without",
+    "activation_range": "for the integer modes",
+    "rounding": "auto measures when there is data, and is nearest without",
+    "io_type": "the type of the inputs and outputs in the integer modes",
+}
+
+
+def add_recipe_flags(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("recipe", "The first choice is the default. Flags override --recipe.")
+    for name, choices in CHOICES.items():
+        group.add_argument(f"--{name.replace('_', '-')}", choices=choices, help=_CHOICE_HELP[name])
+    flag = group.add_argument
+    flag(
+        "--min-elements",
+        metavar="N",
+        type=_count,
+        help="leave smaller weights float (1024; 0 in float16 mode)",
+    )
+    flag("--block-size", metavar="N", type=_count, help="one int4 scale for every N weights of a dense layer")
+    flag(
+        "--integer-only", action="store_const", const=True, help="fail rather than leave an operator in float"
+    )
+    flag("--strip-names", action="store_const", const=True, help="keep only the names of inputs and outputs")
+    flag("--target", metavar="T", type=target_name, help="the runtime: litert, micro or tflite-2.N")
+    flag(
+        "--custom-op",
+        metavar="NAME=1,2[:hybrid]",
+        type=_custom_op,
+        action="append",
+        default=[],
+        help="the weight inputs of a custom operator; repeatable",
+    )
+    flag("--recipe", metavar="FILE", type=Path, help="start from this recipe")
+    flag("--save-recipe", metavar="FILE", type=Path, help="write the recipe that was used")
+
+
+def recipe_from_flags(arguments: argparse.Namespace, model: Model) -> Recipe:
+    recipe = read_recipe(arguments.recipe) if arguments.recipe else default_recipe(model)
+    given = {f.name: value for f in fields(Recipe) if (value := getattr(arguments, f.name, None)) is not None}
+    names = {custom.name for custom in arguments.custom_op}
+    kept = [custom for custom in recipe.custom_ops if custom.name not in names]
+    return replace(recipe, **given, custom_ops=(*kept, *arguments.custom_op))
+
+
+def target_name(typed: str) -> str:
+    try:
+        return parse_target(typed).name
+    except QuantscopeError as error:
+        raise argparse.ArgumentTypeError(str(error)) from error
+
+
+def _count(typed: str) -> int:
+    if not typed.isdecimal():
+        raise argparse.ArgumentTypeError(f"{typed!r} is not a whole number, 0 or more")
+    return int(typed)
+
+
+def _custom_op(typed: str) -> CustomOp:
+    match = re.fullmatch(r"(.+)=(\d+(?:, *\d+)*)(:hybrid)?", typed)
+    if not match:
+        raise argparse.ArgumentTypeError(f"{typed!r} is not of the form NAME=1,2 or NAME=1,2:hybrid")
+    return CustomOp(match[1], tuple(int(slot) for slot in match[2].split(",")), bool(match[3]))

@@ -1,0 +1,62 @@
+"""Results go to stdout; progress and warnings to stderr."""
+
+import json
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from quantscope.quant import text
+from quantscope.quant.progress import SILENT, Progress
+
+LIMIT_NOT_MET = 3
+_REDRAW_SECONDS = 0.1
+_CLEAR_LINE = "\r\x1b[K"
+
+
+def say(line: str = "") -> None:
+    print(text.plain(line))
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        print(f"warning: {text.plain(warning)}", file=sys.stderr)
+
+
+def print_json(content: dict[str, Any]) -> None:
+    print(json.dumps(content, indent=2, allow_nan=False))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], numeric: Sequence[int] = ()) -> None:
+    """`numeric` lists the columns to align on the right."""
+    lines = [list(headings), *([text.plain(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        cells = (c.rjust(widths[n]) if n in numeric else c.ljust(widths[n]) for n, c in enumerate(line))
+        print("  ".join(cells).rstrip())
+
+
+@contextmanager
+def terminal_progress() -> Iterator[Progress]:
+    """One line that redraws itself, and only on a terminal."""
+    drawn_at = time.monotonic()
+
+    def draw(activity: str, fraction: float) -> None:
+        nonlocal drawn_at
+        if time.monotonic() - drawn_at > _REDRAW_SECONDS:
+            print(
+                f"{_CLEAR_LINE}{text.elided(activity, 70)} {fraction:4.0%}",
+                end="",
+                file=sys.stderr,
+                flush=True,
+            )
+            drawn_at = time.monotonic()
+
+    if not sys.stderr.isatty():
+        yield SILENT
+        return
+    try:
+        yield Progress(draw)
+    finally:
+        print(_CLEAR_LINE, end="", file=sys.stderr, flush=True)

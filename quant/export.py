@@ -1,0 +1,81 @@
+"""Writes a preview's file, and lets it take its place only after LiteRT has run it."""
+
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+from quantscope.quant.measure.entries import Runnable
+from quantscope.quant.measure.verify import Verification, verify
+from quantscope.quant.measure.worker import Worker
+from quantscope.quant.preview import Preview
+from quantscope.quant.progress import SILENT, Progress
+from quantscope.quant.samples.sample import Samples
+from quantscope.quant.samples.synthetic import synthetic_samples
+from quantscope.schema.errors import QuantscopeError
+from quantscope.schema.model import Model
+from quantscope.schema.output import staged, write_pieces
+
+
+class OutputExists(QuantscopeError):
+    """The output is there already, and replacing it was not asked for."""
+
+
+@dataclass(frozen=True, eq=False)
+class Export:
+    preview: Preview
+    path: Path
+    verification: Verification
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return self.preview.warnings + self.verification.warnings
+
+
+def default_output(model: Model, mode: str) -> Path:
+    assert model.file is not None
+    path = model.file.path
+    return path.with_name(f"{path.stem}.{mode}.{'pb' if model.format == 'graphdef' else 'tflite'}")
+
+
+def check_output(model: Model, path: Path, force: bool) -> None:
+    """Refuses a path before any work is spent on it."""
+    try:
+        if path.is_dir():
+            raise QuantscopeError(f"{path} is a folder. Give the output a file name.")
+        if not path.absolute().parent.is_dir():
+            raise QuantscopeError(f"Cannot write {path}: the folder {path.parent} does not exist.")
+        if not path.exists():
+            return
+        if model.file and model.file.path.exists() and path.samefile(model.file.path):
+            raise QuantscopeError(f"{path} is the input, which is never replaced. Choose another name.")
+        if not path.is_file():
+            raise QuantscopeError(f"{path} is not a regular file. Choose another name.")
+    except OSError as error:
+        raise QuantscopeError(f"Cannot write {path}: {error.strerror}.") from error
+    if not force:
+        raise OutputExists(f"{path} already exists. Choose another name, or replace it with --force.")
+
+
+def export(
+    preview: Preview,
+    path: Path,
+    *,
+    force: bool = False,
+    verified: bool = True,
+    samples: Samples | None = None,
+    progress: Progress = SILENT,
+) -> Export:
+    """`samples` are the inputs to verify on; without them, seeded synthetic ones are used."""
+    model = preview.plan.model
+    check_output(model, path, force)
+    runs = verified and model.format == "tflite"
+    with Worker(progress) if runs else nullcontext() as worker, staged(path, replace=force) as draft:
+        write_pieces(preview.pieces, draft, lambda fraction: progress.report("Writing", fraction))
+        if worker:
+            result = Runnable.of(preview.result.model, draft)
+            verification = verify(Runnable.of(model), result, samples or synthetic_samples(model), worker)
+        else:
+            why = "LiteRT does not run frozen graphs" if verified else "verification was turned off"
+            verification = Verification(False, why)
+        progress.check()
+    return Export(preview, path, verification)

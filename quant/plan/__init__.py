@@ -1,0 +1,1 @@
+"""Decides what happens to each tensor and operator, and says why. Changes nothing."""

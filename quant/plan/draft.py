@@ -1,0 +1,56 @@
+"""A plan in the making, and what every planner needs to fill it in."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from quantscope.quant.numerics.encoding import Encoding
+from quantscope.quant.operators.use import Use
+from quantscope.quant.plan.constants import Constant, find_constants
+from quantscope.quant.plan.plan import OperatorDecision, Plan, TensorDecision
+from quantscope.quant.progress import Progress
+from quantscope.quant.recipe.matching import match_rules
+from quantscope.quant.recipe.recipe import Recipe, TensorRule
+from quantscope.quant.statistics import Statistics
+from quantscope.quant.targets.hazards import objection
+from quantscope.quant.targets.target import parse_target
+from quantscope.schema.model import Operator, Tensor
+
+_NO_RULE = TensorRule(index=0)
+
+
+@dataclass(eq=False)
+class Draft:
+    statistics: Statistics
+    recipe: Recipe
+    progress: Progress
+    tensors: dict[Tensor, TensorDecision] = field(default_factory=dict)
+    operators: dict[Operator, OperatorDecision] = field(default_factory=dict)
+    outputs: dict[Tensor, Encoding] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.model = self.statistics.model
+        self.target = parse_target(self.recipe.target)
+        self.rules = match_rules(self.model, self.recipe)
+        self.constants = self.statistics.remember(find_constants, lambda: find_constants(self.model))
+
+    def rule(self, tensor: Tensor) -> TensorRule:
+        return self.rules.tensors.get(tensor, _NO_RULE)
+
+    def constant_rule(self, constant: Constant) -> TensorRule:
+        return self.rules.tensors.get(constant.stored) or self.rule(constant.read)
+
+    def objection(self, use: Use) -> str | None:
+        found = objection(self.target, use)
+        return found.text if found else None
+
+    def store(self, constant: Constant, decision: TensorDecision) -> None:
+        """Records a constant's fate. Once it is encoded anew, the operators that unpacked it have no job."""
+        self.tensors[constant.stored] = decision
+        for operator in constant.through if decision.encoding else ():
+            self.operators[operator] = OperatorDecision("folded into the weight that it unpacked", "bypassed")
+            self.tensors[operator.outputs[0]] = TensorDecision("folded into the weight that it came from")
+
+    def finish(self) -> Plan:
+        return Plan(self.model, self.recipe, self.tensors, self.operators, self.outputs, tuple(self.warnings))

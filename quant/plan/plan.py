@@ -1,0 +1,87 @@
+"""The plan: one decision for each tensor and operator, each with its reason in words."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from quantscope.quant.candidates import Grid
+from quantscope.quant.numerics.encoding import Encoding
+from quantscope.quant.recipe.recipe import Recipe
+from quantscope.schema.dtypes import DType
+from quantscope.schema.model import Model, Operator, Tensor
+from quantscope.schema.sources import Source
+
+# "bypassed" operators disappear, and their readers read their input instead.
+Kernel = Literal["unchanged", "float", "hybrid", "int8", "int16", "bypassed"]
+
+
+@dataclass(frozen=True, slots=True)
+class TensorDecision:
+    reason: str
+    encoding: Encoding | None = None  # how it is stored or produced; None leaves it as it is
+    read_as: Encoding | None = None  # it stays as it is, but integer operators read a copy in this encoding
+    grid: Grid | None = None  # set where the user may choose another range
+    range_method: str | None = None
+    rounding: str | None = None
+    is_weight: bool = False  # a float constant that the mode is meant for, whether or not it changes
+    values: Tensor | None = None  # the real values to encode, if not its own
+    codes: Source | None = None  # the stored bytes, if not its values rounded to nearest
+    annotation: str | None = None  # which training-time annotation gave it its width and range
+
+
+@dataclass(frozen=True, slots=True)
+class OperatorDecision:
+    reason: str
+    kernel: Kernel = "unchanged"
+    # What it must be given, by input slot. Every other input comes in the type that it had.
+    reads: Mapping[int, Encoding] = field(default_factory=dict)
+    version: int | None = None
+    options: Mapping[str, object] = field(default_factory=dict)  # those that change
+    constants: Mapping[int, Tensor] = field(default_factory=dict)  # new real values for an input: a bias
+
+
+_COMPUTED = TensorDecision("computed at run time, in the type that it had")
+_FED = TensorDecision("an input, in the type that it had")
+_STATE = TensorDecision("state that the runtime keeps between calls")
+_UNTOUCHED = OperatorDecision("nothing in it changes")
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    model: Model
+    recipe: Recipe
+    tensors: Mapping[Tensor, TensorDecision]
+    operators: Mapping[Operator, OperatorDecision]
+    outputs: Mapping[Tensor, Encoding] = field(default_factory=dict)  # model outputs whose type changes
+    warnings: tuple[str, ...] = ()
+
+    def of_tensor(self, tensor: Tensor) -> TensorDecision:
+        if decision := self.tensors.get(tensor):
+            return decision
+        if tensor.external_buffer:
+            return TensorDecision("its values are in another file")
+        if tensor.data and not tensor.stored_size and tensor.dtype.numpy is not None:
+            return TensorDecision("its buffer does not fit its shape")
+        if tensor.data and tensor.dtype is not DType.FLOAT32:
+            is_packed = tensor.is_quantized or tensor.dtype is DType.FLOAT16
+            return TensorDecision(f"already {tensor.dtype.label}" if is_packed else "not float32")
+        if tensor.data:
+            return TensorDecision("no operator reads it")
+        return _STATE if tensor.is_variable else _COMPUTED if tensor.producer else _FED
+
+    def of_operator(self, operator: Operator) -> OperatorDecision:
+        return self.operators.get(operator, _UNTOUCHED)
+
+    def dtype_of(self, tensor: Tensor) -> DType:
+        decision = self.tensors.get(tensor)
+        return decision.encoding.dtype if decision and decision.encoding else tensor.dtype
+
+    @property
+    def weight_counts(self) -> tuple[int, int]:
+        """How many weights change, and how many there are."""
+        weights = [decision for decision in self.tensors.values() if decision.is_weight]
+        return sum(decision.encoding is not None for decision in weights), len(weights)
+
+    @property
+    def changes_nothing(self) -> bool:
+        return not any(decision.encoding for decision in self.tensors.values())

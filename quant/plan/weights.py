@@ -1,0 +1,211 @@
+"""Plans the constants of operators that go on computing in float: the dynamic, weight-only and float16 modes."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from quantscope.quant import text
+from quantscope.quant.candidates import Grid
+from quantscope.quant.numerics.encoding import FLOAT16, FLOAT32, Encoding
+from quantscope.quant.numerics.formats import INT4, INT8, WEIGHT_FORMATS, Format
+from quantscope.quant.operators.table import facts_of, input_name
+from quantscope.quant.operators.use import Use
+from quantscope.quant.plan import storage
+from quantscope.quant.plan.constants import Constant
+from quantscope.quant.plan.draft import Draft
+from quantscope.quant.plan.hybrid import direct_objection, plan_kernel, weight_slots
+from quantscope.quant.plan.plan import TensorDecision
+from quantscope.quant.recipe.recipe import INTEGER_MODES, RecipeError
+from quantscope.schema.dtypes import DType
+from quantscope.schema.model import Operator
+
+_MATRIX_PRODUCTS = ("FULLY_CONNECTED", "BATCH_MATMUL")
+
+
+class _Wish(NamedTuple):
+    constant: Constant
+    type: str
+    is_weight: bool
+    is_ruled: bool
+
+
+def plan_weight_mode(draft: Draft) -> None:
+    recipe = draft.recipe
+    if recipe.mode == "float16" and (refusal := draft.objection(Use.conversion(FLOAT16, FLOAT32))):
+        raise RecipeError(f"{refusal}. Use the weight-only or int8 mode for this target.")
+    if "int16" in draft.rules.operators.values():
+        draft.warnings.append(f"Rules for int16 layers have no effect in {recipe.mode} mode.")
+    if idle := [
+        tensor.label for tensor in draft.rules.tensors if not tensor.data and tensor not in draft.constants
+    ]:
+        draft.warnings.append(
+            f"Rules for activations have no effect in {recipe.mode} mode: {text.listed(idle)}."
+        )
+    plan_float_constants(draft, list(draft.constants.values()))
+    plan_float_kernels(draft, list(draft.model.operators()))
+
+
+def plan_float_constants(draft: Draft, constants: list[Constant]) -> None:
+    weights = {constant for constant in constants if _is_weight(draft, constant)}
+    # A constant that shares a weight's buffer would otherwise keep all of the float bytes in the file.
+    buffers = {constant.stored.data for constant in weights}
+    wishes = []
+    for constant in constants:
+        wish = _wish(draft, constant, constant in weights or constant.stored.data in buffers)
+        if reason := _obstacle(draft, wish):
+            _leave(draft, wish, reason)
+        else:
+            wishes.append(wish)
+    draft.statistics.measure_extents(
+        ((w.constant.values, _first_axis(draft, w)) for w in wishes), draft.progress
+    )
+    for wish in wishes:
+        draft.progress.check()
+        _encode(draft, wish)
+
+
+def plan_float_kernels(draft: Draft, operators: list[Operator]) -> None:
+    """Decides which operators read their weights directly, and adds to each weight's reason how it is read."""
+    for operator in operators:
+        plan_kernel(draft, operator)
+    planned = set(operators)
+    for constant in draft.constants.values():
+        decision = draft.tensors.get(constant.stored)
+        if decision and decision.encoding and decision.encoding.is_quantized:
+            ways = [_way(draft, operator, slot) for operator, slot in constant.uses if operator in planned]
+            reason = "; ".join([decision.reason, *dict.fromkeys(ways)])
+            draft.tensors[constant.stored] = replace(decision, reason=reason)
+
+
+def _way(draft: Draft, operator: Operator, slot: int) -> str:
+    decision = draft.operators.get(operator)
+    if decision and slot in decision.reads:
+        return f"{text.elided(operator.label)} reads it directly"
+    return decision.reason if decision and decision.kernel == "float" else "behind DEQUANTIZE"
+
+
+def _is_weight(draft: Draft, constant: Constant) -> bool:
+    return any(_reads_weight(draft, operator, slot, ()) for operator, slot in constant.uses)
+
+
+def _reads_weight(draft: Draft, operator: Operator, slot: int, callers: tuple[Operator, ...]) -> bool:
+    if slot in weight_slots(draft, operator) or (slot == 0 and operator.kind in _MATRIX_PRODUCTS):
+        return True
+    if operator.kind not in ("WHILE", "IF") or operator in callers or len(callers) > 8:
+        return False
+    # Handed to a loop or a branch, it is a weight if it is one in there. IF keeps its first input to itself.
+    place = slot - (operator.kind == "IF")
+    subgraphs = draft.model.subgraphs
+    called = [subgraphs[index] for index in operator.called_subgraphs.values() if 0 <= index < len(subgraphs)]
+    return any(
+        _reads_weight(draft, reader, reader.inputs.index(inner), (*callers, operator))
+        for subgraph in called
+        for inner in subgraph.inputs[place : place + 1]
+        for reader in inner.consumers
+    )
+
+
+def _wish(draft: Draft, constant: Constant, is_weight: bool) -> _Wish:
+    recipe = draft.recipe
+    if ruled := storage.ruled_type(draft, constant, is_weight):
+        return _Wish(constant, ruled, is_weight, True)
+    if recipe.mode == "float16":
+        return _Wish(constant, "float16", True, False)
+    if (
+        recipe.mode in INTEGER_MODES
+        and recipe.weight_type == "int4"
+        and storage.below_threshold(draft, constant)
+    ):
+        return _Wish(constant, "int8", is_weight, False)
+    return _Wish(constant, recipe.weight_type, is_weight, False)
+
+
+def _obstacle(draft: Draft, wish: _Wish) -> str | None:
+    constant, stored = wish.constant, wish.constant.stored
+    if wish.type == "float32":
+        return f"a rule leaves it {stored.dtype.label}"
+    if stored.is_quantized or (stored.dtype is DType.FLOAT16 and wish.type == "float16"):
+        return f"already {stored.dtype.label}"
+    for operator, slot in constant.uses:
+        if operator.kind == "CUSTOM" and slot not in weight_slots(draft, operator):
+            name = text.elided(operator.label)
+            return f"the custom operator {name} reads it (--custom-op {name}={slot} marks it as a weight)"
+    if not wish.is_ruled:
+        if not wish.is_weight:
+            operator, slot = constant.uses[0] if constant.uses else (None, 0)
+            role = f"the {input_name(operator, slot)} of {operator.label}" if operator else "an output"
+            return f"{role.replace('the input ', 'input ')}, not a weight"
+        if draft.recipe.mode not in INTEGER_MODES and (reason := storage.below_threshold(draft, constant)):
+            return reason
+    return storage.form_obstacle(constant, DType[wish.type.upper()])
+
+
+def _leave(draft: Draft, wish: _Wish, reason: str) -> None:
+    stored = wish.constant.stored
+    draft.store(wish.constant, TensorDecision(reason, is_weight=wish.is_weight))
+    if draft.constant_rule(wish.constant).type not in (None, "float32", stored.dtype.label):
+        draft.warnings.append(
+            f'"{text.elided(stored.label)}" cannot be {wish.type} as its rule asks: {reason}.'
+        )
+
+
+def _first_axis(draft: Draft, wish: _Wish) -> int | None:
+    return (
+        None if wish.type == "float16" else next(_grids(draft, wish.constant, WEIGHT_FORMATS[wish.type])).axis
+    )
+
+
+def _encode(draft: Draft, wish: _Wish) -> None:
+    constant = wish.constant
+    if reason := storage.value_obstacle(draft, constant, DType[wish.type.upper()], _first_axis(draft, wish)):
+        return _leave(draft, wish, reason)
+    decision = TensorDecision("", is_weight=True, values=constant.values)
+    if wish.type == "float16":
+        if reason := draft.objection(Use.conversion(FLOAT16, FLOAT32)):
+            return _leave(draft, wish, reason)
+        return draft.store(constant, replace(decision, reason="float16, behind DEQUANTIZE", encoding=FLOAT16))
+    first_refusal = ""
+    for number_format in dict.fromkeys((WEIGHT_FORMATS[wish.type], INT8)):
+        for grid in _grids(draft, constant, number_format):
+            encoding = storage.fit_constant(draft, constant, grid)
+            if refusal := _refusal(draft, constant, encoding):
+                first_refusal = first_refusal or refusal
+                continue
+            reason = encoding.label + (f", since {first_refusal}" if first_refusal else "")
+            method = storage.range_method(storage.range_choice(draft, constant))
+            decision = replace(decision, reason=reason, encoding=encoding, grid=grid, range_method=method)
+            return draft.store(constant, decision)
+    return _leave(draft, wish, first_refusal)
+
+
+def _refusal(draft: Draft, constant: Constant, encoding: Encoding) -> str | None:
+    """Why some reader could use `encoding` neither directly nor behind DEQUANTIZE."""
+    refusal = draft.objection(Use.conversion(encoding, FLOAT32))
+    if refusal and all(not direct_objection(draft, op, {slot: encoding}) for op, slot in constant.uses):
+        return None
+    return refusal
+
+
+def _grids(draft: Draft, constant: Constant, number_format: Format) -> Iterator[Grid]:
+    """From the most wanted to the plainest. The first operator that reads it as a weight picks the axis."""
+    shape = constant.stored.shape
+    reader = next((op for op, slot in constant.uses if slot in facts_of(op).weights), None)
+    asked = draft.constant_rule(constant).granularity
+    if reader and number_format.symmetric and asked != "tensor":
+        block = asked if isinstance(asked, int) else None if asked else draft.recipe.block_size
+        if block and number_format is INT4 and reader.kind == "FULLY_CONNECTED" and shape[-1] % block == 0:
+            yield Grid(number_format, block=block)
+        hybrid = facts_of(reader).hybrid
+        by_scheme = hybrid is not None and hybrid.per_channel and draft.recipe.hybrid_scheme == "updated"
+        axis = _channel_axis(reader, len(shape))
+        if (by_scheme or asked or number_format is INT4) and 1 < len(shape) > axis:
+            yield Grid(number_format, axis)
+    # One four-bit scale for a whole matrix of channels is too coarse to fall back on unasked.
+    if number_format is not INT4 or not reader or asked == "tensor" or len(shape) < 2:
+        yield Grid(number_format)
+
+
+def _channel_axis(operator: Operator, rank: int) -> int:
+    if operator.kind == "BATCH_MATMUL":
+        return rank - (2 if operator.option("adj_y") else 1)
+    return facts_of(operator).axis or 0

@@ -1,0 +1,47 @@
+"""What a recipe would give, worked out without writing anything. Exporting writes exactly this."""
+
+from dataclasses import dataclass
+
+from quantscope.quant import text
+from quantscope.quant.operators.runtimes import needed_runtime
+from quantscope.quant.plan.plan import Plan
+from quantscope.quant.plan.planner import make_plan
+from quantscope.quant.progress import SILENT, Progress
+from quantscope.quant.recipe.recipe import Recipe
+from quantscope.quant.rewrite.rewrite import Rewritten, rewrite
+from quantscope.quant.statistics import Statistics
+from quantscope.quant.summary.size import model_size
+from quantscope.schema.files import lay_out
+from quantscope.schema.sources import Source
+
+
+@dataclass(frozen=True, eq=False)
+class Preview:
+    plan: Plan
+    result: Rewritten
+    pieces: list[Source]  # the file, lazily
+    original_size: int
+    size: int  # exact
+    runtime: str | None  # the oldest TFLite release that knows its operators
+    warnings: tuple[str, ...]
+
+    @property
+    def size_text(self) -> str:
+        ratio = self.original_size / self.size
+        return f"{text.size(self.original_size)} → {text.size(self.size)} ({text.number(ratio)}×)"
+
+
+def make_preview(statistics: Statistics, recipe: Recipe, progress: Progress = SILENT) -> Preview:
+    """Raises QuantscopeError if the recipe does not fit the model, or the model cannot be written."""
+    plan = make_plan(statistics, recipe, progress)
+    result = rewrite(plan, statistics, progress)
+    progress.check()
+    pieces = lay_out(result.model)
+    before, after = model_size(plan.model), sum(piece.nbytes for piece in pieces)
+    warnings = plan.warnings + result.warnings
+    if after > before:
+        warnings += (
+            f"The file grows, from {before:,} to {after:,} bytes: too little of it can be quantized to pay "
+            "for the scales and operators that are added.",
+        )
+    return Preview(plan, result, pieces, before, after, needed_runtime(result.model), warnings)

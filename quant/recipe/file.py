@@ -1,0 +1,75 @@
+"""Recipes as versioned JSON."""
+
+import json
+from dataclasses import MISSING, asdict, fields
+from pathlib import Path
+from typing import Any
+
+from quantscope.quant import text
+from quantscope.quant.recipe.recipe import RULE_KINDS, Recipe, RecipeError
+from quantscope.schema.errors import QuantscopeError
+from quantscope.schema.output import write_text
+
+VERSION = 1
+
+
+def recipe_to_json(recipe: Recipe) -> dict[str, Any]:
+    content = asdict(recipe)
+    for name in RULE_KINDS:
+        content[name] = [{k: v for k, v in rule.items() if v is not None} for rule in content[name]]
+    return {"version": VERSION, **content}
+
+
+def recipe_from_json(content: object) -> Recipe:
+    if not isinstance(content, dict):
+        raise RecipeError('A recipe is one JSON object, such as {"version": 1, "mode": "dynamic"}.')
+    content = dict(content)
+    if (version := content.pop("version", VERSION)) != VERSION:
+        raise RecipeError(f'Its "version" is {version!r}; this Quantscope reads version {VERSION}.')
+    for name, kind in RULE_KINDS.items():
+        if not isinstance(rules := content.get(name, []), list):
+            raise RecipeError(f'"{name}" must be a list, in square brackets.')
+        content[name] = [_build(kind, rule, f'entry {n} of "{name}"') for n, rule in enumerate(rules, 1)]
+    recipe: Recipe = _build(Recipe, content, "the recipe")
+    return recipe
+
+
+def read_recipe(path: Path) -> Recipe:
+    try:
+        return recipe_from_json(json.loads(path.read_bytes(), object_pairs_hook=_without_repeats))
+    except OSError as error:
+        raise RecipeError(f"Cannot read the recipe {path}: {error.strerror}.") from error
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}"
+        raise RecipeError(f"The recipe {path} is not valid JSON: {error.msg} at {place}.") from error
+    except (ValueError, RecursionError) as error:
+        raise RecipeError(f"The recipe {path} is not JSON text in UTF-8.") from error
+    except QuantscopeError as error:
+        raise RecipeError(f"Cannot use the recipe {path}. {error}") from error
+
+
+def write_recipe(recipe: Recipe, path: Path, *, replace: bool = True) -> None:
+    content = json.dumps(recipe_to_json(recipe), indent=2, ensure_ascii=False)
+    # A name with bytes that are not UTF-8 becomes a JSON escape, and so still matches when it is read back.
+    write_text(path, content.encode(errors="backslashreplace").decode() + "\n", replace=replace)
+
+
+def _build(kind: Any, content: object, where: str) -> Any:
+    if not isinstance(content, dict):
+        raise RecipeError(f"{where.capitalize()} must be an object, in braces.")
+    known = {field.name: field for field in fields(kind)}
+    for key in content:
+        if key not in known:
+            hint = text.suggestion(key.lower(), [*known, "version"]) or f" It may have: {', '.join(known)}."
+            raise RecipeError(f'"{text.elided(key)}" is not a key of {where}.{hint}')
+    if missing := [name for name, field in known.items() if field.default is MISSING and name not in content]:
+        raise RecipeError(f'{where.capitalize()} lacks "{missing[0]}".')
+    return kind(**content)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    content: dict[str, Any] = {}
+    for key, value in pairs:
+        if content.setdefault(key, value) != value:
+            raise RecipeError(f'"{text.elided(key)}" is given twice, with different values.')
+    return content

@@ -1,0 +1,98 @@
+"""Finds what each rule is for. A rule that matches nothing is an error: it would fail in silence."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple, TypeVar
+
+from quantscope.quant import text
+from quantscope.quant.recipe.recipe import CustomOp, OperatorRule, Recipe, RecipeError, TensorRule
+from quantscope.schema.model import Model, Operator, Tensor
+
+_Item = TypeVar("_Item")
+
+
+class Rules(NamedTuple):
+    tensors: dict[Tensor, TensorRule]
+    operators: dict[Operator, str]  # the precision
+    custom: dict[str, CustomOp]
+
+
+def match_rules(model: Model, recipe: Recipe) -> Rules:
+    rules = Rules({}, {}, {})
+    named = defaultdict(list)
+    for tensor in model.tensors() if recipe.tensors else ():
+        named[tensor.name].append(tensor)
+    for rule in recipe.tensors:
+        tensor = _tensor(model, rule, named)
+        if rules.tensors.setdefault(tensor, rule) != rule:
+            raise RecipeError(f'Two rules are for tensor "{text.elided(tensor.label)}". Merge them into one.')
+    for layer in recipe.operators:
+        operator = _operator(model, layer)
+        if rules.operators.setdefault(operator, layer.precision) != layer.precision:
+            raise RecipeError(f"Two rules are for operator {layer.index}. Keep one.")
+    for custom in recipe.custom_ops:
+        _check_custom(model, custom)
+        if rules.custom.setdefault(custom.name, custom) != custom:
+            raise RecipeError(f'The custom operator "{text.elided(custom.name)}" is listed twice. Keep one.')
+    return rules
+
+
+def _at(items: Sequence[_Item], index: int, what: str) -> _Item:
+    if index >= len(items):
+        raise RecipeError(
+            f"A rule is for {what} {index}, but there are only {len(items)}, counted from 0. "
+            "Was the recipe made for another model?"
+        )
+    return items[index]
+
+
+def _tensor(model: Model, rule: TensorRule, named: dict[str, list[Tensor]]) -> Tensor:
+    namesakes = [t for t in named.get(rule.name or "", ()) if rule.subgraph in (None, t.subgraph.index)]
+    name = text.elided(rule.name or "", 120)
+    if rule.index is not None:
+        tensor = _at(_at(model.subgraphs, rule.subgraph or 0, "subgraph").tensors, rule.index, "tensor")
+    elif len(namesakes) == 1:
+        tensor = namesakes[0]
+    elif namesakes:
+        places = text.listed([f"index {t.index} of subgraph {t.subgraph.index}" for t in namesakes])
+        raise RecipeError(f'Several tensors are named "{name}" ({places}). Give the rule an "index".')
+    else:
+        raise RecipeError(f'No tensor is named "{name}".{text.suggestion(rule.name or "", named)}')
+    if rule.name not in (None, tensor.name) or rule.shape not in (None, tensor.shape):
+        moved = [t.index for t in namesakes if t is not tensor]
+        hint = f"Did you mean index {moved[0]}?" if moved else "Was the recipe made for another model?"
+        shape = "" if rule.shape is None else f" of shape {list(rule.shape)}"
+        raise RecipeError(
+            f'A rule expects tensor {tensor.index} to be "{name}"{shape}, but it is '
+            f'"{text.elided(tensor.name, 120)}" of shape {list(tensor.shape)}. {hint}'
+        )
+    return tensor
+
+
+def _operator(model: Model, rule: OperatorRule) -> Operator:
+    operators = _at(model.subgraphs, rule.subgraph, "subgraph").operators
+    operator = _at(operators, rule.index, "operator")
+    if rule.kind not in (None, operator.label):
+        alike = [other.index for other in operators if other.label == rule.kind]
+        nearest = min(alike, key=lambda index: abs(index - rule.index), default=None)
+        hint = (
+            "Was the recipe made for another model?" if nearest is None else f"Did you mean index {nearest}?"
+        )
+        expected, found = text.elided(rule.kind or ""), text.elided(operator.label)
+        raise RecipeError(f"A rule expects operator {rule.index} to be {expected}, but it is {found}. {hint}")
+    return operator
+
+
+def _check_custom(model: Model, custom: CustomOp) -> None:
+    operators = [operator for operator in model.operators() if operator.kind == "CUSTOM"]
+    counts = [len(operator.inputs) for operator in operators if operator.custom_code == custom.name]
+    name = text.elided(custom.name)
+    if not counts:
+        known = sorted({operator.custom_code for operator in operators})
+        hint = text.suggestion(custom.name, known) or f" It has: {text.listed(known) or 'none'}."
+        raise RecipeError(f'The model has no custom operator "{name}".{hint}')
+    if max(custom.weights) >= max(counts):
+        inputs = text.counted(max(counts), "input")
+        raise RecipeError(
+            f'"{name}" has {inputs}, counted from 0, so there is no input {max(custom.weights)}.'
+        )

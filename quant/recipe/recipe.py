@@ -1,0 +1,216 @@
+"""The recipe and its rules. An instance is always valid: bad values are refused when it is made."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Any
+
+from quantscope.quant import text
+from quantscope.quant.targets.target import parse_target
+from quantscope.schema.errors import QuantscopeError
+from quantscope.schema.model import Model, Operator, Tensor
+
+INTEGER_MODES = ("int8", "int16x8")
+MODES = ("dynamic", "weight-only", "float16", *INTEGER_MODES)
+RANGE_METHODS = ("auto", "minmax", "percentile", "mse", "entropy")
+ROUNDINGS = ("auto", "nearest", "compensated")
+# The first of each is the default.
+CHOICES: dict[str, tuple[str, ...]] = {
+    "mode": MODES,
+    "hybrid_scheme": ("updated", "previous"),
+    "weight_type": ("int8", "uint8", "int4"),
+    "weight_range": RANGE_METHODS,
+    "activation_range": RANGE_METHODS,
+    "rounding": ROUNDINGS,
+    "io_type": ("float32", "int8", "uint8", "int16"),
+}
+TENSOR_TYPES = ("float32", "float16", "int8", "uint8", "int4")
+PRECISIONS = ("float32", "float16", "int16", "int8", "int4")
+DEFAULT_MIN_ELEMENTS = 1024
+BLOCK_MULTIPLE = 32  # XNNPACK takes no other block size
+_LARGEST_FLOAT32 = 3.4e38
+
+
+class RecipeError(QuantscopeError):
+    """A recipe is malformed, or does not fit the model."""
+
+
+@dataclass(frozen=True)
+class TensorRule:
+    """Another treatment for one tensor, found by `subgraph` and `index`, or by `name` if that is unique.
+
+    With an index, `name` and `shape` only check that the recipe still fits the model.
+    """
+
+    subgraph: int | None = None
+    index: int | None = None
+    name: str | None = None
+    shape: tuple[int, ...] | None = None
+    type: str | None = None
+    range: str | tuple[float, float] | None = None
+    rounding: str | None = None
+    granularity: str | int | None = None  # "tensor", "channel", or a block size
+
+    def __post_init__(self) -> None:
+        _check_count("subgraph", self.subgraph)
+        _check_count("index", self.index)
+        if not isinstance(self.name, str) and (self.name is not None or self.index is None):
+            raise RecipeError('A tensor rule needs an "index", or a "name" in quotes.')
+        if self.shape is not None:
+            if not isinstance(self.shape, list | tuple) or any(type(n) is not int for n in self.shape):
+                raise RecipeError(f'"shape" must be a list of whole numbers, not {self.shape!r}.')
+            object.__setattr__(self, "shape", tuple(self.shape))
+        _check_choice("type", self.type, TENSOR_TYPES, optional=True)
+        _check_choice("rounding", self.rounding, ROUNDINGS, optional=True)
+        if isinstance(self.range, list | tuple):
+            object.__setattr__(self, "range", _checked_range(self.range))
+        else:
+            _check_choice("range", self.range, RANGE_METHODS, optional=True)
+        if isinstance(self.granularity, int):
+            _check_block("granularity", self.granularity)
+        else:
+            _check_choice("granularity", self.granularity, ("tensor", "channel"), optional=True)
+
+    @property
+    def says_nothing(self) -> bool:
+        return (self.type, self.range, self.rounding, self.granularity) == (None,) * 4
+
+    def is_for(self, tensor: Tensor) -> bool:
+        if self.index is None:
+            return self.name == tensor.name and self.subgraph in (None, tensor.subgraph.index)
+        return (self.subgraph or 0, self.index) == (tensor.subgraph.index, tensor.index)
+
+
+@dataclass(frozen=True)
+class OperatorRule:
+    """Another precision for one layer. `kind` only checks that the recipe still fits the model."""
+
+    index: int
+    precision: str
+    subgraph: int = 0
+    kind: str | None = None
+
+    def __post_init__(self) -> None:
+        _check_count("subgraph", self.subgraph, optional=False)
+        _check_count("index", self.index, optional=False)
+        _check_choice("precision", self.precision, PRECISIONS)
+        if not isinstance(self.kind, str | None):
+            raise RecipeError(f'"kind" must be an operator\'s name in quotes, not {self.kind!r}.')
+
+    def is_for(self, operator: Operator) -> bool:
+        return (self.subgraph, self.index) == (operator.subgraph.index, operator.index)
+
+
+@dataclass(frozen=True)
+class CustomOp:
+    """Which inputs of a custom operator are weights, and whether its kernel reads them as int8."""
+
+    name: str
+    weights: tuple[int, ...]
+    hybrid: bool = False
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str):
+            raise RecipeError(f'A custom operator\'s "name" must be in quotes, not {self.name!r}.')
+        if not isinstance(self.weights, list | tuple) or not self.weights:
+            raise RecipeError(f'"weights" must list input positions, such as [1], not {self.weights!r}.')
+        for slot in self.weights:
+            _check_count("weights", slot, optional=False)
+        object.__setattr__(self, "weights", tuple(self.weights))
+        _check_flag("hybrid", self.hybrid)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """How to quantize. The fields mirror the command line's options; a mode ignores those it has no use for."""
+
+    mode: str = "dynamic"
+    hybrid_scheme: str = "updated"
+    min_elements: int | None = None  # None is the mode's default
+    weight_type: str = "int8"
+    block_size: int | None = None
+    weight_range: str = "auto"
+    activation_range: str = "auto"
+    rounding: str = "auto"
+    io_type: str = "float32"
+    integer_only: bool = False
+    target: str = "litert"
+    strip_names: bool = False
+    custom_ops: tuple[CustomOp, ...] = ()
+    tensors: tuple[TensorRule, ...] = ()
+    operators: tuple[OperatorRule, ...] = ()
+
+    def __post_init__(self) -> None:
+        for name, choices in CHOICES.items():
+            _check_choice(name, getattr(self, name), choices)
+        _check_count("min_elements", self.min_elements)
+        _check_block("block_size", self.block_size)
+        _check_flag("integer_only", self.integer_only)
+        _check_flag("strip_names", self.strip_names)
+        parse_target(str(self.target))
+        for name, kind in RULE_KINDS.items():
+            rules = getattr(self, name)
+            if not isinstance(rules, list | tuple) or not all(isinstance(rule, kind) for rule in rules):
+                raise RecipeError(f'"{name}" must be a list of {kind.__name__}.')
+            object.__setattr__(self, name, tuple(rules))
+
+
+RULE_KINDS: dict[str, type] = {"custom_ops": CustomOp, "tensors": TensorRule, "operators": OperatorRule}
+
+
+def default_recipe(model: Model) -> Recipe:
+    return Recipe(mode="weight-only") if model.format == "graphdef" else Recipe()
+
+
+def threshold(recipe: Recipe) -> int:
+    if recipe.min_elements is not None:
+        return recipe.min_elements
+    return 0 if recipe.mode == "float16" else DEFAULT_MIN_ELEMENTS
+
+
+def tensor_rule(recipe: Recipe, tensor: Tensor) -> TensorRule:
+    """The tensor's rule, or one for it that says nothing."""
+    blank = TensorRule(tensor.subgraph.index, tensor.index, str(tensor.name), tensor.shape)
+    return next((rule for rule in recipe.tensors if rule.is_for(tensor)), blank)
+
+
+def with_tensor_rule(recipe: Recipe, tensor: Tensor, **changes: Any) -> Recipe:
+    """Changes fields of the tensor's rule; None clears one."""
+    rule = replace(tensor_rule(recipe, tensor), **changes)
+    others = tuple(other for other in recipe.tensors if not other.is_for(tensor))
+    return replace(recipe, tensors=others if rule.says_nothing else (*others, rule))
+
+
+def with_precision(recipe: Recipe, operator: Operator, precision: str | None) -> Recipe:
+    """Sets the layer's precision; None clears its rule."""
+    rules = tuple(other for other in recipe.operators if not other.is_for(operator))
+    if precision:
+        rules += (OperatorRule(operator.index, precision, operator.subgraph.index, operator.label),)
+    return replace(recipe, operators=rules)
+
+
+def _check_choice(name: str, value: object, choices: Collection[str], optional: bool = False) -> None:
+    if value not in choices and not (optional and value is None):
+        nearest = text.suggestion(str(value).lower(), choices)
+        raise RecipeError(f'"{name}" cannot be {value!r}; it is one of {", ".join(choices)}.{nearest}')
+
+
+def _check_count(name: str, value: object, optional: bool = True) -> None:
+    if not (type(value) is int and value >= 0) and not (optional and value is None):
+        raise RecipeError(f'"{name}" must be a whole number, 0 or more, not {value!r}.')
+
+
+def _check_flag(name: str, value: object) -> None:
+    if not isinstance(value, bool):
+        raise RecipeError(f'"{name}" must be true or false, not {value!r}.')
+
+
+def _check_block(name: str, value: object) -> None:
+    if value is not None and not (type(value) is int and value > 0 and value % BLOCK_MULTIPLE == 0):
+        raise RecipeError(f'A block size ("{name}") must be a multiple of {BLOCK_MULTIPLE}, not {value!r}.')
+
+
+def _checked_range(limits: list[Any] | tuple[Any, ...]) -> tuple[float, float]:
+    numbers = [n for n in limits if isinstance(n, int | float) and not isinstance(n, bool)]
+    if len(numbers) == len(limits) == 2 and -_LARGEST_FLOAT32 < numbers[0] < numbers[1] < _LARGEST_FLOAT32:
+        return float(numbers[0]), float(numbers[1])
+    raise RecipeError(f'"range" must be a method or two finite numbers, low then high, not {list(limits)!r}.')

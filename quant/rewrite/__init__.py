@@ -1,0 +1,1 @@
+"""Applies a plan. Composes lazy sources, and decides nothing."""

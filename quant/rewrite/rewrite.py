@@ -1,0 +1,43 @@
+"""From a plan to a new model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from quantscope.quant.plan.plan import Plan
+from quantscope.quant.progress import SILENT, Progress
+from quantscope.quant.rewrite.metadata import updated_metadata
+from quantscope.quant.rewrite.subgraph import SubgraphRewriter
+from quantscope.quant.statistics import Statistics
+from quantscope.schema.model import Model, Operator, Signature, Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class Rewritten:
+    model: Model
+    tensors: Mapping[Tensor, Tensor]  # old to new; one that nothing needs any more is absent
+    operators: Mapping[Operator, Operator]
+    warnings: tuple[str, ...] = ()
+
+
+def rewrite(plan: Plan, statistics: Statistics, progress: Progress = SILENT) -> Rewritten:
+    old = plan.model
+    rewriters = []
+    for subgraph in old.subgraphs:
+        progress.check()
+        rewriters.append(SubgraphRewriter(plan, subgraph, statistics.duplicates()))
+    ends = []
+    for signature in old.signatures:
+        rewriter = rewriters[signature.subgraph.index]
+        inputs = tuple((name, rewriter.stored(tensor)) for name, tensor in signature.inputs)
+        outputs = tuple((n, rewriter.outputs.get(t) or rewriter.stored(t)) for n, t in signature.outputs)
+        ends.append((inputs, outputs))
+    subgraphs = [rewriter.finish(not plan.recipe.strip_names) for rewriter in rewriters]
+    signatures = [
+        Signature(signature.key, subgraphs[signature.subgraph.index], inputs, outputs)
+        for signature, (inputs, outputs) in zip(old.signatures, ends, strict=True)
+    ]
+    new = replace(old, subgraphs=subgraphs, signatures=signatures, file=None, warnings=[])
+    tensors = {before: after for rewriter in rewriters for before, after in rewriter.tensors.items()}
+    operators = {before: after for rewriter in rewriters for before, after in rewriter.operators.items()}
+    new.metadata, warnings = updated_metadata(old, new, operators)
+    return Rewritten(new, tensors, operators, tuple(warnings))

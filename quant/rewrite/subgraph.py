@@ -1,0 +1,198 @@
+"""Rebuilds one subgraph as planned, putting a conversion wherever a reader wants another encoding."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from quantscope.quant.numerics.encoded import Encoded
+from quantscope.quant.numerics.encoding import FLOAT32, Encoding, stored_encoding
+from quantscope.quant.operators.table import facts_of
+from quantscope.quant.operators.use import Use
+from quantscope.quant.operators.versions import operator_version
+from quantscope.quant.plan.plan import OperatorDecision, Plan
+from quantscope.schema.dtypes import DType
+from quantscope.schema.model import UNNAMED, Operator, Options, Quantization, ScaleTensors, Subgraph, Tensor
+from quantscope.schema.sources import InMemory, Source
+from quantscope.schema.tflite.options import default_options
+
+
+class SubgraphRewriter:
+    """Makes only the tensors that something uses, so unused ones fall away."""
+
+    def __init__(self, plan: Plan, source: Subgraph, duplicates: Mapping[Source, Source]) -> None:
+        self._plan, self._source, self._duplicates = plan, source, duplicates
+        self._names = {tensor.name for tensor in source.tensors}
+        self._aliases: dict[Tensor, Tensor] = {}  # a bypassed operator's output stands for its input
+        self._conversions: dict[tuple[Tensor, Encoding], Tensor] = {}
+        self._added: list[Tensor] = []
+        self._sequence: list[Operator] = []
+        self._stored: dict[Tensor, Tensor] = {}
+        self.operators: dict[Operator, Operator] = {}
+
+        self.inputs = {tensor: self.stored(tensor) for tensor in source.inputs}
+        for operator in source.operators:
+            self._rewrite(operator, plan.of_operator(operator))
+        self.outputs = {tensor: self._read(tensor, plan.outputs.get(tensor)) for tensor in source.outputs}
+
+    @property
+    def tensors(self) -> dict[Tensor, Tensor]:
+        """Where each old tensor's values now are."""
+        return self._stored | {
+            old: self._stored[to] for old, to in self._aliases.items() if to in self._stored
+        }
+
+    def finish(self, keeps_inner_names: bool) -> Subgraph:
+        source = self._source
+        tensors = [self._stored[tensor] for tensor in source.tensors if tensor in self._stored] + self._added
+        self._name_outputs()
+        if not keeps_inner_names:
+            ends = {*self.inputs.values(), *self.outputs.values()}
+            for tensor in set(tensors) - ends:
+                tensor.name = UNNAMED
+        inputs, outputs = [self.inputs[t] for t in source.inputs], [self.outputs[t] for t in source.outputs]
+        return Subgraph(source.name, tensors, self._sequence, inputs, outputs, source.debug_index)
+
+    def stored(self, old: Tensor) -> Tensor:
+        """The tensor in the encoding that its own decision gives it."""
+        new = self._stored.get(old)
+        if new is None:
+            decision = self._plan.tensors.get(old)
+            if decision and decision.encoding:
+                new = self._encoded(old, old.name, decision.encoding, decision.values or old, decision.codes)
+                self._stored[old] = new
+            else:
+                new = self._stored[old] = self._copy(old)
+                self._keep_scale_tensors(new)
+        return new
+
+    def _rewrite(self, operator: Operator, decision: OperatorDecision) -> None:
+        if decision.kernel == "bypassed":
+            source = operator.inputs[0]
+            assert source is not None
+            self._aliases[operator.outputs[0]] = self._aliases.get(source, source)
+            return
+        inputs: list[Tensor | None] = []
+        for slot in range(max(len(operator.inputs), max(decision.constants, default=-1) + 1)):
+            old, wanted = operator.input(slot), decision.reads.get(slot)
+            if values := decision.constants.get(slot):
+                inputs.append(self._replacement(old, values, wanted or FLOAT32))
+            else:
+                inputs.append(self._read(old, wanted) if old else None)
+        self.operators[operator] = new = Operator(
+            operator.kind,
+            inputs,
+            [self.stored(tensor) for tensor in operator.outputs],
+            _options(operator, decision),
+            decision.version or operator.version,
+            operator.custom_code,
+            operator.custom_options,
+            operator.custom_options_format,
+            tuple(map(self.stored, operator.intermediates)),
+            operator.mutating_inputs,
+            operator.debug_index,
+        )
+        self._sequence.append(new)
+
+    def _read(self, seen: Tensor, wanted: Encoding | None) -> Tensor:
+        """What was `seen`, in the encoding wanted or else in the one that it had."""
+        old = self._aliases.get(seen, seen)
+        decision = self._plan.tensors.get(old)
+        planned = decision.encoding if decision else None
+        if wanted is None and planned is None and old is seen:
+            return self.stored(old)
+        held, wanted = planned or stored_encoding(old), wanted or stored_encoding(seen)
+        if held == wanted:
+            return self.stored(old)
+        if (old, wanted) not in self._conversions:
+            if old.data and wanted.is_quantized:  # a constant is encoded again rather than converted
+                name = (
+                    self._unique(old.name, wanted.dtype.label) if planned or old in self._stored else old.name
+                )
+                new = self._encoded(old, name, wanted, (decision and decision.values) or old)
+            else:
+                suffix = "requantized" if held.is_quantized else wanted.dtype.label
+                name = self._unique(old.name, suffix if wanted.is_quantized else "dequantize")
+                new = self._encoded(old, name, wanted)
+                use = Use.conversion(held, wanted)
+                self._sequence.append(
+                    Operator(use.kind, [self.stored(old)], [new], None, operator_version(use))
+                )
+            self._added.append(new)
+            self._conversions[old, wanted] = new
+        return self._conversions[old, wanted]
+
+    def _replacement(self, old: Tensor | None, values: Tensor, encoding: Encoding) -> Tensor:
+        if old and old.data and len(old.consumers) == 1 and old not in self._source.outputs:
+            new = self._stored[old] = self._encoded(old, old.name, encoding, values)
+        else:
+            new = self._encoded(values, self._unique(values.name, "corrected"), encoding, values)
+            self._added.append(new)
+        return new
+
+    def _copy(self, old: Tensor) -> Tensor:
+        return Tensor(
+            old.name,
+            old.dtype,
+            old.shape,
+            self._duplicates.get(old.data, old.data) if old.data else None,
+            old.quantization,
+            old.shape_signature,
+            old.is_variable,
+            old.has_rank,
+            old.sparsity,
+            old.variants,
+            old.external_buffer,
+        )
+
+    def _encoded(
+        self,
+        old: Tensor,
+        name: str,
+        encoding: Encoding,
+        values: Tensor | None = None,
+        codes: Source | None = None,
+    ) -> Tensor:
+        if codes is None and values and values.data:
+            codes = Encoded(self._copy(values) if values.data in self._duplicates else values, encoding)
+        parameters = None
+        if encoding.block:
+            half = InMemory(encoding.scale.astype(np.float16).tobytes())
+            shape = (*old.shape[:-1], old.shape[-1] // encoding.block)
+            self._added.append(scales := Tensor(self._unique(name, "scales"), DType.FLOAT16, shape, half))
+            parameters = Quantization(details=ScaleTensors("blockwise", scales, None, encoding.block))
+        elif encoding.is_quantized:
+            parameters = Quantization(encoding.scale, encoding.zero_point, encoding.axis or 0)
+        return Tensor(
+            name, encoding.dtype, old.shape, codes, parameters, old.shape_signature, False, old.has_rank
+        )
+
+    def _keep_scale_tensors(self, new: Tensor) -> None:
+        if new.quantization and isinstance(details := new.quantization.details, ScaleTensors):
+            scales, zero_points = (t and self.stored(t) for t in (details.scales, details.zero_points))
+            details = replace(details, scales=scales, zero_points=zero_points)
+            new.quantization = replace(new.quantization, details=details)
+
+    def _name_outputs(self) -> None:
+        """Callers find an output by name, so the outermost tensor gets it."""
+        for old, outer in self.outputs.items():
+            inner = self._stored.get(old)
+            if inner is not outer and old not in self.inputs and outer not in self.inputs.values():
+                outer.name = old.name
+                if inner:
+                    inner.name = self._unique(old.name, inner.dtype.label)
+
+    def _unique(self, base: str, suffix: str) -> str:
+        if not base:
+            return UNNAMED
+        name, number = f"{base}_{suffix}", 1
+        while name in self._names:
+            name, number = f"{base}_{suffix}_{number}", number + 1
+        self._names.add(name)
+        return name
+
+
+def _options(operator: Operator, decision: OperatorDecision) -> Options | None:
+    if not decision.options:
+        return operator.options
+    return (operator.options or default_options(facts_of(operator).options_table)).replace(**decision.options)
