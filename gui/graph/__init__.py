@@ -1,0 +1,1 @@
+"""The graph view. Other code needs only `view.GraphView` and the plain data in `marks`."""

@@ -1,0 +1,203 @@
+"""A subgraph as cards and the links between them, measured but not yet placed. Free of Qt."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from quantscope.gui.graph import families
+from quantscope.gui.graph.marks import Item
+from quantscope.quant import text
+from quantscope.quant.progress import Progress
+from quantscope.schema.dtypes import DType
+from quantscope.schema.model import Model, Operator, Subgraph, Tensor
+from quantscope.schema.sources import read_elements
+from quantscope.schema.tflite.options import option_text
+
+HEADER, ROW, FOOTER, ROW_MARGIN, LABEL_HEIGHT = 26, 19, 20, 3, 16
+PADDING, GAP = 9, 7
+BADGE_ROOM, LABEL_BADGE_ROOM = 62, 30  # kept free, so that a new plan needs no new layout
+
+_MOST_ROWS = 24  # an LSTM's inputs just fit
+_MOST_VALUES = 6
+_NAME_LENGTH = 32
+_DECODERS = {"DEQUANTIZE", "DENSIFY", "Dequantize", "Identity"}
+
+
+@dataclass(frozen=True)
+class Ruler:
+    """The width of a text in each of the cards' two fonts."""
+
+    title: Callable[[str], float]
+    body: Callable[[str], float]
+
+
+class Role(Enum):
+    OPERATOR = auto()
+    INPUT = auto()
+    OUTPUT = auto()
+    FROM_AFAR = auto()  # the two stubs that stand for a link too long to draw
+    TO_AFAR = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    name: str
+    detail: str
+    target: Tensor | Subgraph | None
+    folded: tuple[Operator, ...] = ()  # decode the stored tensor for this card, and have no card of their own
+
+    def shows(self, item: Item | None) -> bool:
+        if item is None:
+            return False
+        return item is self.target or any(item is step or item is step.outputs[0] for step in self.folded)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Card:
+    role: Role
+    item: Item
+    title: str
+    width: int
+    height: int
+    rows: tuple[Row, ...] = ()
+    footer: str = ""
+    hidden: tuple["Link", ...] = ()  # the links that a stub stands for
+
+    def row_top(self, number: int) -> int:
+        return HEADER + ROW_MARGIN + number * ROW
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Link:
+    tensor: Tensor
+    source: int
+    target: int
+    label: str = ""
+
+
+def cards_and_links(
+    model: Model, subgraph: Subgraph, ruler: Ruler, progress: Progress
+) -> tuple[list[Card], list[Link]]:
+    names = {
+        tensor: name
+        for signature in model.signatures
+        for name, tensor in (*signature.inputs, *signature.outputs)
+    }
+    folded = _folded(subgraph)
+    cards = [_terminal(Role.INPUT, t, names, ruler) for t in subgraph.inputs if t.producer is None]
+    origins = {card.item: number for number, card in enumerate(cards)}
+    operators = [operator for operator in subgraph.operators if operator not in folded]
+    for number, operator in enumerate(operators, len(cards)):
+        origins.update(dict.fromkeys(operator.outputs, number))
+
+    links: list[Link] = []
+
+    def connect(tensor: Tensor) -> None:
+        known = model.format == "tflite" or tensor.has_rank or tensor.shape
+        links.append(
+            Link(tensor, origins[tensor], len(cards), text.elided(text.shape(tensor), 28) if known else "")
+        )
+
+    for operator in operators:
+        progress.check()
+        rows = []
+        for slot, tensor in enumerate(operator.inputs):
+            if tensor is not None and tensor not in origins:
+                rows.append(_tensor_row(families.input_name(operator, slot), tensor, folded))
+        for tensor in dict.fromkeys(operator.inputs):
+            if tensor is not None and tensor in origins:
+                connect(tensor)
+        cards.append(_operator_card(model, operator, rows, ruler))
+    for tensor in dict.fromkeys(subgraph.outputs):
+        if tensor in origins:
+            connect(tensor)
+        cards.append(_terminal(Role.OUTPUT, tensor, names, ruler))
+    return cards, links
+
+
+def stub(role: Role, hidden: Sequence[Link], ruler: Ruler) -> Card:
+    tensors = len({link.tensor for link in hidden})
+    title = text.elided(hidden[0].tensor.label, 22) if tensors == 1 else text.counted(tensors, "tensor")
+    if role is Role.TO_AFAR and tensors == 1 and len(hidden) > 1:
+        title += f" ({len(hidden):,})"
+    width = _even(ruler.body(title) + 2 * PADDING + 14)
+    return Card(role, hidden[0].tensor, title, width, 20, hidden=tuple(hidden))
+
+
+def _folded(subgraph: Subgraph) -> set[Operator]:
+    """The operators that only decode a constant for other operators."""
+    ends = {*subgraph.inputs, *subgraph.outputs}
+    folded: set[Operator] = set()
+    pending = [operator for operator in subgraph.operators if operator.kind in _DECODERS]
+    while pending:
+        operator = pending.pop()
+        if operator in folded or operator.input(0) is None or len(operator.outputs) != 1:
+            continue
+        result = operator.outputs[0]
+        constant = all(
+            t is None or t.producer in folded or (t.data is not None and t.producer is None and t not in ends)
+            for t in operator.inputs
+        )
+        if constant and result.consumers and result not in ends:
+            folded.add(operator)
+            pending += [reader for reader in result.consumers if reader.kind in _DECODERS]
+    return folded
+
+
+def _tensor_row(name: str, tensor: Tensor, folded: set[Operator]) -> Row:
+    steps = []
+    while (step := tensor.producer) in folded and step and (stored := step.input(0)):
+        steps.append(step)
+        tensor = stored
+    detail = _values(tensor) or text.shape(tensor)
+    if tensor.sparsity:
+        detail += " sparse"
+    return Row(name, text.elided(detail, _NAME_LENGTH), tensor, tuple(steps))
+
+
+def is_setting(tensor: Tensor) -> bool:
+    """Whether it is an axis, a shape or the like rather than a weight: its type is then of no interest."""
+    return tensor.dtype in (DType.INT32, DType.INT64, DType.BOOL) and not tensor.is_quantized
+
+
+def _values(tensor: Tensor) -> str:
+    """A shape, an axis or a single number says more by its value than by its own shape."""
+    most = _MOST_VALUES if is_setting(tensor) and len(tensor.shape) < 2 else 1
+    if tensor.data is None or tensor.is_quantized or tensor.sparsity or not 0 < tensor.stored_size <= most:
+        return ""
+    values = read_elements(tensor.data, tensor.dtype, 0, tensor.size).tolist()
+    return "= " + ", ".join(text.number(v) if isinstance(v, float) else str(v) for v in values)
+
+
+def _operator_card(model: Model, operator: Operator, rows: list[Row], ruler: Ruler) -> Card:
+    if len(rows) > _MOST_ROWS:
+        rows[_MOST_ROWS - 1 :] = [Row("", f"and {len(rows) - _MOST_ROWS + 1:,} more", None)]
+    for role, index in operator.called_subgraphs.items():
+        if 0 <= index < len(model.subgraphs):
+            called = model.subgraphs[index]
+            rows.append(Row(role.replace("_", " "), text.elided(called.label, 24), called))
+    fused = operator.option("fused_activation_function")
+    footer = families.camel(option_text("fused_activation_function", fused)) if fused else ""
+    title = text.elided(families.title(operator), _NAME_LENGTH)
+
+    width = ruler.title(title) + GAP + BADGE_ROOM
+    for row in rows:
+        has_badge = isinstance(row.target, Tensor) and not is_setting(row.target)
+        room = BADGE_ROOM if has_badge else 10
+        width = max(width, ruler.body(row.name) + ruler.body(row.detail) + 2 * GAP + room)
+    height = HEADER + (len(rows) * ROW + 2 * ROW_MARGIN if rows else 0) + (FOOTER if footer else 0)
+    # Widths in steps make neighbouring cards line up, and make more pieces of the layout alike.
+    stepped = 16 * math.ceil((width + 2 * PADDING) / 16)
+    return Card(Role.OPERATOR, operator, title, stepped, _even(height), tuple(rows), footer)
+
+
+def _terminal(role: Role, tensor: Tensor, names: dict[Tensor, str], ruler: Ruler) -> Card:
+    title = text.elided(names.get(tensor) or tensor.label, _NAME_LENGTH)
+    width = ruler.title(title) + GAP + ruler.body(tensor.dtype.short_label) + 4 * PADDING + 10
+    return Card(role, tensor, title, _even(width), HEADER + 2)
+
+
+def _even(length: float) -> int:
+    """Even, so that a centred card has its borders on whole pixels."""
+    return 2 * math.ceil(length / 2)

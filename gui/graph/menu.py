@@ -1,0 +1,49 @@
+"""The context menu of a card, a row or an edge."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QActionGroup, QGuiApplication
+from PySide6.QtWidgets import QMenu, QWidget
+
+from quantscope.gui.graph.marks import Choice, Item
+from quantscope.gui.graph.tips import as_tooltip
+from quantscope.quant import text
+from quantscope.schema.model import Model, Operator, Subgraph
+
+
+def card_menu(
+    parent: QWidget,
+    model: Model,
+    item: Item,
+    choices: Sequence[Choice],
+    choose: Callable[[Item, object], object],
+    step_into: Callable[[Subgraph], None],
+) -> QMenu:
+    menu = QMenu(parent, toolTipsVisible=True)
+    menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    if choices:
+        menu.addSection("Precision")
+    group = QActionGroup(menu)
+    for choice in choices:
+        action = menu.addAction(_literal(choice.text), partial(choose, item, choice.value))
+        action.setActionGroup(group)
+        action.setCheckable(True)
+        action.setChecked(choice.checked)
+        if choice.refusal:
+            action.setEnabled(False)
+            action.setToolTip(as_tooltip([choice.text, choice.refusal]))
+    menu.addSeparator()
+    for index in item.called_subgraphs.values() if isinstance(item, Operator) else ():
+        if 0 <= index < len(model.subgraphs):
+            called = model.subgraphs[index]
+            menu.addAction(f"Step into {_literal(called.label)}", partial(step_into, called))
+    # An operator has no name of its own: people know it by its output's.
+    named = item.outputs[0] if isinstance(item, Operator) and item.outputs else item
+    menu.addAction("Copy name", partial(QGuiApplication.clipboard().setText, named.label))
+    return menu
+
+
+def _literal(name: str) -> str:
+    return text.elided(name).replace("&", "&&")

@@ -1,0 +1,272 @@
+"""Paints the part of a scene that is in view, with as much detail as can be read at the zoom."""
+
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QFont, QPainter, QPainterPath, QPen, QPolygonF
+
+from quantscope.gui.graph import edges
+from quantscope.gui.graph.cards import (
+    BADGE_ROOM,
+    FOOTER,
+    GAP,
+    HEADER,
+    PADDING,
+    ROW,
+    Card,
+    Role,
+    Row,
+    is_setting,
+)
+from quantscope.gui.graph.diagram import Box
+from quantscope.gui.graph.marks import Badge, Item
+from quantscope.gui.graph.overview import paint_overview
+from quantscope.gui.graph.scene import Scene
+from quantscope.gui.theme import faded, mixed, text_on
+from quantscope.quant.progress import SILENT, Progress
+from quantscope.schema.model import Operator, Subgraph, Tensor
+
+DETAIL_ZOOM, TITLE_ZOOM = 0.5, 0.25  # below the first only titles show, below the second only blocks
+_MOST_DETAILED, _MOST_TITLED = 160, 400  # cards in view that can be painted so within a frame
+
+_RADIUS = 6
+_NO_PEN, _NO_BRUSH = Qt.PenStyle.NoPen, Qt.BrushStyle.NoBrush
+
+
+def paint_scene(painter: QPainter, scene: Scene, area: Box, zoom: float) -> None:
+    """Paints `area` of the diagram from the painter's origin, within the time of a frame."""
+    left, top, right, bottom = area
+    count = len(scene.diagram.card_boxes.meeting(area))
+    if zoom < TITLE_ZOOM or count > _MOST_TITLED:
+        paint_overview(painter, scene, area, QRectF(0, 0, (right - left) * zoom, (bottom - top) * zoom))
+    else:
+        paint_cards(painter, scene, area, zoom, detailed=zoom >= DETAIL_ZOOM and count <= _MOST_DETAILED)
+
+
+def paint_cards(
+    painter: QPainter, scene: Scene, area: Box, zoom: float, *, detailed: bool, progress: Progress = SILENT
+) -> None:
+    left, top, right, bottom = area
+    wider = (left - 16, top - 16, right + 16, bottom + 16)  # outlines and marks overhang their boxes
+    diagram, brush = scene.diagram, _Brush(painter, scene, zoom)
+    painter.save()
+    try:
+        painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.TextAntialiasing)
+        painter.scale(zoom, zoom)
+        painter.translate(0.5 - left, 0.5 - top)  # a line of one pixel then covers one pixel, not half of two
+        links = set(diagram.segment_links[diagram.segment_boxes.meeting(wider)].tolist())
+        for number in sorted(links, key=scene.highlight.links.__contains__):
+            progress.check()
+            brush.edge(number)
+        for number in diagram.label_boxes.meeting(wider).tolist() if detailed else ():
+            progress.check()
+            brush.label(number)
+        cards = diagram.card_boxes.meeting(wider).tolist()
+        for done, number in enumerate(cards):
+            if not done % 64:
+                progress.report("Drawing the graph", done / len(cards))
+            brush.card(number, detailed)
+    finally:
+        painter.restore()
+
+
+def _rectangle(box: Box) -> QRectF:
+    return QRectF(box[0], box[1], box[2] - box[0], box[3] - box[1])
+
+
+class _Brush:
+    def __init__(self, painter: QPainter, scene: Scene, zoom: float) -> None:
+        self.painter, self.scene, self.zoom = painter, scene, zoom
+        self.theme, self.fonts, self.marks = scene.shading.theme, scene.fonts, scene.marks
+        self.body_width = scene.fonts.ruler.body
+
+    def edge(self, number: int) -> None:
+        painter, lit = self.painter, number in self.scene.highlight.links
+        path, head = edges.outline(self.scene.diagram.routes[number])
+        colour = self.theme.accent if lit else self.theme.line
+        painter.strokePath(path, QPen(colour, 2.2 if lit else max(1, 0.7 / self.zoom)))
+        painter.setPen(QPen(colour, 1.2) if lit else _NO_PEN)
+        painter.setBrush(colour)
+        painter.drawPolygon(head)
+
+    def label(self, number: int) -> None:
+        link, theme = self.scene.diagram.links[number], self.theme
+        box = _rectangle(self.scene.diagram.label_boxes.box(number))
+        badge, warned = self.marks.badge(link.tensor), self.marks.warning(link.tensor)
+        shape_width = self.body_width(link.label)
+        # A change of type is too long for a label, where the new type is what counts.
+        short = badge.text.rpartition(" → ")[2] if badge else ""
+        width = shape_width + (self._chip_width(short) + 4 if badge else 0) + (16 if warned else 0)
+        middle = box.center().y()
+        # A label beside its edge moves up to it, and leaves the spare room on the other side.
+        side = edges.side_of(self.scene.diagram.routes[number], box.left(), box.right(), middle)
+        left = box.left() + (box.width() - width) * (side + 1) / 2
+        self._fill(QRectF(left - 3, middle - 7.5, width + 6, 15) & box, theme.canvas, 4)
+        lit = number in self.scene.highlight.links
+        self._text(left, middle, link.label, self.fonts.body, theme.accent if lit else theme.muted)
+        if warned:
+            self._warning(left + width - 6, middle)
+        if badge:
+            self._chip(left + width - (16 if warned else 0), middle, Badge(short, badge.precision))
+
+    def card(self, number: int, detailed: bool) -> None:
+        scene, theme = self.scene, self.theme
+        card, box = scene.diagram.cards[number], _rectangle(scene.diagram.card_boxes.box(number))
+        radius = _RADIUS if card.role is Role.OPERATOR else card.height / 2
+        if number in scene.matches:
+            self._fill(box.adjusted(-6, -6, 6, 6), faded(theme.warning, 0.45), radius + 6)
+        chosen = card.item is scene.highlight.item or (not detailed and number in scene.highlight.cards)
+        if chosen:
+            self._fill(box.adjusted(-6, -6, 6, 6), faded(theme.accent, 0.22), radius + 6)
+
+        if card.role is not Role.OPERATOR:
+            self._pill(card, box, detailed)
+        elif detailed:
+            self._operator(card, box, scene.shading.colour(number))
+        else:
+            self._distant(card, box, scene.shading.colour(number))
+
+        if chosen or number in scene.highlight.neighbours:
+            self.painter.setPen(QPen(theme.accent, (2.2 if chosen else 1) / min(1, self.zoom)))
+            self.painter.setBrush(_NO_BRUSH)
+            self.painter.drawRoundedRect(box.adjusted(-2, -2, 2, 2), radius + 2, radius + 2)
+        if not card.hidden and self._warned(card.item, *(step for row in card.rows for step in row.folded)):
+            self._warning(box.right() - 1, box.top() + 1, 1.25 if detailed else 2.2)
+
+    def _warned(self, *items: Item) -> bool:
+        return any(self.marks.warning(item) for item in items)
+
+    def _distant(self, card: Card, box: QRectF, colour: QColor) -> None:
+        self._fill(box, colour, _RADIUS)
+        painter = self.painter
+        painter.setFont(self.fonts.distant)
+        painter.setPen(text_on(colour))
+        title = painter.fontMetrics().elidedText(card.title, Qt.TextElideMode.ElideMiddle, card.width - 6)
+        painter.drawText(box, Qt.AlignmentFlag.AlignCenter, title)
+
+    def _operator(self, card: Card, box: QRectF, colour: QColor) -> None:
+        painter, theme = self.painter, self.theme
+        assert isinstance(card.item, Operator)
+        self._fill(box.adjusted(-1, 0, 1, 2.5), QColor(0, 0, 0, 70 if theme.is_dark else 22), _RADIUS + 1)
+        if card.height > HEADER:
+            painter.setPen(QPen(mixed(theme.border, colour, 0.3), 1))
+            painter.setBrush(theme.surface)
+            painter.drawRoundedRect(box, _RADIUS, _RADIUS)
+            header = QRectF(box.left() - 0.5, box.top() - 0.5, card.width + 1, HEADER)
+            painter.fillPath(_rounded_at_one_end(header, top=True), colour)
+        else:
+            self._fill(box.adjusted(-0.5, -0.5, 0.5, 0.5), colour, _RADIUS)
+
+        ink, middle, right = text_on(colour), box.top() + HEADER / 2, box.right() - PADDING + 3
+        self._text(box.left() + PADDING, middle, card.title, self.fonts.title, ink)
+        if value := self.scene.shading.value(card.item):
+            self._text(right - 3 - self.body_width(value), middle, value, self.fonts.body, ink)
+        elif badge := self.marks.badge(card.item):
+            self._chip(right, middle, badge)
+        for line, row in enumerate(card.rows):
+            self._row(row, QRectF(box.left(), box.top() + card.row_top(line), card.width, ROW))
+        if card.footer:
+            footer = QRectF(box.left() + 0.5, box.bottom() - FOOTER + 0.5, card.width - 1, FOOTER - 1)
+            hue = theme.line if self.scene.shading.overlay else theme.family("activation")
+            tint = mixed(theme.surface, hue, 0.3 if theme.is_dark else 0.13)
+            painter.fillPath(_rounded_at_one_end(footer, top=False), tint)
+            ink = mixed(hue, theme.text, 0.7 if theme.is_dark else 0.25)
+            self._text(box.left() + PADDING, footer.center().y(), card.footer, self.fonts.body, ink)
+
+    def _row(self, row: Row, box: QRectF) -> None:
+        theme, target, middle = self.theme, row.target, box.center().y()
+        if row.shows(self.scene.highlight.item):
+            self.painter.setPen(QPen(theme.accent, 1))
+            self.painter.setBrush(mixed(theme.surface, theme.accent, 0.18))
+            self.painter.drawRoundedRect(box.adjusted(3, 0, -3, 0), 4, 4)
+        left = box.left() + PADDING
+        self._text(left, middle, row.name, self.fonts.body, theme.muted)
+        left += self.body_width(row.name) + GAP
+        if isinstance(target, Subgraph):
+            self._text(left, middle, row.detail, self.fonts.body, theme.accent)
+            self._text(box.right() - PADDING - 4, middle, "›", self.fonts.title, theme.accent)
+            return
+        self._text(left, middle, row.detail, self.fonts.body, theme.text)
+        if isinstance(target, Tensor) and not is_setting(target):
+            self._type(box.right() - PADDING + 3, middle, target)
+        if isinstance(target, Tensor) and self._warned(target):
+            self._warning(box.right() + 1, middle)
+
+    def _type(self, right: float, middle: float, tensor: Tensor) -> None:
+        """The badge that the tensor was given, or else the type that it has."""
+        badge = self.marks.badge(tensor) or (tensor.is_quantized and Badge.change(tensor.dtype, tensor.dtype))
+        if badge:
+            self._chip(right, middle, badge)
+        else:
+            label = tensor.dtype.short_label[:9]
+            self._text(
+                right - 4 - self.fonts.badge_width(label), middle, label, self.fonts.badge, self.theme.muted
+            )
+
+    def _pill(self, card: Card, box: QRectF, detailed: bool) -> None:
+        painter, theme, middle = self.painter, self.theme, box.center().y()
+        style = Qt.PenStyle.DashLine if card.hidden and detailed else Qt.PenStyle.SolidLine
+        painter.setPen(QPen(theme.line, 1, style))
+        painter.setBrush(theme.canvas if card.hidden else theme.surface)
+        painter.drawRoundedRect(box, card.height / 2, card.height / 2)
+        if card.hidden:
+            if detailed:
+                arrow = "↑" if card.role is Role.FROM_AFAR else "↓"
+                self._text(
+                    box.left() + PADDING, middle, f"{arrow} {card.title}", self.fonts.body, theme.muted
+                )
+            return
+        self._text(box.left() + PADDING + 5, middle, card.title, self.fonts.title, theme.text)
+        if detailed and isinstance(card.item, Tensor):
+            badge = self.marks.badge(card.item)
+            if badge:
+                self._chip(
+                    box.right() - PADDING, middle, Badge(badge.text.rpartition(" → ")[2], badge.precision)
+                )
+            else:
+                self._type(box.right() - PADDING, middle, card.item)
+
+    def _chip_width(self, text: str) -> float:
+        return min(self.fonts.badge_width(text) + 9, BADGE_ROOM + GAP)
+
+    def _chip(self, right: float, middle: float, badge: Badge) -> None:
+        text = badge.text
+        while self.fonts.badge_width(text) + 9 > BADGE_ROOM + GAP:
+            text = text[:-2] + "…"
+        colour, width = self.theme.precision(badge.precision), self._chip_width(text)
+        self._fill(QRectF(right - width, middle - 7, width, 14), colour, 4)
+        self._text(right - width + 4.5, middle, text, self.fonts.badge, text_on(colour))
+
+    def _warning(self, x: float, y: float, size: float = 0.85) -> None:
+        painter = self.painter
+        painter.save()
+        painter.translate(x, y)
+        painter.scale(size, size)
+        triangle = QPolygonF([QPointF(0, -6), QPointF(6.5, 5), QPointF(-6.5, 5)])
+        for colour, width in ((self.theme.canvas, 4.5), (self.theme.error, 2)):
+            painter.setPen(QPen(colour, width, j=Qt.PenJoinStyle.RoundJoin))
+            painter.setBrush(colour)
+            painter.drawPolygon(triangle)
+        painter.fillRect(QRectF(-0.8, -3, 1.6, 4.6), self.theme.canvas)
+        painter.fillRect(QRectF(-0.8, 2.8, 1.6, 1.6), self.theme.canvas)
+        painter.restore()
+
+    def _fill(self, box: QRectF, colour: QColor, radius: float) -> None:
+        self.painter.setPen(_NO_PEN)
+        self.painter.setBrush(colour)
+        self.painter.drawRoundedRect(box, radius, radius)
+
+    def _text(self, left: float, middle: float, text: str, font: QFont, colour: QColor) -> None:
+        self.painter.setFont(font)
+        self.painter.setPen(colour)
+        self.painter.drawText(QPointF(left, middle + font.pixelSize() * 0.35), text)
+
+
+def _rounded_at_one_end(box: QRectF, *, top: bool) -> QPainterPath:
+    flat, round_, inward = (box.bottom(), box.top(), _RADIUS) if top else (box.top(), box.bottom(), -_RADIUS)
+    left, right = box.left(), box.right()
+    path = QPainterPath(QPointF(left, flat))
+    path.lineTo(left, round_ + inward)
+    path.quadTo(left, round_, left + _RADIUS, round_)
+    path.lineTo(right - _RADIUS, round_)
+    path.quadTo(right, round_, right, round_ + inward)
+    path.lineTo(right, flat)
+    return path

@@ -1,0 +1,88 @@
+"""The colour of each card: its family's, or the one that an overlay gives it."""
+
+import math
+
+import numpy as np
+from PySide6.QtGui import QColor
+
+from quantscope.gui.graph.diagram import Diagram
+from quantscope.gui.graph.marks import NumericOverlay, Overlay, PrecisionOverlay
+from quantscope.gui.theme import Theme, mixed
+from quantscope.schema.dtypes import DType
+from quantscope.schema.model import Operator
+
+_STEPS = 24
+_WIDE_RANGE = 100  # from this ratio of largest to smallest, the scale is logarithmic
+
+
+class Scale:
+    """Spans an overlay's values in the whole model, so that a colour means the same in every subgraph."""
+
+    def __init__(self, overlay: NumericOverlay) -> None:
+        values = np.fromiter(overlay.values.values(), float, len(overlay.values))
+        values = values[np.isfinite(values)]
+        positive = values[values > 0]
+        self.low, self.high = (float(values.min()), float(values.max())) if len(values) else (0.0, 0.0)
+        self.is_logarithmic = bool(
+            not overlay.low_stands_out
+            and self.low >= 0 < self.high
+            and self.high >= _WIDE_RANGE * positive.min()
+        )
+        if self.is_logarithmic:
+            self.low = float(positive.min())
+        self._reversed = overlay.low_stands_out
+
+    def prominence(self, value: float) -> float:
+        """From 0 to 1."""
+        if value >= self.high or value <= self.low:
+            fraction = 0.5 if value == self.high == self.low else float(value >= self.high)
+        elif self.is_logarithmic:
+            fraction = math.log(value / self.low) / math.log(self.high / self.low)
+        else:
+            fraction = (value - self.low) / (self.high - self.low)
+        return 1 - fraction if self._reversed else fraction
+
+
+class Shading:
+    def __init__(self, diagram: Diagram, overlay: Overlay | None, theme: Theme) -> None:
+        self.overlay = overlay
+        self.theme = theme
+        self.scale = Scale(overlay) if isinstance(overlay, NumericOverlay) else None
+        # Colours are listed from the least to the most telling, which is painted on top where cards merge.
+        self.colours = [mixed(theme.surface, theme.border, 0.55)]
+        self.key: list[tuple[str, QColor]] = []  # for the legend, unless there is a scale
+        items = [card.item if isinstance(card.item, Operator) else None for card in diagram.cards]
+
+        if isinstance(overlay, NumericOverlay) and self.scale:
+            self.colours += [theme.sequential(step / _STEPS) for step in range(_STEPS + 1)]
+            values = [overlay.values.get(item, math.nan) if item else math.nan for item in items]
+            step_of = {
+                v: 1 + round(self.scale.prominence(v) * _STEPS) for v in set(values) if not math.isnan(v)
+            }
+            codes = [step_of.get(value, 0) for value in values]
+        elif isinstance(overlay, PrecisionOverlay):
+            types: list[DType] = sorted(set(overlay.values.values()), key=lambda dtype: (dtype.bits, dtype))
+            self.colours += [theme.precision(dtype) for dtype in types]
+            self.key = [(dtype.label, theme.precision(dtype)) for dtype in reversed(types)]
+            code_of = {dtype: code for code, dtype in enumerate(types, 1)}
+            codes = [code_of[overlay.values[item]] if item in overlay.values else 0 for item in items]
+        else:
+            present = sorted(
+                {family for family in diagram.families if family}, key=lambda f: (f == "layer", f)
+            )
+            self.colours += [theme.family(family) for family in present]
+            self.key = [(family.capitalize(), theme.family(family)) for family in sorted(present)]
+            codes = [present.index(family) + 1 if family else 0 for family in diagram.families]
+        self.codes = np.array(codes, int)
+
+    def colour(self, card: int) -> QColor:
+        return self.colours[int(self.codes[card])]
+
+    def value(self, operator: Operator) -> str:
+        """The overlay's value in words; empty if it has none."""
+        overlay = self.overlay
+        if overlay is None or operator not in overlay.values:
+            return ""
+        if isinstance(overlay, PrecisionOverlay):
+            return overlay.values[operator].label
+        return overlay.format(overlay.values[operator])

@@ -1,0 +1,111 @@
+"""The controls above the canvas. They hold no state of the view's."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QKeyEvent, QStandardItemModel
+from PySide6.QtWidgets import QComboBox, QHBoxLayout, QLabel, QLineEdit, QSizePolicy, QToolButton, QWidget
+
+from quantscope.gui.graph.marks import Overlay
+from quantscope.gui.graph.tips import as_tooltip
+from quantscope.quant import text
+from quantscope.schema.model import Model
+
+FAMILIES = "Operator family"
+
+
+class SearchField(QLineEdit):
+    stepped = Signal(int)  # 1 for the next match, -1 for the one before
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self.stepped.emit(-1 if event.modifiers() & Qt.KeyboardModifier.ShiftModifier else 1)
+        elif event.key() == Qt.Key.Key_Escape and self.text():
+            self.clear()
+        else:
+            super().keyPressEvent(event)
+
+
+class Toolbar(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.back = _button("‹ Back", "Back to the subgraph before", "Backspace")
+        self.subgraphs = _chooser("Signature or subgraph", 16)
+        self.search = SearchField(placeholderText="Find a name or an operator", clearButtonEnabled=True)
+        self.search.setAccessibleName("Find in the graph")
+        self.search.setToolTip("Enter goes to the next match, Shift+Enter to the one before")
+        self.search.setMinimumWidth(70)
+        self.search.setMaximumWidth(280)
+        self.count = QLabel()
+        self.overlays = _chooser("Colour the cards by", 13)
+        self.zoom_out = _button("−", "Zoom out", "-")
+        self.zoom = _button("100%", "Actual size", "0")
+        self.zoom.setFixedWidth(self.zoom.sizeHint().width())
+        self.zoom_in = _button("+", "Zoom in", "+")
+        self.fit = _button("Fit", "Show the whole graph", "F")
+        self.export = _button("Save…", "Save the graph as a PNG or SVG picture")
+
+        row = QHBoxLayout(self)
+        row.setContentsMargins(6, 4, 6, 4)
+        row.setSpacing(4)
+        row.addWidget(self.back)
+        row.addWidget(self.subgraphs, 3)
+        row.addWidget(self.search, 5)
+        row.addWidget(self.count)
+        row.addStretch()
+        row.addWidget(self.overlays, 3)
+        for button in (self.zoom_out, self.zoom, self.zoom_in, self.fit, self.export):
+            row.addWidget(button)
+        self.list_overlays((), None)
+
+    def list_subgraphs(self, model: Model | None) -> None:
+        subgraphs = model.subgraphs if model else []
+        keys: dict[int, list[str]] = {}
+        for signature in model.signatures if model else ():
+            keys.setdefault(signature.subgraph.index, []).append(signature.key)
+        self.subgraphs.clear()
+        for subgraph in subgraphs:
+            named = [key for key in keys.get(subgraph.index, ()) if key != subgraph.name]
+            label = text.elided(subgraph.label, 48)
+            self.subgraphs.addItem(f"{text.listed(named, 2)} ({label})" if named else label)
+        self.subgraphs.view().setMinimumWidth(self.subgraphs.view().sizeHintForColumn(0) + 24)
+        self.subgraphs.setVisible(len(subgraphs) > 1)
+        self.back.setVisible(len(subgraphs) > 1)
+
+    def list_overlays(self, overlays: Sequence[Overlay], shown: Overlay | None) -> None:
+        self.overlays.clear()
+        self.overlays.addItem(FAMILIES)
+        entries = self.overlays.model()
+        assert isinstance(entries, QStandardItemModel)
+        for number, overlay in enumerate(overlays, 1):
+            self.overlays.addItem(overlay.title)
+            entries.item(number).setEnabled(bool(overlay.values))
+            if overlay.hint:
+                entries.item(number).setToolTip(as_tooltip([overlay.title, overlay.hint]))
+            if overlay is shown:
+                self.overlays.setCurrentIndex(number)
+
+    def show_zoom(self, zoom: float | None) -> None:
+        """None when there is no graph to zoom."""
+        for control in (self.zoom_out, self.zoom, self.zoom_in, self.fit, self.export):
+            control.setEnabled(zoom is not None)
+        self.zoom.setText("<1%" if zoom and zoom < 0.01 else f"{zoom or 1:.0%}")
+
+
+def _button(label: str, name: str, key: str = "") -> QToolButton:
+    button = QToolButton(autoRaise=True)
+    button.setText(label)
+    button.setAccessibleName(name)
+    button.setToolTip(f"{name} ({key})" if key else name)
+    return button
+
+
+def _chooser(name: str, letters: int) -> QComboBox:
+    """About `letters` wide, but it gives way where two views share a small window."""
+    chooser = QComboBox()
+    chooser.setAccessibleName(name)
+    chooser.setToolTip(name)
+    chooser.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+    chooser.setMinimumWidth(60)
+    chooser.setMaximumWidth(chooser.fontMetrics().horizontalAdvance("n" * letters) + 44)
+    return chooser

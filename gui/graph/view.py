@@ -1,0 +1,282 @@
+"""The graph view as one widget. It knows a model and plain data about it, and nothing of the window."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QEvent, QPoint, Qt, Signal
+from PySide6.QtGui import QKeySequence, QShortcut
+from PySide6.QtWidgets import QFileDialog, QVBoxLayout, QWidget
+
+from quantscope.gui import theme
+from quantscope.gui.graph.background import Task
+from quantscope.gui.graph.camera import Camera
+from quantscope.gui.graph.canvas import Canvas
+from quantscope.gui.graph.diagram import Diagram, lay_out
+from quantscope.gui.graph.export import export_picture
+from quantscope.gui.graph.fonts import Fonts
+from quantscope.gui.graph.legend import Legend
+from quantscope.gui.graph.marks import Choices, Item, Marks, Overlay
+from quantscope.gui.graph.menu import card_menu
+from quantscope.gui.graph.notice import Notice
+from quantscope.gui.graph.scene import Highlight, Scene
+from quantscope.gui.graph.search import Finder
+from quantscope.gui.graph.shading import Shading
+from quantscope.gui.graph.toolbar import Toolbar
+from quantscope.schema.model import Model, Subgraph
+
+_CANCEL, _RETRY, _CLOSE = "Cancel", "Lay out the graph", "Close"
+
+
+class GraphView(QWidget):
+    """Signals tell of what the user did; the setters emit none, so two views can be linked both ways."""
+
+    selected = Signal(object)  # a tensor, an operator or None
+    precision_chosen = Signal(object, object)  # the tensor or operator, and the `value` of the Choice
+    laid_out = Signal()  # a subgraph has come on show
+    exported = Signal(object)  # the picture's Path
+
+    def __init__(self, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.model: Model | None = None
+        self.subgraph: Subgraph | None = None
+        self.selection: Item | None = None
+        self._fonts = Fonts()
+        self._marks = Marks()
+        self._choices: Choices | None = None
+        self._overlays: Sequence[Overlay] = ()
+        self._overlay_title = ""  # the user's choice, which outlasts a spell without values
+        self._diagrams: dict[Subgraph, Diagram] = {}
+        self._cameras: dict[Subgraph, Camera] = {}
+        self._trail: list[Subgraph] = []
+        self._to_reveal: Item | None = None
+
+        self.toolbar, self.canvas, self.legend = Toolbar(), Canvas(), Legend()
+        self.notice = Notice(self.canvas)
+        self._finder = Finder(self.toolbar.search, self.toolbar.count)
+        self._layout, self._export = Task(self), Task(self)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.setSpacing(0)
+        for part in (self.toolbar, self.canvas, self.legend):
+            column.addWidget(part, int(part is self.canvas))
+        self.setFocusProxy(self.canvas)
+        self._connect()
+        self.set_model(None)
+
+    def _connect(self) -> None:
+        bar, canvas = self.toolbar, self.canvas
+        bar.back.clicked.connect(self.go_back)
+        bar.subgraphs.activated.connect(self._choose_subgraph)
+        bar.overlays.activated.connect(self._choose_overlay)
+        bar.zoom_in.clicked.connect(canvas.zoom_in)
+        bar.zoom_out.clicked.connect(canvas.zoom_out)
+        bar.zoom.clicked.connect(canvas.zoom_to_actual_size)
+        bar.fit.clicked.connect(canvas.fit)
+        bar.export.clicked.connect(self._ask_where_to_export)
+        canvas.picked.connect(self._pick)
+        canvas.entered.connect(self.show_subgraph)
+        canvas.left.connect(self.go_back)
+        canvas.menu_wanted.connect(self._show_menu)
+        canvas.moved.connect(self._show_zoom)
+        self._finder.changed.connect(self._show_matches)
+        self._finder.reached.connect(self._go_to)
+        self.notice.clicked.connect(self._answer_notice)
+        self._layout.finished.connect(self._take_diagram)
+        self._layout.failed.connect(self._layout_failed)
+        self._export.finished.connect(self._export_finished)
+        self._export.failed.connect(self._export_failed)
+        for task in (self._layout, self._export):
+            task.progressed.connect(self.notice.advance)
+        find = QShortcut(QKeySequence.StandardKey.Find, self)
+        find.setContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
+        find.activated.connect(self._finder.begin)
+
+    def set_model(self, model: Model | None) -> None:
+        """Forgets all about the model before, marks and overlays too, and stops the work on it."""
+        self._export.cancel()
+        self.model, self.selection, self._to_reveal = model, None, None
+        self._marks, self._diagrams, self._cameras, self._trail = Marks(), {}, {}, []
+        self.canvas.set_scene(None)
+        self.set_overlays(())
+        self.toolbar.list_subgraphs(model)
+        self._finder.set_model(model)
+        self._open(model.subgraphs[0] if model and model.subgraphs else None)
+
+    def set_selection(self, item: Item | None, *, reveal: bool = True) -> None:
+        """With `reveal`, steps into the item's subgraph and scrolls to it. Another model's item is None."""
+        if item and not (self.model and item.subgraph in self.model.subgraphs):
+            item = None
+        if item is self.selection:  # as when the window repeats what the user has just picked here
+            return
+        self.selection = item
+        if scene := self.canvas.scene:
+            self.canvas.set_scene(replace(scene, highlight=Highlight.of(scene.diagram, item)))
+        self._reveal(item if reveal else None)
+
+    def set_marks(self, marks: Marks) -> None:
+        self._marks = marks
+        if scene := self.canvas.scene:
+            self.canvas.set_scene(replace(scene, marks=marks))
+
+    def set_overlays(self, overlays: Sequence[Overlay]) -> None:
+        """Offers these in the chooser. One without values is listed but disabled."""
+        self._overlays = tuple(overlays)
+        self.show_overlay(self._overlay_title)
+
+    def show_overlay(self, title: str) -> None:
+        """Any title that no overlay has shows the operator families."""
+        self._overlay_title = title
+        self.toolbar.list_overlays(self._overlays, self.overlay)
+        scene = self.canvas.scene
+        if scene and scene.shading.overlay is not self.overlay:
+            self._shade()
+
+    def set_precision_choices(self, choices: Choices | None) -> None:
+        """Asked each time a card's or a row's menu opens."""
+        self._choices = choices
+
+    @property
+    def overlay(self) -> Overlay | None:
+        return next((o for o in self._overlays if o.title == self._overlay_title and o.values), None)
+
+    def show_subgraph(self, subgraph: Subgraph) -> None:
+        if self.subgraph and subgraph is not self.subgraph:
+            self._trail.append(self.subgraph)
+            self._open(subgraph)
+
+    def go_back(self) -> None:
+        if self._trail:
+            self._open(self._trail.pop())
+
+    def export(self, path: Path) -> None:
+        """Starts to save the subgraph on show as PNG or SVG; `exported` follows, or a notice says why not."""
+        if scene := self.canvas.scene:
+            self.notice.say("Saving the picture…", _CANCEL, working=True)
+            self._export.start(partial(export_picture, replace(scene, fonts=Fonts()), path))
+
+    def _open(self, subgraph: Subgraph | None) -> None:
+        if scene := self.canvas.scene:
+            self._cameras[scene.diagram.subgraph] = self.canvas.camera
+        self._layout.cancel()
+        self.subgraph = subgraph
+        self.toolbar.subgraphs.setCurrentIndex(subgraph.index if subgraph else -1)
+        self.toolbar.back.setEnabled(bool(self._trail))
+        self.canvas.set_scene(None)
+        self.legend.set_scene(None)
+        if self.model is None or subgraph is None:
+            self.notice.dismiss()
+        elif subgraph in self._diagrams:
+            self._take_diagram(self._diagrams[subgraph])
+        else:
+            self.notice.say(f"Laying out {len(subgraph.operators):,} operators…", _CANCEL, working=True)
+            self._layout.start(partial(lay_out, self.model, subgraph, self._fonts.ruler))
+
+    def _take_diagram(self, diagram: Diagram) -> None:
+        self._diagrams[diagram.subgraph] = diagram
+        shading, highlight = (
+            Shading(diagram, self.overlay, theme.current()),
+            Highlight.of(diagram, self.selection),
+        )
+        self.canvas.set_scene(Scene(diagram, shading, self._fonts, self._marks, highlight))
+        self.legend.set_scene(self.canvas.scene)
+        self._show_matches()
+        if diagram.subgraph in self._cameras:
+            self.canvas.set_camera(self._cameras[diagram.subgraph])
+        item, self._to_reveal = self._to_reveal, None
+        if item:
+            self.canvas.reveal(item)
+        if diagram.cards:
+            self.notice.dismiss()
+        else:
+            self.notice.say("This subgraph is empty.")
+        self.laid_out.emit()
+
+    def _shade(self) -> None:
+        if scene := self.canvas.scene:
+            self.canvas.set_scene(
+                replace(scene, shading=Shading(scene.diagram, self.overlay, theme.current()))
+            )
+            self.legend.set_scene(self.canvas.scene)
+
+    def _reveal(self, item: Item | None) -> None:
+        self._to_reveal = item
+        if item and item.subgraph is not self.subgraph:
+            self.show_subgraph(item.subgraph)
+        elif item and self.canvas.scene:
+            self._to_reveal = None
+            self.canvas.reveal(item)
+
+    def _pick(self, item: Item | None) -> None:
+        if item is not self.selection:
+            self.set_selection(item, reveal=False)
+            self.selected.emit(item)
+
+    def _go_to(self, item: Item) -> None:
+        self._pick(item)
+        self._reveal(item)
+
+    def _show_matches(self) -> None:
+        if scene := self.canvas.scene:
+            cards = frozenset(
+                card for item in self._finder.found for card in scene.diagram.cards_showing(item)
+            )
+            self.canvas.set_scene(replace(scene, matches=cards))
+
+    def _show_zoom(self) -> None:
+        self.toolbar.show_zoom(self.canvas.camera.zoom if self.canvas.scene else None)
+
+    def _choose_subgraph(self, index: int) -> None:
+        if self.model:
+            self.show_subgraph(self.model.subgraphs[index])
+
+    def _choose_overlay(self, index: int) -> None:
+        self.show_overlay(self._overlays[index - 1].title if index else "")
+
+    def _show_menu(self, item: Item, at: QPoint) -> None:
+        if self.model:
+            choices = self._choices(item) if self._choices else ()
+            card_menu(self, self.model, item, choices, self.precision_chosen.emit, self.show_subgraph).popup(
+                at
+            )
+
+    def _answer_notice(self, button: str) -> None:
+        if button == _RETRY:
+            self._open(self.subgraph)
+        elif self.canvas.scene:
+            self._export.cancel()
+            self.notice.dismiss()
+        else:
+            self._layout.cancel()
+            self.notice.say("The layout was cancelled.", _RETRY)
+
+    def _layout_failed(self, message: str) -> None:
+        self.notice.say(message, _RETRY)
+
+    def _export_failed(self, message: str) -> None:
+        self.notice.say(message, _CLOSE)
+
+    def _export_finished(self, path: Path) -> None:
+        if self.canvas.scene:
+            self.notice.dismiss()
+        self.exported.emit(path)
+
+    def _ask_where_to_export(self) -> None:
+        source = self.model.file.path if self.model and self.model.file else Path("graph")
+        dialog = QFileDialog(
+            self, "Save the graph", str(source.parent), "PNG picture (*.png);;SVG picture (*.svg)"
+        )
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        # The dialog adds the suffix itself, so that it asks before it replaces the file that we will write.
+        dialog.setDefaultSuffix("png")
+        dialog.filterSelected.connect(lambda chosen: dialog.setDefaultSuffix(chosen[:3].lower()))
+        dialog.selectFile(source.stem.replace(".", "_"))
+        dialog.fileSelected.connect(lambda name: self.export(Path(name)))
+        dialog.open()
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() == QEvent.Type.PaletteChange:
+            self._shade()
+        super().changeEvent(event)
