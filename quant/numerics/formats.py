@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import numpy.typing as npt
 
-from quantscope.quant.numerics.encoding import Encoding
+from quantscope.quant.numerics.encoding import FLOAT16_LARGEST, Encoding
 from quantscope.quant.numerics.rounding import round_away
 from quantscope.schema.dtypes import Array, DType
 
@@ -33,11 +33,12 @@ class Format:
             return Encoding(self.dtype, *self._nudged(lows, highs), axis, block, codes)
         top = np.float32(self.highest)
         reach = np.maximum(np.abs(lows), np.abs(highs))
-        reach[reach < SMALLEST_SCALE * self.highest] = top
-        scale, multiplier = reach / top, top / reach
-        if block:  # block scales are stored as float16; a zero among them fails to load
-            scale = scale.clip(2.0**-24, 65504).astype(np.float16).astype(np.float32)
+        if block:  # block scales are stored as float16, and a zero among them fails to load
+            scale = (reach / top).clip(2.0**-24, FLOAT16_LARGEST).astype(np.float16).astype(np.float32)
             multiplier = 1 / scale
+        else:
+            reach[reach < SMALLEST_SCALE * self.highest] = top
+            scale, multiplier = reach / top, top / reach
         return Encoding(self.dtype, scale, np.zeros(len(scale), np.int64), axis, block, codes, multiplier)
 
     def exactly(self, scale: float, zero_point: int = 0) -> Encoding:

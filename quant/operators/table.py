@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from quantscope.schema.model import Operator
+from quantscope.schema.model import Operator, Tensor
 
 
 class Scale(Enum):
@@ -160,6 +160,11 @@ _NO_FACTS = Facts()
 
 def facts_of(operator: Operator) -> Facts:
     return TABLE.get(operator.kind, _NO_FACTS)
+
+
+def bias_of(operator: Operator) -> Tensor | None:
+    slot = facts_of(operator).bias
+    return None if slot is None else operator.input(slot)
 
 
 def input_name(operator: Operator, slot: int) -> str:

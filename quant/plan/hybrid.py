@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from quantscope.quant import text
 from quantscope.quant.numerics.encoding import FLOAT32, Encoding
-from quantscope.quant.operators.table import facts_of, input_name
+from quantscope.quant.operators.table import bias_of, facts_of, input_name
 from quantscope.quant.operators.use import Use
 from quantscope.quant.operators.versions import operator_version
 from quantscope.quant.plan.draft import Draft
@@ -15,6 +15,8 @@ from quantscope.schema.model import Operator
 
 _ASYMMETRIC = "asymmetric_quantize_inputs"
 _FULL_LSTM_KERNEL = 0
+# XNNPACK claims a hybrid layer whose bias is behind DEQUANTIZE, and then fails to load it.
+HYBRID_BIAS = "the bias of a hybrid layer, which has to be plain float32"
 
 
 def weight_slots(draft: Draft, operator: Operator) -> tuple[int, ...]:
@@ -45,6 +47,14 @@ def plan_kernel(draft: Draft, operator: Operator) -> None:
         version = operator_version(_use(draft, operator, reads))
         reason = f"hybrid: float activations, {next(iter(reads.values())).label} weights"
         draft.operators[operator] = OperatorDecision(reason, "hybrid", reads, version, options)
+        _unpack_bias(draft, operator)
+
+
+def _unpack_bias(draft: Draft, operator: Operator) -> None:
+    bias = bias_of(operator)
+    if bias and (constant := draft.constants.get(bias)):
+        encoding = FLOAT32 if constant.through else None
+        draft.store(constant, TensorDecision(HYBRID_BIAS, encoding, values=constant.values))
 
 
 def direct_objection(draft: Draft, operator: Operator, reads: Mapping[int, Encoding]) -> str | None:
@@ -74,6 +84,8 @@ def direct_objection(draft: Draft, operator: Operator, reads: Mapping[int, Encod
         return f"the previous scheme has no hybrid {name}"
     if len({encoding.dtype for encoding in reads.values()}) > 1:
         return f"a hybrid {name} needs all of its weights in one type"
+    if (bias := bias_of(operator)) and not bias.data and bias not in draft.constants:
+        return "its bias is computed at run time"
     use = _use(draft, operator, reads)
     if use.activation is not DType.FLOAT32 or use.result is not DType.FLOAT32:
         return "its activations are not float32"

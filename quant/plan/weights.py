@@ -6,20 +6,21 @@ from typing import NamedTuple
 
 from quantscope.quant import text
 from quantscope.quant.candidates import Grid
-from quantscope.quant.numerics.encoding import FLOAT16, FLOAT32, Encoding
+from quantscope.quant.numerics.encoding import FLOAT16, FLOAT16_LARGEST, FLOAT16_SMALLEST, FLOAT32, Encoding
 from quantscope.quant.numerics.formats import INT4, INT8, WEIGHT_FORMATS, Format
 from quantscope.quant.operators.table import facts_of, input_name
 from quantscope.quant.operators.use import Use
 from quantscope.quant.plan import storage
 from quantscope.quant.plan.constants import Constant
 from quantscope.quant.plan.draft import Draft
-from quantscope.quant.plan.hybrid import direct_objection, plan_kernel, weight_slots
+from quantscope.quant.plan.hybrid import HYBRID_BIAS, direct_objection, plan_kernel, weight_slots
 from quantscope.quant.plan.plan import TensorDecision
 from quantscope.quant.recipe.recipe import INTEGER_MODES, RecipeError
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Operator
 
 _MATRIX_PRODUCTS = ("FULLY_CONNECTED", "BATCH_MATMUL")
+_BYTES_PER_SCALE = 12  # with its zero point
 
 
 class _Wish(NamedTuple):
@@ -130,6 +131,8 @@ def _obstacle(draft: Draft, wish: _Wish) -> str | None:
         if operator.kind == "CUSTOM" and slot not in weight_slots(draft, operator):
             name = text.elided(operator.label)
             return f"the custom operator {name} reads it (--custom-op {name}={slot} marks it as a weight)"
+        if slot == facts_of(operator).bias and Use.of(operator).is_hybrid:
+            return HYBRID_BIAS
     if not wish.is_ruled:
         if not wish.is_weight:
             operator, slot = constant.uses[0] if constant.uses else (None, 0)
@@ -179,7 +182,14 @@ def _encode(draft: Draft, wish: _Wish) -> None:
 
 
 def _refusal(draft: Draft, constant: Constant, encoding: Encoding) -> str | None:
-    """Why some reader could use `encoding` neither directly nor behind DEQUANTIZE."""
+    """Why `encoding` is no use: chiefly, that some reader can have it neither directly nor dequantized."""
+    if encoding.block and not FLOAT16_SMALLEST <= encoding.scale.max() < FLOAT16_LARGEST:
+        return "block scales are float16, which cannot hold these"
+    is_int4_matrix = (
+        encoding.dtype is DType.INT4 and encoding.axis is not None and len(constant.stored.shape) == 2
+    )
+    if is_int4_matrix and _BYTES_PER_SCALE * len(encoding.scale) >= constant.stored.size / 2:
+        return "the scales of such short rows would cost more than int4 saves"
     refusal = draft.objection(Use.conversion(encoding, FLOAT32))
     if refusal and all(not direct_objection(draft, op, {slot: encoding}) for op, slot in constant.uses):
         return None
