@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from quantscope.quant import text
+from quantscope.quant.graphdef.planner import ONLY_WEIGHT_ONLY, plan_frozen_graph
 from quantscope.quant.plan.draft import Draft
 from quantscope.quant.plan.plan import Plan
 from quantscope.quant.plan.weights import plan_weight_mode
@@ -16,6 +17,7 @@ PLANNERS: dict[tuple[str, str], Callable[[Draft], None]] = {
     ("tflite", "dynamic"): plan_weight_mode,
     ("tflite", "weight-only"): plan_weight_mode,
     ("tflite", "float16"): plan_weight_mode,
+    ("graphdef", "weight-only"): plan_frozen_graph,
 }
 
 
@@ -23,6 +25,8 @@ def mode_obstacle(model: Model, mode: str) -> str | None:
     """Why a model of this format cannot have `mode`."""
     if (model.format, mode) in PLANNERS:
         return None
+    if model.format == "graphdef":
+        return ONLY_WEIGHT_ONLY
     modes = ", ".join(name for form, name in PLANNERS if form == model.format)
     return f"A {model.format} model cannot have the {mode} mode; it can have: {modes}."
 
