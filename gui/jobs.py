@@ -1,0 +1,185 @@
+"""Background work: a frozen request in, a result out, with progress and Cancel. Late answers are dropped."""
+
+import os
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from PySide6.QtCore import QObject, Qt, Signal
+
+from quantscope.quant.progress import Cancelled, Progress
+from quantscope.schema.errors import QuantscopeError
+
+_Result = TypeVar("_Result")
+_SECONDS_BETWEEN_REPORTS = 0.05
+
+
+def failure_message(error: BaseException) -> str:
+    if isinstance(error, QuantscopeError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "There is not enough memory."
+    if os.environ.get("QUANTSCOPE_DEBUG"):
+        traceback.print_exception(error)
+    return f"Unexpected {type(error).__name__}: {error}. QUANTSCOPE_DEBUG=1 shows where, for a bug report."
+
+
+@dataclass(eq=False)
+class _Request:
+    work: Callable[[Progress], Any]
+    on_done: Callable[[Any], object]
+    on_failed: Callable[[str], object] | None
+    dropped: threading.Event = field(default_factory=threading.Event)
+    result: Any = None
+    failure: str | None = None
+    was_cancelled: bool = False
+
+
+class Job(QObject):
+    """One kind of work, of which only the latest request matters. Get one from `Jobs.add`."""
+
+    changed = Signal()  # it began, advanced or ended
+    cancelled = Signal()  # by the user
+    failed = Signal(str)  # only for a request without `on_failed`
+    _reported = Signal(object, str, float)
+    _ended = Signal()
+
+    def __init__(self, title: str, parent: QObject) -> None:
+        super().__init__(parent)
+        self.title = self.activity = title
+        self.fraction: float | None = None
+        self._wanted: _Request | None = None
+        self._running: tuple[_Request, threading.Thread] | None = None
+        self._is_closed = False
+        self._reported.connect(self._advance, Qt.ConnectionType.QueuedConnection)
+        self._ended.connect(self._finish, Qt.ConnectionType.QueuedConnection)
+
+    @property
+    def is_running(self) -> bool:
+        """Whether an answer is awaited."""
+        return self._wanted is not None
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether even dropped work has stopped."""
+        return self._running is None
+
+    def start(
+        self,
+        work: Callable[[Progress], _Result],
+        on_done: Callable[[_Result], object],
+        on_failed: Callable[[str], object] | None = None,
+    ) -> None:
+        """Replaces the request before. `work` runs on another thread, so it must read nothing that changes.
+
+        At most one of the callbacks is called, on the interface thread, and neither after a cancel.
+        """
+        if self._is_closed:
+            return
+        if self._wanted:
+            self._wanted.dropped.set()
+        self._wanted = _Request(work, on_done, on_failed)
+        self.activity, self.fraction = self.title, None
+        self._launch()
+        self.changed.emit()
+
+    def drop(self) -> None:
+        """Stops the work because its answer is no longer needed."""
+        if self._wanted:
+            self._wanted.dropped.set()
+            self._wanted = None
+            self.changed.emit()
+
+    def cancel(self) -> None:
+        """Stops the work on the user's behalf."""
+        if self._wanted:
+            self.drop()
+            self.cancelled.emit()
+
+    def close(self) -> None:
+        """Waits until the thread has tidied up, and takes no more requests."""
+        self._is_closed = True
+        self.drop()
+        if self._running:
+            self._running[1].join()
+            self._running = None
+
+    def _launch(self) -> None:
+        # One thread at a time: a burst of requests costs the first and the last.
+        if self._wanted and not self._running:
+            thread = threading.Thread(target=self._run, args=(self._wanted,), name=f"job: {self.title}")
+            self._running = self._wanted, thread
+            thread.start()
+
+    def _run(self, request: _Request) -> None:
+        last = 0.0
+
+        def report(activity: str, fraction: float) -> None:
+            nonlocal last
+            if (now := time.monotonic()) - last > _SECONDS_BETWEEN_REPORTS:
+                last = now
+                self._reported.emit(request.dropped, activity, fraction)
+
+        try:
+            request.result = request.work(Progress(report, request.dropped.is_set))
+        except Cancelled:
+            request.was_cancelled = True
+        except Exception as error:
+            request.failure = failure_message(error)
+        finally:
+            self._ended.emit()
+
+    def _advance(self, dropped: threading.Event, activity: str, fraction: float) -> None:
+        if self._wanted and self._wanted.dropped is dropped:
+            self.activity, self.fraction = activity, fraction
+            self.changed.emit()
+
+    def _finish(self) -> None:
+        if not self._running:
+            return
+        (request, thread), self._running = self._running, None
+        thread.join()
+        if request is not self._wanted:
+            return self._launch()
+        self._wanted = None
+        if request.failure is not None:
+            (request.on_failed or self.failed.emit)(request.failure)
+        elif not request.was_cancelled:
+            request.on_done(request.result)
+        self.changed.emit()
+
+
+class Jobs(QObject):
+    """All of one window's background work."""
+
+    changed = Signal()
+    failed = Signal(str)
+
+    def __init__(self, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self._jobs: list[Job] = []
+
+    def add(self, title: str = "") -> Job:
+        """A job with a `title`, such as "Comparing", shows in the status bar and can be cancelled there."""
+        job = Job(title, self)
+        job.changed.connect(self.changed)
+        job.failed.connect(self.failed)
+        self._jobs.append(job)
+        return job
+
+    @property
+    def shown(self) -> list[Job]:
+        return [job for job in self._jobs if job.title and job.is_running]
+
+    @property
+    def is_idle(self) -> bool:
+        return all(job.is_idle for job in self._jobs)
+
+    def close(self) -> None:
+        for job in self._jobs:
+            job.drop()
+        for job in self._jobs:
+            job.close()

@@ -1,0 +1,84 @@
+"""The `quantscope` command. Verbs go to the command line, which never imports Qt; the rest opens the window."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from quantscope.quant import text
+from quantscope.quant.cli import main as cli
+
+_WITHOUT_WINDOW = f"These need no window: {', '.join(f'quantscope {verb}' for verb in cli.VERBS)}."
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments and arguments[0] in cli.VERBS:
+        return cli.main(arguments)
+    parser = _parser()
+    if arguments and not arguments[0].startswith("-") and not os.path.lexists(first := arguments[0]):
+        hint = text.suggestion(first.lower(), cli.VERBS)
+        if hint and "." not in first and os.sep not in first:
+            parser.error(f'"{text.elided(first)}" is neither a command nor a file.{hint}')
+    given = parser.parse_args(arguments)
+    if given.version:
+        from importlib.metadata import version
+
+        print(f"quantscope {version('quantscope')}")
+        return 0
+    if given.sample and given.model:
+        parser.error("give MODEL or --sample, not both")
+    if not _has_display():
+        return _fail("There is no display, so the window cannot open.")
+    try:
+        from quantscope.gui.application import run
+    except ImportError as error:
+        return _fail(f"Qt cannot be loaded: {error}. {qt_remedy()}")
+    return run(given.model, given.other, given.sample, on_no_platform=_abandon)
+
+
+def qt_remedy() -> str:
+    return (
+        "On Debian or Ubuntu: sudo apt install libegl1 libgl1 libglib2.0-0 libdbus-1-3 libfontconfig1 "
+        "libxkbcommon0 libxkbcommon-x11-0 libxcb-cursor0 libxcb-icccm4 libxcb-keysyms1 libxcb-image0 "
+        "libxcb-render-util0 libxcb-shape0 fonts-dejavu-core."
+    )
+
+
+def _parser() -> argparse.ArgumentParser:
+    verbs = "\n".join(f"  {verb:10}{purpose}" for verb, purpose in cli.VERBS.items())
+    parser = argparse.ArgumentParser(
+        "quantscope",
+        usage="quantscope [MODEL [OTHER]] [--sample]\n       quantscope COMMAND ...",
+        description="Inspect and quantize TensorFlow Lite (LiteRT) models. Without a command, opens the window.",
+        epilog=f"commands (each has its own --help):\n{verbs}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    flag = parser.add_argument
+    flag("model", metavar="MODEL", nargs="?", type=Path, help="a .tflite file or a frozen graph")
+    flag("other", metavar="OTHER", nargs="?", type=Path, help="a second model, to compare with the first")
+    flag("--sample", action="store_true", help="open the sample model")
+    flag("--version", action="store_true", help="print the version")
+    return parser
+
+
+def _has_display() -> bool:
+    hints = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
+    return sys.platform != "linux" or any(os.environ.get(name) for name in hints)
+
+
+def _fail(message: str) -> int:
+    print(f"error: {text.plain(message)} {_WITHOUT_WINDOW}", file=sys.stderr, flush=True)
+    return 1
+
+
+def _abandon(said: str) -> None:
+    """Qt aborts as soon as this returns, so it does not."""
+    if "could not connect to display" in said and "Cannot load library" not in said:
+        display = os.environ.get("DISPLAY", "")
+        cause = f'The display "{display}" does not answer, or a library that Qt needs for it is missing.'
+    else:
+        cause = "Qt cannot start its window system, most often because a library is missing."
+    os._exit(_fail(f"{cause} {qt_remedy()}"))

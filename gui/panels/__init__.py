@@ -1,0 +1,1 @@
+"""The parts of the window. Each takes the document, and talks to nothing else."""

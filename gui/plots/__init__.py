@@ -1,0 +1,1 @@
+"""Plots of the selected tensor. Importing any of them imports pyqtgraph, which is slow."""

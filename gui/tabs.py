@@ -1,0 +1,66 @@
+"""The tabs in the middle of the window. To add one, add a row to TABS."""
+
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NamedTuple
+
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QTabWidget, QVBoxLayout, QWidget
+
+from quantscope.gui.document import Document
+
+
+class Tab(NamedTuple):
+    title: str
+    panel: str  # "module:Class" under quantscope.gui; made as `Class(document)` when first shown
+    shows_plots: bool = True  # False gives it the whole height
+
+
+# A panel may be made at any time, so it starts by showing the document as it is. If it has threads that
+# are not the document's jobs, it stops them in a method `shut_down`.
+TABS = (Tab("Tensors", "panels.tensors_tab:TensorsTab"),)
+
+
+class Tabs(QTabWidget):
+    def __init__(self, document: Document, tabs: Sequence[Tab] = TABS) -> None:
+        super().__init__()
+        self._document, self._tabs = document, tabs
+        self._panels: dict[str, QWidget] = {}
+        self.setDocumentMode(True)
+        self.setAccessibleName("Views")
+        for tab in tabs:
+            page = QWidget()
+            QVBoxLayout(page).setContentsMargins(0, 0, 0, 0)
+            self.addTab(page, tab.title)
+        self.currentChanged.connect(self._build_current)
+
+    @property
+    def current(self) -> Tab:
+        return self._tabs[self.currentIndex()]
+
+    @property
+    def titles(self) -> list[str]:
+        return [tab.title for tab in self._tabs]
+
+    def show_tab(self, title: str) -> QWidget:
+        """Brings the tab to the front, and returns its panel."""
+        self.setCurrentIndex(self.titles.index(title))
+        self._build_current()
+        return self._panels[title]
+
+    def shut_down(self) -> None:
+        for panel in self._panels.values():
+            if shut_down := getattr(panel, "shut_down", None):
+                shut_down()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._build_current()
+        super().showEvent(event)
+
+    def _build_current(self) -> None:
+        tab, layout = self.current, self.currentWidget().layout()
+        if tab.title not in self._panels and layout is not None:
+            module, name = tab.panel.split(":")
+            panel = getattr(import_module(f"quantscope.gui.{module}"), name)(self._document)
+            self._panels[tab.title] = panel
+            layout.addWidget(panel)

@@ -1,0 +1,180 @@
+"""Small parts that every panel uses. All of them show their text as text, never as markup."""
+
+import html
+from collections.abc import Iterable
+from typing import Literal
+
+from PySide6.QtCore import QEvent, QModelIndex, QPersistentModelIndex, QSize, Qt
+from PySide6.QtGui import QFont, QPainter, QPaintEvent, QWheelEvent
+from PySide6.QtWidgets import (
+    QAbstractItemView,
+    QComboBox,
+    QHeaderView,
+    QLabel,
+    QLineEdit,
+    QSizePolicy,
+    QTableView,
+    QVBoxLayout,
+    QWidget,
+)
+
+from quantscope.gui import theme
+
+Index = QModelIndex | QPersistentModelIndex
+ROOT = QModelIndex()
+Tone = Literal["text", "muted", "warning", "error", "accent"]
+
+
+def tip(*lines: str) -> str:
+    """A tooltip that wraps, and in which markup stays text."""
+    shown = "<br>".join(html.escape(line).replace("\n", "<br>") for line in lines if line)
+    if not shown:
+        return ""
+    return f"<p style='white-space:{'pre' if max(map(len, lines)) < 60 else 'pre-wrap'}'>{shown}</p>"
+
+
+def scaled_font(font: QFont, factor: float = 1, bold: bool = False) -> QFont:
+    font = QFont(font)
+    font.setPointSizeF(font.pointSizeF() * factor)
+    font.setWeight(QFont.Weight.DemiBold if bold else QFont.Weight.Normal)
+    return font
+
+
+class Label(QLabel):
+    """Plain text in one of the theme's tones."""
+
+    def __init__(
+        self,
+        text: str = "",
+        tone: Tone = "text",
+        *,
+        wraps: bool = False,
+        bold: bool = False,
+        scale: float = 1,
+    ) -> None:
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setText(text)
+        self.setWordWrap(wraps)
+        self.tone: Tone = tone
+        self.setProperty("tone", tone)
+        if bold or scale != 1:
+            self.setFont(scaled_font(self.font(), scale, bold))
+
+    def set_tone(self, tone: Tone) -> None:
+        if tone != self.tone:
+            self.tone = tone
+            self.setProperty("tone", tone)
+            self.style().polish(self)
+
+    def minimumSizeHint(self) -> QSize:
+        # One long word, such as a path, must not force the window wider.
+        hint = super().minimumSizeHint()
+        return QSize(min(hint.width(), 40), hint.height()) if self.wordWrap() else hint
+
+
+class ElidedLabel(Label):
+    """One line that gives way in the middle, with the whole in its tooltip."""
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(min(24, self.sizeHint().width()), super().minimumSizeHint().height())
+
+    def show_text(self, text: str, more: str = "") -> None:
+        self.setText(text)
+        self.setToolTip(tip(more or text))
+
+    def paintEvent(self, _event: QPaintEvent) -> None:
+        room = self.contentsRect()
+        shown = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideMiddle, room.width() + 1)
+        with QPainter(self) as painter:
+            painter.setPen(getattr(theme.current(), self.tone if self.isEnabled() else "muted"))
+            painter.drawText(room, self.alignment(), shown)
+
+
+class Choice(QComboBox):
+    """A list of values with labels. `activated` tells of the user's choices alone."""
+
+    def __init__(self, name: str, choices: Iterable[tuple[object, str]] = ()) -> None:
+        super().__init__()
+        self.setAccessibleName(name)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setMinimumContentsLength(6)
+        self.set_choices(choices)
+
+    def set_choices(self, choices: Iterable[tuple[object, str]]) -> None:
+        self.clear()
+        for value, label in choices:
+            self.addItem(label, value)
+
+    def show_value(self, value: object, label: str = "") -> None:
+        """A value that is not listed, as a recipe file may hold, is added."""
+        values = [self.itemData(row) for row in range(self.count())]
+        if value not in values:
+            self.addItem(label or str(value), value)
+        self.setCurrentIndex([*values, value].index(value))
+
+    def set_obstacle(self, value: object, obstacle: str | None, purpose: str = "") -> None:
+        """Disables one choice, with the reason in its tooltip."""
+        row = self.findData(value)
+        self.model().item(row).setEnabled(not obstacle)  # type: ignore[attr-defined]
+        self.setItemData(row, tip(obstacle or purpose), Qt.ItemDataRole.ToolTipRole)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()  # scrolling a panel must not edit the recipe
+
+
+class FilterBox(QLineEdit):
+    def __init__(self, purpose: str) -> None:
+        super().__init__()
+        self.setPlaceholderText(purpose)
+        self.setAccessibleName(purpose)
+        self.setClearButtonEnabled(True)
+
+
+class EmptyState(QWidget):
+    """Says why there is nothing to see, and what would change that. Buttons may be added to `column`."""
+
+    def __init__(self, title: str = "", detail: str = "") -> None:
+        super().__init__()
+        self.title, self.detail = Label(title, bold=True, wraps=True), Label(detail, "muted", wraps=True)
+        self.column = QVBoxLayout()
+        for label in (self.title, self.detail):
+            label.setAlignment(Qt.AlignmentFlag.AlignCenter)
+            self.column.addWidget(label)
+        around = QVBoxLayout(self)
+        around.setContentsMargins(32, 8, 32, 8)
+        around.addStretch()
+        around.addLayout(self.column)
+        around.addStretch()
+
+    def say(self, title: str, detail: str = "") -> None:
+        self.title.setText(title)
+        self.detail.setText(detail)
+
+
+class Table(QTableView):
+    """Rows of one height, so that their number costs nothing."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.setAccessibleName(name)
+        self.setFrameShape(QTableView.Shape.NoFrame)
+        self.setShowGrid(False)
+        self.setWordWrap(False)
+        self.setTabKeyNavigation(False)
+        self.setAlternatingRowColors(True)
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+        self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
+        self.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+        self.horizontalHeader().setHighlightSections(False)
+        rows = self.verticalHeader()
+        rows.hide()
+        rows.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        rows.setDefaultSectionSize(self.fontMetrics().height() + 8)
+
+
+def is_theme_change(event: QEvent) -> bool:
+    return event.type() in (QEvent.Type.PaletteChange, QEvent.Type.StyleChange)
