@@ -1,14 +1,12 @@
-"""How far one tensor is from another, summed over samples."""
+"""How far one tensor is from another, summed over samples, with each sample's share."""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
+from quantscope.quant.numerics.error import decibels
 from quantscope.schema.dtypes import Array
-
-# JSON has no infinity, so identical values are reported as this many decibels.
-EXACT_DB = 300.0
 
 
 @dataclass(slots=True)
@@ -28,7 +26,7 @@ class Difference:
         elif before.dtype.kind == "c":
             before, after = (np.stack([values.real, values.imag], -1) for values in (before, after))
         count = len(before)
-        before, after = before.reshape(count, -1), after.reshape(count, -1)
+        before, after = before.reshape(count, before.size // count), after.reshape(count, after.size // count)
         with np.errstate(all="ignore"):
             wide = before.astype(np.float64)
             error = after - wide
@@ -50,13 +48,3 @@ class Difference:
     def sqnr_db(self) -> float | None:
         """None if there was nothing to compare."""
         return decibels(self.signal, self.noise) if self.compared else None
-
-
-def decibels(signal: float, noise: float) -> float:
-    if noise == 0:
-        return math.inf
-    return 10 * math.log10(signal / noise) if signal / noise > 0 else -math.inf
-
-
-def json_decibels(value: float | None) -> float | None:
-    return None if value is None else round(max(-EXACT_DB, min(EXACT_DB, value)), 3)

@@ -14,6 +14,7 @@ from quantscope.schema.sources import read_all
 LOOPS = ("WHILE", "STABLEHLO_WHILE")
 BRANCHES = ("IF", "STABLEHLO_CASE")
 _CALLS = (*LOOPS, *BRANCHES, "STABLEHLO_COMPOSITE")
+_ROLES: tuple[str, ...] = ("cond", "body", "then", "else")
 _USES_RESOURCES = ("VAR_HANDLE", "HASHTABLE")
 
 
@@ -105,7 +106,7 @@ class Outline:
         for operator in subgraph.operators:
             if operator.kind in _CALLS:
                 called = operator.called_subgraphs
-                roles = [role for role in ("cond", "body", "then", "else") if role in called] or list(called)
+                roles = [role for role in _ROLES if role in called] or list(called)
                 inputs = tuple(tensor.index for tensor in operator.inputs if tensor)
                 calls.append(Call(operator.index, operator.kind, inputs, tuple(called[r] for r in roles)))
         return Outline(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -42,6 +43,7 @@ class Graph:
         # The public class reaches only subgraphs that have a signature, and costs more for each call.
         self._owner, self._litert = interpreter, interpreter._interpreter
         self.subgraph = subgraph
+        self.seconds = 0.0  # of the last bare inference
         self._shapes: list[tuple[int, ...]] | None = None
         self._parameters: dict[int, tuple[Array, Array] | None] = {}
 
@@ -59,14 +61,12 @@ class Graph:
             for index, values in zip(indices, inputs, strict=True):
                 if values.size:
                     litert.SetTensor(index, values, subgraph)
+            started = time.perf_counter()
             litert.Invoke(subgraph)
+            self.seconds = time.perf_counter() - started
         except _LITERT_ERRORS as error:
             raise _refusal(error) from error
         tick()
-
-    def invoke_again(self) -> None:
-        """The bare inference on the inputs last set, for timing."""
-        self._litert.Invoke(self.subgraph)
 
     def reset_variables(self) -> None:
         if self._shapes is not None:
@@ -77,9 +77,10 @@ class Graph:
             values: Array = self._litert.GetTensor(index, self.subgraph)
         except _LITERT_ERRORS as error:
             shape = self._litert.TensorSize(index, self.subgraph)
-            if 0 not in shape:
+            dtype = self._litert.TensorType(index, self.subgraph)
+            if 0 not in shape and dtype is not np.bytes_:  # LiteRT will not hand over a tensor of no bytes
                 raise _refusal(error) from error
-            return np.zeros(shape, self._litert.TensorType(index, self.subgraph))
+            return np.zeros(shape, dtype)
         return np.asarray(values)
 
     def real(self, index: int) -> Array:
@@ -158,7 +159,7 @@ class Runner:
         if entry.subgraph == 0 and self.runnable.outlines[0].has_variables:
             graph.reset_variables()
         stored = [encode(values, port) for values, port in zip(inputs, entry.inputs, strict=True)]
-        graph.invoke(self.runnable.outlines[entry.subgraph].inputs, stored)
+        graph.invoke([port.index for port in entry.inputs], stored)
         return graph
 
     def run(self, entry_index: int, inputs: Sequence[Array]) -> list[Array]:

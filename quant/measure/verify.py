@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from quantscope.quant import text
-from quantscope.quant.measure.difference import Difference, json_decibels
+from quantscope.quant.measure.difference import Difference
 from quantscope.quant.measure.entries import Runnable, shape_text
 from quantscope.quant.measure.fitting import fit_samples
 from quantscope.quant.measure.runtime import Runner
 from quantscope.quant.measure.worker import RuntimeFailure, RuntimeTimeout, Worker, tick
+from quantscope.quant.numerics.error import json_decibels
 from quantscope.quant.samples.sample import Samples
 from quantscope.schema.dtypes import Array
 from quantscope.schema.errors import QuantscopeError
@@ -55,7 +56,8 @@ def verify(original: Runnable, result: Runnable, samples: Samples, worker: Worke
     if _interface(original) != _interface(result):
         raise QuantscopeError("The result does not have the inputs and outputs of the original.")
     figures: list[tuple[float, str]] = []
-    kernels, reason, count = [], "", 0
+    kernels: list[str] = []
+    reason, count = "", 0
     try:
         samples = fit_samples(samples, original, worker)
     except QuantscopeError as error:

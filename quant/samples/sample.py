@@ -25,6 +25,14 @@ class Samples(Protocol):
     @property
     def is_labelled(self) -> bool: ...
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the loader decided."""
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What looks wrong."""
+
     def __len__(self) -> int: ...
 
     def __iter__(self) -> Iterator[Sample]: ...

@@ -63,6 +63,8 @@ class SyntheticSamples:
 
     is_synthetic = True
     is_labelled = False
+    notes = ("The inputs are synthetic, so real data may give quite other figures.",)
+    warnings = ()
 
     @property
     def description(self) -> str:

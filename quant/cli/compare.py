@@ -1,0 +1,135 @@
+"""`quantscope compare`."""
+
+import argparse
+import math
+from pathlib import Path
+
+from quantscope.quant import text
+from quantscope.quant.cli.data_flags import add_data_flags, data_request
+from quantscope.quant.cli.terminal import LIMIT_NOT_MET, print_json, print_table, say, terminal_progress, warn
+from quantscope.quant.measure.compare import SYNTHETIC_SAMPLES, compare
+from quantscope.quant.measure.comparison import NEEDS_LABELS, Comparison
+from quantscope.quant.measure.wording import output_rows, overview_rows, ratio_text, samples_text
+from quantscope.quant.measure.worker import Worker
+from quantscope.quant.samples.loader import open_samples
+from quantscope.quant.samples.sample import Samples
+from quantscope.quant.samples.synthetic import synthetic_samples
+from quantscope.schema.errors import QuantscopeError
+from quantscope.schema.files import read_model
+from quantscope.schema.output import write_text
+
+_LAYERS_SHOWN = 10
+_SAMPLES_SHOWN = 5
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("original", metavar="ORIGINAL", type=Path)
+    parser.add_argument("quantized", metavar="QUANTIZED", type=Path)
+    add_data_flags(parser)
+    parser.add_argument("--no-layers", action="store_true", help="compare only the outputs, which is faster")
+    parser.add_argument("--min-sqnr", type=_finite, metavar="DB", help="exit with 3 if any output is worse")
+    parser.add_argument(
+        "--max-accuracy-drop", type=_finite, metavar="POINTS", help="exit with 3 if more accuracy is lost"
+    )
+    parser.add_argument("--html", type=Path, metavar="FILE", help="write a self-contained report with plots")
+    parser.add_argument("--force", action="store_true", help="replace the report if it exists")
+    parser.add_argument("--json", action="store_true", help="print one JSON object, with every layer")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    with terminal_progress() as progress, Worker(progress) as worker:
+        original, quantized = read_model(arguments.original), read_model(arguments.quantized)
+        request = data_request(arguments)
+        if arguments.html:
+            data = [*(given.path for given in request.paths), request.labels] if request else []
+            _check_report_path(
+                arguments.html, [arguments.original, arguments.quantized, *data], arguments.force
+            )
+        samples: Samples
+        if request:
+            samples = open_samples(original, request, progress)
+        else:
+            samples = synthetic_samples(original, arguments.samples or SYNTHETIC_SAMPLES)
+        if arguments.max_accuracy_drop is not None and not samples.is_labelled:
+            warn(samples.warnings)
+            raise QuantscopeError(NEEDS_LABELS)
+        comparison = compare(original, quantized, samples, worker, layers=not arguments.no_layers)
+    unmet = comparison.unmet_limits(arguments.min_sqnr, arguments.max_accuracy_drop)
+    if arguments.html:
+        from quantscope.quant.measure.report import html_report
+
+        write_text(arguments.html, html_report(comparison, unmet), replace=arguments.force)
+    if arguments.json:
+        print_json(comparison.to_json() | {"unmet_limits": unmet})
+    else:
+        _print(comparison)
+        if arguments.html:
+            say(f"Wrote {arguments.html}")
+    warn([*comparison.warnings, *unmet])
+    return LIMIT_NOT_MET if unmet else 0
+
+
+def _finite(typed: str) -> float:
+    try:
+        if math.isfinite(value := float(typed)):
+            return value
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{typed!r} is not a number")
+
+
+def _check_report_path(path: Path, inputs: list[Path | None], force: bool) -> None:
+    """Before the work, so that none of it is wasted."""
+    if not path.parent.is_dir():
+        raise QuantscopeError(f"Cannot write {path}: there is no folder {path.parent}.")
+    if not path.exists():
+        return
+    if any(given and given.exists() and given.samefile(path) for given in inputs):
+        raise QuantscopeError(f"{path} is one of the inputs, which are never replaced. Choose another name.")
+    if not force:
+        raise QuantscopeError(f"{path} already exists. Add --force to replace it, or choose another name.")
+
+
+def _print(comparison: Comparison) -> None:
+    say(f"{comparison.original.name} against {comparison.quantized.name}")
+    say(f"on {samples_text(comparison)}")
+    say()
+    print_table(("", "Original", "Quantized", "Change"), overview_rows(comparison), numeric=(1, 2, 3))
+    say()
+    outputs = [(text.elided(name), *rest) for name, *rest in output_rows(comparison)]
+    print_table(("Output", "Signal to noise", "Largest error"), outputs, numeric=(1, 2))
+    if comparison.layers:
+        say()
+        matched = f"{text.counted(len(comparison.layers), 'layer')} matched"
+        worst = comparison.worst_layers[:_LAYERS_SHOWN]
+        verdict = "these add the most error:" if worst else "none adds any error."
+        say(f"{matched}; on {text.counted(comparison.layer_samples, 'sample')}, {verdict}")
+        layers = [
+            (
+                "{}:{}".format(*layer.operator),
+                text.elided(layer.kind, 24),
+                text.elided(layer.name, 44),
+                ratio_text(layer.own_sqnr_db),
+                ratio_text(layer.sqnr_db),
+            )
+            for layer in worst
+        ]
+        if layers:
+            print_table(("Operator", "Kind", "Output", "Own", "Accumulated"), layers, numeric=(3, 4))
+    if comparison.changed and not comparison.synthetic:
+        say()
+        changed = [
+            (
+                text.elided(sample.name, 40),
+                ratio_text(sample.sqnr_db),
+                *(text.elided(name or "–", 20) for name in (sample.label, sample.original, sample.quantized)),
+            )
+            for sample in comparison.changed[:_SAMPLES_SHOWN]
+        ]
+        headings = ("Most changed", "Signal to noise", "Label", "Original", "Quantized")
+        width = 2 if comparison.changed[0].original is None else len(headings)
+        print_table(headings[:width], [row[:width] for row in changed], numeric=(1,))
+    if comparison.notes:
+        say()
+    for note in comparison.notes:
+        say(note)

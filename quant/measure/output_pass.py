@@ -1,0 +1,175 @@
+"""In the child: runs both models on every sample, and adds up how their outputs differ."""
+
+import heapq
+import time
+from array import array
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from quantscope.quant import text
+from quantscope.quant.measure.difference import Difference
+from quantscope.quant.measure.entries import Runnable, shape_text
+from quantscope.quant.measure.ports import Pair
+from quantscope.quant.measure.runtime import Runner
+from quantscope.quant.measure.worker import tick
+from quantscope.quant.numerics.error import decibels
+from quantscope.quant.samples.classes import Classifier
+from quantscope.quant.samples.sample import Sample, Samples
+from quantscope.schema.dtypes import Array
+from quantscope.schema.errors import QuantscopeError
+
+MOST_CHANGED = 8
+_BATCH_SAMPLES = 128
+_BATCH_BYTES = 2**22
+_LEAST_TIMINGS = 30
+_EXTRA_TIMING_SECONDS = 0.3
+
+
+class Change(NamedTuple):
+    rank: tuple[bool, float, int]  # another prediction counts most, then the noise
+    sample: Sample
+    sqnr_db: float
+    predictions: tuple[int, int] | None
+
+
+@dataclass(slots=True)
+class OutputTotals:
+    differences: list[list[Difference]]  # for each entry, for each output
+    counts: list[int]  # of samples, for each entry
+    agreed: int = 0
+    predicted: int = 0
+    # Labelled samples, by whether the original and whether the other file is right.
+    verdicts: Array = field(default_factory=lambda: np.zeros((2, 2), np.int64))
+    changes: list[Change] = field(default_factory=list)
+    seconds: dict[int, tuple[float, float]] = field(default_factory=dict)  # medians, for each entry
+
+
+class _Run(NamedTuple):
+    sample: Sample
+    before: list[Array]
+    after: list[Array]
+
+
+def measure_outputs(
+    pair: Pair, samples: Samples, classifiers: list[Classifier | None], xnnpack: bool
+) -> OutputTotals:
+    entries = pair.original.entries
+    totals = OutputTotals([[Difference() for _ in entry.outputs] for entry in entries], [0] * len(entries))
+    runners = _Runners(pair, xnnpack)
+    for batch in _batches(runners, pair, samples):
+        _add(totals, batch, pair, classifiers[batch[0].sample.entry])
+    totals.seconds = runners.median_seconds()
+    return totals
+
+
+def run_alone(runnable: Runnable, samples: Samples, xnnpack: bool) -> None:
+    """For finding out which of two models failed."""
+    runner = Runner(runnable, xnnpack=xnnpack)
+    for position, sample in enumerate(samples):
+        tick("Finding out which model fails", position / len(samples))
+        runner.run(sample.entry, sample.inputs)
+
+
+class _Runners:
+    """Both models, timed turn about, so that whatever else the machine does weighs on them alike."""
+
+    def __init__(self, pair: Pair, xnnpack: bool) -> None:
+        self._pair = pair
+        self._first, self._second = (
+            Runner(pair.original, xnnpack=xnnpack),
+            Runner(pair.quantized, xnnpack=xnnpack),
+        )
+        self._timings = [array("d") for _ in pair.original.entries]
+        self._latest: dict[int, Sample] = {}
+
+    def run(self, sample: Sample) -> _Run:
+        entry, pair = sample.entry, self._pair
+        ours = self._first.invoke(entry, sample.inputs)
+        theirs = self._second.invoke(entry, pair.fed(entry, sample.inputs))
+        self._timings[entry].extend((ours.seconds, theirs.seconds))
+        self._latest[entry] = sample
+        return _Run(
+            sample,
+            [ours.real(port.index) for port in pair.original.entries[entry].outputs],
+            [theirs.real(port.index) for port in pair.quantized.entries[entry].outputs],
+        )
+
+    def median_seconds(self) -> dict[int, tuple[float, float]]:
+        medians = {}
+        for entry, sample in self._latest.items():
+            timings, deadline = self._timings[entry], time.monotonic() + _EXTRA_TIMING_SECONDS
+            while len(timings) < 2 * _LEAST_TIMINGS and (len(timings) < 4 or time.monotonic() < deadline):
+                self.run(sample)
+            ordered = np.sort(np.reshape(timings, (-1, 2))[1:], axis=0)  # the first run warms up
+            ours, theirs = ordered[len(ordered) // 2]
+            medians[entry] = float(ours), float(theirs)
+        return medians
+
+
+def _batches(runners: _Runners, pair: Pair, samples: Samples) -> Iterator[list[_Run]]:
+    """Runs of one entry with outputs of one shape: for a small model, numpy costs more than the run."""
+    batch: list[_Run] = []
+    form, room, count = None, 0, len(samples)
+    for position, sample in enumerate(samples):
+        if sample.entry not in pair.shared:
+            continue
+        run = runners.run(sample)
+        shapes = [sample.entry, *[values.shape for values in run.before + run.after]]
+        if shapes != form or len(batch) >= room:
+            if batch:
+                yield batch
+            size = sum(values.nbytes for values in (*sample.inputs, *run.before))
+            batch, form, room = [], shapes, min(_BATCH_SAMPLES, _BATCH_BYTES // max(size, 1))
+        batch.append(run)
+        tick("Comparing outputs", position / count)
+    if batch:
+        yield batch
+
+
+def _add(totals: OutputTotals, batch: list[_Run], pair: Pair, classifier: Classifier | None) -> None:
+    entry = batch[0].sample.entry
+    noise_share, predictions = np.zeros(len(batch)), None
+    for place, difference in enumerate(totals.differences[entry]):
+        before, after = (
+            np.array([run.before[place] for run in batch]),
+            np.array([run.after[place] for run in batch]),
+        )
+        if before.size != after.size:
+            raise QuantscopeError(
+                f'Output "{text.elided(pair.original.entries[entry].outputs[place].name)}" is '
+                f"{shape_text(before.shape[1:])} in the original but {shape_text(after.shape[1:])} in the "
+                f"other file, for {text.plain(batch[0].sample.name)}, so they cannot be compared."
+            )
+        signal, noise = difference.add(before, after)
+        with np.errstate(all="ignore"):
+            noise_share = np.fmax(noise_share, noise / signal)
+        if classifier and classifier.output == place and before.size:
+            predictions = classifier.predict(before), classifier.predict(after)
+    flipped = np.zeros(len(batch), bool)
+    if predictions:
+        ours, theirs = predictions
+        totals.agreed += int(np.count_nonzero(ours == theirs))
+        totals.predicted += ours.size
+        if ours.shape[1] == 1:
+            flipped = ours[:, 0] != theirs[:, 0]
+            labels = np.array([-1 if run.sample.label is None else run.sample.label for run in batch])
+            right = [(side[:, 0] == labels)[labels >= 0].astype(np.intp) for side in predictions]
+            np.add.at(totals.verdicts, tuple(right), 1)
+        else:
+            predictions = None
+    seen = sum(totals.counts)
+    changes = [
+        Change(
+            (bool(flipped[row]), float(noise_share[row]), -seen - int(row)),
+            batch[row].sample,
+            decibels(1.0, float(noise_share[row])),
+            (int(predictions[0][row, 0]), int(predictions[1][row, 0])) if predictions else None,
+        )
+        for row in np.lexsort((-noise_share, ~flipped))[:MOST_CHANGED]
+        if noise_share[row] > 0
+    ]
+    totals.changes = heapq.nlargest(MOST_CHANGED, totals.changes + changes, key=lambda change: change.rank)
+    totals.counts[entry] += len(batch)

@@ -1,0 +1,107 @@
+"""Rows and numbers of a CSV file, however a spreadsheet or a script saved it."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from quantscope.quant import text
+from quantscope.quant.samples.request import DataError
+
+_DELIMITERS = ("\t", ";", "|", ",", " ")  # a comma can also be a decimal mark, so it comes late
+_ROWS_TO_JUDGE = 60
+_GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ",."}
+_TYPESET = str.maketrans({"−": "-", "\xa0": None, "\u202f": None})
+
+
+@dataclass(frozen=True, slots=True)
+class Delimited:
+    path: Path
+    delimiter: str
+
+    @staticmethod
+    def of(path: Path) -> "Delimited":
+        """Takes the first delimiter that splits most of the first rows."""
+        for delimiter in _DELIMITERS:
+            split = [
+                len(cells) > 1 and (delimiter != " " or not all(map(str.isalpha, cells)))
+                for _, cells in islice(Delimited(path, delimiter)._rows(), _ROWS_TO_JUDGE)
+            ]
+            if split and (2 * sum(split) > len(split) or (split[-1] and len(split) < 8)):
+                return Delimited(path, delimiter)
+        return Delimited(path, "\t")
+
+    def __iter__(self) -> Iterator[tuple[int, list[str]]]:
+        """The line number and cells of each row that says something, without empty cells at its end."""
+        for line, cells in self._rows():
+            while not cells[-1]:
+                cells.pop()
+            yield line, cells
+
+    def _rows(self) -> Iterator[tuple[int, list[str]]]:
+        csv.field_size_limit(2**30)  # under the wrong delimiter, a long row is one cell
+        try:
+            with self.path.open(encoding="utf-8-sig", newline="") as stream:
+                reader = csv.reader(stream, delimiter=self.delimiter, skipinitialspace=True)
+                for row in reader:
+                    cells = [cell.strip() for cell in row]
+                    if any(cells):
+                        yield reader.line_num, cells
+        except UnicodeDecodeError as error:
+            raise DataError(f'{self.path} is not UTF-8 text. Save it as "CSV UTF-8".') from error
+        except (OSError, csv.Error) as error:
+            raise DataError(f"Cannot read {self.path}: {error}.") from error
+
+    def usual_width(self) -> int:
+        widths = Counter(len(cells) for _, cells in islice(self, _ROWS_TO_JUDGE))
+        return max(widths, key=lambda width: (widths[width], width), default=0)
+
+    def decimal_mark(self, rows: Iterable[tuple[int, list[str]]]) -> str:
+        """Point or comma, judged by the numbers that can be read only one way."""
+        doubtful = None
+        for line, cells in rows:
+            for cell in cells:
+                if ("," in cell or "." in cell) and is_number(cell):
+                    last = max(",.", key=cell.rfind)
+                    if not _GROUPED[last].fullmatch(cell):
+                        return last
+                    if cell.count(last) > 1:
+                        return "," if last == "." else "."
+                    if last == "," and not doubtful:
+                        doubtful = line, cell
+        if doubtful:
+            raise DataError(
+                f'Line {doubtful[0]} of {self.path}: "{text.elided(doubtful[1])}" may have a decimal comma '
+                "or a thousands separator. Save the numbers with decimal points and no separators."
+            )
+        return "."
+
+
+def parse_number(cell: str, mark: str) -> float:
+    """Raises ValueError."""
+    cell = cell.translate(_TYPESET)
+    separator = "," if mark == "." else "."
+    whole, _, fraction = cell.partition(mark)
+    if (
+        "_" in cell
+        or separator in fraction
+        or (separator in whole and not _GROUPED[separator].fullmatch(whole))
+    ):
+        raise ValueError(cell)
+    return float(cell.replace(separator, "").replace(mark, "."))
+
+
+def number_or_none(cell: str) -> float | None:
+    for mark in ".,":
+        try:
+            return parse_number(cell, mark)
+        except ValueError:
+            continue
+    return None
+
+
+def is_number(cell: str) -> bool:
+    return number_or_none(cell) is not None

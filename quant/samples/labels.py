@@ -1,0 +1,203 @@
+"""Class labels: from a file of their own, from a column, or from the names of subfolders."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+import numpy as np
+
+from quantscope.quant import text
+from quantscope.quant.samples.arrays import stored_arrays
+from quantscope.quant.samples.classes import Classifier
+from quantscope.quant.samples.columns import (
+    LABEL_HEADINGS,
+    ROW_HEADINGS,
+    column_names,
+    headings,
+    named_column,
+)
+from quantscope.quant.samples.delimited import Delimited, is_number, number_or_none
+from quantscope.quant.samples.request import DataError, LabelColumnNeeded, Remarks
+from quantscope.schema.dtypes import Array
+
+
+class Labels(NamedTuple):
+    classes: Array
+    names: tuple[str, ...] = ()  # of the classes, where the labels themselves gave them
+    note: str = ""
+
+
+def checked(classes: Array, source: str, classifier: Classifier) -> Labels:
+    low, high = int(classes.min(initial=0)), int(classes.max(initial=0))
+    if low < 0 or (classifier.count and high >= classifier.count):
+        known = f"0 to {classifier.count - 1:,}" if classifier.count else "counted from 0"
+        raise DataError(
+            f"{source} has class {low if low < 0 else high:,}, but the model's classes are {known}."
+        )
+    return Labels(classes)
+
+
+def from_words(words: Sequence[str], source: str, classifier: Classifier) -> Labels:
+    """Indices; else the model's own class names; else, with a word for each class, alphabetical order."""
+    distinct = sorted(set(words))
+    if "" in distinct:
+        raise DataError(f"{source} gives no class for sample {words.index('') + 1:,}.")
+    numbers = {word: number_or_none(word) for word in distinct}
+    odd = [word for word, n in numbers.items() if n is None or not n.is_integer() or abs(n) >= 2**31]
+    if not odd:
+        return checked(np.array([numbers[word] for word in words], np.int64), source, classifier)
+    known = {_plain(name): index for index, name in reversed(list(enumerate(classifier.names)))}
+    unknown = [word for word in distinct if _plain(word) not in known]
+    if not unknown:
+        return Labels(np.array([known[_plain(word)] for word in words]))
+    if len(distinct) == len(unknown) == classifier.count and not any(map(is_number, distinct)):
+        order = {word: index for index, word in enumerate(distinct)}
+        note = f"Classes are numbered in alphabetical order, as Keras does: {text.listed(distinct)}."
+        return Labels(np.array([order[word] for word in words]), tuple(distinct), note)
+    word = next((word for word in odd if word in unknown), unknown[0])
+    raise DataError(
+        f'{source} has "{text.elided(word)}", which is neither a class index nor a class name in the model.'
+        + (text.suggestion(word, classifier.names) or " Use indices, counted from 0.")
+    )
+
+
+def _plain(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold().replace("_", " ").strip()
+
+
+def read_labels(
+    path: Path, column: str | None, files: Sequence[str], count: int, classifier: Classifier, remarks: Remarks
+) -> Labels:
+    """Labels for `count` samples: by name if they are `files` that the table names, or else in order."""
+    if path.suffix.lower() in (".npy", ".npz"):
+        stored = stored_arrays(path)
+        key = next(
+            (key for key in ((column,) if column else ("y", "labels", "arr_0")) if key in stored), None
+        )
+        classes = stored[key].classes() if key else None
+        if classes is None:
+            raise DataError(f"{path} has no array of class indices named {column or 'y or labels'}.")
+        _check_count(path, len(classes), count)
+        return checked(classes, str(path), classifier)
+
+    header, rows = _header_and_rows(path, files, count)
+    width = max(map(len, rows))
+    rows = [row + [""] * (width - len(row)) for row in rows]
+    key_column = _key_column(rows, files) if width > 1 or not is_number(rows[0][0]) else None
+    if key_column is not None and width == 1:
+        if PurePosixPath(rows[-1][0]).suffix:
+            raise DataError(f"{path} names files but gives no classes. Add a column of class indices.")
+        key_column = None  # files named after their classes
+    if key_column is None:
+        _check_count(path, len(rows), count, by_name=bool(files))
+    else:
+        rows = _rows_by_name(path, rows, key_column, files)
+    names = column_names(header, width)
+
+    def labels_in(place: int) -> Labels:
+        source = f'Column "{text.elided(names[place])}" of {path}' if width > 1 else str(path)
+        return from_words([row[place] for row in rows], source, classifier)
+
+    if column:
+        return labels_in(named_column(path, header, width, column))
+    titles = headings(header) if len(header) == width else headings(names)
+    places = [n for n in range(width) if n != key_column]
+    places = [n for n in places if titles[n] not in ROW_HEADINGS] or places
+    if len(places) == 1:
+        return labels_in(places[0])
+    usable, faults = {}, []
+    for place in places:
+        try:
+            usable[place] = labels_in(place)
+        except DataError as error:
+            if titles[place] in LABEL_HEADINGS and is_number(rows[0][place]):
+                raise
+            faults.append(error)
+    if not usable:
+        raise faults[0]
+    chosen, why = _choose(usable, titles, classifier.count)
+    if chosen is None:
+        choices = tuple(names[n] for n in usable)
+        raise LabelColumnNeeded(
+            f"{path} has several columns that could hold the classes: {text.listed(choices, 10)}. "
+            f"Name one, as in --labels {path.name}:{text.elided(choices[-1])}",
+            choices,
+        )
+    remarks.notes.append(f'Labels come from column "{text.elided(names[chosen])}" of {path.name}: {why}.')
+    return usable[chosen]
+
+
+def _choose(usable: dict[int, Labels], titles: list[str], count: int | None) -> tuple[int | None, str]:
+    certain = {place: labels for place, labels in usable.items() if not labels.note} or usable
+    first = next(iter(certain))
+    if all(np.array_equal(labels.classes, certain[first].classes) for labels in certain.values()):
+        return first, "no other column gives other classes that the model has"
+    counted = [n for n in certain if "".join(filter(str.isdecimal, titles[n])) == str(count) != titles[n]]
+    if len(counted) == 1:
+        return counted[0], f"the model has {count:,} classes"
+    headed = [n for n in certain if titles[n] in LABEL_HEADINGS]
+    return (headed[0], "its heading says so") if len(headed) == 1 else (None, "")
+
+
+def _check_count(path: Path, found: int, count: int, by_name: bool = False) -> None:
+    if found != count:
+        unnamed = ", and it names none of the files" if by_name else ""
+        raise DataError(f"There are {count:,} samples, but {found:,} labels in {path}{unnamed}.")
+
+
+def _header_and_rows(path: Path, files: Sequence[str], count: int) -> tuple[list[str], list[list[str]]]:
+    file = Delimited.of(path)
+    rows, width = [cells for _, cells in file], file.usual_width()
+    if not rows:
+        raise DataError(f"{path} holds no labels.")
+    full = [row for row in rows if len(row) == width]
+    numeric = [n for n in range(width) if 2 * sum(is_number(row[n]) for row in full) >= len(full)]
+    stems = {_file_keys(name)[-1] for name in files}
+
+    def is_label(row: list[str]) -> bool:
+        if width > 1 and any(_file_keys(cell)[-1] in stems for cell in row):
+            return True
+        is_header = not numeric and any(title in LABEL_HEADINGS for title in headings(row))
+        return len(row) >= width and all(is_number(row[n]) for n in numeric) and not is_header
+
+    start = next((n for n, row in enumerate(rows) if is_label(row)), 0)
+    if not numeric and len(rows) - start == count + 1 and sum(row == rows[start] for row in rows) == 1:
+        start += width == 1  # one word too many, and it is never used again: a heading
+    return rows[start - 1] if start else [], rows[start:]
+
+
+def _file_keys(name: str) -> tuple[str, str, str]:
+    """Ways to name a file, the most exact first."""
+    path = PurePosixPath(unicodedata.normalize("NFC", name).casefold().replace("\\", "/"))
+    return "/".join(path.parts[-2:]), path.name, path.stem
+
+
+def _key_column(rows: list[list[str]], files: Sequence[str]) -> int | None:
+    stems = {_file_keys(name)[-1] for name in files}
+    hits = [len(stems & {_file_keys(cell)[-1] for cell in column}) for column in zip(*rows, strict=True)]
+    return hits.index(max(hits)) if max(hits) else None
+
+
+def _rows_by_name(path: Path, rows: list[list[str]], column: int, files: Sequence[str]) -> list[list[str]]:
+    by_key: dict[tuple[int, str], list[list[str]]] = {}
+    for row in rows:
+        for given in enumerate(_file_keys(row[column])):
+            by_key.setdefault(given, []).append(row)
+    sharing = Counter(key for name in files for key in enumerate(_file_keys(name)))
+    found = []
+    missing: list[str] = []
+    for name in files:
+        key = next((key for key in enumerate(_file_keys(name)) if key in by_key and sharing[key] == 1), None)
+        if key is None:
+            missing.append(name)
+        elif any(row != by_key[key][0] for row in by_key[key]):
+            raise DataError(f"{path} has several different rows for {text.elided(name)}. Keep one.")
+        else:
+            found.append(by_key[key][0])
+    if missing:
+        raise DataError(
+            f"{path} has no label for {text.listed(missing)}. Add a row for each, or remove the files."
+        )
+    return found

@@ -1,0 +1,247 @@
+"""The one loader of samples, for the window and the command line alike."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from quantscope.quant import text
+from quantscope.quant.measure.entries import entry_points
+from quantscope.quant.progress import SILENT, Progress
+from quantscope.quant.samples.arrays import open_arrays
+from quantscope.quant.samples.classes import Classifier, find_classifier
+from quantscope.quant.samples.clips import FULL_SCALE, ClipFiles, open_clips
+from quantscope.quant.samples.files import FileSamples, Part, Rows
+from quantscope.quant.samples.folders import (
+    CLIP_SUFFIXES,
+    IMAGE_SUFFIXES,
+    interleaved,
+    media_files,
+    subfolder,
+)
+from quantscope.quant.samples.images import ImageFiles
+from quantscope.quant.samples.labels import Labels, checked, from_words, read_labels
+from quantscope.quant.samples.ranges import stated_range
+from quantscope.quant.samples.request import DataError, DataPath, DataRequest, NormalisationNeeded, Remarks
+from quantscope.quant.samples.scaling import Scaling, image_scaling
+from quantscope.quant.samples.screening import screen
+from quantscope.quant.samples.shapes import picture_axes
+from quantscope.quant.samples.table import open_table
+from quantscope.schema.dtypes import Array
+from quantscope.schema.model import Model
+from quantscope.schema.tflite.model_metadata import port_metadata
+
+_IMAGES_SCREENED = 8  # pixels hold no NaN, so a few show whether the scaling is right
+
+
+def open_samples(model: Model, request: DataRequest, progress: Progress = SILENT) -> FileSamples:
+    """Checks the data against the model. Raises DataError, or one of its kinds that a dialog can answer."""
+    try:
+        return _Loader(model, request, progress).samples()
+    except OSError as error:
+        raise DataError(f"Cannot read {error.filename or 'the data'}: {error.strerror or error}.") from error
+
+
+class _Loader:
+    def __init__(self, model: Model, request: DataRequest, progress: Progress) -> None:
+        self._model, self._request, self._progress = model, request, progress
+        self._entries = entry_points(model)
+        self._remarks = Remarks()
+
+    def samples(self) -> FileSamples:
+        request, remarks = self._request, self._remarks
+        if not request.paths or (request.limit is not None and request.limit < 1):
+            raise DataError("At least one sample is needed.")
+        opened = [part for given in request.paths for part in self._open_for_entries(given)]
+        parts = []
+        for number, entry in enumerate(self._entries):
+            own = [part for part in opened if part.entry == number]
+            if not own:
+                key = text.elided(entry.key or "")
+                remarks.warnings.append(f'Signature "{key}" has no samples. Add some with --data {key}=PATH.')
+                continue
+            if request.labels and not any(self._holds_labels(part.path) for part in own):
+                own = self._with_label_file(own, request.labels)
+            own = self._limited(own)
+            tensors = [self._model.subgraphs[entry.subgraph].tensors[port.index] for port in entry.inputs]
+            expected = [stated_range(tensor, port_metadata(self._model, tensor)) for tensor in tensors]
+            remarks.warnings += screen(self._screened(own), entry.inputs, expected)
+            parts += own
+        notes, warnings = (tuple(dict.fromkeys(said)) for said in (remarks.notes, remarks.warnings))
+        return FileSamples(tuple(parts), notes, warnings)
+
+    def _open_for_entries(self, given: DataPath) -> list[Part]:
+        keys = [entry.key for entry in self._entries]
+        if given.signature is not None and given.signature not in keys:
+            known = [key for key in keys if key is not None]
+            raise DataError(
+                f'The model has no signature "{text.elided(given.signature)}"; it has '
+                f"{text.listed(known, 10) or 'none'}.{text.suggestion(given.signature, known)}"
+            )
+        parts, faults = [], []
+        for number, key in enumerate(keys):
+            if given.signature in (None, key):
+                remarks = Remarks()
+                try:
+                    parts.append(self._open(given.path.expanduser().absolute(), number, remarks))
+                except DataError as error:
+                    faults.append((key or "", error))
+                    continue
+                self._remarks.notes += remarks.notes
+                self._remarks.warnings += remarks.warnings
+        if not parts:
+            asked = [error for _, error in faults if isinstance(error, NormalisationNeeded)]
+            if asked or len({str(error) for _, error in faults}) == 1:
+                raise asked[0] if asked else faults[0][1]
+            causes = " ".join(f'For "{text.elided(key)}": {error}' for key, error in faults[:4])
+            raise DataError(f"{given.path} fits no signature of the model. {causes}")
+        if len(parts) > 1:
+            self._remarks.notes.append(
+                f"{given.path.name} fits the signatures {text.listed([keys[p.entry] or '' for p in parts])} "
+                "and is used for each. To give each its own, write --data SIGNATURE=PATH."
+            )
+        return parts
+
+    def _open(self, path: Path, number: int, remarks: Remarks) -> Part:
+        entry, request, suffix = self._entries[number], self._request, path.suffix.lower()
+        path.stat()
+        if not entry.inputs:
+            raise DataError("The model has no inputs, so it takes no data.")
+        rows: Rows
+        own_labels: Array | list[str] | None
+        names: tuple[str, ...] = ()
+        # Token ids and flags beside other inputs are not measurements, so they are not scaled.
+        scalings = tuple(
+            Scaling.of(port, request.mean, request.std)
+            if len(entry.inputs) == 1 or port.scale or "FLOAT" in port.dtype.name
+            else Scaling(port)
+            for port in entry.inputs
+        )
+        if path.is_dir() or (path.is_file() and suffix in IMAGE_SUFFIXES + CLIP_SUFFIXES):
+            rows, scalings = self._open_media(path, number, remarks)
+            own_labels = [subfolder(name) for name in rows.names]
+            own_labels = own_labels if len(set(own_labels) - {""}) > 1 else None
+        elif path.is_file() and suffix in (".csv", ".tsv", ".txt"):
+            column = request.label_column if self._holds_labels(path) else None
+            rows, own_labels = open_table(path, entry, column, remarks)
+        elif path.is_file() and suffix in (".npy", ".npz"):
+            rows, own_labels, names = open_arrays(path, entry, remarks)
+        else:
+            kind = (
+                "is a pickle, and pickles are never loaded"
+                if suffix in (".pkl", ".pickle", ".pt")
+                else "is no kind of data that Quantscope reads"
+            )
+            raise DataError(f"{path} {kind}. Use .npy, .npz, .csv, or a folder of images or WAV clips.")
+        if not rows.count:
+            raise DataError(f"{path} holds no samples.")
+        part = Part(path, number, rows, scalings, rows.count, class_names=names)
+        if own_labels is None or (request.labels and not self._holds_labels(path)):
+            return part
+        try:
+            classifier = self._classifier(number)
+            if isinstance(own_labels, list):
+                source = (
+                    f"The choice of subfolders in {path}" if path.is_dir() else f"The label column of {path}"
+                )
+                return _labelled(part, from_words(own_labels, source, classifier), remarks)
+            return _labelled(part, checked(own_labels, str(path), classifier), remarks)
+        except DataError as error:  # the samples are still good for all but accuracy
+            if request.labels:
+                raise
+            remarks.warnings.append(f"No accuracy is measured. {error}")
+            return part
+
+    def _open_media(
+        self, path: Path, number: int, remarks: Remarks
+    ) -> tuple[ImageFiles | ClipFiles, tuple[Scaling]]:
+        entry, request = self._entries[number], self._request
+        port = entry.inputs[0]
+        if len(entry.inputs) > 1:
+            raise DataError(
+                f"Images and clips feed one input, but the model takes "
+                f"{text.listed([port.name for port in entry.inputs])}. Put an array for each in an .npz."
+            )
+        if path.is_dir():
+            folder, (images, clips) = path, media_files(path, remarks)
+        else:
+            folder = path.parent
+            images, clips = ([], [path.name]) if path.suffix.lower() in CLIP_SUFFIXES else ([path.name], [])
+        described = port_metadata(self._model, self._model.subgraphs[entry.subgraph].tensors[port.index])
+        if images and (not clips or picture_axes(port.shape_signature)):
+            pictures = ImageFiles(folder, tuple(interleaved(images)), port)
+            return pictures, (image_scaling(port, described, request, remarks),)
+        sounds = open_clips(
+            folder, interleaved(clips), port, described.sample_rate if described else 0, remarks
+        )
+        return sounds, (
+            Scaling.of(port, request.mean, request.std or (1.0 if sounds.whole else FULL_SCALE,)),
+        )
+
+    def _holds_labels(self, path: Path) -> bool:
+        """Whether the label file is the table of samples itself."""
+        labels = self._request.labels
+        return labels is not None and path.suffix.lower() != ".npz" and path.samefile(labels.expanduser())
+
+    def _classifier(self, number: int) -> Classifier:
+        classifier = find_classifier(self._model, self._entries[number], labelled=True)
+        if classifier is None or not classifier.is_single:
+            raise DataError("There are labels, but no output of the model gives one class for each sample.")
+        return classifier
+
+    def _with_label_file(self, parts: list[Part], path: Path) -> list[Part]:
+        files = [
+            name
+            for part in parts
+            if isinstance(part.rows, ImageFiles | ClipFiles)
+            for name in part.rows.names
+        ]
+        counts = [part.count for part in parts]
+        if len(files) != sum(counts):
+            files = []
+        labels = read_labels(
+            path.expanduser(),
+            self._request.label_column,
+            files,
+            sum(counts),
+            self._classifier(parts[0].entry),
+            self._remarks,
+        )
+        shares = np.split(labels.classes, np.cumsum(counts)[:-1])
+        return [
+            _labelled(part, labels._replace(classes=share), self._remarks)
+            for part, share in zip(parts, shares, strict=True)
+        ]
+
+    def _limited(self, parts: list[Part]) -> list[Part]:
+        """Shares the limit among the parts, and takes the first samples of each."""
+        left = self._request.limit
+        if left is None:
+            return parts
+        counts = {}
+        for done, part in enumerate(sorted(parts, key=lambda part: part.count)):
+            counts[part] = count = min(part.count, -(-left // (len(parts) - done)))
+            left -= count
+            if part.labels is not None and count >= 10:
+                taken, present = len(set(part.labels[:count].tolist())), len(set(part.labels.tolist()))
+                if 3 * taken <= min(present, count) or taken == 1 < present:
+                    self._remarks.warnings.append(
+                        f"The first {count:,} samples of {part.path.name} cover only {taken:,} of its "
+                        f"{present:,} classes. Shuffle it, or use more samples."
+                    )
+        return [replace(part, count=counts[part]) for part in parts if counts[part]]
+
+    def _screened(self, parts: list[Part]) -> Iterator[tuple[tuple[Array, ...], str]]:
+        for part in parts:
+            count = _IMAGES_SCREENED if isinstance(part.rows, ImageFiles) else part.count
+            for position, sample in enumerate(islice(part, count)):
+                if position % 64 == 0:
+                    self._progress.report("Checking the samples", position / count)
+                yield sample.inputs, sample.name
+
+
+def _labelled(part: Part, labels: Labels, remarks: Remarks) -> Part:
+    remarks.notes += [labels.note] if labels.note else []
+    return replace(part, labels=labels.classes, class_names=labels.names or part.class_names)

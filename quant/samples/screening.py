@@ -1,0 +1,73 @@
+"""Looks through samples for values that would spoil a calibration or a measurement."""
+
+import math
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from quantscope.quant import text
+from quantscope.quant.measure.entries import Port
+from quantscope.quant.samples.ranges import Bounds
+from quantscope.schema.dtypes import Array
+
+_OUTLIER_FACTOR = 1000
+_LEAST_SHARE_OF_RANGE = 0.02
+
+
+class _Watch:
+    def __init__(self, port: Port, expected: Bounds | None) -> None:
+        self._input, self._expected = f'input "{text.elided(port.name)}"', expected
+        self._low, self._high = math.inf, -math.inf
+        self._peaks = array("d")
+        self._highest = (0.0, "")
+        self._not_finite, self._first_not_finite = 0, ""
+
+    def see(self, values: Array, name: str) -> None:
+        if values.dtype.kind not in "iuf" or not values.size:
+            return
+        low, high = float(values.min()), float(values.max())
+        if not math.isfinite(high - low):
+            self._not_finite += 1
+            self._first_not_finite = self._first_not_finite or name
+            return
+        self._low, self._high = min(self._low, low), max(self._high, high)
+        if peak := max(-low, high):
+            self._peaks.append(peak)
+            self._highest = max(self._highest, (peak, name))
+
+    def warnings(self) -> Iterator[str]:
+        if self._not_finite:
+            yield (
+                f"NaN or infinity is in {text.counted(self._not_finite, 'sample')} of {self._input}, "
+                f"first in {text.plain(self._first_not_finite)}. Correct or remove them."
+            )
+        if not self._peaks:
+            return
+        if self._expected:
+            low, high = self._expected
+            span = high - low
+            is_outside = self._low < low - span / 2 or self._high > high + span / 2
+            if is_outside or self._high - self._low < _LEAST_SHARE_OF_RANGE * span:
+                yield (
+                    f"The samples run from {text.number(self._low)} to {text.number(self._high)}, "
+                    f"{'far outside' if is_outside else 'a sliver of'} the range that {self._input} expects, "
+                    f"{text.number(low)} to {text.number(high)}. Check the mean and std."
+                )
+                return
+        usual = float(np.median(self._peaks))
+        if self._highest[0] > _OUTLIER_FACTOR * usual:
+            yield (
+                f"{text.plain(self._highest[1])} reaches ±{text.number(self._highest[0])}, far outside "
+                f"the range of most samples of {self._input} (±{text.number(usual)}). Correct or remove it."
+            )
+
+
+def screen(
+    samples: Iterable[tuple[Sequence[Array], str]], ports: Sequence[Port], expected: Sequence[Bounds | None]
+) -> list[str]:
+    watches = [_Watch(port, bounds) for port, bounds in zip(ports, expected, strict=True)]
+    for inputs, name in samples:
+        for watch, values in zip(watches, inputs, strict=True):
+            watch.see(values, name)
+    return [warning for watch in watches for warning in watch.warnings()]
