@@ -9,6 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from quantscope.quant.numerics.values import real_values
+from quantscope.quant.preview import make_preview
+from quantscope.quant.recipe.recipe import Recipe
+from quantscope.quant.statistics import Statistics
 from quantscope.schema.dtypes import DType
 from quantscope.schema.errors import ModelError
 from quantscope.schema.files import file_size, read_model, write_model
@@ -149,6 +153,20 @@ def test_generated_frozen_graphs_round_trip(folder, generated):
     found = {t.name: (t.shape, read_all(t.data)) for t in model.tensors() if t.data}
     assert found == {name: (values.shape, values.tobytes()) for name, values in constants.items()}
     assert all(tensor.subgraph is op.subgraph for op in model.operators() for tensor in op.inputs)
+
+
+@seeded(100)
+@given(frozen_graphs())
+def test_generated_frozen_graphs_quantize_to_what_the_preview_shows(folder, generated):
+    model = read_model(pb.save(folder / "first.pb", *generated[0]))
+    preview = make_preview(Statistics(model), Recipe(mode="weight-only", min_elements=0))
+    written = read_model(save(preview.result.model, folder / "second.pb"))
+    assert written.file.size == preview.size
+    assert [repr(tensor) for tensor in written.tensors()] == list(map(repr, preview.result.model.tensors()))
+    for old, new in preview.result.tensors.items():
+        if old.stored_size and old.dtype is DType.FLOAT32:
+            found = real_values(written.subgraphs[0].tensors[new.index])
+            np.testing.assert_allclose(found, real_values(old), atol=3 / 255 * 0.5001)
 
 
 def small_tflite(path):
