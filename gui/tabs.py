@@ -18,7 +18,10 @@ class Tab(NamedTuple):
 
 # A panel may be made at any time, so it starts by showing the document as it is. If it has threads that
 # are not the document's jobs, it stops them in a method `shut_down`.
-TABS = (Tab("Tensors", "panels.tensors_tab:TensorsTab"),)
+TABS = (
+    Tab("Graph", "panels.graph_tab:GraphTab"),
+    Tab("Tensors", "panels.tensors_tab:TensorsTab"),
+)
 
 
 class Tabs(QTabWidget):

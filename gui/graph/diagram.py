@@ -131,10 +131,12 @@ class Diagram:
         return [int(number) for number in self._flow_ends[self._flow_ends[:, 0] == card, 1]]
 
     def first_card(self) -> int:
-        """Where reading starts: the highest input, or else the highest card."""
+        """Where reading starts: the highest input, or else card. Of several, the one nearest the middle."""
         inputs = [number for number, card in enumerate(self.cards) if card.role is Role.INPUT]
-        tops = self.card_boxes.boxes[:, 1]
-        return min(inputs, key=lambda number: tops[number]) if inputs else int(tops.argmin())
+        numbers = np.array(inputs) if inputs else np.arange(len(self.cards))
+        left, top, right, _ = self.card_boxes.boxes[numbers].T
+        off_centre = np.abs(left + right - self.bounds[0] - self.bounds[2])
+        return int(numbers[np.lexsort((off_centre, top))[0]])
 
     def hit(self, x: float, y: float, reach: float) -> Hit | None:
         """What lies at a point. An edge counts from `reach` away."""

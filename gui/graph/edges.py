@@ -29,7 +29,7 @@ def outline(route: Array) -> tuple[QPainterPath, QPolygonF]:
 
 
 def side_of(route: Array, left: float, right: float, y: float) -> int:
-    """Where the edge passes a label at height `y`: -1 to its left, 1 to its right, 0 through it or not at all."""
+    """Where the edge passes a label at height `y`: -1 on its left, 1 on its right, and otherwise 0."""
     for (x, top), (next_x, bottom) in pairwise(route.tolist()):
         if x == next_x and min(top, bottom) < y < max(top, bottom):
             return -1 if x < left else int(x > right)

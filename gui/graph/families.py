@@ -6,6 +6,7 @@ Kinds are compared without case and underscores, so one entry serves `CONV_2D` a
 from functools import lru_cache
 
 from quantscope.gui.theme import Family
+from quantscope.quant.operators.table import facts_of
 from quantscope.schema.model import Operator
 
 _MEMBERS: dict[Family, str] = {
@@ -30,30 +31,16 @@ _MEMBERS: dict[Family, str] = {
         QuantizeAndDequantizeV3 QuantizeAndDequantizeV4""",
     "control": """While If Case Call CallOnce Composite VarHandle ReadVariable AssignVariable Enter Exit Merge
         Switch NextIteration LoopCond NoOp Assert StatelessWhile StatelessIf PartitionedCall
-        StatefulPartitionedCall""",
+        StatefulPartitionedCall TensorArrayV3 TensorArrayReadV3 TensorArrayWriteV3 TensorArraySizeV3
+        TensorArrayGatherV3 TensorArrayScatterV3""",
     "custom": "Custom Delegate",
 }
-_GATES = ("input", "forget", "cell", "output")
-_LSTM = " ".join(
-    [
-        "input",
-        *(f"{source}→{gate}" for source in ("input", "state") for gate in _GATES),
-        "cell→input cell→forget cell→output",
-        *(f"{gate}_bias" for gate in _GATES),
-        "projection projection_bias output_state cell_state",
-        *(f"{gate}_norm" for gate in _GATES),
-    ]
-)
+# For the kinds whose inputs the operator table does not name.
 _INPUTS = {
-    "Conv2D Conv3D DepthwiseConv2D DepthwiseConv2dNative": "input filter bias",
-    "TransposeConv Conv3DTranspose Conv2DBackpropInput": "shape filter input bias",
-    "FullyConnected": "input weights bias",
+    "Conv2D Conv3D DepthwiseConv2dNative": "input filter",
+    "Conv2DBackpropInput": "shape filter input",
     "MatMul BatchMatMul BatchMatMulV2": "a b",
     "BiasAdd": "input bias",
-    "LSTM UnidirectionalSequenceLSTM": _LSTM,
-    "RNN UnidirectionalSequenceRNN": "input weights recurrent bias state",
-    "SVDF": "input feature time bias state",
-    "EmbeddingLookup": "ids table",
     "Gather GatherV2 GatherND": "table indices axis",
     "Prelu": "input alpha",
     "FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3": "input scale offset mean variance",
@@ -86,11 +73,7 @@ def _key(kind: str) -> str:
 
 
 _FAMILY_OF = {_key(kind): family for family, kinds in _MEMBERS.items() for kind in kinds.split()}
-_INPUTS_OF = {
-    _key(kind): tuple(name.replace("_", " ") for name in names.split())
-    for kinds, names in _INPUTS.items()
-    for kind in kinds.split()
-}
+_INPUTS_OF = {_key(kind): tuple(names.split()) for kinds, names in _INPUTS.items() for kind in kinds.split()}
 
 
 def family(operator: Operator) -> Family:
@@ -98,7 +81,7 @@ def family(operator: Operator) -> Family:
 
 
 def input_name(operator: Operator, slot: int) -> str:
-    names = _INPUTS_OF.get(_key(operator.kind), ())
+    names = facts_of(operator).input_names or _INPUTS_OF.get(_key(operator.kind), ())
     return names[slot] if slot < len(names) else f"input {slot}"
 
 

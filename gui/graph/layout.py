@@ -12,7 +12,7 @@ from quantscope.schema.dtypes import Array
 
 Size = tuple[int, int]
 
-_OPTIONS = {
+_OPTIONS: dict[str, Any] = {
     "spacing": {
         "layer_gap": 42,
         "node_gap": 26,
@@ -27,6 +27,15 @@ _OPTIONS = {
     "coords": {"terminal_centering": False},
     "effort": "fast",
 }
+# In a dense tangle the engine now and then straightens an edge into a node. Plainer routes avoid that.
+_ATTEMPTS: tuple[dict[str, Any], ...] = (
+    {},
+    {"tuning": {"routing": {"step_flatten": 0}}},
+    {
+        "tuning": {"routing": {"step_flatten": 0}},
+        "routing": {"port_sides": "facing_only", "bundle_parallel": False},
+    },
+)
 _GATE = (2, 2)
 _MOST_DRIFT = 160
 
@@ -88,41 +97,50 @@ def place(
         arriving = [
             (routes[n], route) for n, route in zip(touching[piece], part.routes, strict=True) if n in routes
         ]
-        shift = _shift(part, request, arriving, bottom)
+        top, end = _extent(part, request)
+        shift = _shift(part, arriving, bottom - top)
         centres[list(nodes)] = part.centres[: len(nodes)] + shift
         for local, number in enumerate(touching[piece]):
             route = part.routes[local] + shift
             if number in routes:
-                routes[number] = _joined(routes[number], route, squarely=len(arriving) == 1)
+                routes[number] = _joined(
+                    routes[number], route, bottom, top + shift[1], squarely=len(arriving) == 1
+                )
             else:
                 routes[number], labels[number] = route, part.labels[local] + shift
-        bottom = _extent(part, request)[1] + shift[1]
+        bottom = end + shift[1]
     return Placement(centres, [routes[number] for number in range(len(edges))], labels)
 
 
 def _extent(part: Placement, request: _Request) -> tuple[float, float]:
     half = np.array([size[1] / 2 for size, _ in request.nodes])
-    return (part.centres[:, 1] - half).min(), (part.centres[:, 1] + half).max()
+    ends = np.concatenate(
+        [part.centres[:, 1] - half, part.centres[:, 1] + half, *(r[:, 1] for r in part.routes)]
+    )
+    return ends.min() - 8, ends.max() + 8
 
 
-def _shift(part: Placement, request: _Request, arriving: list[tuple[Array, Array]], bottom: float) -> Array:
+def _shift(part: Placement, arriving: list[tuple[Array, Array]], down: float) -> Array:
     """Moves a piece below the last, so that the edges between the two run as straight as they can."""
-    top = _extent(part, request)[0]
     centred = -np.sort(part.centres[:, 0])[len(part.centres) // 2]
     if not arriving:
-        return np.array([centred, bottom + 60 - top]).round()
+        return np.array([centred, down + 44]).round()
     offsets = sorted(above[-1, 0] - below[0, 0] for above, below in arriving)
     across = offsets[len(offsets) // 2]
     if abs(across - centred) > _MOST_DRIFT:  # or a deep model would walk off sideways
         across = centred
     slant = max(offsets[-1] - across, across - offsets[0]) if len(offsets) > 1 else 0
-    return np.array([across, bottom + min(slant / 3, 120) - top]).round()
+    return np.array([across, down + min(slant / 3, 120)]).round()
 
 
-def _joined(above: Array, below: Array, *, squarely: bool) -> Array:
-    """Several edges go between pieces on a slant, since square steps would lie on top of each other."""
-    step = [(below[0, 0], above[-1, 1])] if squarely else []
-    return np.vstack([above, *step, below])
+def _joined(above: Array, below: Array, bottom: float, top: float, *, squarely: bool) -> Array:
+    """Gates may share their row with cards, so the edge runs clear of both pieces before it turns.
+
+    Several edges go across on a slant, since square steps would lie on top of each other.
+    """
+    if squarely:
+        bottom = top = (bottom + top) // 2
+    return np.vstack([above, (above[-1, 0], bottom), (below[0, 0], top), below])
 
 
 def _solve(request: _Request) -> Placement:
@@ -133,18 +151,34 @@ def _solve(request: _Request) -> Placement:
         return size and {"width": size[0], "height": size[1]}
 
     def points(found: Sequence[Any]) -> Array:
-        # Half up rather than half to even, which would bend a straight line that is moved by an odd distance.
-        return np.floor(
-            np.array([(p["x"], p["y"]) if p else (np.nan, np.nan) for p in found]).reshape(-1, 2) + 0.501
-        )
+        exact = np.array([(p["x"], p["y"]) if p else (np.nan, np.nan) for p in found]).reshape(-1, 2)
+        # Half up, since half to even would round a node and its edges' ends in different directions.
+        rounded: Array = np.floor(exact + 0.501)
+        return rounded
 
     graph = {
         "nodes": [{"size": sized(size)} | ({"rank": row} if row else {}) for size, row in request.nodes],
         "edges": [{"source": a, "target": b, "label_size": sized(size)} for a, b, size in request.edges],
     }
-    drawing = graphlay.layout(graph, preset="process_map", options=_OPTIONS)
-    return Placement(
-        points([node["center"] for node in drawing.nodes]),
-        [points(edge["points"]) for edge in drawing.edges],
-        points([edge["label_anchor"] for edge in drawing.edges]),
+    for attempt in _ATTEMPTS:
+        drawing = graphlay.layout(graph, preset="process_map", options=_OPTIONS | attempt)
+        part = Placement(
+            points([node["center"] for node in drawing.nodes]),
+            [points(edge["points"]) for edge in drawing.edges],
+            points([edge["label_anchor"] for edge in drawing.edges]),
+        )
+        if not _cuts_a_node(part, request):
+            break
+    return part
+
+
+def _cuts_a_node(part: Placement, request: _Request) -> bool:
+    if not part.routes:
+        return False
+    starts = np.concatenate([route[:-1] for route in part.routes])[:, None]
+    ends = np.concatenate([route[1:] for route in part.routes])[:, None]
+    inner = np.array([size for size, _ in request.nodes]) / 2 - 1
+    cuts = (np.minimum(starts, ends) <= part.centres + inner) & (
+        np.maximum(starts, ends) >= part.centres - inner
     )
+    return bool((cuts[..., 0] & cuts[..., 1]).any())

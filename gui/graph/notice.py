@@ -44,8 +44,8 @@ class Notice(QFrame):
         else:
             self.show()
 
-    def advance(self, _activity: str, fraction: float) -> None:
-        self.bar.setValue(round(100 * fraction))
+    def advance(self, fraction: float | None) -> None:
+        self.bar.setValue(round(100 * (fraction or 0)))
 
     def dismiss(self) -> None:
         self._delay.stop()

@@ -90,11 +90,9 @@ class _Brush:
     def label(self, number: int) -> None:
         link, theme = self.scene.diagram.links[number], self.theme
         box = _rectangle(self.scene.diagram.label_boxes.box(number))
-        badge, warned = self.marks.badge(link.tensor), self.marks.warning(link.tensor)
+        badge, warned = self._badge(link.tensor, brief=True), self.marks.warning(link.tensor)
         shape_width = self.body_width(link.label)
-        # A change of type is too long for a label, where the new type is what counts.
-        short = badge.text.rpartition(" → ")[2] if badge else ""
-        width = shape_width + (self._chip_width(short) + 4 if badge else 0) + (16 if warned else 0)
+        width = shape_width + (self._chip_width(badge.text) + 4 if badge else 0) + (16 if warned else 0)
         middle = box.center().y()
         # A label beside its edge moves up to it, and leaves the spare room on the other side.
         side = edges.side_of(self.scene.diagram.routes[number], box.left(), box.right(), middle)
@@ -105,7 +103,7 @@ class _Brush:
         if warned:
             self._warning(left + width - 6, middle)
         if badge:
-            self._chip(left + width - (16 if warned else 0), middle, Badge(short, badge.precision))
+            self._chip(left + width - (16 if warned else 0), middle, badge)
 
     def card(self, number: int, detailed: bool) -> None:
         scene, theme = self.scene, self.theme
@@ -190,9 +188,15 @@ class _Brush:
         if isinstance(target, Tensor) and self._warned(target):
             self._warning(box.right() + 1, middle)
 
-    def _type(self, right: float, middle: float, tensor: Tensor) -> None:
-        """The badge that the tensor was given, or else the type that it has."""
-        badge = self.marks.badge(tensor) or (tensor.is_quantized and Badge.change(tensor.dtype, tensor.dtype))
+    def _badge(self, tensor: Tensor, *, brief: bool = False) -> Badge | None:
+        """The one that it was given, or else its type if it is quantized. `brief` keeps only the new type."""
+        badge = self.marks.badge(tensor)
+        if badge is None:
+            return Badge.change(tensor.dtype, tensor.dtype) if tensor.is_quantized else None
+        return Badge(badge.text.rpartition(" → ")[2], badge.precision) if brief else badge
+
+    def _type(self, right: float, middle: float, tensor: Tensor, *, brief: bool = False) -> None:
+        badge = self._badge(tensor, brief=brief)
         if badge:
             self._chip(right, middle, badge)
         else:
@@ -205,7 +209,8 @@ class _Brush:
         painter, theme, middle = self.painter, self.theme, box.center().y()
         style = Qt.PenStyle.DashLine if card.hidden and detailed else Qt.PenStyle.SolidLine
         painter.setPen(QPen(theme.line, 1, style))
-        painter.setBrush(theme.canvas if card.hidden else theme.surface)
+        fill = mixed(theme.surface, theme.line, 0.28) if card.role is Role.OUTPUT else theme.surface
+        painter.setBrush(theme.canvas if card.hidden else fill)
         painter.drawRoundedRect(box, card.height / 2, card.height / 2)
         if card.hidden:
             if detailed:
@@ -216,13 +221,7 @@ class _Brush:
             return
         self._text(box.left() + PADDING + 5, middle, card.title, self.fonts.title, theme.text)
         if detailed and isinstance(card.item, Tensor):
-            badge = self.marks.badge(card.item)
-            if badge:
-                self._chip(
-                    box.right() - PADDING, middle, Badge(badge.text.rpartition(" → ")[2], badge.precision)
-                )
-            else:
-                self._type(box.right() - PADDING, middle, card.item)
+            self._type(box.right() - PADDING, middle, card.item, brief=True)
 
     def _chip_width(self, text: str) -> float:
         return min(self.fonts.badge_width(text) + 9, BADGE_ROOM + GAP)

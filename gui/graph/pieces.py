@@ -11,7 +11,9 @@ from itertools import accumulate
 
 Edge = tuple[int, int]
 
-_BUDGET = 420  # for a piece: one for each node and edge, and a half for each row that an edge passes
+# For a piece. A node or an edge costs one, each row that an edge passes a half, and each join two more.
+_BUDGET = 460
+_MOST_AT_NODE = 32  # edges drawn on either side of a node; the engine's time is cubic in them
 _LONGEST = 90  # rows that any drawn edge may pass
 _LONG, _MANY = 16, 5  # nor do we draw that many edges of that length at one node, as with a shared mask
 _MOST_CROSSING = 8  # edges drawn from one piece to the next
@@ -25,7 +27,7 @@ class Pieces:
 
 
 def cut(count: int, edges: Sequence[Edge], loops_back: Collection[int] = ()) -> Pieces:
-    """`loops_back` holds edges that are known to close a cycle. Other cycles are broken where they are met."""
+    """`loops_back` holds edges that are known to close a cycle. Others are broken where they are met."""
     forward = [edge for number, edge in enumerate(edges) if number not in loops_back]
     position = _positions(_flow_order(count, forward, range(count)))
     downward = [(a, b) if position[a] < position[b] else (b, a) for a, b in edges]
@@ -40,12 +42,23 @@ def cut(count: int, edges: Sequence[Edge], loops_back: Collection[int] = ()) -> 
         if a == b or span > _LONGEST or (span > _LONG and max(long_out[a], long_in[b]) >= _MANY)
     }
 
+    leaving, arriving = [0] * count, [0] * count
+    for number, (a, b) in enumerate(downward):
+        if max(leaving[a], arriving[b]) >= _MOST_AT_NODE:
+            far.add(number)
+        elif number not in far:
+            leaving[a] += 1
+            arriving[b] += 1
+
     order = _flow_order(count, downward, _depths(position, downward))
     position = _positions(order)
-    cost, opened = [1.0] * count, [0] * (count + 1)
+    cost = [1.0 + 2 * max(0, arriving[node] - 1) for node in order]
+    opened = [0] * (count + 1)
     for number, (a, b) in enumerate(downward):
         cost[position[b]] += 2 if number in far else (1 + spans[number]) / 2
-        if number not in far:
+        if number in far:
+            cost[position[a]] += 0.5
+        else:
             opened[position[a] + 1] += 1
             opened[position[b] + 1] -= 1
     members = [order[start:stop] for start, stop in _stretches(cost, list(accumulate(opened)))]
@@ -92,7 +105,7 @@ def _flow_order(count: int, edges: Sequence[Edge], priority: Sequence[int]) -> l
             elif not seen[node]:
                 seen[node] = True
                 stack.append(~node)
-                stack += sorted(reversed(sources[node]), key=priority.__getitem__)
+                stack += sorted(sources[node], key=lambda source: -priority[source])[::-1]
     return order
 
 

@@ -6,9 +6,9 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QLabel
 
 from quantscope.gui.graph import families
-from quantscope.gui.graph.background import Task
 from quantscope.gui.graph.marks import Item
 from quantscope.gui.graph.toolbar import SearchField
+from quantscope.gui.jobs import Job
 from quantscope.quant import text
 from quantscope.quant.progress import SILENT, Progress
 from quantscope.schema.model import Model, Tensor
@@ -55,15 +55,14 @@ class Finder(QObject):
     changed = Signal()
     reached = Signal(object)
 
-    def __init__(self, field: SearchField, count: QLabel) -> None:
+    def __init__(self, field: SearchField, count: QLabel, job: Job) -> None:
         super().__init__(field)
         self.found: list[Item] = []
         self._field, self._count = field, count
         self._model: Model | None = None
         self._current: int | None = None
         self._steps_owed = 0  # asked for before the search had ended
-        self._task = Task(self)
-        self._task.finished.connect(self._take)
+        self._job = job
         field.textChanged.connect(self._search)
         field.stepped.connect(self._step)
 
@@ -80,9 +79,9 @@ class Finder(QObject):
     def _search(self, query: str) -> None:
         self._steps_owed = 0
         if self._model and query.strip():
-            self._task.start(partial(find, self._model, query))
+            self._job.start(partial(find, self._model, query), self._take)
         else:
-            self._task.cancel()
+            self._job.drop()
             self._take([])
 
     def _take(self, found: list[Item]) -> None:
@@ -93,7 +92,7 @@ class Finder(QObject):
         self._advance(steps)
 
     def _step(self, steps: int) -> None:
-        if self._task.is_running:
+        if self._job.is_running:
             self._steps_owed += steps
         else:
             self._advance(steps)

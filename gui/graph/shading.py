@@ -65,7 +65,9 @@ class Shading:
             self.colours += [theme.precision(dtype) for dtype in types]
             self.key = [(dtype.label, theme.precision(dtype)) for dtype in reversed(types)]
             code_of = {dtype: code for code, dtype in enumerate(types, 1)}
-            codes = [code_of[overlay.values[item]] if item in overlay.values else 0 for item in items]
+            codes = [
+                code_of[overlay.values[item]] if item and item in overlay.values else 0 for item in items
+            ]
         else:
             present = sorted(
                 {family for family in diagram.families if family}, key=lambda f: (f == "layer", f)

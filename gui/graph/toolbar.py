@@ -11,8 +11,6 @@ from quantscope.gui.graph.tips import as_tooltip
 from quantscope.quant import text
 from quantscope.schema.model import Model
 
-FAMILIES = "Operator family"
-
 
 class SearchField(QLineEdit):
     stepped = Signal(int)  # 1 for the next match, -1 for the one before
@@ -29,15 +27,15 @@ class SearchField(QLineEdit):
 class Toolbar(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.back = _button("‹ Back", "Back to the subgraph before", "Backspace")
+        self.back = _button("← Back", "Back to the subgraph before", "Backspace")
         self.subgraphs = _chooser("Signature or subgraph", 16)
-        self.search = SearchField(placeholderText="Find a name or an operator", clearButtonEnabled=True)
+        self.search = SearchField(placeholderText="Find name or operator", clearButtonEnabled=True)
         self.search.setAccessibleName("Find in the graph")
         self.search.setToolTip("Enter goes to the next match, Shift+Enter to the one before")
         self.search.setMinimumWidth(70)
         self.search.setMaximumWidth(280)
         self.count = QLabel()
-        self.overlays = _chooser("Colour the cards by", 13)
+        self.overlays = _chooser("Colour the cards by", 11)
         self.zoom_out = _button("−", "Zoom out", "-")
         self.zoom = _button("100%", "Actual size", "0")
         self.zoom.setFixedWidth(self.zoom.sizeHint().width())
@@ -49,11 +47,11 @@ class Toolbar(QWidget):
         row.setContentsMargins(6, 4, 6, 4)
         row.setSpacing(4)
         row.addWidget(self.back)
-        row.addWidget(self.subgraphs, 3)
+        row.addWidget(self.subgraphs, 5)
         row.addWidget(self.search, 5)
         row.addWidget(self.count)
         row.addStretch()
-        row.addWidget(self.overlays, 3)
+        row.addWidget(self.overlays, 4)
         for button in (self.zoom_out, self.zoom, self.zoom_in, self.fit, self.export):
             row.addWidget(button)
         self.list_overlays((), None)
@@ -74,7 +72,7 @@ class Toolbar(QWidget):
 
     def list_overlays(self, overlays: Sequence[Overlay], shown: Overlay | None) -> None:
         self.overlays.clear()
-        self.overlays.addItem(FAMILIES)
+        self.overlays.addItem("Family")
         entries = self.overlays.model()
         assert isinstance(entries, QStandardItemModel)
         for number, overlay in enumerate(overlays, 1):

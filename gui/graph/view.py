@@ -10,7 +10,6 @@ from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QFileDialog, QVBoxLayout, QWidget
 
 from quantscope.gui import theme
-from quantscope.gui.graph.background import Task
 from quantscope.gui.graph.camera import Camera
 from quantscope.gui.graph.canvas import Canvas
 from quantscope.gui.graph.diagram import Diagram, lay_out
@@ -24,6 +23,7 @@ from quantscope.gui.graph.scene import Highlight, Scene
 from quantscope.gui.graph.search import Finder
 from quantscope.gui.graph.shading import Shading
 from quantscope.gui.graph.toolbar import Toolbar
+from quantscope.gui.jobs import Jobs
 from quantscope.schema.model import Model, Subgraph
 
 _CANCEL, _RETRY, _CLOSE = "Cancel", "Lay out the graph", "Close"
@@ -37,7 +37,8 @@ class GraphView(QWidget):
     laid_out = Signal()  # a subgraph has come on show
     exported = Signal(object)  # the picture's Path
 
-    def __init__(self, parent: QWidget | None = None) -> None:
+    def __init__(self, jobs: Jobs, parent: QWidget | None = None) -> None:
+        """Its background work ends when `jobs` is closed."""
         super().__init__(parent)
         self.model: Model | None = None
         self.subgraph: Subgraph | None = None
@@ -54,8 +55,8 @@ class GraphView(QWidget):
 
         self.toolbar, self.canvas, self.legend = Toolbar(), Canvas(), Legend()
         self.notice = Notice(self.canvas)
-        self._finder = Finder(self.toolbar.search, self.toolbar.count)
-        self._layout, self._export = Task(self), Task(self)
+        self._finder = Finder(self.toolbar.search, self.toolbar.count, jobs.add())
+        self._layout, self._export = jobs.add(), jobs.add()
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(0)
@@ -83,19 +84,15 @@ class GraphView(QWidget):
         self._finder.changed.connect(self._show_matches)
         self._finder.reached.connect(self._go_to)
         self.notice.clicked.connect(self._answer_notice)
-        self._layout.finished.connect(self._take_diagram)
-        self._layout.failed.connect(self._layout_failed)
-        self._export.finished.connect(self._export_finished)
-        self._export.failed.connect(self._export_failed)
-        for task in (self._layout, self._export):
-            task.progressed.connect(self.notice.advance)
+        self._layout.changed.connect(self._show_progress)
+        self._export.changed.connect(self._show_progress)
         find = QShortcut(QKeySequence.StandardKey.Find, self)
         find.setContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
         find.activated.connect(self._finder.begin)
 
     def set_model(self, model: Model | None) -> None:
         """Forgets all about the model before, marks and overlays too, and stops the work on it."""
-        self._export.cancel()
+        self._export.drop()
         self.model, self.selection, self._to_reveal = model, None, None
         self._marks, self._diagrams, self._cameras, self._trail = Marks(), {}, {}, []
         self.canvas.set_scene(None)
@@ -154,12 +151,13 @@ class GraphView(QWidget):
         """Starts to save the subgraph on show as PNG or SVG; `exported` follows, or a notice says why not."""
         if scene := self.canvas.scene:
             self.notice.say("Saving the picture…", _CANCEL, working=True)
-            self._export.start(partial(export_picture, replace(scene, fonts=Fonts()), path))
+            work = partial(export_picture, replace(scene, fonts=Fonts()), path)
+            self._export.start(work, self._export_finished, self._export_failed)
 
     def _open(self, subgraph: Subgraph | None) -> None:
         if scene := self.canvas.scene:
             self._cameras[scene.diagram.subgraph] = self.canvas.camera
-        self._layout.cancel()
+        self._layout.drop()
         self.subgraph = subgraph
         self.toolbar.subgraphs.setCurrentIndex(subgraph.index if subgraph else -1)
         self.toolbar.back.setEnabled(bool(self._trail))
@@ -171,7 +169,8 @@ class GraphView(QWidget):
             self._take_diagram(self._diagrams[subgraph])
         else:
             self.notice.say(f"Laying out {len(subgraph.operators):,} operators…", _CANCEL, working=True)
-            self._layout.start(partial(lay_out, self.model, subgraph, self._fonts.ruler))
+            work = partial(lay_out, self.model, subgraph, self._fonts.ruler)
+            self._layout.start(work, self._take_diagram, self._layout_failed)
 
     def _take_diagram(self, diagram: Diagram) -> None:
         self._diagrams[diagram.subgraph] = diagram
@@ -224,6 +223,9 @@ class GraphView(QWidget):
             )
             self.canvas.set_scene(replace(scene, matches=cards))
 
+    def _show_progress(self) -> None:
+        self.notice.advance((self._layout if self._layout.is_running else self._export).fraction)
+
     def _show_zoom(self) -> None:
         self.toolbar.show_zoom(self.canvas.camera.zoom if self.canvas.scene else None)
 
@@ -245,10 +247,10 @@ class GraphView(QWidget):
         if button == _RETRY:
             self._open(self.subgraph)
         elif self.canvas.scene:
-            self._export.cancel()
+            self._export.drop()
             self.notice.dismiss()
         else:
-            self._layout.cancel()
+            self._layout.drop()
             self.notice.say("The layout was cancelled.", _RETRY)
 
     def _layout_failed(self, message: str) -> None:

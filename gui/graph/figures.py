@@ -1,0 +1,113 @@
+"""Turns the backend's plans, costs and comparisons into the marks and overlays that a graph view takes."""
+
+from functools import cache
+
+from quantscope.gui.graph.cards import is_setting
+from quantscope.gui.graph.marks import Badge, Item, Marks, NumericOverlay, PrecisionOverlay
+from quantscope.quant import text
+from quantscope.quant.measure.comparison import Comparison
+from quantscope.quant.operators.use import Use
+from quantscope.quant.plan.plan import Plan
+from quantscope.quant.preview import Preview
+from quantscope.quant.recipe.recipe import INTEGER_MODES
+from quantscope.quant.summary.cost import macs, stored_constant, weight_bytes
+from quantscope.quant.targets.hazards import objection
+from quantscope.quant.targets.target import parse_target
+from quantscope.schema.dtypes import DType
+from quantscope.schema.model import Model, Operator, Tensor
+
+_KERNELS = {"hybrid": ("hybrid", DType.INT8), "int8": ("i8", DType.INT8), "int16": ("i16", DType.INT16)}
+_FLOATS = (DType.FLOAT32, DType.FLOAT16, DType.BFLOAT16)
+_NEEDS_COMPARISON = "Run a comparison to see it."
+
+
+def plan_marks(preview: Preview) -> Marks:
+    plan, target = preview.plan, parse_target(preview.plan.recipe.target)
+
+    def badge(item: Item) -> Badge | None:
+        return _tensor_badge(plan, item) if isinstance(item, Tensor) else _operator_badge(plan, item)
+
+    @cache
+    def warning(item: Item) -> str | None:
+        """Judges the operator as it will be written."""
+        written = preview.result.operators.get(item) if isinstance(item, Operator) else None
+        if written is None or plan.model.format != "tflite":
+            return None
+        found = objection(target, Use.of(written), written.version)
+        return found.text if found else None
+
+    return Marks(badge, warning)
+
+
+def _tensor_badge(plan: Plan, tensor: Tensor) -> Badge | None:
+    decision = plan.tensors.get(tensor)
+    if decision and (decision.encoding or decision.is_weight):
+        return Badge.change(tensor.dtype, plan.dtype_of(tensor), decision.reason)
+    return None
+
+
+def _operator_badge(plan: Plan, operator: Operator) -> Badge | None:
+    decision = plan.of_operator(operator)
+    if decision.kernel in _KERNELS:
+        return Badge(*_KERNELS[decision.kernel], decision.reason)
+    if decision.kernel == "bypassed":
+        return Badge("removed", DType.UNKNOWN, decision.reason)
+    if decision.kernel == "float" and plan.recipe.mode in INTEGER_MODES:  # elsewhere float is no news
+        return Badge("f32", DType.FLOAT32, decision.reason)
+    return None
+
+
+def precision_overlay(model: Model, plan: Plan | None = None) -> PrecisionOverlay:
+    """As the plan leaves each operator or, without one, as the file has it."""
+
+    def dtype_of(tensor: Tensor) -> DType:
+        return plan.dtype_of(tensor) if plan else tensor.dtype
+
+    values = {}
+    for operator in model.operators():
+        ends = (*operator.outputs, *operator.inputs)
+        real = next((t for t in ends if t and (t.dtype in _FLOATS or t.is_quantized)), None)
+        if real:
+            weight, computed = main_weight(operator), dtype_of(real)
+            by_weight = weight and (computed is DType.FLOAT32 or dtype_of(weight).bits < 8)
+            values[operator] = dtype_of(weight) if weight and by_weight else computed
+    return PrecisionOverlay(
+        "Precision", values, "The type that a layer computes in, or else that of its weights."
+    )
+
+
+def main_weight(operator: Operator) -> Tensor | None:
+    """The largest constant that it reads, as stored."""
+    constants = [c for t in operator.inputs if t and (c := stored_constant(t)) and not is_setting(c)]
+    return max(constants, key=lambda tensor: tensor.size, default=None)
+
+
+def cost_overlays(model: Model) -> list[NumericOverlay]:
+    sizes = {operator: count for operator in model.operators() if (count := weight_bytes(operator))}
+    work = {operator: count for operator in model.operators() if (count := macs(operator))}
+    return [
+        NumericOverlay("Bytes", sizes, text.size, "The constants that each layer reads, in the opened file."),
+        NumericOverlay(
+            "MACs", work, text.amount, "Multiply-accumulates of TFLite's weighted layers in one run."
+        ),
+    ]
+
+
+def error_overlays(model: Model, comparison: Comparison | None) -> list[NumericOverlay]:
+    """`model` is the comparison's original."""
+    own, accumulated = {}, {}
+    for layer in comparison.layers if comparison else ():
+        operator = model.subgraphs[layer.operator[0]].operators[layer.operator[1]]
+        if layer.own_sqnr_db is not None:
+            own[operator] = layer.own_sqnr_db
+        if layer.sqnr_db is not None:
+            accumulated[operator] = layer.sqnr_db
+    return [
+        NumericOverlay(
+            title, values, text.decibels, hint if values else _NEEDS_COMPARISON, low_stands_out=True
+        )
+        for title, values, hint in (
+            ("Own error", own, "Signal-to-noise ratio of each layer by itself; lower is worse."),
+            ("Total error", accumulated, "Signal-to-noise ratio with every layer before it; lower is worse."),
+        )
+    ]
