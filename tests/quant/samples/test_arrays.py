@@ -1,0 +1,120 @@
+import pickle
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from quantscope.quant.samples.loader import open_samples
+from quantscope.quant.samples.preview import preview
+from quantscope.quant.samples.request import DataError, DataPath, DataRequest
+from quantscope.schema.dtypes import DType
+from quantscope.schema.model import Model, per_tensor
+from support.builder import Graph, signature
+
+X = np.arange(5 * 4 * 6 * 3, dtype=np.float32).reshape(5, 4, 6, 3)
+SHAPE = (-1, 4, 6, 3)
+
+
+def values(samples, place=0):
+    return np.concatenate([sample.inputs[place] for sample in samples])
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [X, X[:, None], X.astype(">f8"), X.astype(np.uint16), np.asfortranarray(X), X.transpose(0, 3, 1, 2)],
+)
+@pytest.mark.parametrize("name", ["данные 1.npy", "DATA.NPZ"])
+def test_arrays_as_people_save_them(load, tmp_path, saved, name):
+    with (tmp_path / name).open("wb") as stream:
+        (np.save if name.endswith("npy") else np.savez_compressed)(stream, saved)
+    samples = pickle.loads(pickle.dumps(load(tmp_path / name, SHAPE, mean=(1, 2, 3), std=(2,))))
+    np.testing.assert_array_equal(values(samples), (X - np.float32([1, 2, 3])) / 2, strict=True)
+
+
+@pytest.mark.parametrize("y", [[0, 2, 1, 1, 0], [[0.0], [2], [1], [1], [0]], np.eye(3)[[0, 2, 1, 1, 0]]])
+def test_labels_and_the_limit(load, tmp_path, y):
+    np.savez(tmp_path / "d.npz", x=X, labels=y, other=np.array([{}], object))
+    assert [sample.label for sample in load(tmp_path / "d.npz", SHAPE, limit=3)] == [0, 2, 1]
+
+
+def test_labels_that_the_model_cannot_give_are_a_warning(load, tmp_path):
+    np.savez(tmp_path / "d.npz", x=X, y=[1, 2, 3, 1, 2])
+    samples = load(tmp_path / "d.npz", SHAPE)
+    assert (
+        not samples.is_labelled and "has class 3, but the model's classes are 0 to 2" in samples.warnings[0]
+    )
+
+
+@pytest.mark.parametrize(
+    ("arrays", "cause"),
+    [
+        ({"x": X[:, :3]}, r"takes \?×4×6×3.*each sample is 3×6×3"),
+        ({"x": X[0]}, r"x\[None\]"),
+        ({"images": X}, "holds images. Name the array input0 or arr_0 or x"),
+        ({"x": X, "y": [0, 1]}, "5 samples, but 2 labels"),
+        ({"x": np.array([X, None], object)}, "pickled"),
+        ({"x": X[:0]}, "no samples"),
+    ],
+)
+def test_mismatches_name_their_cause(load, tmp_path, arrays, cause):
+    np.savez(tmp_path / "d.npz", **arrays)
+    with pytest.raises(DataError, match=cause):
+        load(tmp_path / "d.npz", SHAPE)
+
+
+def test_truncated_and_pickled_files_and_fractional_ids_are_refused(load, tmp_path):
+    path = tmp_path / "d.npy"
+    np.save(path, X / 2)
+    with pytest.raises(DataError, match=r"takes int32 values, but d.npy\[0\] gives 0.5"):
+        load(path, SHAPE, DType.INT32)
+    for content, cause in (
+        (path.read_bytes()[:-9], "truncated"),
+        (pickle.dumps(X), "pickle"),
+        (b"", "not a whole"),
+    ):
+        path.write_bytes(content)
+        with pytest.raises(DataError, match=cause):
+            load(path, SHAPE)
+
+
+@pytest.mark.parametrize(("value", "said"), [(np.nan, "NaN"), (1e300, "infinity"), (1e9, "far outside")])
+def test_odd_samples_get_a_warning(load, tmp_path, value, said):
+    odd = X.astype(np.float64)
+    odd[3, 0, 0, 0] = value
+    np.save(tmp_path / "d.npy", odd)
+    (warning,) = load(tmp_path / "d.npy", SHAPE).warnings
+    assert said in warning and "d.npy[3]" in warning
+
+
+@pytest.mark.parametrize(("std", "said"), [(1, ["far outside"]), (360, []), (360**2, ["a sliver"])])
+def test_samples_are_held_against_the_range_of_a_quantized_input(load, tmp_path, std, said):
+    np.save(tmp_path / "d.npy", X)
+    warnings = load(tmp_path / "d.npy", SHAPE, DType.INT8, per_tensor(1 / 255, -128), std=(std,)).warnings
+    assert all(words in warning for words, warning in zip(said, warnings, strict=True))
+
+
+def test_several_inputs_and_signatures(tmp_path):
+    first, second = Graph("encode"), Graph("decode")
+    graphs = [
+        first.subgraph(first.add(first.input((1, 2), name="a"), first.input((1, 2), name="b"))),
+        second.subgraph(second.softmax(second.input((1, 3), DType.INT8, quantization=per_tensor(0.5, 0)))),
+    ]
+    model = Model(graphs, [signature(graph.name, graph) for graph in graphs])
+    np.savez(tmp_path / "e.npz", b=np.ones((2, 2)), a=np.zeros((2, 2)))
+    np.save(tmp_path / "d.npy", np.full((3, 3), 1.1))
+    paths = DataPath(tmp_path / "e.npz"), DataPath(tmp_path / "d.npy", "decode")
+    samples = open_samples(model, DataRequest(paths))
+    assert [(s.entry, [x.sum().round() for x in s.inputs]) for s in samples][:2] == [(0, [0, 2]), (1, [3])]
+    assert len(samples) == 5 and preview(model, samples)[1].inputs[0].bounds == (1, 1)
+    assert '"decode" has no samples' in open_samples(model, DataRequest(paths[:1])).warnings[0]
+
+
+def test_a_compressed_archive_streams(load, tmp_path):
+    np.savez_compressed(tmp_path / "d.npz", x=np.ones((2000, 4096), np.float32))
+    tracemalloc.start()
+    try:
+        total = sum(sample.inputs[0].sum() for sample in load(tmp_path / "d.npz", (1, 4096)))
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert total == 2000 * 4096 and peak < 2000 * 4096 * 4 / 8

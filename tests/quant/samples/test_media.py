@@ -1,0 +1,171 @@
+import struct
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from quantscope.quant.measure.entries import Port
+from quantscope.quant.samples.clips import open_clips
+from quantscope.quant.samples.request import DataError, LabelColumnNeeded, NormalisationNeeded, Remarks
+from quantscope.schema.dtypes import DType
+
+GREY = (np.arange(24).reshape(4, 6) * 10).astype(np.uint8)
+SHAPE = (1, 4, 6, 3)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    def folder(*names):
+        for number, name in enumerate(names):
+            (path := tmp_path / "images" / name).parent.mkdir(parents=True, exist_ok=True)
+            Image.new("RGB", (12, 9), (number, 20, 30)).save(path)
+        return tmp_path / "images"
+
+    return folder
+
+
+def test_images_as_people_save_them(load, tmp_path):
+    image, turned = Image.fromarray(GREY), Image.Exif()
+    turned[0x0112] = 6
+    image.save(tmp_path / "grey.PNG")
+    image.convert("RGBA").save(tmp_path / "с альфой.png")
+    image.convert("RGB").quantize().save(tmp_path / "palette.png", transparency=bytes([128] * 24))
+    Image.fromarray(GREY.astype(np.uint16) * 257).save(tmp_path / "deep.png")
+    image.transpose(Image.Transpose.ROTATE_90).save(tmp_path / "turned.png", exif=turned)
+    for stray in ("Thumbs.db", "._grey.png", "notes.txt"):
+        (tmp_path / stray).write_text("not a picture")
+    samples = load(tmp_path, SHAPE, mean=(10,), std=(2,))
+    assert len(samples) == 5 and "Thumbs.db, notes.txt" in samples.notes[0]
+    for sample in samples:
+        np.testing.assert_array_equal(sample.inputs[0], np.broadcast_to((GREY[..., None] - 10.0) / 2, SHAPE))
+
+
+@pytest.mark.parametrize(
+    ("shape", "received"),
+    [((1, 3, 5, 5), (1, 3, 5, 5)), ((-1, -1, -1, 3), (1, 9, 12, 3)), ((5, 5, 3), (5, 5, 3))],
+)
+def test_images_take_the_input_s_size_and_layout(load, folder, shape, received):
+    (sample,) = load(folder("a.png"), shape, mean=(0, 20, 30))
+    assert sample.inputs[0].shape == received and not sample.inputs[0].any()
+
+
+def test_pixels_are_never_scaled_by_guesswork(load, folder):
+    with pytest.raises(NormalisationNeeded, match="--std 255"):
+        load(folder("a.png"), SHAPE)
+    assert next(iter(load(folder("a.png"), SHAPE, DType.UINT8))).inputs[0][0, 0, 0].tolist() == [0, 20, 30]
+
+
+def test_a_damaged_image_is_named(load, folder):
+    (folder("a.png") / "b.jpg").write_bytes(b"")
+    with pytest.raises(DataError, match=r"b\.jpg"):
+        load(folder(), SHAPE, std=(1,))
+
+
+@pytest.mark.parametrize(
+    ("classes", "labels"),
+    [(("dog", "cat", "owl"), [0, 1, 2]), (("2", "0"), [0, 2, 2]), (("dog", "cat"), [None] * 3)],
+)
+def test_subfolders_label_their_images_and_a_limit_takes_from_each(load, folder, classes, labels):
+    path = folder(*(f"{name}/{n}.png" for name in classes for n in range(2)))
+    assert (
+        sorted((s.label for s in load(path, SHAPE, std=(1,), limit=4 - len(classes) // 3)), key=str)[-3:]
+        == labels
+    )
+
+
+@pytest.fixture
+def labelled(load, folder, tmp_path):
+    def labelled(content, column=None):
+        (tmp_path / "labels.csv").write_bytes(content.encode())
+        path = folder("p1.png", "p2.png", "p10.png")
+        return [
+            s.label for s in load(path, SHAPE, std=(1,), labels=tmp_path / "labels.csv", label_column=column)
+        ]
+
+    return labelled
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "p10.png,1\np1.png,2\np2.png,0\nabsent.png,1",
+        "\ufeffMy labels\r\n\r\nclass;file\r\n1,0;images\\P10.PNG\r\n2,0;images\\p1.png\r\n0,0;images\\p2.png\r\n",
+        ",image,animal\n0,p10,dog\n1,p1,owl\n2,p2,cat",
+        "p1.png 2\np2.png 0\np10.png 1",
+        "2\n0\n1\n",
+        "label\n2\n0\n1\n",
+        "animal\nowl\ncat\ndog\n",
+        "file,coarse,fine\np1.png,2,7\np2.png,0,0\np10.png,1,1",
+        "file,class_2,class_3\np1.png,1,2\np2.png,0,0\np10.png,0,1",
+    ],
+)
+def test_label_files_as_people_save_them(labelled, content):
+    assert labelled(content) == [2, 0, 1]
+
+
+def test_a_choice_of_label_columns_is_the_user_s(labelled):
+    content = "file,mine,yours\np1.png,1,2\np2.png,0,0\np10.png,0,1"
+    with pytest.raises(LabelColumnNeeded, match="mine, yours") as raised:
+        labelled(content)
+    assert raised.value.columns == ("mine", "yours")
+    assert labelled(content, "yours") == labelled(content, "3") == [2, 0, 1]
+    with pytest.raises(DataError, match='Did you mean "yours"'):
+        labelled(content, "your")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("p1.png,1\np2.png,0", r"no label for p10\.png"),
+        ("p1.png,1\np2.png,0\np10.png,1\np1.png,2", r"several different rows for p1\.png"),
+        ("p1.png,1\np2.png,3\np10.png,2", "class 3, but"),
+        ("p1.png\np2.png\np10.png", "gives no classes"),
+        ("1\n2", "3 samples, but 2 labels"),
+    ],
+)
+def test_bad_label_files_are_explained(labelled, content, cause):
+    with pytest.raises(DataError, match=cause):
+        labelled(content)
+
+
+def write_wav(path, content, *, code=1, channels=1, bits=16, rate=8000):
+    frame = channels * bits // 8
+    form = struct.pack("<HHIIHH", code, channels, rate, rate * frame, frame, bits)
+    if code == 0xFFFE:
+        form += struct.pack("<HHIH14x", 22, bits, 0, 1)
+    chunks = ((b"fmt ", form), (b"LIST", b"odd"), (b"data", content))
+    body = b"WAVE" + b"".join(n + struct.pack("<I", len(c)) + c + bytes(len(c) % 2) for n, c in chunks)
+    path.write_bytes(b"RIFF" + struct.pack("<I", len(body)) + body)
+
+
+def test_clips_of_any_depth_give_the_same_waveform(load, tmp_path):
+    wave = np.array([0.5, -0.25, 0.125])
+    write_wav(tmp_path / "16.WAV", (wave * 2**15).astype("<i2").tobytes())
+    write_wav(tmp_path / "8.wav", (wave * 128 + 128).astype("u1").tobytes(), bits=8)
+    write_wav(tmp_path / "float.wav", wave.astype("<f4").tobytes(), code=3, bits=32)
+    deep = (wave * 2**31).astype("<i4").view("u1").reshape(-1, 4)[:, 1:]
+    write_wav(tmp_path / "24.wav", deep.tobytes(), code=0xFFFE, bits=24)
+    write_wav(
+        tmp_path / "stereo.wav", (np.outer(wave, [1.5, 0.5]) * 2**15).astype("<i2").tobytes(), channels=2
+    )
+    for std in (None, (32768,)):
+        assert [s.inputs[0].tolist() for s in load(tmp_path, (1, 4), std=std)] == [[[*wave, 0]]] * 5
+    cut = load(tmp_path, (-1, 2, 1), DType.INT16)
+    assert [s.inputs[0].tolist() for s in cut] == [
+        [[[16384], [-8192]]]
+    ] * 5 and "5 longer clips" in cut.warnings[0]
+    with pytest.raises(DataError, match="takes 1×49×10×1, but a clip"):
+        load(tmp_path, (1, 49, 10, 1))
+
+
+def test_clips_are_resampled_only_to_a_rate_that_the_model_states(load, tmp_path):
+    def tone(rate):
+        return 10000 * np.sin(2 * np.pi * 400 * np.arange(rate // 100) / rate)
+
+    for rate in (8000, 44100):
+        write_wav(tmp_path / f"{rate}.wav", np.rint(tone(rate)).astype("<i2").tobytes(), rate=rate)
+    with pytest.raises(DataError, match="8,000 and 44,100 Hz"):
+        load(tmp_path, (1, 160))
+    port = Port("audio", "audio", 0, DType.FLOAT32, (1, 160), (1, 160))
+    for (values,), _ in open_clips(tmp_path, ["8000.wav", "44100.wav"], port, 16000, Remarks()):
+        np.testing.assert_allclose(values[0], tone(16000), atol=2)
