@@ -31,7 +31,7 @@ _FAMILIES: dict[Family, str] = {
     "activation": "#a8432b",
     "pool": "#1f7a62",
     "normalization": "#21758f",
-    "shape": "#80673f",
+    "shape": "#77654d",
     "data": "#66722b",
     "math": "#535c6b",
     "quantization": "#7b4ba3",

@@ -18,7 +18,7 @@ HEADER, ROW, FOOTER, ROW_MARGIN, LABEL_HEIGHT = 26, 19, 20, 3, 16
 PADDING, GAP = 9, 7
 BADGE_ROOM, LABEL_BADGE_ROOM = 62, 30  # kept free, so that a new plan needs no new layout
 
-_MOST_ROWS = 24  # an LSTM's inputs just fit
+_MOST_ROWS = 48  # a bidirectional LSTM's inputs just fit
 _MOST_VALUES = 6
 _NAME_LENGTH = 32
 _DECODERS = {"DEQUANTIZE", "DENSIFY", "Dequantize", "Identity"}
@@ -62,6 +62,7 @@ class Card:
     height: int
     rows: tuple[Row, ...] = ()
     footer: str = ""
+    column: int = 0  # the width of the rows' names
     hidden: tuple["Link", ...] = ()  # the links that a stub stands for
 
     def row_top(self, number: int) -> int:
@@ -182,14 +183,15 @@ def _operator_card(model: Model, operator: Operator, rows: list[Row], ruler: Rul
     title = text.elided(families.title(operator), _NAME_LENGTH)
 
     width = ruler.title(title) + GAP + BADGE_ROOM
+    column = math.ceil(max((ruler.body(row.name) for row in rows), default=0))
     for row in rows:
         has_badge = isinstance(row.target, Tensor) and not is_setting(row.target)
         room = BADGE_ROOM if has_badge else 10
-        width = max(width, ruler.body(row.name) + ruler.body(row.detail) + 2 * GAP + room)
+        width = max(width, column + ruler.body(row.detail) + 2 * GAP + room)
     height = HEADER + (len(rows) * ROW + 2 * ROW_MARGIN if rows else 0) + (FOOTER if footer else 0)
     # Widths in steps make neighbouring cards line up, and make more pieces of the layout alike.
     stepped = 16 * math.ceil((width + 2 * PADDING) / 16)
-    return Card(Role.OPERATOR, operator, title, stepped, _even(height), tuple(rows), footer)
+    return Card(Role.OPERATOR, operator, title, stepped, _even(height), tuple(rows), footer, column)
 
 
 def _terminal(role: Role, tensor: Tensor, names: dict[Tensor, str], ruler: Ruler) -> Card:

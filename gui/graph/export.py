@@ -15,7 +15,7 @@ from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.output import staged
 
 _MARGIN, _NARROWEST = 24, 360
-_MOST_PIXELS = 80e6
+_MOST_PIXELS, _STRIP = 80e6, 256
 _SCALES = (2.0, 1.5, 1.0, 0.75)  # the last can just be read
 
 
@@ -34,7 +34,6 @@ def export_picture(scene: Scene, path: Path, progress: Progress = SILENT) -> Pat
     left, top = round((left + right - width) / 2), top - _MARGIN - legend
 
     def paint(painter: QPainter) -> None:
-        painter.fillRect(QRectF(0, 0, width, size.height()), scene.shading.theme.canvas)
         paint_cards(
             painter,
             scene,
@@ -59,6 +58,7 @@ def export_picture(scene: Scene, path: Path, progress: Progress = SILENT) -> Pat
         drawing.setTitle("Model graph")
         drawing.setDescription("Drawn by Quantscope")
         with QPainter(drawing) as painter:
+            painter.fillRect(drawing.viewBoxF(), scene.shading.theme.canvas)
             paint(painter)
     else:
         scale = next((s for s in _SCALES if width * size.height() * s * s <= _MOST_PIXELS), None)
@@ -68,8 +68,9 @@ def export_picture(scene: Scene, path: Path, progress: Progress = SILENT) -> Pat
                 f"At {width:,} × {size.height():,} pixels this graph is too large for a PNG picture. "
                 "Export it as SVG."
             )
-        image.fill(scene.shading.theme.canvas)
         with QPainter(image) as painter:
+            for row in range(0, image.height(), _STRIP):  # in one call it would hold up the window
+                painter.fillRect(0, row, image.width(), _STRIP, scene.shading.theme.canvas)
             painter.scale(scale, scale)
             paint(painter)
         if not image.save(content, "PNG"):  # type: ignore[call-overload]

@@ -11,6 +11,7 @@ from quantscope.quant.progress import Progress
 from quantscope.schema.dtypes import Array
 
 Size = tuple[int, int]
+_Pair = tuple[float, float]
 
 _OPTIONS: dict[str, Any] = {
     "spacing": {
@@ -37,7 +38,7 @@ _ATTEMPTS: tuple[dict[str, Any], ...] = (
     },
 )
 _GATE = (2, 2)
-_MOST_DRIFT = 160
+_MOST_DRIFT, _LANE = 160, 12
 
 
 @dataclass(frozen=True)
@@ -94,18 +95,18 @@ def place(
             solved[request] = _solve(request)
         part = solved[request]
 
-        arriving = [
-            (routes[n], route) for n, route in zip(touching[piece], part.routes, strict=True) if n in routes
-        ]
+        arriving = {n: route for n, route in zip(touching[piece], part.routes, strict=True) if n in routes}
         top, end = _extent(part, request)
-        shift = _shift(part, arriving, bottom - top)
+        across = _alignment(part, [routes[n][-1, 0] - route[0, 0] for n, route in arriving.items()])
+        steps = {n: (routes[n][-1, 0], route[0, 0] + across) for n, route in arriving.items()}
+        heights, gap = _channel(steps)
+        shift = np.array([across, bottom + gap - top])
         centres[list(nodes)] = part.centres[: len(nodes)] + shift
         for local, number in enumerate(touching[piece]):
             route = part.routes[local] + shift
-            if number in routes:
-                routes[number] = _joined(
-                    routes[number], route, bottom, top + shift[1], squarely=len(arriving) == 1
-                )
+            if number in arriving:
+                corners = np.transpose([steps[number], np.add(heights[number], bottom)])
+                routes[number] = np.vstack([routes[number], corners, route])
             else:
                 routes[number], labels[number] = route, part.labels[local] + shift
         bottom = end + shift[1]
@@ -120,27 +121,27 @@ def _extent(part: Placement, request: _Request) -> tuple[float, float]:
     return ends.min() - 8, ends.max() + 8
 
 
-def _shift(part: Placement, arriving: list[tuple[Array, Array]], down: float) -> Array:
-    """Moves a piece below the last, so that the edges between the two run as straight as they can."""
-    centred = -np.sort(part.centres[:, 0])[len(part.centres) // 2]
-    if not arriving:
-        return np.array([centred, down + 44]).round()
-    offsets = sorted(above[-1, 0] - below[0, 0] for above, below in arriving)
-    across = offsets[len(offsets) // 2]
-    if abs(across - centred) > _MOST_DRIFT:  # or a deep model would walk off sideways
-        across = centred
-    slant = max(offsets[-1] - across, across - offsets[0]) if len(offsets) > 1 else 0
-    return np.array([across, down + min(slant / 3, 120)]).round()
+def _alignment(part: Placement, offsets: list[float]) -> float:
+    """How far to move a piece sideways, so that most edges from the one above run straight."""
+    centred = -float(np.sort(part.centres[:, 0])[len(part.centres) // 2])
+    straight = sorted(offsets)[len(offsets) // 2] if offsets else centred
+    # Always straight, a deep model would walk off to one side.
+    return straight if abs(straight - centred) <= _MOST_DRIFT else centred
 
 
-def _joined(above: Array, below: Array, bottom: float, top: float, *, squarely: bool) -> Array:
-    """Gates may share their row with cards, so the edge runs clear of both pieces before it turns.
-
-    Several edges go across on a slant, since square steps would lie on top of each other.
-    """
-    if squarely:
-        bottom = top = (bottom + top) // 2
-    return np.vstack([above, (above[-1, 0], bottom), (below[0, 0], top), below])
+def _channel(steps: dict[int, _Pair]) -> tuple[dict[int, _Pair], float]:
+    """Takes edges from one x to another between two pieces: the heights of their two corners, and the gap."""
+    if not steps:
+        return {}, 44
+    moving = {number: step for number, step in steps.items() if step[0] != step[1]}
+    if any(abs(a[0] - b[1]) < 6 for m, a in moving.items() for n, b in moving.items() if m != n):
+        # One would come down on top of another, so they go on a slant.
+        gap = min(max(abs(start - end) for start, end in moving.values()) // 3, 120)
+        return dict.fromkeys(steps, (0, gap)), gap
+    # Of edges that step the same way, the foremost turns first, and so they do not cross.
+    order = sorted(moving, key=lambda n: moving[n][0] * np.sign(moving[n][0] - moving[n][1]))
+    lanes = {number: (_LANE * lane, _LANE * lane) for lane, number in enumerate(order)}
+    return {number: lanes.get(number, (0, 0)) for number in steps}, _LANE * len(order)
 
 
 def _solve(request: _Request) -> Placement:

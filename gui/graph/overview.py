@@ -57,7 +57,9 @@ def paint_overview(painter: QPainter, scene: Scene, area: Box, target: QRectF) -
         lines(_among(segments, diagram.segment_links[segments], scene.highlight.links), theme.accent, 2)
     painter.setPen(Qt.PenStyle.NoPen)
     blocks(_among(cards, cards, scene.matches), theme.warning, 2)
-    blocks(_among(cards, cards, scene.highlight.cards), theme.accent, 3)
+    chosen = _among(cards, cards, scene.highlight.cards)
+    blocks(chosen, theme.accent, 4)
+    blocks(chosen, theme.canvas, 2)
     codes = shading.codes[cards]
     for code in np.flatnonzero(np.bincount(codes)).tolist():
         blocks(cards[codes == code], shading.colours[code])

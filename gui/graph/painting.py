@@ -160,7 +160,7 @@ class _Brush:
         elif badge := self.marks.badge(card.item):
             self._chip(right, middle, badge)
         for line, row in enumerate(card.rows):
-            self._row(row, QRectF(box.left(), box.top() + card.row_top(line), card.width, ROW))
+            self._row(row, card.column, QRectF(box.left(), box.top() + card.row_top(line), card.width, ROW))
         if card.footer:
             footer = QRectF(box.left() + 0.5, box.bottom() - FOOTER + 0.5, card.width - 1, FOOTER - 1)
             hue = theme.line if self.scene.shading.overlay else theme.family("activation")
@@ -169,7 +169,7 @@ class _Brush:
             ink = mixed(hue, theme.text, 0.7 if theme.is_dark else 0.25)
             self._text(box.left() + PADDING, footer.center().y(), card.footer, self.fonts.body, ink)
 
-    def _row(self, row: Row, box: QRectF) -> None:
+    def _row(self, row: Row, column: int, box: QRectF) -> None:
         theme, target, middle = self.theme, row.target, box.center().y()
         if row.shows(self.scene.highlight.item):
             self.painter.setPen(QPen(theme.accent, 1))
@@ -177,7 +177,7 @@ class _Brush:
             self.painter.drawRoundedRect(box.adjusted(3, 0, -3, 0), 4, 4)
         left = box.left() + PADDING
         self._text(left, middle, row.name, self.fonts.body, theme.muted)
-        left += self.body_width(row.name) + GAP
+        left += column + GAP
         if isinstance(target, Subgraph):
             self._text(left, middle, row.detail, self.fonts.body, theme.accent)
             self._text(box.right() - PADDING - 4, middle, "›", self.fonts.title, theme.accent)

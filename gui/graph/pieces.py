@@ -14,7 +14,7 @@ Edge = tuple[int, int]
 # For a piece. A node or an edge costs one, each row that an edge passes a half, and each join two more.
 _BUDGET = 460
 _MOST_AT_NODE = 32  # edges drawn on either side of a node; the engine's time is cubic in them
-_LONGEST = 90  # rows that any drawn edge may pass
+_LONGEST = 120  # rows that any drawn edge may pass
 _LONG, _MANY = 16, 5  # nor do we draw that many edges of that length at one node, as with a shared mask
 _MOST_CROSSING = 8  # edges drawn from one piece to the next
 

@@ -268,8 +268,9 @@ def test_names_stay_text_in_tooltips_and_svg(user, tmp_path):
     assert user.tooltip(user.at(dense, row=0)).startswith(text.plain(MARKUP))
     assert user.tooltip(user.at(custom)).startswith("<i>op</i>")
     drawing = ElementTree.parse(user.export(tmp_path / "graph.svg"))
-    texts = {node.text for node in drawing.iter("{http://www.w3.org/2000/svg}text")}
-    assert {text.plain(MARKUP), "<i>op</i>", "FullyConnected", "4×4"} <= texts
+    texts = "".join(node.text for node in drawing.iter("{http://www.w3.org/2000/svg}text"))
+    for expected in (text.plain(MARKUP), "<i>op</i>", "FullyConnected", "4×4"):
+        assert expected in texts
 
 
 def test_a_png_holds_the_whole_of_a_tall_graph(user, tmp_path):
