@@ -350,3 +350,12 @@ def test_it_follows_a_dark_palette(user, qapp):
         assert user.colour(QPoint(3, 3)) == theme.DARK.canvas
     finally:
         qapp.setPalette(before)
+
+
+def test_the_find_key_moves_to_the_search_field(user):
+    user.open(small_cnn())
+    user.view.activateWindow()
+    user.canvas.setFocus()
+    user.bot.waitUntil(user.canvas.hasFocus)
+    user.bot.keyClick(user.canvas, Key.Key_F, Qt.KeyboardModifier.ControlModifier)
+    assert user.bar.search.hasFocus()
