@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from quantscope.quant import text
+from quantscope.quant.calibrate.calibration import Calibration
 from quantscope.quant.operators.runtimes import needed_runtime
 from quantscope.quant.plan.plan import Plan
 from quantscope.quant.plan.planner import make_plan
@@ -31,9 +32,14 @@ class Preview:
         return f"{text.size(self.original_size)} → {text.size(self.size)} ({text.number(ratio)}×)"
 
 
-def make_preview(statistics: Statistics, recipe: Recipe, progress: Progress = SILENT) -> Preview:
+def make_preview(
+    statistics: Statistics,
+    recipe: Recipe,
+    progress: Progress = SILENT,
+    calibration: Calibration | None = None,
+) -> Preview:
     """Raises QuantscopeError if the recipe does not fit the model, or the model cannot be written."""
-    plan = make_plan(statistics, recipe, progress)
+    plan = make_plan(statistics, recipe, progress, calibration)
     result = rewrite(plan, statistics, progress)
     progress.check()
     pieces = lay_out(result.model)

@@ -33,18 +33,25 @@ class Extent(NamedTuple):
         return max(-float(self.low.min()), float(self.high.max()))
 
 
-class Statistics:
-    """One per open model. Threads may share it: at worst two of them measure the same thing."""
+class Memory:
+    """Figures that are measured once. Threads may share it: at worst two of them measure the same thing."""
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
+    def __init__(self) -> None:
         self._figures: dict[Hashable, object] = {}
 
     def remember(self, key: Hashable, measure: Callable[[], _Figure]) -> _Figure:
         figure = self._figures.get(key)
         if figure is None:
-            figure = self._figures[key] = measure()
+            figure = self._figures.setdefault(key, measure())
         return cast(_Figure, figure)
+
+
+class Statistics(Memory):
+    """One for each open model."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.model = model
 
     def extent(self, tensor: Tensor, axis: int | None = None, block: int = 0) -> Extent:
         return self.remember((Extent, tensor, axis, block), lambda: _measure_extent(tensor, axis, block))

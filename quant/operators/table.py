@@ -147,7 +147,7 @@ TABLE: dict[str, Facts] = {
     **_rows("FILL", Integer(3, 3, _SAME, (1,))),
     **_rows("SCATTER_ND", Integer(1, 1, _SAME, (1,))),
     **_rows("SPLIT", Integer(2, 4, _SAME, (1,))),
-    **_rows("PADV2", Integer(2, 3, _SAME, (0, 2))),
+    **_rows("PADV2", Integer(2, 3, _SHARED, (0, 2))),
     **_rows("CONCATENATION PACK", Integer(2, 3, _SHARED, None)),
     **_rows("MAXIMUM MINIMUM", Integer(2, 4, _SHARED, None)),
     **_rows("SELECT SELECT_V2", Integer(1, 1, _SHARED, (1, 2))),

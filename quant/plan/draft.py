@@ -4,8 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from quantscope.quant.numerics.encoding import Encoding
+from quantscope.quant.calibrate.calibration import Calibration
+from quantscope.quant.calibrate.moments import Layer
+from quantscope.quant.numerics.compensated import Moments
+from quantscope.quant.numerics.encoding import Encoding, stored_encoding
+from quantscope.quant.numerics.histogram import Histogram
 from quantscope.quant.operators.use import Use
+from quantscope.quant.plan.annotations import propagate_annotations
 from quantscope.quant.plan.constants import Constant, find_constants
 from quantscope.quant.plan.plan import OperatorDecision, Plan, TensorDecision
 from quantscope.quant.progress import Progress
@@ -24,6 +29,7 @@ class Draft:
     statistics: Statistics
     recipe: Recipe
     progress: Progress
+    calibration: Calibration | None = None
     tensors: dict[Tensor, TensorDecision] = field(default_factory=dict)
     operators: dict[Operator, OperatorDecision] = field(default_factory=dict)
     outputs: dict[Tensor, Encoding] = field(default_factory=dict)
@@ -34,6 +40,20 @@ class Draft:
         self.target = parse_target(self.recipe.target)
         self.rules = match_rules(self.model, self.recipe)
         self.constants = self.statistics.remember(find_constants, lambda: find_constants(self.model))
+        self.annotations = self.statistics.remember(
+            propagate_annotations, lambda: propagate_annotations(self.model)
+        )
+
+    def histograms(self) -> dict[Tensor, Histogram]:
+        return self.calibration.measure_histograms(self.progress) if self.calibration else {}
+
+    def moments(self, operator: Operator) -> Moments | None:
+        layer = Layer.of(operator)
+        return self.calibration.moments(self.progress).get(layer) if self.calibration and layer else None
+
+    def planned_encoding(self, tensor: Tensor) -> Encoding:
+        decision = self.tensors.get(tensor)
+        return (decision and decision.encoding) or stored_encoding(tensor)
 
     def rule(self, tensor: Tensor) -> TensorRule:
         return self.rules.tensors.get(tensor, _NO_RULE)

@@ -13,6 +13,7 @@ from quantscope.schema.sources import Source
 
 # "bypassed" operators disappear, and their readers read their input instead.
 Kernel = Literal["unchanged", "float", "hybrid", "int8", "int16", "bypassed"]
+MISSING_ANNOTATION = "Missing"  # starts the annotation of a tensor that needs one
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +27,7 @@ class TensorDecision:
     is_weight: bool = False  # a float constant that the mode is meant for, whether or not it changes
     values: Tensor | None = None  # the real values to encode, if not its own
     codes: Source | None = None  # the stored bytes, if not its values rounded to nearest
+    is_only_copy: bool = False  # a reader that wants another encoding gets a conversion, not a second copy
     annotation: str | None = None  # which training-time annotation gave it its width and range
 
 
@@ -38,6 +40,7 @@ class OperatorDecision:
     version: int | None = None
     options: Mapping[str, object] = field(default_factory=dict)  # those that change
     constants: Mapping[int, Tensor] = field(default_factory=dict)  # new real values for an input: a bias
+    kind: str | None = None  # another operator takes its place
 
 
 _COMPUTED = TensorDecision("computed at run time, in the type that it had")

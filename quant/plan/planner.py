@@ -2,21 +2,30 @@
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 
 from quantscope.quant import text
+from quantscope.quant.calibrate.calibration import Calibration
 from quantscope.quant.graphdef.planner import ONLY_WEIGHT_ONLY, plan_frozen_graph
+from quantscope.quant.plan.annotations import needs_own_range
+from quantscope.quant.plan.compensation import compensate_weights
 from quantscope.quant.plan.draft import Draft
-from quantscope.quant.plan.plan import Plan
+from quantscope.quant.plan.integer.planner import plan_integer_mode
+from quantscope.quant.plan.plan import MISSING_ANNOTATION, Plan
 from quantscope.quant.plan.weights import plan_weight_mode
 from quantscope.quant.progress import SILENT, Progress
-from quantscope.quant.recipe.recipe import Recipe, RecipeError, threshold
+from quantscope.quant.recipe.recipe import INTEGER_MODES, Recipe, RecipeError, threshold
 from quantscope.quant.statistics import Statistics
-from quantscope.schema.model import Model
+from quantscope.quant.summary.cost import stored_constant
+from quantscope.schema.dtypes import DType
+from quantscope.schema.model import Model, Operator
 
 PLANNERS: dict[tuple[str, str], Callable[[Draft], None]] = {
     ("tflite", "dynamic"): plan_weight_mode,
     ("tflite", "weight-only"): plan_weight_mode,
     ("tflite", "float16"): plan_weight_mode,
+    ("tflite", "int8"): plan_integer_mode,
+    ("tflite", "int16x8"): plan_integer_mode,
     ("graphdef", "weight-only"): plan_frozen_graph,
 }
 
@@ -31,18 +40,51 @@ def mode_obstacle(model: Model, mode: str) -> str | None:
     return f"A {model.format} model cannot have the {mode} mode; it can have: {modes}."
 
 
-def make_plan(statistics: Statistics, recipe: Recipe, progress: Progress = SILENT) -> Plan:
+def make_plan(
+    statistics: Statistics,
+    recipe: Recipe,
+    progress: Progress = SILENT,
+    calibration: Calibration | None = None,
+) -> Plan:
     """Raises RecipeError if the recipe does not fit the model."""
     model = statistics.model
     if obstacle := mode_obstacle(model, recipe.mode):
         raise RecipeError(obstacle)
     if recipe.weight_type == "uint8" and recipe.mode not in ("weight-only", "float16"):
         raise RecipeError("uint8 weights run only behind DEQUANTIZE. Use them with the weight-only mode.")
-    draft = Draft(statistics, recipe, progress)
+    draft = Draft(statistics, recipe, progress, calibration)
     PLANNERS[model.format, recipe.mode](draft)
+    compensate_weights(draft)
+    _show_annotations(draft)
+    if recipe.mode in INTEGER_MODES or model.format == "graphdef":
+        draft.warnings += draft.annotations.messages
     if draft.finish().changes_nothing:
         draft.warnings.append(f"Nothing to quantize: {_why_nothing(draft)}.")
     return draft.finish()
+
+
+def _show_annotations(draft: Draft) -> None:
+    annotations, plan = draft.annotations, draft.finish()
+    # QUANTIZE and DEQUANTIZE at the edges of an integer model are no sign of training.
+    if not any(
+        operator.kind not in ("QUANTIZE", "DEQUANTIZE") or _is_paired(operator)
+        for operator in annotations.operators
+    ):
+        return
+    for tensor in draft.model.tensors():
+        mark = annotations.marks.get(tensor)
+        is_activation = tensor.dtype is DType.FLOAT32 and not stored_constant(tensor)
+        if mark or (is_activation and needs_own_range(tensor)):
+            words = mark.text if mark else ""
+            if is_activation and not (mark and mark.range) and needs_own_range(tensor):
+                words = f"{MISSING_ANNOTATION}: {words or 'nothing gives its width or range'}"
+            draft.tensors[tensor] = replace(plan.of_tensor(tensor), annotation=words)
+
+
+def _is_paired(operator: Operator) -> bool:
+    return operator.kind == "QUANTIZE" and any(
+        op.kind == "DEQUANTIZE" for op in operator.outputs[0].consumers
+    )
 
 
 def _why_nothing(draft: Draft) -> str:

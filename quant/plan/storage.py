@@ -50,6 +50,10 @@ def form_obstacle(constant: Constant, dtype: DType) -> str | None:
         return "it is also an output, which callers read as floats"
     if constant.stored.is_variable:
         return "it is a variable, which the runtime writes to"
+    return sparse_obstacle(constant, dtype)
+
+
+def sparse_obstacle(constant: Constant, dtype: DType) -> str | None:
     if constant.stored.sparsity:
         if dtype.nbytes(constant.stored.size) > _MOST_OF_SPARSE_SIZE * constant.stored_bytes:
             return f"it is sparse, and dense {dtype.label} would save little or nothing"

@@ -5,12 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from quantscope.quant import text
 from quantscope.quant.numerics.encoded import Encoded
 from quantscope.quant.numerics.encoding import FLOAT32, Encoding, stored_encoding
 from quantscope.quant.operators.table import facts_of
 from quantscope.quant.operators.use import Use
 from quantscope.quant.operators.versions import operator_version
 from quantscope.quant.plan.plan import OperatorDecision, Plan
+from quantscope.quant.recipe.recipe import RecipeError
+from quantscope.quant.targets.hazards import objection
+from quantscope.quant.targets.target import parse_target
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import UNNAMED, Operator, Options, Quantization, ScaleTensors, Subgraph, Tensor
 from quantscope.schema.sources import InMemory, Source
@@ -76,11 +80,11 @@ class SubgraphRewriter:
         for slot in range(max(len(operator.inputs), max(decision.constants, default=-1) + 1)):
             old, wanted = operator.input(slot), decision.reads.get(slot)
             if values := decision.constants.get(slot):
-                inputs.append(self._replacement(old, values, wanted or FLOAT32))
+                inputs.append(self._replacement(values, wanted or FLOAT32))
             else:
                 inputs.append(self._read(old, wanted) if old else None)
         self.operators[operator] = new = Operator(
-            operator.kind,
+            decision.kind or operator.kind,
             inputs,
             [self.stored(tensor) for tensor in operator.outputs],
             _options(operator, decision),
@@ -105,30 +109,41 @@ class SubgraphRewriter:
         if held == wanted:
             return self.stored(old)
         if (old, wanted) not in self._conversions:
-            if old.data and wanted.is_quantized:  # a constant is encoded again rather than converted
-                name = (
-                    self._unique(old.name, wanted.dtype.label) if planned or old in self._stored else old.name
-                )
+            # A constant is encoded again rather than converted at run time.
+            if old.data and wanted.is_quantized and not (decision and decision.is_only_copy):
+                name = self._unique(old.name, wanted.dtype.label)
                 new = self._encoded(old, name, wanted, (decision and decision.values) or old)
+                self._added.append(new)
             else:
-                suffix = "requantized" if held.is_quantized else wanted.dtype.label
-                name = self._unique(old.name, suffix if wanted.is_quantized else "dequantize")
-                new = self._encoded(old, name, wanted)
-                use = Use.conversion(held, wanted)
-                self._sequence.append(
-                    Operator(use.kind, [self.stored(old)], [new], None, operator_version(use))
-                )
-            self._added.append(new)
+                new = self._convert(old, self.stored(old), held, wanted)
             self._conversions[old, wanted] = new
         return self._conversions[old, wanted]
 
-    def _replacement(self, old: Tensor | None, values: Tensor, encoding: Encoding) -> Tensor:
-        if old and old.data and len(old.consumers) == 1 and old not in self._source.outputs:
-            new = self._stored[old] = self._encoded(old, old.name, encoding, values)
-        else:
-            new = self._encoded(values, self._unique(values.name, "corrected"), encoding, values)
-            self._added.append(new)
+    def _convert(self, old: Tensor, source: Tensor, held: Encoding, wanted: Encoding) -> Tensor:
+        recipe, use = self._plan.recipe, Use.conversion(held, wanted)
+        if (
+            held.is_quantized
+            and wanted.is_quantized
+            and (refusal := objection(parse_target(recipe.target), use))
+        ):
+            if recipe.integer_only:
+                name = text.elided(old.label)
+                raise RecipeError(f'--integer-only cannot be met for "{name}": {refusal.text}.')
+            return self._convert(old, self._convert(old, source, held, FLOAT32), FLOAT32, wanted)
+        suffix = "requantized" if held.is_quantized else wanted.dtype.label
+        new = self._encoded(
+            old, self._unique(old.name, suffix if wanted.is_quantized else "dequantize"), wanted
+        )
+        self._sequence.append(Operator(use.kind, [source], [new], None, operator_version(use)))
+        self._added.append(new)
         return new
+
+    def _replacement(self, values: Tensor, encoding: Encoding) -> Tensor:
+        if (values, encoding) not in self._conversions:
+            name = self._unique(values.name, encoding.dtype.label)
+            self._added.append(new := self._encoded(values, name, encoding, values))
+            self._conversions[values, encoding] = new
+        return self._conversions[values, encoding]
 
     def _copy(self, old: Tensor) -> Tensor:
         return Tensor(
@@ -193,6 +208,8 @@ class SubgraphRewriter:
 
 
 def _options(operator: Operator, decision: OperatorDecision) -> Options | None:
+    if decision.kind:
+        return None
     if not decision.options:
         return operator.options
     return (operator.options or default_options(facts_of(operator).options_table)).replace(**decision.options)

@@ -1,0 +1,1 @@
+"""What samples reveal about a model: its activations' ranges and its layers' input statistics."""

@@ -1,0 +1,126 @@
+"""One model's calibration on one set of samples. Each pass runs once, when it is first needed."""
+
+import tempfile
+import weakref
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from quantscope.quant.calibrate.activations import Extremes, count_values, find_extremes
+from quantscope.quant.calibrate.moments import Layer, measure_moments
+from quantscope.quant.calibrate.spool import spool_samples
+from quantscope.quant.measure.entries import Runnable
+from quantscope.quant.measure.worker import RuntimeFailure, Worker
+from quantscope.quant.numerics.compensated import Moments
+from quantscope.quant.numerics.histogram import Histogram
+from quantscope.quant.progress import SILENT, Progress
+from quantscope.quant.samples.sample import Samples
+from quantscope.quant.statistics import Memory, Statistics
+from quantscope.quant.summary.cost import stored_constant
+from quantscope.schema.dtypes import Array, DType
+from quantscope.schema.errors import QuantscopeError
+from quantscope.schema.model import Tensor
+
+_Result = TypeVar("_Result")
+
+
+class Calibration(Memory):
+    """A quarter of the samples is set aside to judge choices on.
+
+    Those give only their extremes, so that min-max covers all of the data; everything else that is fitted
+    comes from the rest.
+    """
+
+    def __init__(self, statistics: Statistics, samples: Samples, progress: Progress = SILENT) -> None:
+        super().__init__()
+        self.model = statistics.model
+        self.runnable = Runnable.of(self.model)
+        folder = tempfile.TemporaryDirectory(prefix="quantscope-")
+        weakref.finalize(self, folder.cleanup)
+        self.folder = Path(folder.name)
+        with Worker(progress) as worker:
+            self.samples = worker.call(spool_samples, samples, self.folder / "samples")
+        self.fitting, self.set_aside = self.samples.split()
+
+    @property
+    def histograms(self) -> dict[Tensor, Histogram]:
+        """Of each float activation that the samples reached."""
+        return self.measure_histograms()
+
+    def measure_histograms(self, progress: Progress = SILENT) -> dict[Tensor, Histogram]:
+        def measure() -> dict[Tensor, Histogram]:
+            extremes = self.extremes(progress)
+            ranges = {t: (e.low, e.high) if e.low <= e.high else (0, 0) for t, e in extremes.items()}
+            counted = self.count(ranges, {}, progress)
+            return {
+                t: replace(h, nan=extremes[t].nan, infinite=extremes[t].infinite) for t, h in counted.items()
+            }
+
+        return self.remember(Histogram, measure)
+
+    def extremes(self, progress: Progress = SILENT) -> dict[Tensor, Extremes]:
+        def measure() -> dict[Tensor, Extremes]:
+            watched = {
+                s.index: [t.index for t in s.tensors if _is_activation(t)] for s in self.model.subgraphs
+            }
+            made_by_layers = {
+                _place(op.outputs[0]) for op in self.model.operators() if Layer.of(op) and op.outputs
+            }
+            found = self._run(progress, find_extremes, self.samples, watched, made_by_layers)
+            return {self.model.subgraphs[s].tensors[index]: value for (s, index), value in found.items()}
+
+        return self.remember(Extremes, measure)
+
+    def count(
+        self,
+        ranges: Mapping[Tensor, tuple[float, float]],
+        factors: Mapping[Tensor, Array],
+        progress: Progress,
+    ) -> dict[Tensor, Histogram]:
+        """Histograms over the given ranges, of values whose channels are multiplied by `factors`."""
+        empty = {_place(tensor): Histogram.empty(*limits) for tensor, limits in ranges.items()}
+        found = self._run(
+            progress, count_values, self.fitting, empty, {_place(t): f for t, f in factors.items()}
+        )
+        return {tensor: found[_place(tensor)] for tensor in ranges}
+
+    def moments(self, progress: Progress = SILENT) -> dict[Layer, Moments]:
+        def measure() -> dict[Layer, Moments]:
+            layers = [
+                layer
+                for operator in self.model.operators()
+                if (layer := Layer.of(operator)) and _is_activation(operator.inputs[0])
+                if (weight := operator.inputs[1]) and stored_constant(weight)
+            ]
+            return self._run(progress, measure_moments, self.fitting, layers) if layers else {}
+
+        return self.remember(Moments, measure)
+
+    def _run(self, progress: Progress, function: Callable[..., _Result], *arguments: Any) -> _Result:
+        runnable = Runnable.of(self.model)  # again, in case the file has been replaced since
+        try:
+            with Worker(progress) as worker:
+                return worker.call(function, runnable, *arguments, seconds=runnable.step_seconds)
+        except RuntimeFailure as error:
+            raise QuantscopeError(
+                f"Cannot calibrate, since the model does not run on LiteRT's built-in kernels: {error}. "
+                "The weight modes work without data."
+            ) from error
+
+
+def calibrate(statistics: Statistics, samples: Samples, progress: Progress = SILENT) -> Calibration:
+    """A calibration whose histograms are ready."""
+    calibration = Calibration(statistics, samples, progress)
+    calibration.measure_histograms(progress)
+    return calibration
+
+
+def _is_activation(tensor: Tensor | None) -> bool:
+    if tensor is None or tensor.dtype is not DType.FLOAT32 or stored_constant(tensor):
+        return False
+    return tensor.producer is not None or tensor in tensor.subgraph.inputs
+
+
+def _place(tensor: Tensor) -> tuple[int, int]:
+    return tensor.subgraph.index, tensor.index

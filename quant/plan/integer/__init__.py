@@ -1,0 +1,1 @@
+"""The planner of the full-integer modes."""

@@ -1,0 +1,105 @@
+"""Activations that one scale would destroy, because the values that matter fall into a few steps."""
+
+from typing import NamedTuple
+
+from quantscope.quant import text
+from quantscope.quant.operators.table import Scale, facts_of
+from quantscope.quant.plan.draft import Draft
+from quantscope.quant.plan.integer.ranges import ActivationRanges
+from quantscope.schema.model import Operator, Tensor
+
+# How many steps the smaller party needs. Side by side it must stay legible by itself (about 25 dB); in a
+# sum it is usually just a small term, and only a mask leaves it next to nothing.
+_STEPS_SIDE_BY_SIDE = 32
+_STEPS_IN_A_SUM = 4
+_JOINING = {
+    **dict.fromkeys(("CONCATENATION", "PACK", "PADV2"), _STEPS_SIDE_BY_SIDE),
+    **dict.fromkeys(("ADD", "SUB", "SELECT", "SELECT_V2"), _STEPS_IN_A_SUM),
+}
+_PARTING = ("SPLIT", "SPLIT_V", "UNPACK", "SLICE", "STRIDED_SLICE")
+_PROPORTIONAL = ("ADD", "SUB", "MUL", "SQRT", "ABS", "SUM", "MEAN", "FULLY_CONNECTED", "BATCH_MATMUL")
+_MOST_UNDER_ONE_STEP = 0.1
+
+
+class Fragility(NamedTuple):
+    steps: float  # how many the whole range needs
+    reason: str
+
+
+def find_fragile(draft: Draft, ranges: ActivationRanges) -> dict[Tensor, Fragility]:
+    found: dict[Tensor, Fragility] = {}
+
+    def width(tensor: Tensor | None) -> float:
+        low, high = (tensor and ranges.span(tensor)) or (0, 0)
+        return max(high, 0) - min(low, 0)
+
+    def note(tensor: Tensor, fragility: Fragility | None) -> None:
+        is_settled = isinstance(draft.rule(tensor).range, tuple) or (
+            (mark := draft.annotations.marks.get(tensor)) and mark.range
+        )
+        if fragility and not is_settled and tensor not in draft.constants:
+            found[tensor] = max(fragility, found.get(tensor, fragility))
+
+    def swamped(whole: Tensor, part: Tensor, steps: int, operator: Operator) -> Fragility | None:
+        if not width(part) or (ratio := width(whole) / width(part)) * steps <= 255:
+            return None
+        return Fragility(
+            ratio * steps,
+            f'in {operator.kind} {operator.index}, "{text.elided(part.label, 40)}" shares a scale with values '
+            f"{text.number(ratio)} times its range",
+        )
+
+    operators = [(op, _data_inputs(op)) for op in draft.model.operators() if op.outputs]
+    for operator, inputs in operators:
+        result = operator.outputs[0]
+        for source in inputs:
+            if operator.kind in _JOINING and source not in draft.constants:
+                note(result, swamped(result, source, _JOINING[operator.kind], operator))
+            for part in operator.outputs if operator.kind in _PARTING else ():
+                if part.consumers or part in part.subgraph.outputs:
+                    note(source, swamped(source, part, _STEPS_SIDE_BY_SIDE, operator))
+            if source in found and (_keeps_scale(operator) or operator.kind in ("ADD", "SUB", "MUL")):
+                for tensor in operator.outputs:
+                    if operator.kind not in _PARTING and (
+                        operator.kind == "MUL" or 4 * width(tensor) > width(source)
+                    ):
+                        note(tensor, found[source])
+
+    logarithmic: dict[Tensor, Fragility] = {}
+    for operator, inputs in reversed(operators):
+        if (
+            operator.kind == "LOG"
+            and inputs
+            and (fragility := _before_logarithm(ranges, operator, inputs[0]))
+        ):
+            logarithmic[inputs[0]] = fragility
+        # Small values come from small values, back to the first operator that is not proportional.
+        is_proportional = _keeps_scale(operator) or operator.kind in _PROPORTIONAL
+        if is_proportional and operator.outputs[0] in logarithmic:
+            logarithmic |= dict.fromkeys(inputs, logarithmic[operator.outputs[0]])
+    for tensor, fragility in logarithmic.items():
+        note(tensor, fragility)
+    return found
+
+
+def _data_inputs(operator: Operator) -> list[Tensor]:
+    integer = facts_of(operator).integer
+    return [
+        tensor for slot in (integer.slots(operator) if integer else ()) if (tensor := operator.inputs[slot])
+    ]
+
+
+def _keeps_scale(operator: Operator) -> bool:
+    integer = facts_of(operator).integer
+    return integer is not None and integer.scale in (Scale.OF_INPUT, Scale.SHARED)
+
+
+def _before_logarithm(ranges: ActivationRanges, operator: Operator, source: Tensor) -> Fragility | None:
+    histogram = ranges.histograms.get(source)
+    if histogram is None or not histogram.total:
+        return None
+    share = histogram.counts[histogram.centres < histogram.high / 255].sum() / histogram.total
+    if share <= _MOST_UNDER_ONE_STEP:
+        return None
+    reason = f"it leads to LOG {operator.index}, and {text.share(share)} of that one's input is below one int8 step"
+    return Fragility(float("inf"), reason)
