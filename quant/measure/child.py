@@ -29,6 +29,7 @@ def main() -> None:
 
     import ai_edge_litert.interpreter  # noqa: F401  (loads while the parent is still busy)
 
+    import quantscope.quant.measure.runtime  # noqa: F401
     from quantscope.quant.measure.worker import serve
 
     serve(Connection(int(sys.argv[1])))

@@ -25,7 +25,7 @@ from quantscope.quant.samples.classes import Classifier, find_classifier
 from quantscope.quant.samples.preview import class_names_for, class_text, thumbnail
 from quantscope.quant.samples.sample import Samples
 from quantscope.quant.summary.size import bytes_by_kind, model_size
-from quantscope.schema.errors import QuantscopeError
+from quantscope.schema.errors import ModelError, QuantscopeError
 from quantscope.schema.files import lay_out
 from quantscope.schema.model import Model, Tensor
 from quantscope.schema.output import write_pieces
@@ -62,6 +62,9 @@ def compare(
         detail = LayerDetail()
         if layers:
             detail = compare_layers(original, quantized, pair, samples, tensor_map or {}, place, worker)
+    for file in (original.file, quantized.file):
+        if file and not file.is_still_at_path():
+            raise ModelError(f"{file.path} changed on disk during the comparison. Open it again.")
     (_, gained), (lost, both_right) = totals.verdicts.tolist()
     labelled = int(totals.verdicts.sum())
     classes = {entry: class_names_for(original, samples, entry) for entry in totals.seconds}

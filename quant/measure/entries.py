@@ -7,7 +7,6 @@ from pathlib import Path
 
 from quantscope.schema.dtypes import DType
 from quantscope.schema.errors import ModelError
-from quantscope.schema.files import lay_out
 from quantscope.schema.model import Model, Subgraph, Tensor
 from quantscope.schema.sources import read_all
 
@@ -97,6 +96,7 @@ class Outline:
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
     calls: tuple[Call, ...]
+    unread: frozenset[int]  # results of calls that nothing reads: LiteRT may not store them
     has_variables: bool
     stands_alone: bool  # it shares no resource with its caller, so it can be run by itself
 
@@ -113,6 +113,12 @@ class Outline:
             tuple(tensor.index for tensor in subgraph.inputs),
             tuple(tensor.index for tensor in subgraph.outputs),
             tuple(calls),
+            frozenset(
+                tensor.index
+                for call in calls
+                for tensor in subgraph.operators[call.operator].outputs
+                if not tensor.consumers and tensor not in subgraph.outputs
+            ),
             any(tensor.is_variable for tensor in subgraph.tensors),
             not any(tensor.dtype in (DType.RESOURCE, DType.VARIANT) for tensor in subgraph.inputs)
             and not any(operator.kind in _USES_RESOURCES for operator in subgraph.operators),
@@ -125,6 +131,7 @@ class Runnable:
     file: Path | bytes = field(repr=False)
     outlines: tuple[Outline, ...] = field(repr=False)
     assigns_variables: bool
+    step_seconds: float | None  # a shorter time limit if it can loop for ever; other models end in their time
 
     @staticmethod
     def of(model: Model, file: Path | bytes | None = None) -> Runnable:
@@ -132,27 +139,24 @@ class Runnable:
         if model.format != "tflite":
             raise ModelError("LiteRT runs only .tflite models, and this is a frozen GraphDef.")
         if file is None and model.file is None:
-            file = model_bytes(model)
+            file = _model_bytes(model)
         elif file is None:
             assert model.file
             if not model.file.is_still_at_path():
                 raise ModelError(f"{model.file.path} changed on disk after it was opened. Open it again.")
             file = model.file.path
+        kinds = {operator.kind for operator in model.operators()}
+        size = len(file) if isinstance(file, bytes) else file.stat().st_size
         return Runnable(
             entry_points(model),
             file,
             tuple(Outline.of(subgraph) for subgraph in model.subgraphs),
-            any(operator.kind == "ASSIGN_VARIABLE" for operator in model.operators()),
+            "ASSIGN_VARIABLE" in kinds,
+            None if kinds.isdisjoint(LOOPS) else 10 + size / 1e6,
         )
 
-    @property
-    def step_seconds(self) -> float | None:
-        """A shorter time limit for a model that can loop for ever; other models end in their own time."""
-        if not any(call.kind in LOOPS for outline in self.outlines for call in outline.calls):
-            return None
-        size = len(self.file) if isinstance(self.file, bytes) else self.file.stat().st_size
-        return 10 + size / 1e6
 
+def _model_bytes(model: Model) -> bytes:
+    from quantscope.schema.files import lay_out  # the child has no use for the writer, and starts sooner
 
-def model_bytes(model: Model) -> bytes:
     return b"".join(read_all(piece) for piece in lay_out(model))

@@ -16,6 +16,7 @@ from quantscope.quant.samples.sample import Samples
 from quantscope.schema.dtypes import Array
 
 _BINS = 128
+_WORTH_KEEPING_SECONDS = 1e-3  # a slower layer holds much scratch memory, and loading it again adds little
 _ACTIVITY = "Comparing layers"
 
 
@@ -49,9 +50,11 @@ def measure_layers(job: LayerJob) -> tuple[list[LayerTotals], set[int]]:
     excerpts: dict[int, Runner] = {}
 
     def run(excerpt: Excerpt, inputs: list[Array]) -> list[Array]:
-        if id(excerpt) not in excerpts:
-            excerpts[id(excerpt)] = Runner(excerpt.runnable, xnnpack=job.xnnpack)
-        return excerpts[id(excerpt)].run(0, inputs)
+        runner = excerpts.pop(id(excerpt), None) or Runner(excerpt.runnable, xnnpack=job.xnnpack)
+        outputs = runner.run(0, inputs)
+        if runner.seconds < _WORTH_KEEPING_SECONDS:
+            excerpts[id(excerpt)] = runner
+        return outputs
 
     for number, frame, before, after in _visits(job, first, second, 0.0, 0.7):
         probe, total = job.probes[number], totals[number]

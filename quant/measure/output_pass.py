@@ -1,9 +1,6 @@
 """In the child: runs both models on every sample, and adds up how their outputs differ."""
 
 import heapq
-import time
-from array import array
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -12,6 +9,7 @@ import numpy as np
 from quantscope.quant import text
 from quantscope.quant.measure.difference import Difference
 from quantscope.quant.measure.entries import Runnable, shape_text
+from quantscope.quant.measure.pair_runner import PairRunner, Run
 from quantscope.quant.measure.ports import Pair
 from quantscope.quant.measure.runtime import Runner
 from quantscope.quant.measure.worker import tick
@@ -22,10 +20,6 @@ from quantscope.schema.dtypes import Array
 from quantscope.schema.errors import QuantscopeError
 
 MOST_CHANGED = 8
-_BATCH_SAMPLES = 128
-_BATCH_BYTES = 2**22
-_LEAST_TIMINGS = 30
-_EXTRA_TIMING_SECONDS = 0.3
 
 
 class Change(NamedTuple):
@@ -47,19 +41,13 @@ class OutputTotals:
     seconds: dict[int, tuple[float, float]] = field(default_factory=dict)  # medians, for each entry
 
 
-class _Run(NamedTuple):
-    sample: Sample
-    before: list[Array]
-    after: list[Array]
-
-
 def measure_outputs(
     pair: Pair, samples: Samples, classifiers: list[Classifier | None], xnnpack: bool
 ) -> OutputTotals:
     entries = pair.original.entries
     totals = OutputTotals([[Difference() for _ in entry.outputs] for entry in entries], [0] * len(entries))
-    runners = _Runners(pair, xnnpack)
-    for batch in _batches(runners, pair, samples):
+    runners = PairRunner(pair, xnnpack)
+    for batch in runners.batches(samples):
         _add(totals, batch, pair, classifiers[batch[0].sample.entry])
     totals.seconds = runners.median_seconds()
     return totals
@@ -73,63 +61,7 @@ def run_alone(runnable: Runnable, samples: Samples, xnnpack: bool) -> None:
         runner.run(sample.entry, sample.inputs)
 
 
-class _Runners:
-    """Both models, timed turn about, so that whatever else the machine does weighs on them alike."""
-
-    def __init__(self, pair: Pair, xnnpack: bool) -> None:
-        self._pair = pair
-        self._first, self._second = (
-            Runner(pair.original, xnnpack=xnnpack),
-            Runner(pair.quantized, xnnpack=xnnpack),
-        )
-        self._timings = [array("d") for _ in pair.original.entries]
-        self._latest: dict[int, Sample] = {}
-
-    def run(self, sample: Sample) -> _Run:
-        entry, pair = sample.entry, self._pair
-        ours = self._first.invoke(entry, sample.inputs)
-        theirs = self._second.invoke(entry, pair.fed(entry, sample.inputs))
-        self._timings[entry].extend((ours.seconds, theirs.seconds))
-        self._latest[entry] = sample
-        return _Run(
-            sample,
-            [ours.real(port.index) for port in pair.original.entries[entry].outputs],
-            [theirs.real(port.index) for port in pair.quantized.entries[entry].outputs],
-        )
-
-    def median_seconds(self) -> dict[int, tuple[float, float]]:
-        medians = {}
-        for entry, sample in self._latest.items():
-            timings, deadline = self._timings[entry], time.monotonic() + _EXTRA_TIMING_SECONDS
-            while len(timings) < 2 * _LEAST_TIMINGS and (len(timings) < 4 or time.monotonic() < deadline):
-                self.run(sample)
-            ordered = np.sort(np.reshape(timings, (-1, 2))[1:], axis=0)  # the first run warms up
-            ours, theirs = ordered[len(ordered) // 2]
-            medians[entry] = float(ours), float(theirs)
-        return medians
-
-
-def _batches(runners: _Runners, pair: Pair, samples: Samples) -> Iterator[list[_Run]]:
-    """Runs of one entry with outputs of one shape: for a small model, numpy costs more than the run."""
-    batch: list[_Run] = []
-    form, room, count = None, 0, len(samples)
-    for position, sample in enumerate(samples):
-        if sample.entry not in pair.shared:
-            continue
-        run = runners.run(sample)
-        shapes = [sample.entry, *[values.shape for values in run.before + run.after]]
-        if shapes != form or len(batch) >= room:
-            if batch:
-                yield batch
-            size = sum(values.nbytes for values in (*sample.inputs, *run.before))
-            batch, form, room = [], shapes, min(_BATCH_SAMPLES, _BATCH_BYTES // max(size, 1))
-        batch.append(run)
-        tick("Comparing outputs", position / count)
-    if batch:
-        yield batch
-
-
-def _add(totals: OutputTotals, batch: list[_Run], pair: Pair, classifier: Classifier | None) -> None:
+def _add(totals: OutputTotals, batch: list[Run], pair: Pair, classifier: Classifier | None) -> None:
     entry = batch[0].sample.entry
     noise_share, predictions = np.zeros(len(batch)), None
     for place, difference in enumerate(totals.differences[entry]):

@@ -34,7 +34,7 @@ p { margin: 4px 0 10px; color: var(--faint) } small { color: var(--faint); font-
 .halves { display: flex; flex-wrap: wrap; gap: 32px } .halves > div { flex: 2 1 300px }
 .halves > div:first-child { flex: 3 1 460px }
 figure { margin: 0; padding: 12px; border-radius: 8px; background: var(--panel) }
-figure strong { display: block; font-size: 22px }
+figure strong { display: block; font-size: 19px }
 img { display: block; width: 128px; margin-bottom: 8px; border-radius: 4px; image-rendering: pixelated }
 table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: 4px 8px; border-bottom: 1px solid var(--rule); text-align: left; white-space: pre-wrap }

@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -23,16 +24,21 @@ def _refusal(error: Exception) -> RuntimeFailure:
     return RuntimeFailure(f"LiteRT says: {text.elided(said, 400) or 'it failed, without a reason'}")
 
 
+@cache
+def _limits(dtype: np.dtype[Any]) -> tuple[int, int]:
+    return np.iinfo(dtype).min, np.iinfo(dtype).max
+
+
 def encode(values: Array, port: Port) -> Array:
     """Real values as the port stores them."""
     dtype = port.dtype.numpy
     if dtype is None or port.dtype is DType.BFLOAT16:
         return values
     if dtype.kind in "iu" and (port.scale or values.dtype.kind == "f"):
-        limits = np.iinfo(dtype)
+        low, high = _limits(dtype)
         # Beyond 16 bits, float32 cannot hold the limits themselves.
         values = np.divide(values, port.scale or 1, dtype=np.float32 if dtype.itemsize <= 2 else np.float64)
-        values = np.fmin(np.fmax(np.rint(values) + port.zero_point, limits.min), limits.max)
+        values = np.fmin(np.fmax(np.rint(values) + port.zero_point, low), high)
     return values.astype(dtype, copy=False)
 
 
@@ -104,14 +110,15 @@ class Frame:
 
     graph: Graph
     path: tuple[tuple[int, int, int], ...]  # for each enclosing call: operator, pass, place among its callees
+    unread: frozenset[int]
 
     @property
     def subgraph(self) -> int:
         return self.graph.subgraph
 
     def tensor(self, index: int) -> Array:
-        """A copy of an activation's real values."""
-        return self.graph.real(index)
+        """A copy of an activation's real values. It is empty for a loop's result that nothing reads."""
+        return np.zeros(0, np.float32) if index in self.unread else self.graph.real(index)
 
 
 class Runner:
@@ -121,6 +128,7 @@ class Runner:
         self, runnable: Runnable, *, xnnpack: bool, keep_tensors: bool = False, threads: int = 1
     ) -> None:
         self.runnable = runnable
+        self.seconds = 0.0  # of the bare inference in the last `run`
         self.untraced: set[int] = set()  # subgraphs that ran, but that `trace` could not look into
         self._xnnpack, self._keep_tensors, self._threads = xnnpack, keep_tensors, threads
         self._interpreter = self._load()
@@ -164,6 +172,7 @@ class Runner:
 
     def run(self, entry_index: int, inputs: Sequence[Array]) -> list[Array]:
         graph = self.invoke(entry_index, inputs)
+        self.seconds = graph.seconds
         return [graph.real(port.index) for port in self.runnable.entries[entry_index].outputs]
 
     def tensor(self, subgraph: int, index: int) -> Array:
@@ -177,7 +186,8 @@ class Runner:
         Frames come in ascending order of their paths.
         """
         assert self._keep_tensors
-        yield from self._visit(Frame(self.invoke(entry_index, inputs), ()))
+        graph = self.invoke(entry_index, inputs)
+        yield from self._visit(Frame(graph, (), self.runnable.outlines[graph.subgraph].unread))
 
     def _visit(self, frame: Frame) -> Iterator[Frame]:
         yield frame
@@ -204,8 +214,9 @@ class Runner:
             # An interpreter of its own: a calling operator rewires the inputs of the subgraphs it prepares.
             if subgraph not in self._replays:
                 self._replays[subgraph] = Graph(self._load(), subgraph)
-            self._replays[subgraph].invoke(self.runnable.outlines[subgraph].inputs, values)
-            return Frame(self._replays[subgraph], (*caller.path, (call.operator, number, place)))
+            graph, outline = self._replays[subgraph], self.runnable.outlines[subgraph]
+            graph.invoke(outline.inputs, values)
+            return Frame(graph, (*caller.path, (call.operator, number, place)), outline.unread)
 
         def results(frame: Frame) -> list[Array]:
             return [frame.graph.stored(index) for index in self.runnable.outlines[frame.subgraph].outputs]

@@ -55,7 +55,7 @@ def verify(original: Runnable, result: Runnable, samples: Samples, worker: Worke
     """Raises QuantscopeError if the result will not run, changes a shape, or stops being finite."""
     if _interface(original) != _interface(result):
         raise QuantscopeError("The result does not have the inputs and outputs of the original.")
-    figures: list[tuple[float, str]] = []
+    figures: list[tuple[float, str, int]] = []
     kernels: list[str] = []
     reason, count = "", 0
     try:
@@ -88,9 +88,14 @@ def verify(original: Runnable, result: Runnable, samples: Samples, worker: Worke
     if not figures:
         reason = "the original gives no finite output on these inputs" if kernels else reason
         return Verification(False, reason, synthetic=samples.is_synthetic)
-    worst, name = min(figures)
-    warnings = () if worst >= WARNING_DB else (_warning(worst, name, samples.is_synthetic),)
-    return Verification(True, reason, worst, warnings, tuple(kernels), count, samples.is_synthetic)
+    worst, name, _ = min(figures)
+    warnings = [] if worst >= WARNING_DB else [_warning(worst, name, samples.is_synthetic)]
+    reached = {entry for _, _, entry in figures}
+    if missed := [entry.key or "" for number, entry in enumerate(original.entries) if number not in reached]:
+        warnings.append(
+            f"Not verified, for lack of samples that give a finite output: {text.listed(missed)}."
+        )
+    return Verification(True, reason, worst, tuple(warnings), tuple(kernels), count, samples.is_synthetic)
 
 
 def _interface(runnable: Runnable) -> list[tuple[int, int]]:
@@ -126,7 +131,7 @@ def _outputs(runnable: Runnable, samples: Samples, xnnpack: bool) -> dict[int, l
 
 def _check(
     runnable: Runnable, samples: Samples, xnnpack: bool, expected: dict[int, list[Array]]
-) -> list[tuple[float, str]]:
+) -> list[tuple[float, str, int]]:
     runner = Runner(runnable, xnnpack=xnnpack)
     differences = [[Difference() for _ in entry.outputs] for entry in runnable.entries]
     for position, sample in zip(range(max(expected, default=-1) + 1), samples, strict=False):
@@ -150,8 +155,8 @@ def _check(
                 )
         tick("Verifying", xnnpack / 2 + 0.25 + position / len(samples) / 4)
     return [
-        (total.sqnr_db, port.name)
-        for entry, totals in zip(runnable.entries, differences, strict=True)
-        for port, total in zip(entry.outputs, totals, strict=True)
+        (total.sqnr_db, port.name, number)
+        for number, entry in enumerate(runnable.entries)
+        for port, total in zip(entry.outputs, differences[number], strict=True)
         if total.sqnr_db is not None
     ]

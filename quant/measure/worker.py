@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -130,6 +131,7 @@ class _Ticker:
     """The child's line to its parent."""
 
     pipe: Connection | None = None
+    sending = threading.Lock()
     sent_at = 0.0
     report: tuple[str, float] | None = None
 
@@ -139,8 +141,9 @@ def tick(activity: str | None = None, fraction: float | None = None) -> None:
     if activity is not None:
         _Ticker.report = (activity, fraction or 0.0)
     if _Ticker.pipe and (now := time.monotonic()) - _Ticker.sent_at > _TICK_SECONDS:
-        _Ticker.pipe.send(("tick", _Ticker.report))
-        _Ticker.sent_at, _Ticker.report = now, None
+        with _Ticker.sending:
+            _Ticker.pipe.send(("tick", _Ticker.report))
+            _Ticker.sent_at, _Ticker.report = now, None
 
 
 def serve(pipe: Connection) -> None:

@@ -34,14 +34,14 @@ def media_files(folder: Path, remarks: Remarks) -> tuple[list[str], list[str]]:
         )
     if others:
         remarks.notes.append(f"Left out, as neither image nor WAV: {text.listed(sorted(others))}.")
-    return sorted(images, key=_natural), sorted(clips, key=_natural)
+    return sorted(images, key=natural_order), sorted(clips, key=natural_order)
 
 
 def _refuse(error: OSError) -> None:
     raise error
 
 
-def _natural(name: str) -> list[str]:
+def natural_order(name: str) -> list[str]:
     return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", name)]
 
 

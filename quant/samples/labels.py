@@ -3,6 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -19,8 +20,11 @@ from quantscope.quant.samples.columns import (
     named_column,
 )
 from quantscope.quant.samples.delimited import Delimited, is_number, number_or_none
+from quantscope.quant.samples.folders import CLIP_SUFFIXES, IMAGE_SUFFIXES, natural_order
 from quantscope.quant.samples.request import DataError, LabelColumnNeeded, Remarks
 from quantscope.schema.dtypes import Array
+
+_MEDIA_SUFFIXES = IMAGE_SUFFIXES + CLIP_SUFFIXES
 
 
 class Labels(NamedTuple):
@@ -79,7 +83,7 @@ def read_labels(
         classes = stored[key].classes() if key else None
         if classes is None:
             raise DataError(f"{path} has no array of class indices named {column or 'y or labels'}.")
-        _check_count(path, len(classes), count)
+        _check_order(path, [[]] * len(classes), files, count, remarks)
         return checked(classes, str(path), classifier)
 
     header, rows = _header_and_rows(path, files, count)
@@ -91,7 +95,7 @@ def read_labels(
             raise DataError(f"{path} names files but gives no classes. Add a column of class indices.")
         key_column = None  # files named after their classes
     if key_column is None:
-        _check_count(path, len(rows), count, by_name=bool(files))
+        _check_order(path, rows, files, count, remarks)
     else:
         rows = _rows_by_name(path, rows, key_column, files)
     names = column_names(header, width)
@@ -141,10 +145,25 @@ def _choose(usable: dict[int, Labels], titles: list[str], count: int | None) -> 
     return (headed[0], "its heading says so") if len(headed) == 1 else (None, "")
 
 
-def _check_count(path: Path, found: int, count: int, by_name: bool = False) -> None:
-    if found != count:
-        unnamed = ", and it names none of the files" if by_name else ""
-        raise DataError(f"There are {count:,} samples, but {found:,} labels in {path}{unnamed}.")
+def _check_order(
+    path: Path, rows: list[list[str]], files: Sequence[str], count: int, remarks: Remarks
+) -> None:
+    """Labels that name no file go with the samples in order, which must then be beyond doubt."""
+    named = (cell for row in rows for cell in row if cell.lower().endswith(_MEDIA_SUFFIXES))
+    if files and (stranger := next(named, None)):
+        raise DataError(
+            f"{path} labels other files: {text.elided(stranger)}, but not {text.elided(files[0])}."
+        )
+    if len(rows) != count:
+        raise DataError(f"There are {count:,} samples, but {text.counted(len(rows), 'label')} in {path}.")
+    for first, second in pairwise(files):
+        if first < second and natural_order(first) > natural_order(second):
+            raise DataError(
+                f"{path} names no files, and {text.elided(first)} may come before or after "
+                f"{text.elided(second)}. Add a column of file names."
+            )
+    if files:
+        remarks.notes.append(f"{path.name} names no files, so its labels go with them in alphabetical order.")
 
 
 def _header_and_rows(path: Path, files: Sequence[str], count: int) -> tuple[list[str], list[list[str]]]:
@@ -171,12 +190,16 @@ def _header_and_rows(path: Path, files: Sequence[str], count: int) -> tuple[list
 def _file_keys(name: str) -> tuple[str, str, str]:
     """Ways to name a file, the most exact first."""
     path = PurePosixPath(unicodedata.normalize("NFC", name).casefold().replace("\\", "/"))
-    return "/".join(path.parts[-2:]), path.name, path.stem
+    return "/".join(path.parts[-2:]), path.name, path.stem if path.suffix in _MEDIA_SUFFIXES else path.name
 
 
 def _key_column(rows: list[list[str]], files: Sequence[str]) -> int | None:
-    stems = {_file_keys(name)[-1] for name in files}
-    hits = [len(stems & {_file_keys(cell)[-1] for cell in column}) for column in zip(*rows, strict=True)]
+    """The column that names the most files. With files such as 7.png, a column of classes also names some."""
+    known = {key for name in files for key in enumerate(_file_keys(name))}
+    hits = [
+        len(known & {key for cell in set(column) for key in enumerate(_file_keys(cell))})
+        for column in zip(*rows, strict=True)
+    ]
     return hits.index(max(hits)) if max(hits) else None
 
 

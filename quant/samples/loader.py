@@ -192,24 +192,15 @@ class _Loader:
         return classifier
 
     def _with_label_file(self, parts: list[Part], path: Path) -> list[Part]:
-        files = [
-            name
-            for part in parts
-            if isinstance(part.rows, ImageFiles | ClipFiles)
-            for name in part.rows.names
-        ]
-        counts = [part.count for part in parts]
-        if len(files) != sum(counts):
-            files = []
-        labels = read_labels(
-            path.expanduser(),
-            self._request.label_column,
-            files,
-            sum(counts),
-            self._classifier(parts[0].entry),
-            self._remarks,
-        )
+        names = [part.rows.names for part in parts if isinstance(part.rows, ImageFiles | ClipFiles)]
+        names = names if len(names) == len(parts) else []
+        files, counts = [name for own in names for name in sorted(own)], [part.count for part in parts]
+        column, classifier = self._request.label_column, self._classifier(parts[0].entry)
+        labels = read_labels(path.expanduser(), column, files, sum(counts), classifier, self._remarks)
         shares = np.split(labels.classes, np.cumsum(counts)[:-1])
+        for number, own in enumerate(names):  # from alphabetical order to that of the samples
+            by_name = dict(zip(sorted(own), shares[number], strict=True))
+            shares[number] = np.array([by_name[name] for name in own])
         return [
             _labelled(part, labels._replace(classes=share), self._remarks)
             for part, share in zip(parts, shares, strict=True)

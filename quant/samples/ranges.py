@@ -15,11 +15,12 @@ def stated_range(tensor: Tensor, described: PortMetadata | None) -> Bounds | Non
     """From its own quantization, the metadata, stored statistics, or the operator that quantizes it."""
     candidates = [quantized_range(Port.of(tensor))]
     if described:
-        if described.minimum and described.maximum:
-            candidates.append((min(described.minimum), max(described.maximum)))
-        if described.content == "image" and described.mean and described.std and min(described.std) > 0:
+        is_normalised = described.content == "image" and "FLOAT" in tensor.dtype.name
+        if is_normalised and described.mean and described.std and min(described.std) > 0:
             spread = min(described.std)
             candidates.append((-max(described.mean) / spread, (255 - min(described.mean)) / spread))
+        if described.minimum and described.maximum:
+            candidates.append((min(described.minimum), max(described.maximum)))
     stored = tensor.quantization
     if stored and stored.minimum is not None and stored.maximum is not None:
         candidates.append(

@@ -96,6 +96,9 @@ def open_table(
         )
         columns = numeric
     shapes = _shapes(path, entry, len(columns))
+    if names and len(columns) > len(entry.inputs) and not is_number(header[columns[0]]):
+        order = text.listed([header[n] for n in columns])
+        remarks.notes.append(f"The model gets the columns of {path.name} in this order: {order}.")
 
     def body() -> Iterator[tuple[int, list[str]]]:
         return islice(file, skipped, None)

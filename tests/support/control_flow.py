@@ -7,7 +7,7 @@ from support.builder import Graph
 
 
 def loop_model(passes=3, *, step=1, weight=None):
-    """A WHILE whose body multiplies by `weight`, half the identity by default. With `step` 0 it never ends."""
+    """A WHILE whose body multiplies by `weight`, or else halves. With `step` 0 it never ends."""
 
     def carried(graph):
         return graph.input((), DType.INT32), graph.input((1, 8))

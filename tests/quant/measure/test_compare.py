@@ -184,6 +184,13 @@ def test_resnet_against_its_published_int8(worker):
     assert sum(layer.own_sqnr_db is not None for layer in found.layers) == 16
 
 
+def test_a_converted_loop_whose_results_are_partly_unread(worker):
+    model = read_model(corpus_model("kws_gru_while"))
+    found = run(model, model, worker)
+    assert not found.warnings and {layer.operator[0] for layer in found.layers} == {0, 2}
+    assert {layer.own_sqnr_db for layer in found.layers if layer.kind != "WHILE"} == {math.inf}
+
+
 def test_mobilenet_needs_only_its_metadata_and_the_label_file(worker):
     model = read_model(corpus_model("mobilenet_v1_025_224"))
     data = shared("corpus/data")

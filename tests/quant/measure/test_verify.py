@@ -7,11 +7,14 @@ import pytest
 from quantscope.quant.measure.entries import Runnable
 from quantscope.quant.measure.verify import verify
 from quantscope.quant.measure.worker import Worker
+from quantscope.quant.samples.loader import open_samples
+from quantscope.quant.samples.request import DataPath, DataRequest
 from quantscope.quant.samples.synthetic import synthetic_samples
 from quantscope.schema.dtypes import DType
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.files import read_model
-from support.builder import Graph
+from quantscope.schema.model import Model
+from support.builder import Graph, signature
 from support.control_flow import loop_model
 from support.shared import shared
 
@@ -61,6 +64,15 @@ def test_an_original_that_cannot_run_or_never_ends_is_not_verified(worker):
     assert not found.verified and found.summary.startswith("Not verified") and "Unheard" in found.reason
     with Worker(step_seconds=0.5) as hasty:
         assert "loop for ever" in check(loop_model(step=0), loop_model(step=0), hasty).reason
+
+
+def test_a_signature_without_samples_is_not_passed_off_as_verified(worker, tmp_path):
+    graphs = [times([1]).subgraphs[0] for _ in range(2)]
+    model = Model(graphs, [signature("encode", graphs[0]), signature("decode", graphs[1])])
+    np.save(tmp_path / "x.npy", np.ones((2, 8)))
+    samples = open_samples(model, DataRequest((DataPath(tmp_path / "x.npy", "encode"),)))
+    (warning,) = verify(Runnable.of(model), Runnable.of(model), samples, worker).warnings
+    assert warning.startswith("Not verified") and "decode" in warning
 
 
 def test_dynamic_sizes_are_found_by_trying(worker):

@@ -62,7 +62,8 @@ def test_a_child_that_holds_the_gil_ends_when_its_parent_is_killed():
         "import os; from quantscope.quant.measure.worker import Worker\n"
         "from quantscope.quant.progress import Progress\n"
         "worker = Worker(Progress(lambda pid, _: print(pid, flush=True)))\n"
-        f"worker.call(exec, 'import os, {tick.__module__} as w; w.tick(str(os.getpid())); sum(range(10**10))')"
+        f"worker.call(exec, 'import os, {tick.__module__} as w; w.tick(str(os.getpid()));"
+        " sum(range(10**10))')"
     )
     with subprocess.Popen([sys.executable, "-P", "-c", script], stdout=subprocess.PIPE) as parent:
         child = int(parent.stdout.readline())

@@ -28,7 +28,7 @@ def test_images_as_people_save_them(load, tmp_path):
     image, turned = Image.fromarray(GREY), Image.Exif()
     turned[0x0112] = 6
     image.save(tmp_path / "grey.PNG")
-    image.convert("RGBA").save(tmp_path / "с альфой.png")
+    image.convert("RGBA").save(tmp_path / "透明 1.png")
     image.convert("RGB").quantize().save(tmp_path / "palette.png", transparency=bytes([128] * 24))
     Image.fromarray(GREY.astype(np.uint16) * 257).save(tmp_path / "deep.png")
     image.transpose(Image.Transpose.ROTATE_90).save(tmp_path / "turned.png", exif=turned)
@@ -89,18 +89,31 @@ def labelled(load, folder, tmp_path):
     "content",
     [
         "p10.png,1\np1.png,2\np2.png,0\nabsent.png,1",
-        "\ufeffMy labels\r\n\r\nclass;file\r\n1,0;images\\P10.PNG\r\n2,0;images\\p1.png\r\n0,0;images\\p2.png\r\n",
+        "\ufeffMy labels\r\n\r\nclass;file\r\n1,0;images\\P10.PNG\r\n"
+        "2,0;images\\p1.png\r\n0,0;images\\p2.png\r\n",
         ",image,animal\n0,p10,dog\n1,p1,owl\n2,p2,cat",
         "p1.png 2\np2.png 0\np10.png 1",
-        "2\n0\n1\n",
-        "label\n2\n0\n1\n",
-        "animal\nowl\ncat\ndog\n",
         "file,coarse,fine\np1.png,2,7\np2.png,0,0\np10.png,1,1",
         "file,class_2,class_3\np1.png,1,2\np2.png,0,0\np10.png,0,1",
     ],
 )
 def test_label_files_as_people_save_them(labelled, content):
     assert labelled(content) == [2, 0, 1]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "2\n0\n1",
+        "Title\nlabel\n2\n0\n1",
+        "animal\nowl\ncat\ndog",
+        "1,2.png\n2,0.png\n0,1.png",
+    ],
+)
+def test_labels_reach_the_right_files_although_subfolders_take_turns(load, folder, tmp_path, content):
+    (tmp_path / "labels.txt").write_text(content)
+    samples = load(folder("a/0.png", "a/1.png", "b/2.png"), SHAPE, std=(1,), labels=tmp_path / "labels.txt")
+    assert [(s.name, s.label) for s in samples] == [("a/0.png", 2), ("b/2.png", 1), ("a/1.png", 0)]
 
 
 def test_a_choice_of_label_columns_is_the_user_s(labelled):
@@ -120,6 +133,8 @@ def test_a_choice_of_label_columns_is_the_user_s(labelled):
         ("p1.png,1\np2.png,0\np10.png,1\np1.png,2", r"several different rows for p1\.png"),
         ("p1.png,1\np2.png,3\np10.png,2", "class 3, but"),
         ("p1.png\np2.png\np10.png", "gives no classes"),
+        ("a.png,1\nb.png,0\nc.png,2", "labels other files"),
+        ("1\n2\n0", r"p10\.png may come before or after p2\.png"),
         ("1\n2", "3 samples, but 2 labels"),
     ],
 )
