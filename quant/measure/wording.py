@@ -16,7 +16,7 @@ def percent_text(fraction: float) -> str:
 def duration_text(seconds: float) -> str:
     if seconds >= 0.9995:
         return f"{text.number(seconds)} s"
-    return f"{text.number(seconds * 1e3)} ms" if seconds >= 9.995e-5 else f"{text.number(seconds * 1e6)} µs"
+    return f"{text.number(seconds * 1e3)} ms"
 
 
 def factor_text(before: float, after: float, less: str, more: str) -> str:

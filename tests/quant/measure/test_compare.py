@@ -104,6 +104,20 @@ def test_twin_branches_in_another_order_are_told_apart_by_their_weights(worker):
     assert [layer.quantized_operator[1] for layer in run(original, other, worker).layers] == [1, 0, 2]
 
 
+def test_a_tensor_map_bridges_what_neither_structure_nor_names_do(worker):
+    def doubling(kind, name):
+        graph = Graph()
+        x = graph.input((1, 8))
+        other = x if kind == "ADD" else graph.constant([2.2])
+        return graph.model(graph.op(kind, [x, other], graph.tensor((1, 8), name=name)))
+
+    original, other = doubling("ADD", "sum"), doubling("MUL", "product")
+    assert "0 of the original's 1 layers" in run(original, other, worker).notes[-1]
+    known = {original.subgraphs[0].outputs[0]: other.subgraphs[0].outputs[0]}
+    (layer,) = run(original, other, worker, tensor_map=known).layers
+    assert layer.own_sqnr_db == pytest.approx(20, abs=0.01)
+
+
 def test_signatures_and_ports_are_paired_by_name_in_any_order(worker):
     def model(flip):
         graphs = []
