@@ -24,7 +24,7 @@ class Extremes:
     high: float = -np.inf
     nan: int = 0
     infinite: int = 0
-    channel_reach: Array | None = None  # the largest magnitude at each index of the last axis
+    by_channel: tuple[Array, Array] | None = None  # the least and greatest at each index of the last axis
 
 
 def watch(
@@ -54,10 +54,9 @@ def find_extremes(
             low, high = float(finite.min(initial=np.inf)), float(finite.max(initial=-np.inf))
         extremes.low, extremes.high = min(extremes.low, low), max(extremes.high, high)
         if place in by_channel:
-            reach = np.abs(values).reshape(-1, values.shape[-1]).max(axis=0)
-            extremes.channel_reach = np.fmax(
-                reach, reach if extremes.channel_reach is None else extremes.channel_reach
-            )
+            rows = values.reshape(-1, values.shape[-1])
+            lows, highs = extremes.by_channel or (rows[0], rows[0])
+            extremes.by_channel = (np.fmin(lows, rows.min(axis=0)), np.fmax(highs, rows.max(axis=0)))
     return found
 
 

@@ -1,10 +1,12 @@
 """Lazy sources that encode another tensor's values as they are read."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from quantscope.quant.numerics.encoding import Encoding
+from quantscope.quant.numerics.tiles import Layout
 from quantscope.quant.numerics.values import real_tiles, values_key
 from quantscope.schema.dtypes import Array, DType
 from quantscope.schema.model import Tensor
@@ -50,10 +52,11 @@ class Encoded:
         return pack(codes, encoding.dtype)[skipped : skipped + stop - start]
 
 
-@dataclass(frozen=True)
-class _Rounded:
+@dataclass(frozen=True, eq=False)
+class _Mapped:
     tensor: Tensor
-    encoding: Encoding
+    layout: Layout
+    change: Callable[[Array, slice], Array]  # given a tile and its channels
 
     @property
     def nbytes(self) -> int:
@@ -61,11 +64,21 @@ class _Rounded:
 
     def read(self, start: int, stop: int) -> Array:
         first, last = start // 4, -(-stop // 4)
-        tiles = real_tiles(self.tensor, self.encoding.layout(self.tensor.shape), first, last)
-        values = np.concatenate([self.encoding.round_trip(v, tile.channels).ravel() for tile, v in tiles])
+        tiles = real_tiles(self.tensor, self.layout, first, last)
+        values = np.concatenate([self.change(values, tile.channels).ravel() for tile, values in tiles])
         return values.view(np.uint8)[start - 4 * first : stop - 4 * first]
 
 
 def rounded(tensor: Tensor, encoding: Encoding) -> Tensor:
     """A float32 tensor, in no graph, of the values that `tensor` has after a trip through `encoding`."""
-    return Tensor(tensor.name, DType.FLOAT32, tensor.shape, _Rounded(tensor, encoding))
+    source = _Mapped(tensor, encoding.layout(tensor.shape), encoding.round_trip)
+    return Tensor(tensor.name, DType.FLOAT32, tensor.shape, source)
+
+
+def scaled(tensor: Tensor, axis: int, factors: Array) -> Tensor:
+    """A float32 tensor, in no graph, with each index of `axis` multiplied by its factor."""
+    column = factors.astype(np.float32)[:, None]
+    source = _Mapped(
+        tensor, Layout.of(tensor.shape, axis), lambda values, channels: values * column[channels]
+    )
+    return Tensor(tensor.name, DType.FLOAT32, tensor.shape, source)

@@ -20,6 +20,7 @@ class Constant:
     read: Tensor  # the float32 tensor that operators read; often the same one
     through: tuple[Operator, ...]  # the operators between the two
     is_output: bool
+    new_values: Tensor | None = None  # after equalization
 
     @cached_property
     def trained_grids(self) -> list[Encoding]:
@@ -29,6 +30,8 @@ class Constant:
     @cached_property
     def values(self) -> Tensor:
         """A tensor with data whose real values are those that operators get."""
+        if self.new_values:
+            return self.new_values
         values = self.stored
         if values.sparsity and self.through and (dense := dense_values(values)) is not None:
             values = float_constant(values.name, dense)

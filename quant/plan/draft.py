@@ -19,6 +19,7 @@ from quantscope.quant.recipe.recipe import Recipe, TensorRule
 from quantscope.quant.statistics import Statistics
 from quantscope.quant.targets.hazards import objection
 from quantscope.quant.targets.target import parse_target
+from quantscope.schema.dtypes import Array
 from quantscope.schema.model import Operator, Tensor
 
 _NO_RULE = TensorRule(index=0)
@@ -34,6 +35,9 @@ class Draft:
     operators: dict[Operator, OperatorDecision] = field(default_factory=dict)
     outputs: dict[Tensor, Encoding] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    gains: dict[Tensor, Array] = field(default_factory=dict)  # of equalized activations' channels
+    equalized: list[Constant] = field(default_factory=list)
+    equalized_histograms: dict[Tensor, Histogram] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.model = self.statistics.model
@@ -45,11 +49,19 @@ class Draft:
         )
 
     def histograms(self) -> dict[Tensor, Histogram]:
-        return self.calibration.measure_histograms(self.progress) if self.calibration else {}
+        if self.calibration is None:
+            return {}
+        return self.calibration.measure_histograms(self.progress) | self.equalized_histograms
 
     def moments(self, operator: Operator) -> Moments | None:
-        layer = Layer.of(operator)
-        return self.calibration.moments(self.progress).get(layer) if self.calibration and layer else None
+        layer, source = Layer.of(operator), operator.input(0)
+        if self.calibration is None or layer is None:
+            return None
+        moments = self.calibration.moments(self.progress).get(layer)
+        if moments is None or source not in self.gains:
+            return moments
+        factors = layer.by_column(self.gains[source])
+        return self.calibration.remember((moments, source), lambda: moments.scaled(factors))
 
     def planned_encoding(self, tensor: Tensor) -> Encoding:
         decision = self.tensors.get(tensor)
@@ -73,4 +85,12 @@ class Draft:
             self.tensors[operator.outputs[0]] = TensorDecision("folded into the weight that it came from")
 
     def finish(self) -> Plan:
-        return Plan(self.model, self.recipe, self.tensors, self.operators, self.outputs, tuple(self.warnings))
+        return Plan(
+            self.model,
+            self.recipe,
+            self.tensors,
+            self.operators,
+            self.outputs,
+            tuple(self.warnings),
+            self.gains,
+        )

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from quantscope.quant.candidates import Grid
-from quantscope.quant.numerics.encoding import Encoding
+from quantscope.quant.numerics.encoding import FLOAT32, Encoding
 from quantscope.quant.recipe.recipe import Recipe
-from quantscope.schema.dtypes import DType
+from quantscope.schema.dtypes import Array, DType
 from quantscope.schema.model import Model, Operator, Tensor
 from quantscope.schema.sources import Source
 
@@ -57,6 +57,7 @@ class Plan:
     operators: Mapping[Operator, OperatorDecision]
     outputs: Mapping[Tensor, Encoding] = field(default_factory=dict)  # model outputs whose type changes
     warnings: tuple[str, ...] = ()
+    gains: Mapping[Tensor, Array] = field(default_factory=dict)  # of equalized activations' channels
 
     def of_tensor(self, tensor: Tensor) -> TensorDecision:
         if decision := self.tensors.get(tensor):
@@ -83,7 +84,7 @@ class Plan:
     def weight_counts(self) -> tuple[int, int]:
         """How many weights change, and how many there are."""
         weights = [decision for decision in self.tensors.values() if decision.is_weight]
-        return sum(decision.encoding is not None for decision in weights), len(weights)
+        return sum(decision.encoding not in (None, FLOAT32) for decision in weights), len(weights)
 
     @property
     def changes_nothing(self) -> bool:

@@ -10,6 +10,7 @@ from quantscope.quant.graphdef.planner import ONLY_WEIGHT_ONLY, plan_frozen_grap
 from quantscope.quant.plan.annotations import needs_own_range
 from quantscope.quant.plan.compensation import compensate_weights
 from quantscope.quant.plan.draft import Draft
+from quantscope.quant.plan.equalization import equalize, store_equalized
 from quantscope.quant.plan.integer.planner import plan_integer_mode
 from quantscope.quant.plan.plan import MISSING_ANNOTATION, Plan
 from quantscope.quant.plan.weights import plan_weight_mode
@@ -53,7 +54,10 @@ def make_plan(
     if recipe.weight_type == "uint8" and recipe.mode not in ("weight-only", "float16"):
         raise RecipeError("uint8 weights run only behind DEQUANTIZE. Use them with the weight-only mode.")
     draft = Draft(statistics, recipe, progress, calibration)
+    if recipe.equalize and recipe.mode in INTEGER_MODES:
+        equalize(draft)
     PLANNERS[model.format, recipe.mode](draft)
+    store_equalized(draft)
     compensate_weights(draft)
     _show_annotations(draft)
     if recipe.mode in INTEGER_MODES or model.format == "graphdef":

@@ -131,6 +131,7 @@ class Recipe:
     weight_range: str = "auto"
     activation_range: str = "auto"
     rounding: str = "auto"
+    equalize: bool = False  # an `auto` activation range tries it by itself
     io_type: str = "float32"
     integer_only: bool = False
     target: str = "litert"
@@ -145,6 +146,7 @@ class Recipe:
         _check_count("min_elements", self.min_elements)
         _check_block("block_size", self.block_size)
         _check_flag("integer_only", self.integer_only)
+        _check_flag("equalize", self.equalize)
         _check_flag("strip_names", self.strip_names)
         parse_target(str(self.target))
         for name, kind in RULE_KINDS.items():

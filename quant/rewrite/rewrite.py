@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from quantscope.quant.channel_gains import METADATA_NAME, gains_metadata, read_gains
 from quantscope.quant.graphdef.rewrite import rewrite_frozen_graph
 from quantscope.quant.plan.plan import Plan
 from quantscope.quant.progress import SILENT, Progress
@@ -43,4 +44,12 @@ def rewrite(plan: Plan, statistics: Statistics, progress: Progress = SILENT) -> 
     tensors = {before: after for rewriter in rewriters for before, after in rewriter.tensors.items()}
     operators = {before: after for rewriter in rewriters for before, after in rewriter.operators.items()}
     new.metadata, warnings = updated_metadata(old, new, operators)
+    earlier = read_gains(old)
+    gains = {
+        tensors[t]: earlier.get(t, 1) * plan.gains.get(t, 1)
+        for t in {**earlier, **plan.gains}
+        if t in tensors
+    }
+    new.metadata = [entry for entry in new.metadata if entry.name != METADATA_NAME]
+    new.metadata += [gains_metadata(gains)] if gains else []
     return Rewritten(new, tensors, operators, tuple(warnings))

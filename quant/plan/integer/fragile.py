@@ -8,14 +8,11 @@ from quantscope.quant.plan.draft import Draft
 from quantscope.quant.plan.integer.ranges import ActivationRanges
 from quantscope.schema.model import Operator, Tensor
 
-# How many steps the smaller party needs. Side by side it must stay legible by itself (about 25 dB); in a
-# sum it is usually just a small term, and only a mask leaves it next to nothing.
+# How many steps the smaller party needs to stay legible: 32 give it about 25 dB.
 _STEPS_SIDE_BY_SIDE = 32
-_STEPS_IN_A_SUM = 4
-_JOINING = {
-    **dict.fromkeys(("CONCATENATION", "PACK", "PADV2"), _STEPS_SIDE_BY_SIDE),
-    **dict.fromkeys(("ADD", "SUB", "SELECT", "SELECT_V2"), _STEPS_IN_A_SUM),
-}
+_STEPS_UNDER_A_MASK = 16
+_JOINING = ("CONCATENATION", "PACK", "PADV2")
+_MASKING = ("ADD", "SUB", "SELECT", "SELECT_V2")
 _PARTING = ("SPLIT", "SPLIT_V", "UNPACK", "SLICE", "STRIDED_SLICE")
 _PROPORTIONAL = ("ADD", "SUB", "MUL", "SQRT", "ABS", "SUM", "MEAN", "FULLY_CONNECTED", "BATCH_MATMUL")
 _MOST_UNDER_ONE_STEP = 0.1
@@ -40,6 +37,10 @@ def find_fragile(draft: Draft, ranges: ActivationRanges) -> dict[Tensor, Fragili
         if fragility and not is_settled and tensor not in draft.constants:
             found[tensor] = max(fragility, found.get(tensor, fragility))
 
+    def is_masked(whole: Tensor, part: Tensor) -> bool:
+        """A small term of a sum may well be lost; what a mask leaves, it leaves at the top of the range."""
+        return (ranges.span(whole) or (0, 0))[1] <= 4 * width(part)
+
     def swamped(whole: Tensor, part: Tensor, steps: int, operator: Operator) -> Fragility | None:
         if not width(part) or (ratio := width(whole) / width(part)) * steps <= 255:
             return None
@@ -54,7 +55,9 @@ def find_fragile(draft: Draft, ranges: ActivationRanges) -> dict[Tensor, Fragili
         result = operator.outputs[0]
         for source in inputs:
             if operator.kind in _JOINING and source not in draft.constants:
-                note(result, swamped(result, source, _JOINING[operator.kind], operator))
+                note(result, swamped(result, source, _STEPS_SIDE_BY_SIDE, operator))
+            elif operator.kind in _MASKING and source not in draft.constants and is_masked(result, source):
+                note(result, swamped(result, source, _STEPS_UNDER_A_MASK, operator))
             for part in operator.outputs if operator.kind in _PARTING else ():
                 if part.consumers or part in part.subgraph.outputs:
                     note(source, swamped(source, part, _STEPS_SIDE_BY_SIDE, operator))

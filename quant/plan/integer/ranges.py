@@ -12,6 +12,13 @@ from quantscope.quant.plan.draft import Draft
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Tensor
 
+# Beyond these inputs the output no longer changes, at 8 bits and at 16.
+_FLAT_BEYOND = {
+    "LOGISTIC": ((-6.5, 6.5), (-12.0, 12.0)),
+    "TANH": ((-3.5, 3.5), (-6.0, 6.0)),
+    "RELU": ((0.0, np.inf),) * 2,
+    "RELU6": ((0.0, 6.0),) * 2,
+}
 _INHERITING = (Scale.OF_INPUT, Scale.SHARED)
 
 
@@ -52,7 +59,10 @@ class ActivationRanges:
         limits = self._draft.statistics.remember(
             (Histogram, histogram, number_format, method), lambda: METHODS[method](histogram, number_format)
         )
-        return Choice(limits, method, f"{METHOD_LABELS[method]} of the samples")
+        origin = f"{METHOD_LABELS[method]} of the samples"
+        if method == "mse" and (heeded := _heeded(tensor, number_format, limits)) != limits:
+            return Choice(heeded, method, f"{origin}, as far as its reader tells values apart")
+        return Choice(limits, method, origin)
 
     def _settle(self, tensor: Tensor) -> Choice | None:
         draft = self._draft
@@ -83,3 +93,15 @@ class ActivationRanges:
                 continue
             for tensor in operator.outputs:
                 self._settled.setdefault(tensor, Choice(limits, None, f"following from {operator.kind}"))
+
+
+def _heeded(tensor: Tensor, number_format: Format, limits: Range) -> Range:
+    if not tensor.consumers or tensor in tensor.subgraph.outputs:
+        return limits
+    if not all(reader.kind in _FLAT_BEYOND for reader in tensor.consumers):
+        return limits
+    lows, highs = zip(
+        *(_FLAT_BEYOND[r.kind][number_format.dtype.bits > 8] for r in tensor.consumers), strict=True
+    )
+    low, high = np.clip(limits, min(lows), max(highs))
+    return (float(low), float(high)) if low < high else limits

@@ -76,7 +76,42 @@ def decide_widths(draft: Draft, ranges: ActivationRanges) -> Widths:
         raise RecipeError(
             _needs_data(draft, list(unknown), bool(widths.integer or draft.annotations.operators))
         )
+    _leave_islands_float(draft, widths)
     return widths
+
+
+def _leave_islands_float(draft: Draft, widths: Widths) -> None:
+    """Integer operators that only move values from one float operator to another would lose precision for nothing."""
+    seen: set[Operator] = set()
+    for start in list(widths.integer) if widths.floats else ():
+        island, neighbours = [start], set()
+        if start in seen:
+            continue
+        seen.add(start)
+        for operator in island:
+            producers = (tensor.producer for tensor in float_operands(operator))
+            for other in (
+                *producers,
+                *(reader for tensor in operator.outputs for reader in tensor.consumers),
+            ):
+                if other in widths.integer and other not in seen:
+                    seen.add(other)
+                    island.append(other)
+                neighbours.add(other)
+        is_wanted = any(op in draft.rules.operators or _computes(draft, op) for op in island)
+        if (
+            not is_wanted
+            and neighbours & widths.floats.keys()
+            and not neighbours & draft.annotations.operators.keys()
+        ):
+            for operator in island:
+                widths.leave_float(operator, "it only moves values between float operators")
+
+
+def _computes(draft: Draft, operator: Operator) -> bool:
+    integer = facts_of(operator).integer
+    has_constant = any(tensor in draft.constants for tensor in float_operands(operator))
+    return has_constant or integer is None or integer.scale not in (Scale.OF_INPUT, Scale.SHARED)
 
 
 def _needs_data(draft: Draft, unknown: list[Tensor], some_are_known: bool) -> str:
