@@ -1,4 +1,4 @@
-"""The `quantscope` command. Verbs go to the command line, which never imports Qt; the rest opens the window."""
+"""The `quantscope` command. Verbs go to the command line, which never imports Qt; all else to the window."""
 
 import argparse
 import os
@@ -10,6 +10,11 @@ from quantscope.quant import text
 from quantscope.quant.cli import main as cli
 
 _WITHOUT_WINDOW = f"These need no window: {', '.join(f'quantscope {verb}' for verb in cli.VERBS)}."
+_QT_REMEDY = (
+    "On Debian or Ubuntu, run: sudo apt install libegl1 libgl1 libglib2.0-0 libdbus-1-3 libfontconfig1 "
+    "libxkbcommon0 libxkbcommon-x11-0 libxcb-cursor0 libxcb-icccm4 libxcb-keysyms1 libxcb-image0 "
+    "libxcb-render-util0 libxcb-shape0 fonts-dejavu-core."
+)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -34,16 +39,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         from quantscope.gui.application import run
     except ImportError as error:
-        return _fail(f"Qt cannot be loaded: {error}. {qt_remedy()}")
+        return _fail(f"Qt cannot be loaded: {error}. {_QT_REMEDY}")
     return run(given.model, given.other, given.sample, on_no_platform=_abandon)
-
-
-def qt_remedy() -> str:
-    return (
-        "On Debian or Ubuntu: sudo apt install libegl1 libgl1 libglib2.0-0 libdbus-1-3 libfontconfig1 "
-        "libxkbcommon0 libxkbcommon-x11-0 libxcb-cursor0 libxcb-icccm4 libxcb-keysyms1 libxcb-image0 "
-        "libxcb-render-util0 libxcb-shape0 fonts-dejavu-core."
-    )
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -51,7 +48,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "quantscope",
         usage="quantscope [MODEL [OTHER]] [--sample]\n       quantscope COMMAND ...",
-        description="Inspect and quantize TensorFlow Lite (LiteRT) models. Without a command, opens the window.",
+        description="Inspect and quantize TensorFlow Lite (LiteRT) models. With no command, opens a window.",
         epilog=f"commands (each has its own --help):\n{verbs}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
@@ -76,9 +73,10 @@ def _fail(message: str) -> int:
 
 def _abandon(said: str) -> None:
     """Qt aborts as soon as this returns, so it does not."""
-    if "could not connect to display" in said and "Cannot load library" not in said:
-        display = os.environ.get("DISPLAY", "")
-        cause = f'The display "{display}" does not answer, or a library that Qt needs for it is missing.'
+    if "could not connect to display" in said:
+        cause = f'The display "{os.environ.get("DISPLAY", "")}" does not answer, so the window cannot open.'
+    elif "Could not find the Qt platform plugin" in said and (asked := os.environ.get("QT_QPA_PLATFORM")):
+        cause = f'Qt has no platform "{asked}". Unset QT_QPA_PLATFORM.'
     else:
-        cause = "Qt cannot start its window system, most often because a library is missing."
-    os._exit(_fail(f"{cause} {qt_remedy()}"))
+        cause = f"Qt cannot start its window system, most often because a library is missing. {_QT_REMEDY}"
+    os._exit(_fail(cause))

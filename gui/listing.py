@@ -13,7 +13,6 @@ class Column(NamedTuple):
     title: str
     cell: Callable[[Tensor, Plan | None], str]
     order: Callable[[Tensor, Plan | None], Any] | None = None  # by default, the cell's text
-    is_numeric: bool = False
 
 
 def stored_bytes(tensor: Tensor) -> int:
@@ -31,14 +30,13 @@ def _place(tensor: Tensor, _plan: Plan | None) -> str:
 
 
 COLUMNS = (
-    Column("#", _place, lambda tensor, _: (tensor.subgraph.index, tensor.index), True),
+    Column("#", _place, lambda tensor, _: (tensor.subgraph.index, tensor.index)),
     Column("Name", lambda tensor, _: text.plain(tensor.label)),
     Column("Shape", lambda tensor, _: text.shape(tensor), lambda tensor, _: tensor.size),
     Column(
         "Size",
         lambda tensor, _: text.size(stored_bytes(tensor)) if tensor.data else "",
         lambda tensor, _: stored_bytes(tensor),
-        True,
     ),
     Column("Type", type_change),
     Column("Decision", lambda tensor, plan: text.plain(plan.of_tensor(tensor).reason) if plan else ""),

@@ -2,16 +2,20 @@
 
 import html
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, TypeVar
 
 from PySide6.QtCore import QEvent, QModelIndex, QPersistentModelIndex, QSize, Qt
 from PySide6.QtGui import QFont, QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import (
     QAbstractItemView,
     QComboBox,
+    QFrame,
+    QGridLayout,
+    QHBoxLayout,
     QHeaderView,
     QLabel,
     QLineEdit,
+    QScrollArea,
     QSizePolicy,
     QTableView,
     QVBoxLayout,
@@ -22,6 +26,7 @@ from quantscope.gui import theme
 
 Index = QModelIndex | QPersistentModelIndex
 ROOT = QModelIndex()
+_Widget = TypeVar("_Widget", bound=QWidget)
 Tone = Literal["text", "muted", "warning", "error", "accent"]
 
 
@@ -31,6 +36,13 @@ def tip(*lines: str) -> str:
     if not shown:
         return ""
     return f"<p style='white-space:{'pre' if max(map(len, lines)) < 60 else 'pre-wrap'}'>{shown}</p>"
+
+
+def having(widget: _Widget, **properties: object) -> _Widget:
+    """Sets Qt properties, of which constructors' type stubs know only a few."""
+    for name, value in properties.items():
+        widget.setProperty(name, value)
+    return widget
 
 
 def scaled_font(font: QFont, factor: float = 1, bold: bool = False) -> QFont:
@@ -46,7 +58,8 @@ class Label(QLabel):
     def __init__(
         self,
         text: str = "",
-        tone: Tone = "text",
+        tone: _Widget = TypeVar("_Widget", bound=QWidget)
+Tone = "text",
         *,
         wraps: bool = False,
         bold: bool = False,
@@ -56,7 +69,8 @@ class Label(QLabel):
         self.setTextFormat(Qt.TextFormat.PlainText)
         self.setText(text)
         self.setWordWrap(wraps)
-        self.tone: Tone = tone
+        self.tone: _Widget = TypeVar("_Widget", bound=QWidget)
+Tone = tone
         self.setProperty("tone", tone)
         if bold or scale != 1:
             self.setFont(scaled_font(self.font(), scale, bold))
@@ -178,3 +192,66 @@ class Table(QTableView):
 
 def is_theme_change(event: QEvent) -> bool:
     return event.type() in (QEvent.Type.PaletteChange, QEvent.Type.StyleChange)
+
+
+def set_obstacle(control: QWidget, obstacle: str | None, purpose: str = "") -> None:
+    """Disables a control that does not apply. Its tooltip says why, or else what it is for."""
+    control.setEnabled(not obstacle)
+    control.setToolTip(tip(obstacle or purpose))
+
+
+def rule() -> QFrame:
+    line = having(QFrame(), objectName="rule")
+    line.setFixedHeight(1)
+    return line
+
+
+def scrolling(content: QWidget) -> QScrollArea:
+    """Scrolls up and down only."""
+    area = QScrollArea(widgetResizable=True)
+    area.setFrameShape(QFrame.Shape.NoFrame)
+    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    area.setWidget(content)
+    return area
+
+
+class Form(QGridLayout):
+    """Labelled controls, whose label column is equally wide in every form."""
+
+    def __init__(self, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self._labels: dict[QWidget, Label] = {}
+        self.setContentsMargins(0, 0, 0, 0)
+        self.setHorizontalSpacing(8)
+        self.setVerticalSpacing(5)
+        self.setColumnStretch(1, 1)
+
+    @staticmethod
+    def label_width(label: QWidget) -> int:
+        return label.fontMetrics().horizontalAdvance("Activation range") + 2
+
+    def add(self, title: str, control: QWidget) -> None:
+        row, label = len(self._labels), ElidedLabel(title, "muted")
+        label.setFixedWidth(self.label_width(label))
+        self._labels[control] = label
+        self.addWidget(label, row, 0)
+        self.addWidget(control, row, 1)
+
+    def set_obstacle(self, control: QWidget, obstacle: str | None, purpose: str = "") -> None:
+        for part in (control, self._labels[control]):
+            set_obstacle(part, obstacle, purpose)
+
+    def set_shown(self, control: QWidget, is_shown: bool) -> None:
+        for part in (control, self._labels[control]):
+            part.setVisible(is_shown)
+
+
+def side_by_side(*parts: QWidget, spacing: int = 6) -> QWidget:
+    row = QWidget()
+    layout = QHBoxLayout(row)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(spacing)
+    for part in parts:
+        layout.addWidget(part)
+    return row

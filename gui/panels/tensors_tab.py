@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, Qt
+from PySide6.QtCore import QAbstractTableModel, Qt
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import (
     QHBoxLayout,
@@ -23,16 +23,11 @@ from quantscope.quant.plan.plan import Plan
 from quantscope.schema.model import Tensor
 
 _NAME, _SIZE, _TYPE, _DECISION = 1, 3, 4, 5
-_WIDEST_CELLS = {0: "00000", 2: "000×0×0×000", _SIZE: "00.0 MB", _TYPE: "f32 → f16"}
+_WIDEST_CELLS = {0: "0:0000", 2: "000×0×0×000", _SIZE: "00.0 MB", _TYPE: "f32 → f16"}
 _NOTHING = Listing([], {}, 0)
 # Looking up a Qt enum is slow, and a view asks for every role of every cell.
 _Role = Qt.ItemDataRole
-_DISPLAY, _TIP, _ALIGNMENT, _COLOUR = (
-    int(role)
-    for role in (_Role.DisplayRole, _Role.ToolTipRole, _Role.TextAlignmentRole, _Role.ForegroundRole)
-)
-_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
-_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+_DISPLAY, _TIP, _COLOUR = (int(role) for role in (_Role.DisplayRole, _Role.ToolTipRole, _Role.ForegroundRole))
 
 
 class _Rows(QAbstractTableModel):
@@ -54,17 +49,13 @@ class _Rows(QAbstractTableModel):
         return 0 if parent.isValid() else len(COLUMNS)
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = _DISPLAY) -> Any:
-        if role not in (_DISPLAY, _ALIGNMENT) or orientation is Qt.Orientation.Vertical:
-            return None
-        column = COLUMNS[section]
-        return column.title if role == _DISPLAY else _RIGHT if column.is_numeric else _LEFT
+        is_title = role == _DISPLAY and orientation is Qt.Orientation.Horizontal
+        return COLUMNS[section].title if is_title else None
 
     def data(self, index: Index, role: int = _DISPLAY) -> Any:
-        if role not in (_DISPLAY, _TIP, _ALIGNMENT, _COLOUR):
+        if role not in (_DISPLAY, _TIP, _COLOUR):
             return None
         number, tensor = index.column(), self.listing.tensors[index.row()]
-        if role == _ALIGNMENT:
-            return _RIGHT if COLUMNS[number].is_numeric else _LEFT
         if role == _COLOUR:
             changes = self.plan is not None and self.plan.of_tensor(tensor).encoding is not None
             is_quiet = number == 0 or (number in (_TYPE, _DECISION) and not changes)
@@ -90,6 +81,7 @@ class TensorsTab(QWidget):
         self.table.setModel(self._rows)
         self.table.setItemDelegateForColumn(_DECISION, _Sentence(self))
         header = self.table.horizontalHeader()
+        header.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter)
         header.setStretchLastSection(True)
         header.setSortIndicatorShown(True)
         header.setSortIndicator(_SIZE, Qt.SortOrder.DescendingOrder)
@@ -112,7 +104,7 @@ class TensorsTab(QWidget):
 
         for signal in (self.filter.textChanged, self.kind.activated, header.sortIndicatorChanged):
             signal.connect(self._list)
-        self.table.selectionModel().currentRowChanged.connect(self._pick)
+        self.table.selectionModel().selectionChanged.connect(self._pick)
         document.model_changed.connect(self._start_over)
         document.preview_changed.connect(self._follow_preview)
         document.selection_changed.connect(self._show_selection)
@@ -154,9 +146,9 @@ class TensorsTab(QWidget):
         row = self._rows.listing.rows.get(selection) if isinstance(selection, Tensor) else None
         if row is None:
             self.table.selectionModel().clear()
-        elif row != self.table.currentIndex().row():
+        elif not self.table.selectionModel().isRowSelected(row):
             self.table.setCurrentIndex(self._rows.index(row, 0))
 
-    def _pick(self, index: QModelIndex) -> None:
-        if index.isValid():
+    def _pick(self) -> None:
+        for index in self.table.selectionModel().selectedIndexes()[:1]:
             self._document.select(self._rows.listing.tensors[index.row()])

@@ -1,0 +1,41 @@
+"""How far each value moves."""
+
+import pyqtgraph as pg
+from PySide6.QtCore import Qt
+
+from quantscope.gui import theme
+from quantscope.gui.document import Document
+from quantscope.gui.plots.plot import Plot, Steps
+from quantscope.quant import text
+
+
+class ErrorPlot(Plot):
+    def __init__(self, document: Document) -> None:
+        super().__init__("Distribution of the error", "Error (after − before)", "Count")
+        self._study, self.is_log = document.study, False
+        self.errors, self._zero = self.add(Steps()), self.add(pg.InfiniteLine(0))
+
+    def obstacle(self) -> tuple[str, str] | None:
+        found = self._study.distribution
+        if found and not found.after:
+            return "No error", "This tensor stays as it is. Give it another type to see what that would cost."
+        if found and not found.largest_error:
+            return "No error", "Every value is stored exactly."
+        return None if found and found.error else ("", "Measuring…")
+
+    def caption(self) -> str:
+        found = self._study.distribution
+        if not found or found.sqnr_db is None:
+            return ""
+        sqnr, largest = text.decibels(found.sqnr_db), text.number(found.largest_error)
+        figures = f"Signal to noise {sqnr}  ·  largest error {largest}"
+        return figures + ("  ·  estimated from the histogram" if found.is_estimate else "")
+
+    def redraw(self) -> None:
+        if (found := self._study.distribution) and found.error:
+            colours = theme.current()
+            tallest = self.errors.show_counts(found.error, self.is_log, colours.after, 0.38)
+            self._zero.setPen(colours.line, style=Qt.PenStyle.DotLine)
+            self.y_axis.set_kind("log" if self.is_log else "whole")
+            self.set_span(found.error.low, found.error.high)
+            self.box.setYRange(0, max(tallest, 1) * 1.08, padding=0)

@@ -1,0 +1,105 @@
+"""Values before and after, with the candidate ranges and two limits to drag."""
+
+from typing import Any
+
+import pyqtgraph as pg
+from PySide6.QtCore import Qt
+
+from quantscope.gui import theme
+from quantscope.gui.document import Document
+from quantscope.gui.plots.lanes import Lanes, quality
+from quantscope.gui.plots.plot import Plot, Steps
+from quantscope.quant import text
+from quantscope.quant.numerics.ranges import METHODS, Range
+
+_NARROWEST = 1e-3  # of the whole span: a range cannot be dragged shut
+
+
+class HistogramPlot(Plot):
+    def __init__(self, document: Document) -> None:
+        super().__init__("Histogram", "Value", "Count")
+        self._document, self._study = document, document.study
+        self.is_log, self._tallest = False, 1.0
+        self.before, self.after = self.add(Steps()), self.add(Steps())
+        self.lanes = Lanes(self.box, self.small_font, document.set_range)
+        self.limits = [self.add(pg.InfiniteLine(movable=True)) for _ in range(2)]
+        for line in self.limits:
+            line.addMarker("o", 0.4, 9)
+            line.setCursor(Qt.CursorShape.SizeHorCursor)
+            line.sigDragged.connect(self._drag)
+            line.sigPositionChangeFinished.connect(self._release)
+        self.box.sigResized.connect(self._fit_height)
+        self._study.dragged.connect(self._show_ranges)
+
+    def obstacle(self) -> tuple[str, str] | None:
+        return None
+
+    def caption(self) -> str:
+        question, found, chosen = self._study.question, self._study.distribution, self._study.chosen
+        if not question or not found:
+            return ""
+        if chosen:
+            limits = f"{text.number(chosen.low)} to {text.number(chosen.high)}"
+            hint = "estimate" if self._study.estimate else "drag a limit to change it"
+            return f"Range {limits}  ·  {text.share(chosen.clipped)} clipped  ·  {quality(chosen)}  ·  {hint}"
+        if question.grid and not question.can_choose and not question.stored.encoding:
+            return f"It stays {question.tensor.dtype.label}. The ranges show what plain int8 would do."
+        return f"From {text.number(found.before.low)} to {text.number(found.before.high)}"
+
+    def redraw(self) -> None:
+        if not (found := self._study.distribution):
+            return
+        colours = theme.current()
+        before = self.before.show_counts(found.before, self.is_log, colours.before, 0.38)
+        after = self.after.show_counts(found.after, self.is_log, colours.after, 0)
+        self._tallest = max(before, after, 1)
+        self.y_axis.set_kind("log" if self.is_log else "whole")
+        for line in self.limits:
+            line.setPen(colours.accent, width=1.5)
+            line.setHoverPen(colours.accent, width=3)
+        if not self._is_dragging:
+            ends = [end for c in self._study.candidates.values() for end in (c.low, c.high)]
+            low, high = min([found.before.low, *ends]), max([found.before.high, *ends])
+            self.set_span(low, high, 0.04)
+        self._show_ranges()
+
+    @property
+    def _is_dragging(self) -> bool:
+        return any(line.moving for line in self.limits)
+
+    def _show_ranges(self) -> None:
+        study, chosen = self._study, self._study.chosen
+        if not self._is_dragging:
+            for line, end in zip(self.limits, (chosen.low, chosen.high) if chosen else (0, 0), strict=True):
+                line.setVisible(chosen is not None)
+                line.setValue(end)
+        listed = [study.candidates[method] for method in METHODS if method in study.candidates]
+        can_choose = study.question is not None and study.question.can_choose
+        self.lanes.show_ranges(listed, chosen, self._range() if chosen else None, can_choose)
+        self._fit_height()
+
+    def _fit_height(self, *_: object) -> None:
+        free = max(0.45, 1 - (self.lanes.depth + 6) / max(1, self.box.height()))
+        self.box.setYRange(0, self._tallest / free, padding=0)
+
+    def _range(self) -> Range:
+        low, high = (float(f"{line.value():.4g}") for line in self.limits)
+        return low, high
+
+    def _drag(self, line: Any) -> None:
+        question = self._study.question
+        if not question or not question.grid:
+            return
+        # Every encoding holds zero, so each limit stays on its own side.
+        side, other = (-1, self.limits[1]) if line is self.limits[0] else (1, self.limits[0])
+        left, right = self.box.viewRange()[0]
+        is_symmetric = question.grid.format.symmetric
+        least = (right - left) * _NARROWEST if is_symmetric or not other.value() else 0
+        line.setValue(side * max(side * line.value(), least))
+        if is_symmetric:
+            other.setValue(-line.value())
+        self._study.drag(self._range())
+        self._show_ranges()
+
+    def _release(self, _line: Any) -> None:
+        self._document.set_range(self._range())

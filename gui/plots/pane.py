@@ -1,0 +1,160 @@
+"""The plots of the selected tensor, under one row of tabs."""
+
+from PySide6.QtCore import QRectF, QSize, Qt
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QHBoxLayout,
+    QPushButton,
+    QStackedWidget,
+    QTabBar,
+    QVBoxLayout,
+    QWidget,
+)
+
+from quantscope.gui import theme
+from quantscope.gui.document import Document
+from quantscope.gui.plots.channels import ChannelsPlot
+from quantscope.gui.plots.errors import ErrorPlot
+from quantscope.gui.plots.histogram import HistogramPlot
+from quantscope.gui.plots.values import ValuesTable
+from quantscope.gui.widgets import ElidedLabel, EmptyState, Label, set_obstacle
+from quantscope.quant import text
+from quantscope.schema.dtypes import DType
+from quantscope.schema.model import Tensor
+
+Page = HistogramPlot | ChannelsPlot | ErrorPlot | ValuesTable
+_PAGES: dict[str, type[Page]] = {
+    "Histogram": HistogramPlot,
+    "Channels": ChannelsPlot,
+    "Error": ErrorPlot,
+    "Values": ValuesTable,
+}
+
+
+class _Key(Label):
+    """An entry of the legend. `role` names its colour in the theme."""
+
+    def __init__(self, role: str) -> None:
+        super().__init__(tone="muted", scale=0.92)
+        self._role = role
+        self.setContentsMargins(14, 0, 0, 0)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(getattr(theme.current(), self._role))
+            painter.drawRoundedRect(QRectF(0, self.height() / 2 - 4.5, 9, 9), 2, 2)
+
+
+class PlotPane(QWidget):
+    def __init__(self, document: Document) -> None:
+        super().__init__()
+        self._document, self._study = document, document.study
+        self._pages: dict[str, Page] = {}
+        self.tabs = QTabBar(drawBase=False, expanding=False, usesScrollButtons=False)
+        self.tabs.setAccessibleName("Plots")
+        for title in _PAGES:
+            self.tabs.addTab(title)
+        self.name, self.caption = ElidedLabel(tone="muted"), ElidedLabel(tone="muted", scale=0.92)
+        self.name.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self.non_finite = Label(tone="warning", bold=True, scale=0.92)
+        self.log, self._before, self._after = QCheckBox("Log"), _Key("before"), _Key("after")
+        self.empty, self._stack, self.add_data = EmptyState(), QStackedWidget(), QPushButton("Add data…")
+        self.empty.column.addWidget(self.add_data, alignment=Qt.AlignmentFlag.AlignHCenter)
+        self._stack.addWidget(self.empty)
+
+        head, foot, layout = QHBoxLayout(), QHBoxLayout(), QVBoxLayout(self)
+        for row, parts in (
+            (head, (self.tabs, self.name, self.log)),
+            (foot, (self.caption, self.non_finite, self._before, self._after)),
+        ):
+            row.setSpacing(12)
+            for part in parts:
+                row.addWidget(part, int(isinstance(part, ElidedLabel)))
+        head.setContentsMargins(0, 0, 10, 0)
+        foot.setContentsMargins(10, 4, 10, 4)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        layout.addLayout(head)
+        layout.addWidget(self._stack, 1)
+        layout.addLayout(foot)
+
+        self.add_data.clicked.connect(document.data_wanted)
+        for signal in (self.tabs.currentChanged, self.log.toggled, self._study.changed):
+            signal.connect(self._show)
+        self._study.dragged.connect(self._show_caption)
+        self._show()
+
+    @property
+    def page(self) -> Page:
+        title = self.tabs.tabText(self.tabs.currentIndex())
+        if title not in self._pages:
+            self._pages[title] = _PAGES[title](self._document)
+            self._stack.addWidget(self._pages[title])
+        return self._pages[title]
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(super().minimumSizeHint().width(), 170)
+
+    def _show(self) -> None:
+        question, found, page = self._study.question, self._study.distribution, self.page
+        obstacle = self._obstacle() or page.obstacle()
+        has_counts = isinstance(page, HistogramPlot | ErrorPlot)
+        set_obstacle(
+            self.log, None if has_counts else "Only counts have one.", "A logarithmic axis shows rare values."
+        )
+        if obstacle:
+            self.empty.say(*obstacle)
+            self.add_data.setVisible(question is not None and self._wants_data(question.tensor))
+        else:
+            if isinstance(page, HistogramPlot | ErrorPlot):
+                page.is_log = self.log.isChecked()
+            page.redraw()
+        self._stack.setCurrentWidget(self.empty if obstacle else page)
+        self.name.show_text(text.plain(question.tensor.label) if question else "")
+        counts = {"NaN": found.before.nan, "infinite": found.before.infinite} if found else {}
+        self.non_finite.setText(", ".join(f"{count:,} {what}" for what, count in counts.items() if count))
+        self.non_finite.setVisible(any(counts.values()))
+        has_key = not obstacle and isinstance(page, HistogramPlot | ChannelsPlot)
+        encoding = question.stored.encoding if question else None
+        self._before.setVisible(has_key)
+        self._after.setVisible(has_key and encoding is not None)
+        self._before.setText("before" if encoding or not question else question.tensor.dtype.label)
+        self._after.setText("after")
+        self._show_caption()
+
+    def _show_caption(self) -> None:
+        self.caption.show_text("" if self._stack.currentWidget() is self.empty else self.page.caption())
+
+    def _wants_data(self, tensor: Tensor) -> bool:
+        model = self._document.model
+        is_measurable = model is not None and model.format == "tflite" and tensor.dtype is DType.FLOAT32
+        return is_measurable and not tensor.data and not self._document.calibration_samples
+
+    def _obstacle(self) -> tuple[str, str] | None:
+        question = self._study.question
+        if not question:
+            return "No tensor selected", "Select a weight or a layer to see its values before and after."
+        if self._study.failure:
+            return "The values cannot be read", self._study.failure
+        if question.has_values:
+            return None if self._study.distribution else ("", "Reading the values…")
+        tensor = question.tensor
+        if tensor.external_buffer:
+            return "Stored in another file", "Quantscope keeps the reference, and does not open that file."
+        if tensor.data:
+            return (
+                "No numbers to show",
+                f"Its {tensor.data.nbytes:,} bytes cannot be read as {text.shape(tensor)} numbers.",
+            )
+        if self._wants_data(tensor):
+            return (
+                "Computed at run time",
+                "Add calibration samples to see its histogram and candidate ranges.",
+            )
+        if self._document.calibrating.is_running:
+            return "", "Running the samples…"
+        return "Computed at run time", "It has no stored values, and none were measured."

@@ -1,0 +1,1 @@
+"""Icons, as SVG files. Black ones are tinted to suit the theme."""
