@@ -58,8 +58,7 @@ class Label(QLabel):
     def __init__(
         self,
         text: str = "",
-        tone: _Widget = TypeVar("_Widget", bound=QWidget)
-Tone = "text",
+        tone: Tone = "text",
         *,
         wraps: bool = False,
         bold: bool = False,
@@ -69,8 +68,7 @@ Tone = "text",
         self.setTextFormat(Qt.TextFormat.PlainText)
         self.setText(text)
         self.setWordWrap(wraps)
-        self.tone: _Widget = TypeVar("_Widget", bound=QWidget)
-Tone = tone
+        self.tone: Tone = tone
         self.setProperty("tone", tone)
         if bold or scale != 1:
             self.setFont(scaled_font(self.font(), scale, bold))
