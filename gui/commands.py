@@ -10,15 +10,15 @@ from PySide6.QtWidgets import QWidget
 
 from quantscope import resources
 from quantscope.gui import dialogs
+from quantscope.gui.data import kinds
+from quantscope.gui.data.sets import DataSets
 from quantscope.gui.document import Document
 from quantscope.gui.settings import Settings
 from quantscope.quant import text
 from quantscope.quant.export import check_output, default_output
-from quantscope.quant.progress import Progress
 from quantscope.quant.recipe.file import read_recipe, write_recipe
 from quantscope.quant.recipe.matching import match_rules
 from quantscope.quant.recipe.recipe import Recipe
-from quantscope.quant.samples.sample import Samples
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.model import Model
 
@@ -29,11 +29,7 @@ class Commands(QObject):
     def __init__(self, window: QWidget, document: Document, settings: Settings) -> None:
         super().__init__(window)
         self._window, self._document, self._settings = window, document, settings
-        self._reading_data, self._reading_recipe = (
-            document.jobs.add("Reading the samples"),
-            document.jobs.add(),
-        )
-        document.model_changed.connect(self._reading_data.drop)
+        self._reading_recipe = document.jobs.add()
         document.model_changed.connect(self._reading_recipe.drop)
 
     @property
@@ -82,7 +78,9 @@ class Commands(QObject):
     def open_sample(self) -> None:
         def add_its_data() -> None:
             self._document.open_other(None)
-            self._read_data(resources.SAMPLE_CALIBRATION_DATA, resources.SAMPLE_TEST_DATA)
+            DataSets.of(self._document).load(
+                {"calibration": resources.SAMPLE_CALIBRATION_DATA, "evaluation": resources.SAMPLE_TEST_DATA}
+            )
 
         if self.may_leave():
             self._document.open(resources.SAMPLE_MODEL, add_its_data)
@@ -93,20 +91,20 @@ class Commands(QObject):
 
     def take_dropped(self, paths: Sequence[Path]) -> None:
         first, has_model = paths[0], self._document.model is not None
-        is_data = first.suffix.lower() in (".npy", ".npz", ".csv")
+        is_data = kinds.is_data(first)
         if first.suffix.lower() == ".json" and has_model:
             self.open_recipe(first)
         elif is_data and has_model:
-            self._read_data(first, first)
+            self.add_data(paths)
         elif is_data or first.suffix.lower() == ".json":
             self._document.fail(f"Open a model first, then drop {first.name} on it.")
         else:
             self.open(*paths[:2])
 
-    def add_data(self) -> None:
-        kinds = "Samples (*.npz *.npy *.csv)"
-        if path := dialogs.file_to_open(self._window, "Add samples", self._folder, kinds):
-            self._read_data(path, path)
+    def add_data(self, paths: Sequence[Path] = ()) -> None:
+        from quantscope.gui.data.dialog import ask_for_data  # kept out of the launch
+
+        ask_for_data(self._document, self._window, paths)
 
     def remove_data(self) -> None:
         self._document.set_samples(None, None)
@@ -167,35 +165,8 @@ class Commands(QObject):
         if path := dialogs.file_to_save(self._window, "Export as", proposed, f"Models (*{proposed.suffix})"):
             self._document.export(path, replace=os.path.lexists(path))
 
-    def _read_data(self, calibration: Path, evaluation: Path) -> None:
-        if model := self._document.model:
-            self._reading_data.start(partial(_open_data, model, calibration, evaluation), self._take_data)
-
-    def _take_data(self, found: tuple[Samples, Samples, list[str]]) -> None:
-        calibration, evaluation, warnings = found
-        self._document.set_samples(calibration, evaluation)
-        if warnings:
-            self._document.tell("warning", "\n".join(warnings))
-
 
 def _fitting_recipe(model: Model, path: Path) -> Recipe:
     recipe = read_recipe(path)
     match_rules(model, recipe)
     return recipe
-
-
-def _open_data(
-    model: Model, calibration: Path, evaluation: Path, progress: Progress
-) -> tuple[Samples, Samples, list[str]]:
-    from quantscope.quant.samples.loader import open_samples
-    from quantscope.quant.samples.request import DataPath, DataRequest
-
-    opened = {
-        path: open_samples(model, DataRequest((DataPath(path),)), progress)
-        for path in {calibration, evaluation}
-    }
-    return (
-        opened[calibration],
-        opened[evaluation],
-        [said for samples in opened.values() for said in samples.warnings],
-    )

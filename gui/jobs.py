@@ -157,6 +157,7 @@ class Jobs(QObject):
 
     changed = Signal()
     failed = Signal(str)
+    closed = Signal()  # every thread has ended
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
@@ -183,3 +184,4 @@ class Jobs(QObject):
             job.drop()
         for job in self._jobs:
             job.close()
+        self.closed.emit()

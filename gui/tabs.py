@@ -21,6 +21,7 @@ class Tab(NamedTuple):
 TABS = (
     Tab("Graph", "panels.graph_tab:GraphTab"),
     Tab("Tensors", "panels.tensors_tab:TensorsTab"),
+    Tab("Compare", "compare.tab:CompareTab", shows_plots=False),
 )
 
 

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QVBoxLayou
 
 from quantscope.gui import appearance
 from quantscope.gui.commands import Commands
+from quantscope.gui.compare.status import QualityFigure
 from quantscope.gui.document import Document
 from quantscope.gui.garbage import Collector
 from quantscope.gui.menus import Menus
@@ -42,6 +43,7 @@ class MainWindow(QMainWindow):
             Inspector(document),
         )
         self.messages, self.status = Messages(document), StatusBar(document)
+        self.status.add_figure(QualityFigure(document))
         self.menus = Menus(self, document, self.commands, settings, self.tabs)
         self._lay_out()
         self._connect()

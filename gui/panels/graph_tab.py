@@ -1,9 +1,11 @@
 """The graph view, joined to the document: its selection, its plan and its rules."""
 
+from dataclasses import replace
 from functools import partial
 
 from PySide6.QtWidgets import QVBoxLayout, QWidget
 
+from quantscope.gui.compare.comparisons import Comparisons
 from quantscope.gui.document import Document
 from quantscope.gui.graph import figures
 from quantscope.gui.graph.marks import Choice, Item, Marks, NumericOverlay, Overlay
@@ -23,6 +25,7 @@ from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Model, Operator, Tensor
 
 _FLOATS = (DType.FLOAT32, DType.FLOAT16)
+_STALE = " (stale)"
 
 
 class GraphTab(QWidget):
@@ -31,6 +34,8 @@ class GraphTab(QWidget):
         self._document, self._job = document, document.jobs.add()
         self._figures: list[Overlay] = []  # precision, then the costs
         self._errors: list[NumericOverlay] = []
+        self._comparisons = Comparisons.of(document)
+        self._followed: object = None
         self.view = GraphView(document.jobs)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -43,13 +48,33 @@ class GraphTab(QWidget):
         document.model_changed.connect(self._start_over)
         document.selection_changed.connect(self._follow_selection)
         document.preview_changed.connect(self._follow_preview)
+        self._comparisons.changed.connect(self._follow_comparison)
         self._start_over()
 
     def show_comparison(self, comparison: Comparison | None) -> None:
         """Offers the layers' errors as overlays. The comparison's original must be the document's model."""
         model = self._document.model
-        self._errors = figures.error_overlays(model, comparison) if model else []
-        self.view.set_overlays([*self._figures, *self._errors])
+        self._show_errors(figures.error_overlays(model, comparison) if model else [])
+
+    def _follow_comparison(self) -> None:
+        result, why = self._comparisons.result, self._comparisons.staleness
+        if (result, why) == self._followed:
+            return
+        self._followed = result, why
+        if result and why:
+            hint = f"Stale figures. {why}"
+            self._show_errors([replace(o, title=o.title + _STALE, hint=hint) for o in result.overlays])
+        elif result:
+            self._show_errors(result.overlays)
+        else:
+            self.show_comparison(None)
+
+    def _show_errors(self, errors: list[NumericOverlay]) -> None:
+        shown, earlier, self._errors = self.view.overlay, self._errors, errors
+        self.view.set_overlays([*self._figures, *errors])
+        for before, after in zip(earlier, errors, strict=False):
+            if before is shown:  # the choice outlasts a change of title
+                self.view.show_overlay(after.title if after.values else before.title.removesuffix(_STALE))
 
     def _start_over(self) -> None:
         self._job.drop()
@@ -57,7 +82,8 @@ class GraphTab(QWidget):
         self.view.set_model(self._document.model)
         # The document starts at the largest weight, but a graph is read from its input.
         self.view.set_selection(self._document.selection, reveal=False)
-        self.show_comparison(None)
+        self._followed = None
+        self._follow_comparison()
         self._follow_preview()
 
     def _follow_selection(self) -> None:

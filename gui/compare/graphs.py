@@ -1,0 +1,123 @@
+"""Two graphs side by side, with one selection."""
+
+from dataclasses import replace
+from functools import partial
+
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QSizePolicy, QSplitter, QVBoxLayout, QWidget
+
+from quantscope.gui.compare.comparisons import Comparisons
+from quantscope.gui.compare.key import Key
+from quantscope.gui.compare.links import Links, link
+from quantscope.gui.document import Document
+from quantscope.gui.graph.figures import error_overlays
+from quantscope.gui.graph.marks import Item, NumericOverlay
+from quantscope.gui.graph.view import GraphView
+from quantscope.quant import text
+from quantscope.schema.model import Model, Operator
+
+
+class GraphsPage(QSplitter):
+    def __init__(self, document: Document) -> None:
+        super().__init__()
+        self._document, self._comparisons = document, Comparisons.of(document)
+        self._job = document.jobs.add()
+        self.links: Links | None = None
+        self._has_moved = False  # until the selection moves, both graphs open at their input
+        self._errors: list[NumericOverlay] | None = None
+        self.left, self.right = GraphView(document.jobs), GraphView(document.jobs)
+        self.titles = Key("before"), Key("after")
+        for view, title in zip((self.left, self.right), self.titles, strict=True):
+            self.addWidget(_titled(view, title))
+            view.exported.connect(lambda path: document.tell("done", f"Saved the graph as {path}."))
+            view.toolbar.overlays.activated.connect(partial(self._share_overlay, view))
+        self.setChildrenCollapsible(False)
+        self.setSizes([1000, 1000])
+        self.left.selected.connect(document.select)
+        self.right.selected.connect(self._select_counterpart)
+        document.selection_changed.connect(self._follow_selection)
+        self._comparisons.changed.connect(self._follow)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self._follow()
+
+    def _follow(self) -> None:
+        """Out of sight it lays nothing out, and only lets go of what is no longer open."""
+        model, other, preview = self._document.model, self._comparisons.other, self._document.preview
+        wanted = other or (preview.result.model if preview else None)
+        if model is not self.left.model or wanted is not self.right.model:
+            self._job.drop()
+            self.links = self._errors = None
+            shown = self.isVisible()
+            if model is not self.left.model:
+                self._has_moved = False
+                self.left.set_model(model if shown else None)
+                self.left.set_selection(self._document.selection, reveal=False)
+            self.right.set_model(wanted if shown else None)
+            if shown and model and (source := other or (preview and preview.result)):
+                self._job.start(partial(link, model, source), self._take_links)
+        stale = " (stale)" if not other and self._document.preview_is_stale else ""
+        result = f"The recipe's result, {text.size(preview.size)}{stale}" if preview else "No result yet"
+        self.titles[0].show_text(_title(model))
+        self.titles[1].show_text(_title(other) or result)
+        self._show_overlays()
+
+    def _take_links(self, links: Links) -> None:
+        self.links = links
+        self._show_overlays()
+        self._select_right(reveal=self._has_moved)
+
+    def _show_overlays(self) -> None:
+        result, links, model = self._comparisons.result, self.links, self.left.model
+        errors = result.overlays if result and not self._comparisons.staleness else []
+        if links and model and errors != self._errors:
+            self._errors = errors
+            errors = errors or error_overlays(model, None)
+            self.left.set_overlays([links.precisions[0], *errors])
+            self.right.set_overlays([links.precisions[1], *(_carried(overlay, links) for overlay in errors)])
+
+    def _share_overlay(self, chosen_in: GraphView, _index: int) -> None:
+        for view in (self.left, self.right):
+            view.show_overlay(chosen_in.overlay.title if chosen_in.overlay else "")
+
+    def _select_counterpart(self, item: Item | None) -> None:
+        """What has no counterpart, such as an added QUANTIZE, stays selected on the right alone."""
+        self._document.select(self.links.back.get(item) if self.links and item else None)
+        self.right.set_selection(item, reveal=False)
+
+    def _follow_selection(self) -> None:
+        self._has_moved = self.left.model is self._document.model
+        self.left.set_selection(self._document.selection)
+        self._select_right(reveal=True)
+
+    def _select_right(self, reveal: bool) -> None:
+        item = self._document.selection
+        self.right.set_selection(self.links.forth.get(item) if self.links and item else None, reveal=reveal)
+
+
+def _title(model: Model | None) -> str:
+    file = model.file if model else None
+    return f"{text.plain(file.path.name)}, {text.size(file.size)}" if file else ""
+
+
+def _carried(overlay: NumericOverlay, links: Links) -> NumericOverlay:
+    pairs = ((links.forth.get(operator), value) for operator, value in overlay.values.items())
+    return replace(overlay, values={other: value for other, value in pairs if isinstance(other, Operator)})
+
+
+def _titled(view: GraphView, title: Key) -> QWidget:
+    bar = view.toolbar
+    for button in (bar.zoom_out, bar.zoom, bar.zoom_in, bar.export):  # the wheel and the keys still zoom
+        button.hide()
+    whole = QWidget()
+    whole.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
+    whole.setMinimumWidth(180)
+    head, column = QVBoxLayout(), QVBoxLayout(whole)
+    head.setContentsMargins(8, 6, 8, 0)
+    head.addWidget(title)
+    column.setContentsMargins(0, 0, 0, 0)
+    column.setSpacing(0)
+    column.addLayout(head)
+    column.addWidget(view, 1)
+    return whole

@@ -1,0 +1,107 @@
+"""Layer by layer: the chart, the ranking, and the selected layer's activations."""
+
+from PySide6.QtCore import QModelIndex, Qt
+from PySide6.QtWidgets import QHBoxLayout, QSplitter, QStackedWidget, QVBoxLayout, QWidget
+
+from quantscope.gui.compare.charts import ActivationPlot, LayerChart
+from quantscope.gui.compare.comparisons import Result
+from quantscope.gui.compare.key import Key
+from quantscope.gui.compare.rows import RowTable
+from quantscope.gui.document import Document
+from quantscope.gui.widgets import ElidedLabel, EmptyState
+from quantscope.quant import text
+from quantscope.quant.measure.wording import ratio_text
+
+
+class LayersPage(QStackedWidget):
+    def __init__(self, document: Document) -> None:
+        super().__init__()
+        self._document = document
+        self._result: Result | None = None
+        self._is_following = False
+        self.chart, self.activations = LayerChart(), ActivationPlot()
+        self.table = RowTable("Layers, the worst first", ("Worst first", "Own", "Accum."))
+        self.caption, self.name = ElidedLabel(tone="muted", scale=0.92), ElidedLabel(bold=True, scale=0.92)
+        self.unmatched, self.no_layer, self._detail = EmptyState(), EmptyState(), QStackedWidget()
+        self._detail.addWidget(self.no_layer)
+        self._detail.addWidget(self.activations)
+        own = Key("after", "own error", "What the layer adds when it is given the original's inputs.")
+        total = Key("text", "accumulated", "With the error of every layer before it.", is_line=True)
+        below, self._whole = QSplitter(), QSplitter(Qt.Orientation.Vertical)
+        below.addWidget(self.table)
+        below.addWidget(_headed(self._detail, self.name, Key("before", "before"), Key("after", "after")))
+        self._whole.addWidget(_headed(self.chart, self.caption, own, total))
+        self._whole.addWidget(below)
+        for splitter in (below, self._whole):
+            splitter.setChildrenCollapsible(False)
+            splitter.setSizes([1000, 1000])
+        self.addWidget(self._whole)
+        self.addWidget(self.unmatched)
+
+        self.chart.picked.connect(self._select)
+        self.table.selectionModel().currentRowChanged.connect(self._select_row)
+        document.selection_changed.connect(self._follow_selection)
+
+    def show_result(self, result: Result) -> None:
+        self._result, found = result, result.comparison
+        self.setCurrentWidget(self._whole if found.layers else self.unmatched)
+        why = [said for said in (*found.warnings, *found.notes) if "layers" in said]
+        self.unmatched.say("No layers to compare", " ".join(why) or "None computes real values in both.")
+        data = text.counted(found.layer_samples, "synthetic sample" if found.synthetic else "sample")
+        self.caption.show_text(f"{text.counted(len(found.layers), 'layer')} on {data}. Taller is worse.")
+        self.chart.show_layers(found.layers)
+
+        def cells(row: int) -> tuple[str, str, str]:
+            layer = found.layers[place := result.ranking[row]]
+            return f"{place + 1}  {layer.kind}", ratio_text(layer.own_sqnr_db), ratio_text(layer.sqnr_db)
+
+        self.table.show_rows(len(found.layers), cells)
+        self._follow_selection()
+
+    def _select_row(self, index: QModelIndex) -> None:
+        if self._result and index.isValid() and not self._is_following:
+            self._select(self._result.ranking[index.row()])
+
+    def _select(self, place: int) -> None:
+        if self._result:
+            self._document.select(self._result.operators[place])
+
+    def _follow_selection(self) -> None:
+        result, selection = self._result, self._document.selection
+        if result is None:
+            return
+        place = result.place_of(selection)
+        self.chart.show_selection(place)
+        layer = None if place is None else result.comparison.layers[place]
+        self._is_following = True
+        if place is None:
+            self.table.clearSelection()
+        else:
+            self.table.selectRow(result.ranking.index(place))
+        self._is_following = False
+        self.name.show_text(text.plain(layer.name) if layer else "")
+        if layer and layer.before:
+            self.activations.show_layer(layer)
+        elif layer:
+            self.no_layer.say("No histogram", "This layer's output holds no finite value.")
+        elif selection:
+            self.no_layer.say("Not compared", "The selection has no measured match in the other model.")
+        else:
+            self.no_layer.say("No layer selected", "Click a bar to see its output before and after.")
+        self._detail.setCurrentWidget(self.activations if layer and layer.before else self.no_layer)
+
+
+def _headed(body: QWidget, title: QWidget, *keys: Key) -> QWidget:
+    whole, head = QWidget(), QHBoxLayout()
+    head.setContentsMargins(10, 5, 12, 5)
+    head.setSpacing(12)
+    head.addWidget(title, 1)
+    for key in keys:
+        key.setFixedWidth(key.sizeHint().width())
+        head.addWidget(key)
+    column = QVBoxLayout(whole)
+    column.setContentsMargins(0, 0, 0, 0)
+    column.setSpacing(0)
+    column.addLayout(head)
+    column.addWidget(body, 1)
+    return whole

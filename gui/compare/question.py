@@ -1,0 +1,47 @@
+"""What a comparison depends on. A result is stale exactly when its question is not the present one."""
+
+from dataclasses import dataclass
+
+from quantscope.gui.document import Document
+from quantscope.quant.recipe.recipe import Recipe
+from quantscope.quant.samples.sample import Samples
+from quantscope.schema.model import Model
+
+_LARGE_BYTES = 128 * 10**6  # running two of these takes much of a laptop's memory
+
+
+@dataclass(frozen=True)
+class Question:
+    model: Model
+    other: Model | None  # None for the recipe's result
+    recipe: Recipe | None
+    calibration: Samples | None
+    samples: Samples | None  # None for synthetic ones
+
+    @staticmethod
+    def of(document: Document, other: Model | None = None) -> "Question | None":
+        """None without a model."""
+        model, samples = document.model, document.evaluation_samples
+        if model and other:
+            return Question(model, other, None, None, samples)
+        return model and Question(model, None, document.recipe, document.calibration_samples, samples)
+
+    @property
+    def can_run(self) -> bool:
+        return all(model.format == "tflite" for model in (self.model, self.other) if model)
+
+    @property
+    def is_large(self) -> bool:
+        """If so, it runs only when the user asks."""
+        return any(m and m.file and m.file.size > _LARGE_BYTES for m in (self.model, self.other))
+
+    def change_since(self, earlier: "Question") -> str:
+        """A sentence; empty if nothing changed."""
+        if self.other is not earlier.other:
+            return "They are of another file than the one now chosen."
+        differences = {
+            "recipe": self.recipe != earlier.recipe,
+            "data": self.samples is not earlier.samples or self.calibration is not earlier.calibration,
+        }
+        changed = " and the ".join(name for name, differs in differences.items() if differs)
+        return f"The {changed} changed after they were measured." if changed else ""

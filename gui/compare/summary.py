@@ -1,0 +1,181 @@
+"""The figures of the whole model."""
+
+from PySide6.QtCore import QRectF, Qt, Signal
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QGridLayout, QWidget
+
+from quantscope.gui import theme
+from quantscope.gui.compare.comparisons import Result
+from quantscope.gui.compare.rows import RowTable
+from quantscope.gui.data.cards import Card, CardGrid, Sheet, line
+from quantscope.gui.data.trial import for_the_window
+from quantscope.gui.widgets import Label, tip
+from quantscope.quant import text
+from quantscope.quant.measure import wording
+from quantscope.quant.measure.comparison import Accuracy, Comparison
+
+_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+_WORST_SHOWN = 3
+_OUTPUTS_SHOWN = 6
+
+
+class SummaryPage(Sheet):
+    layer_chosen = Signal(object)  # an operator of the original
+
+    def __init__(self) -> None:
+        super().__init__("Summary of the comparison")
+
+    def show_result(self, result: Result) -> None:
+        found = result.comparison
+        halves = [_sizes(found), *([_accuracy(found.accuracy)] if found.accuracy else [])]
+        parts: list[QWidget] = [_warning(said) for said in found.warnings]
+        parts += [CardGrid(_tiles(found), 140, 4), CardGrid(halves, 300, len(halves)), _outputs(found)]
+        if found.worst_layers:
+            parts.append(self._worst_layers(result))
+        notes = (f"Measured on {wording.samples_text(found)}.", *found.notes)
+        parts.append(Label("\n".join(map(for_the_window, notes)), "muted", wraps=True, scale=0.92))
+        self.show_parts(parts)
+
+    def _worst_layers(self, result: Result) -> Card:
+        layers = result.comparison.worst_layers[:_WORST_SHOWN]
+        self.worst = table = RowTable(
+            "Worst layers", ("Layers that add the most error", "Own", "Accumulated")
+        )
+        cells = [
+            (f"{layer.kind}  {layer.name}", *map(wording.ratio_text, (layer.own_sqnr_db, layer.sqnr_db)))
+            for layer in layers
+        ]
+        table.show_rows(len(cells), cells.__getitem__)
+        table.fit_height(_WORST_SHOWN)
+        table.viewport().setCursor(Qt.CursorShape.PointingHandCursor)
+        for signal in (table.clicked, table.activated):
+            signal.connect(lambda at: self.layer_chosen.emit(result.operators[result.ranking[at.row()]]))
+        return _framed(table)
+
+
+class _Spans(QWidget):
+    """A bar for the original above one for the other file, each between two fractions of the width."""
+
+    def __init__(self, *spans: tuple[str, float, float]) -> None:
+        super().__init__()
+        self._spans = spans
+        self.setMinimumWidth(24)
+
+    def paintEvent(self, _event: QPaintEvent) -> None:
+        thickness = 6
+        top = (self.height() - (thickness + 1) * len(self._spans)) / 2
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(Qt.PenStyle.NoPen)
+            for row, (role, start, end) in enumerate(self._spans):
+                painter.setBrush(getattr(theme.current(), role))
+                width = max(1.5, (end - start) * self.width()) if end > start else 0
+                bar = QRectF(start * self.width(), top + row * (thickness + 1), width, thickness)
+                painter.drawRoundedRect(bar, 2, 2)
+
+
+def _tiles(found: Comparison) -> list[Card]:
+    before, after, accuracy = found.original, found.quantized, found.accuracy
+    size = wording.factor_text(before.size, after.size, "smaller", "larger")
+    speed = wording.factor_text(before.seconds, after.seconds, "faster", "slower")
+    data = "synthetic inputs" if found.synthetic else text.counted(found.samples, "sample")
+    worst = "Worst output" if len(found.outputs) > 1 else "Output"
+    agreement = "" if found.agreement is None else wording.percent_text(found.agreement)
+    if accuracy:
+        was = f"from {wording.percent_text(accuracy.original)}"
+        verdict = "Accuracy", wording.percent_text(accuracy.quantized), was, f"{agreement} agree"
+    elif agreement:
+        verdict = "Top-1 agreement", agreement, f"on {data}", "accuracy needs labels"
+    else:
+        largest = max((output.largest_error for output in found.outputs), default=0)
+        verdict = "Largest error", text.number(largest), "in any output", "no classes to compare"
+    latencies = [wording.duration_text(side.seconds) for side in (after, before)]
+    tiles = [
+        _tile("Size", text.size(after.size), f"from {text.size(before.size)}", size),
+        _tile(worst, wording.ratio_text(found.sqnr_db), "signal to noise", f"on {data}"),
+        _tile(*verdict),
+        _tile("Latency here", latencies[0], f"from {latencies[1]}", speed),
+    ]
+    tiles[-1].setToolTip(tip("The median run on one thread of this machine. Your device will differ."))
+    return tiles
+
+
+def _tile(title: str, figure: str, *remarks: str) -> Card:
+    card = Card()
+    card.column.addWidget(line(title, "muted"))
+    card.column.addWidget(line(figure, bold=True, scale=1.75))
+    for remark in remarks:
+        card.column.addWidget(line(remark, "muted", scale=0.92))
+    return card
+
+
+def _panel(title: str, *headings: str) -> tuple[Card, QGridLayout]:
+    """Rows of a name, bars and two figures."""
+    card, grid = Card(), QGridLayout()
+    grid.setHorizontalSpacing(12)
+    grid.setVerticalSpacing(5)
+    grid.setColumnStretch(1, 1)
+    grid.addWidget(Label(title, bold=True), 0, 0, 1, 2)
+    for column, heading in enumerate(headings, 2):
+        grid.addWidget(Label(heading, "muted", scale=0.92), 0, column, _RIGHT)
+    card.column.addLayout(grid)
+    return card, grid
+
+
+def _add_row(grid: QGridLayout, name: str, bars: _Spans, *figures: str) -> None:
+    row = grid.rowCount()
+    grid.addWidget(Label(name), row, 0)
+    grid.addWidget(bars, row, 1)
+    for column, figure in enumerate(figures, 2):
+        grid.addWidget(Label(figure), row, column, _RIGHT)
+
+
+def _sizes(found: Comparison) -> Card:
+    card, grid = _panel("Size by kind", "Original", "Quantized")
+    before, after = dict(found.original.bytes_by_kind), dict(found.quantized.bytes_by_kind)
+    most = max(1, *before.values(), *after.values())
+    for kind in before:
+        bars = _Spans(("before", 0, before[kind] / most), ("after", 0, after[kind] / most))
+        _add_row(grid, kind.capitalize(), bars, text.size(before[kind]), text.size(after[kind]))
+    card.column.addStretch()
+    return card
+
+
+def _accuracy(accuracy: Accuracy) -> Card:
+    card, grid = _panel("Accuracy", "95% interval")
+    ours, theirs = accuracy.interval(accuracy.original), accuracy.interval(accuracy.quantized)
+    low, high = min(ours[0], theirs[0]), max(ours[1], theirs[1])
+    for name, role, interval in (("Original", "before", ours), ("Quantized", "after", theirs)):
+        start, end = ((bound - low) / (high - low) for bound in interval)
+        _add_row(grid, name, _Spans((role, start, end)), "{:.1%} to {:.1%}".format(*interval))
+    least, most = accuracy.drop_interval
+    grid.addWidget(line(f"Change {0 - 100 * accuracy.drop:+.2f} points"), 3, 0, 1, 2)
+    grid.addWidget(Label(f"{-100 * most:+.2f} to {-100 * least:+.2f}"), 3, 2, _RIGHT)
+    counts = f"{accuracy.lost:,} lost and {accuracy.gained:,} gained, of {accuracy.samples:,}"
+    grid.addWidget(line(counts + (": within chance" if least <= 0 <= most else ""), "muted"), 4, 0, 1, 3)
+    card.column.addStretch()
+    return card
+
+
+def _outputs(found: Comparison) -> Card:
+    table, rows = (
+        RowTable("Outputs", ("Output", "Signal to noise", "Largest error")),
+        wording.output_rows(found),
+    )
+    table.show_rows(len(rows), rows.__getitem__)
+    table.fit_height(_OUTPUTS_SHOWN)
+    table.setSelectionMode(RowTable.SelectionMode.NoSelection)
+    return _framed(table)
+
+
+def _framed(table: RowTable) -> Card:
+    card = Card(6)
+    card.column.addWidget(table)
+    return card
+
+
+def _warning(said: str) -> Card:
+    card = Card()
+    card.tone = "warning"
+    card.column.addWidget(Label(for_the_window(said), wraps=True))
+    return card

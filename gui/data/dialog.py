@@ -1,0 +1,252 @@
+"""Add data: describes samples, shows what the model would receive, and hands them to the document."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QDialog,
+    QDialogButtonBox,
+    QHBoxLayout,
+    QProgressBar,
+    QVBoxLayout,
+    QWidget,
+)
+
+from quantscope.gui.data.cards import Card, CardGrid, Drawing, Sheet, line
+from quantscope.gui.data.form import DataForm, button
+from quantscope.gui.data.sets import USES, DataSet, DataSets, Use
+from quantscope.gui.data.trial import Glimpse, Trial, for_the_window, inputs_text, try_request
+from quantscope.gui.document import Document
+from quantscope.gui.widgets import ElidedLabel, Label, Tone, set_obstacle, tip
+from quantscope.quant import text
+from quantscope.quant.samples.request import DataError, DataRequest
+from quantscope.quant.samples.sample import Samples
+
+_TYPING_MS = 200
+_PURPOSES: dict[Use, str] = {
+    "calibration": "Sets activation ranges and guides rounding, so it changes the exported file.",
+    "evaluation": "Measures quality. It never changes the exported file.",
+}
+_FORMATS = "Add or drop .npy, .npz or .csv files, or a folder of images or WAV clips."
+
+
+class DataDialog(QDialog):
+    def __init__(self, document: Document, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        model = document.model
+        assert model is not None
+        self._document, self._model, self._sets = document, model, DataSets.of(document)
+        self._job = self._sets.trying
+        self._ready: tuple[DataRequest, Samples] | None = None
+        self._changing: tuple[Use, ...] = ()
+        self._typing = QTimer(self, singleShot=True, interval=_TYPING_MS)
+        self.setWindowTitle("Add data")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.setAcceptDrops(True)
+
+        self.form = DataForm([str(signature.key) for signature in model.signatures], self._sets.folder)
+        self.uses = {use: QCheckBox(f"Use for {use}") for use in USES}
+        self.sheet, self.consequence = Sheet("Preview"), ElidedLabel(tone="muted")
+        self.bar = QProgressBar(textVisible=False, maximum=100)
+        self.bar.setAccessibleName("Checking the samples")
+        self.bar.setFixedSize(120, 6)
+        self.buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
+        self.use = self.buttons.addButton("Use these samples", QDialogButtonBox.ButtonRole.AcceptRole)
+        self.use.setDefault(True)
+        self.held = Card()
+        self._held_rows: list[QWidget] = []
+        self._lay_out()
+
+        taken = {use for held in self._sets.in_use for use in held.uses}
+        for use, box in self.uses.items():
+            box.setToolTip(tip(_PURPOSES[use]))
+            box.setChecked(use not in taken or (len(taken) == len(USES) and use == "evaluation"))
+            box.toggled.connect(self._show_consequence)
+        self.form.changed.connect(self._edited)
+        self._typing.timeout.connect(self._try)
+        self._job.changed.connect(self._show_progress)
+        self.buttons.accepted.connect(self._put_to_use)
+        self.buttons.rejected.connect(self.reject)
+        document.model_changed.connect(self.reject)
+        document.samples_changed.connect(self._show_held)
+        self._show_held()
+        self._try()
+        self.resize(960, 620)
+
+    def _lay_out(self) -> None:
+        self.form.setFixedWidth(max(310, self.form.minimumSizeHint().width()))
+        left, right, head = QVBoxLayout(), QVBoxLayout(), QHBoxLayout()
+        left.addWidget(self.form, 1)
+        left.addSpacing(8)
+        for box in self.uses.values():
+            left.addWidget(box)
+        head.addWidget(Label("What the model receives", bold=True), 1)
+        head.addWidget(self.bar)
+        right.addLayout(head)
+        right.addWidget(Label(inputs_text(self._model), "muted", wraps=True))
+        right.addWidget(self.sheet, 1)
+        middle, foot, layout = QHBoxLayout(), QHBoxLayout(), QVBoxLayout(self)
+        middle.setSpacing(18)
+        for side in (left, right):
+            side.setSpacing(6)
+            middle.addLayout(side, int(side is right))
+        foot.addWidget(self.consequence, 1)
+        foot.addWidget(self.buttons)
+        layout.setContentsMargins(16, 14, 16, 14)
+        layout.setSpacing(12)
+        layout.addWidget(self.held)
+        layout.addLayout(middle, 1)
+        layout.addLayout(foot)
+
+    @property
+    def chosen_uses(self) -> list[Use]:
+        return [use for use, box in self.uses.items() if box.isChecked()]
+
+    def done(self, result: int) -> None:
+        self._typing.stop()
+        self._job.drop()
+        super().done(result)
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if any(url.isLocalFile() for url in event.mimeData().urls()):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        self.form.add([Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()])
+
+    def _edited(self) -> None:
+        self._job.drop()
+        self._ready = None
+        self._typing.start()
+        self._show_consequence()
+
+    def _try(self) -> None:
+        try:
+            request = self.form.request()
+        except DataError as error:
+            return self._show_failure(str(error))
+        work = partial(try_request, self._model, request)
+        self._job.start(work, partial(self._show_trial, request), self._show_failure)
+
+    def _show_progress(self) -> None:
+        self.bar.setVisible(self._job.is_running)
+        self.bar.setValue(round(100 * (self._job.fraction or 0)))
+
+    def _show_failure(self, message: str) -> None:
+        self.sheet.show_parts([_remark("error", "These samples cannot be used", for_the_window(message))])
+
+    def _show_trial(self, request: DataRequest | None, trial: Trial) -> None:
+        samples = trial.samples
+        if samples is None:
+            return self._ask(trial)
+        if request:
+            self._ready = request, samples
+            parts = [_remark(None, text.plain(samples.description), *map(for_the_window, samples.notes))]
+            parts += [_remark("warning", "", for_the_window(said)) for said in samples.warnings]
+        else:
+            stand_in = "Without evaluation data, seeded synthetic inputs such as these are used."
+            parts = [_remark("accent", "No files yet", _FORMATS, stand_in)]
+        self.sheet.show_parts([*parts, CardGrid([_card(glimpse) for glimpse in trial.glimpses], 124)])
+        self._show_consequence()
+
+    def _ask(self, trial: Trial) -> None:
+        if trial.needs_scaling:
+            question = "How were pixels scaled in training?"
+            why = "The model does not say, and a guess would spoil every figure. Choose a scaling, or type "
+            why += "the mean and std."
+        else:
+            question = "Which column holds the classes?"
+            why = f"Several could: {text.listed(trial.columns, 10)}. Choose one under Column."
+            self.form.offer_columns(trial.columns)
+        if self.focusWidget() not in (self.form.labels, self.form.mean, self.form.std):
+            (self.form.scaling if trial.needs_scaling else self.form.column).setFocus()
+        self.sheet.show_parts([_remark("accent", question, why)])
+
+    def _show_consequence(self) -> None:
+        uses = self.chosen_uses
+        obstacle = None if uses else "Tick calibration, evaluation or both."
+        set_obstacle(self.use, obstacle if self._ready else "Add samples that fit the model.")
+        taken = [use for held in self._sets.in_use for use in held.uses if use in uses]
+        if taken and self._ready:
+            obstacle = f"This replaces the {' and '.join(taken)} samples."
+        elif len(uses) == len(USES) and self._ready:
+            obstacle = "Quality looks a little better on the samples that calibrated the model."
+        self.consequence.show_text(obstacle or "")
+
+    def _show_held(self) -> None:
+        for row in self._held_rows:
+            row.hide()
+            row.deleteLater()
+        self._held_rows = [self._held_row(held) for held in self._sets.in_use]
+        for row in self._held_rows:
+            self.held.column.addWidget(row)
+        self.held.setVisible(bool(self._held_rows))
+        self._show_consequence()
+
+    def _held_row(self, held: DataSet) -> QWidget:
+        row, uses = QWidget(), " and ".join(held.uses)
+        title = Label(uses.capitalize(), bold=True)
+        title.setMinimumWidth(title.fontMetrics().horizontalAdvance("Calibration") + 12)
+        layout = QHBoxLayout(row)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(title)
+        layout.addWidget(line(held.samples.description, "muted"), 1)
+        change, remove = button("Change"), button("Remove")
+        change.setEnabled(held.request is not None)
+        for control, act in ((change, self._change), (remove, self._remove)):
+            control.setAccessibleName(f"{control.text()} the {uses} samples")
+            control.clicked.connect(partial(act, held))
+            layout.addWidget(control)
+        return row
+
+    def _change(self, held: DataSet) -> None:
+        assert held.request is not None
+        self._changing = held.uses
+        for use, box in self.uses.items():
+            box.setChecked(use in held.uses)
+        self.form.show_request(held.request)
+
+    def _remove(self, held: DataSet) -> None:
+        self._sets.remove(held.uses)
+
+    def _put_to_use(self) -> None:
+        if self._ready:
+            self._sets.put(self.chosen_uses, *self._ready, instead_of=self._changing)
+            self.accept()
+
+
+def ask_for_data(document: Document, parent: QWidget, paths: Sequence[Path] = ()) -> None:
+    if document.model is None:
+        return document.tell("note", "Open a model first, then add samples for it.")
+    if document.model.format != "tflite":
+        return document.tell("note", "LiteRT does not run frozen graphs, so they take no samples.")
+    dialog = next((d for d in parent.findChildren(DataDialog) if d.isVisible()), None)
+    dialog = dialog or DataDialog(document, parent)
+    if paths:
+        dialog.form.add(paths)
+    dialog.open()
+
+
+def _remark(tone: Tone | None, title: str, *lines: str) -> Card:
+    card = Card()
+    card.tone = tone
+    if title:
+        card.column.addWidget(Label(title, tone or "text", wraps=True, bold=True))
+    for words in lines:
+        card.column.addWidget(Label(words, "text" if tone else "muted", wraps=True))
+    return card
+
+
+def _card(glimpse: Glimpse) -> Card:
+    card = Card(8)
+    card.column.setSpacing(0)
+    card.column.addWidget(Drawing(glimpse.picture, glimpse.curve, 96))
+    card.column.addWidget(line(glimpse.title, bold=True, scale=0.9))
+    for words in glimpse.lines:
+        card.column.addWidget(line(words, "muted", scale=0.9))
+    card.column.addStretch()
+    return card

@@ -1,0 +1,228 @@
+"""The fields that describe samples."""
+
+from argparse import ArgumentTypeError
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import (
+    QComboBox,
+    QFileDialog,
+    QFormLayout,
+    QHBoxLayout,
+    QLineEdit,
+    QListWidget,
+    QListWidgetItem,
+    QPushButton,
+    QSpinBox,
+    QVBoxLayout,
+    QWidget,
+)
+
+from quantscope.gui.data.kinds import DATA_SUFFIXES, TABLE_SUFFIXES, is_media
+from quantscope.gui.widgets import Choice, Label, set_obstacle, tip
+from quantscope.quant import text
+from quantscope.quant.cli.data_flags import numbers
+from quantscope.quant.samples.request import DataError, DataPath, DataRequest
+
+_SCALINGS = {
+    "As the model says": ("", ""),
+    "Pixels 0 to 255": ("0", "1"),
+    "Pixels 0 to 1": ("0", "255"),
+    "Pixels −1 to 1": ("127.5", "127.5"),
+    "ImageNet mean and std": ("123.675, 116.28, 103.53", "58.395, 57.12, 57.375"),
+}
+_OWN_SCALING = "Own values"
+
+
+class DataForm(QWidget):
+    changed = Signal()
+
+    def __init__(self, signatures: Sequence[str], folder: Path) -> None:
+        super().__init__()
+        self._folder = folder
+        self._paths: list[DataPath] = []
+        self.files = QListWidget()
+        self.files.setAccessibleName("Files and folders")
+        self.files.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.files.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.files.setMinimumHeight(48)
+        self.add_files, self.add_folder = button("Add files…"), button("Add folder…")
+        self.take_out, self.find_labels = button("Take out"), button("Browse…")
+        keys = [(key, text.elided(key, 40)) for key in signatures]
+        self.signature = Choice("Signature of the selected file", [(None, "Each that it fits"), *keys])
+        self.labels = _field("Label file", "From the data")
+        self.column = QComboBox(editable=True, insertPolicy=QComboBox.InsertPolicy.NoInsert)
+        self.column.setAccessibleName("Label column")
+        self.column.setLineEdit(_field("Label column", "Automatic"))
+        self.column.setMinimumWidth(80)
+        self.scaling = Choice("Scaling", [(name, name) for name in _SCALINGS])
+        self.scaling.setPlaceholderText(_OWN_SCALING)
+        self.scaling.setToolTip(tip("The model receives (x − mean) / std."))
+        self.mean, self.std = _field("Mean", "One, or one a channel"), _field("Std", "One, or one a channel")
+        self.limit = QSpinBox(maximum=10**9, singleStep=100, specialValueText="All samples")
+        self.limit.setAccessibleName("Sample limit")
+        self.limit.setToolTip(tip("Takes the first samples, up to this many for each signature."))
+
+        fields = QFormLayout()
+        fields.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        fields.addRow("Signature", self.signature)
+        fields.setRowVisible(0, len(signatures) > 1)
+        fields.addRow("Labels", _row(self.labels, self.find_labels))
+        for title, control in (
+            ("Column", self.column),
+            ("Scaling", self.scaling),
+            ("Mean", self.mean),
+            ("Std", self.std),
+            ("Limit", self.limit),
+        ):
+            fields.addRow(title, control)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(Label("Files and folders", bold=True))
+        layout.addWidget(self.files, 1)
+        layout.addLayout(_row(self.add_files, self.add_folder, self.take_out))
+        layout.addSpacing(8)
+        layout.addLayout(fields)
+        self._connect()
+        self._show_state()
+
+    def _connect(self) -> None:
+        self.add_files.clicked.connect(self._ask_for_files)
+        self.add_folder.clicked.connect(self._ask_for_folder)
+        self.find_labels.clicked.connect(self._ask_for_labels)
+        self.take_out.clicked.connect(self._take_out)
+        self.files.currentRowChanged.connect(self._show_state)
+        self.signature.activated.connect(self._set_signature)
+        self.scaling.activated.connect(self._set_scaling)
+        self.labels.textChanged.connect(self.column.clear)
+        for field in (self.labels, self.mean, self.std):
+            field.textChanged.connect(self.changed)
+        self.column.editTextChanged.connect(self.changed)
+        self.limit.valueChanged.connect(self.changed)
+        self.changed.connect(self._show_state)
+
+    def request(self) -> DataRequest | None:
+        """None without files. Raises DataError for a field that cannot be read."""
+        if not self._paths:
+            return None
+        labels = self.labels.text().strip()
+        return DataRequest(
+            tuple(self._paths),
+            Path(labels) if labels else None,
+            (self.column.currentText().strip() or None) if labels else None,
+            _numbers(self.mean),
+            _numbers(self.std),
+            self.limit.value() or None,
+        )
+
+    def show_request(self, request: DataRequest) -> None:
+        self.labels.setText(str(request.labels or ""))
+        self.column.setEditText(request.label_column or "")
+        for field, values in ((self.mean, request.mean), (self.std, request.std)):
+            field.setText(", ".join(f"{value:.12g}" for value in values or ()))
+        self.limit.setValue(request.limit or 0)
+        self._set_paths(request.paths, 0)
+
+    def add(self, paths: Sequence[Path]) -> None:
+        """A single table that comes with images or clips holds their labels."""
+        known = [given.path for given in self._paths]
+        new = [path for path in dict.fromkeys(paths) if path not in known or self.signature.count() > 2]
+        tables = [path for path in new if path.suffix.lower() in TABLE_SUFFIXES]
+        if len(tables) == 1 and not self.labels.text() and any(map(is_media, [*known, *new])):
+            new.remove(tables[0])
+            self.labels.setText(str(tables[0]))
+        self._set_paths([*self._paths, *map(DataPath, new)], len(known))
+
+    def offer_columns(self, columns: Sequence[str]) -> None:
+        self.column.blockSignals(True)
+        self.column.clear()
+        self.column.addItems(list(columns))
+        self.column.setCurrentIndex(-1)
+        self.column.blockSignals(False)
+
+    def _set_paths(self, paths: Sequence[DataPath], current: int) -> None:
+        self.files.clear()
+        self._paths = list(paths)
+        for given in paths:
+            name = given.path.name + (f"  →  {given.signature}" if given.signature is not None else "")
+            QListWidgetItem(text.plain(name), self.files).setToolTip(tip(text.plain(str(given.path))))
+        self.files.setCurrentRow(min(current, len(paths) - 1))
+        self.changed.emit()
+
+    def _take_out(self) -> None:
+        row = self.files.currentRow()
+        self._set_paths(self._paths[:row] + self._paths[row + 1 :], row)
+
+    def _set_signature(self) -> None:
+        row, paths = self.files.currentRow(), list(self._paths)
+        paths[row] = DataPath(paths[row].path, self.signature.currentData())
+        self._set_paths(paths, row)
+
+    def _set_scaling(self) -> None:
+        mean, std = _SCALINGS[self.scaling.currentData()]
+        self.mean.setText(mean)
+        self.std.setText(std)
+
+    def _show_state(self) -> None:
+        row = self.files.currentRow()
+        given = self._paths[row] if 0 <= row < len(self._paths) else None
+        obstacle = None if given else "Add a file first."
+        set_obstacle(self.take_out, obstacle, "Takes the selected file off this list.")
+        set_obstacle(self.signature, obstacle, "The signature that the selected file feeds.")
+        self.signature.show_value(given.signature if given else None)
+        needs_file = None if self.labels.text().strip() else "Choose a label file first."
+        set_obstacle(self.column, needs_file, "A heading in the label file, or a number counted from 1.")
+        typed, presets = (self.mean.text(), self.std.text()), list(_SCALINGS.values())
+        self.scaling.setCurrentIndex(presets.index(typed) if typed in presets else -1)
+
+    def _ask_for_files(self) -> None:
+        kinds = _kinds("Samples", DATA_SUFFIXES)
+        self._ask("Add files", QFileDialog.FileMode.ExistingFiles, kinds, self.add)
+
+    def _ask_for_folder(self) -> None:
+        self._ask("Add a folder of images or WAV clips", QFileDialog.FileMode.Directory, "", self.add)
+
+    def _ask_for_labels(self) -> None:
+        kinds = _kinds("Labels", (*TABLE_SUFFIXES, ".npy", ".npz"))
+        mode = QFileDialog.FileMode.ExistingFile
+        self._ask("Choose the label file", mode, kinds, lambda paths: self.labels.setText(str(paths[0])))
+
+    def _ask(
+        self, title: str, mode: QFileDialog.FileMode, kinds: str, take: Callable[[list[Path]], None]
+    ) -> None:
+        folder = self._paths[-1].path.parent if self._paths else self._folder
+        dialog = QFileDialog(self, title, str(folder), kinds)
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.setFileMode(mode)
+        dialog.filesSelected.connect(lambda names: take([Path(name) for name in names]))
+        dialog.open()
+
+
+def button(title: str) -> QPushButton:
+    """One that Enter does not press."""
+    return QPushButton(title, autoDefault=False)
+
+
+def _kinds(title: str, suffixes: Sequence[str]) -> str:
+    return f"{title} ({' '.join(f'*{suffix}' for suffix in suffixes)});;All files (*)"
+
+
+def _field(name: str, placeholder: str) -> QLineEdit:
+    field = QLineEdit(placeholderText=placeholder)
+    field.setAccessibleName(name)
+    return field
+
+
+def _row(*parts: QWidget) -> QHBoxLayout:
+    row = QHBoxLayout()
+    for part in parts:
+        row.addWidget(part)
+    return row
+
+
+def _numbers(field: QLineEdit) -> tuple[float, ...] | None:
+    try:
+        return numbers(field.text().replace("−", "-")) if field.text().strip() else None
+    except ArgumentTypeError as error:
+        raise DataError(f"{field.accessibleName()}: {error}.") from None

@@ -1,0 +1,97 @@
+"""Opens samples as the dialog describes them, and works out what to show. Runs in the background."""
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from quantscope.quant import text
+from quantscope.quant.measure.entries import Port, entry_points, shape_text
+from quantscope.quant.progress import Progress
+from quantscope.quant.samples.loader import open_samples
+from quantscope.quant.samples.preview import InputPreview, preview
+from quantscope.quant.samples.request import DataRequest, LabelColumnNeeded, NormalisationNeeded
+from quantscope.quant.samples.sample import Samples
+from quantscope.quant.samples.synthetic import synthetic_samples
+from quantscope.schema.dtypes import Array
+from quantscope.schema.model import Model
+
+_MOST_SHOWN = 12
+_VALUES_SHOWN = 2**24
+_POINTS = 128
+_LEAST_MATRIX_SIDE = 4
+_FLAG_ADVICE = re.compile(r"(?<=\.) (?:Add some with|To give each its own, write) --data .*")
+
+
+class Glimpse(NamedTuple):
+    """One input of one sample."""
+
+    title: str
+    lines: tuple[str, ...]
+    picture: Array | None  # uint8 RGB
+    curve: Array | None  # heights from 0 to 1
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    samples: Samples | None = None
+    glimpses: tuple[Glimpse, ...] = ()
+    needs_scaling: bool = False
+    columns: tuple[str, ...] = ()  # of which the user must choose one
+
+
+def try_request(model: Model, request: DataRequest | None, progress: Progress) -> Trial:
+    """Without a request, the synthetic inputs that stand in for data."""
+    try:
+        samples: Samples = open_samples(model, request, progress) if request else synthetic_samples(model)
+    except NormalisationNeeded:
+        return Trial(needs_scaling=True)
+    except LabelColumnNeeded as error:
+        return Trial(columns=error.columns)
+    entries = entry_points(model)
+    largest = max(sum(np.prod(port.shape, dtype=float) for port in entry.inputs) for entry in entries)
+    count = min(_MOST_SHOWN, max(1, int(_VALUES_SHOWN / max(largest, 1))))
+    glimpses = []
+    for sample in preview(model, samples, count):
+        for given in sample.inputs:
+            progress.check()
+            lines = [f"Label {sample.label}"] if sample.label is not None else []
+            lines += [sample.signature] if sample.signature and len(entries) > 1 else []
+            lines += [given.port.name] if len(sample.inputs) > 1 else []
+            lines += [shape_text(given.values.shape)]
+            lines += [" to ".join(map(text.number, given.bounds))] if given.bounds else []
+            glimpses.append(Glimpse(sample.name, tuple(lines), *_drawing(given)))
+    return Trial(samples, tuple(glimpses[: 2 * _MOST_SHOWN]))
+
+
+def inputs_text(model: Model) -> str:
+    def described(port: Port) -> str:
+        return f"{text.elided(port.name, 28)} ({port.dtype.label}, {port.shape_text})"
+
+    ports = list(dict.fromkeys(described(port) for entry in entry_points(model) for port in entry.inputs))
+    more = f" and {len(ports) - 4:,} more" if len(ports) > 4 else ""
+    return f"The model takes {', '.join(ports[:4]) or 'no input'}{more}."
+
+
+def for_the_window(remark: str) -> str:
+    """Leaves out the loader's advice on which flag to type."""
+    return text.plain(_FLAG_ADVICE.sub("", remark))
+
+
+def _drawing(given: InputPreview) -> tuple[Array | None, Array | None]:
+    if given.picture is not None or given.bounds is None:
+        return given.picture, None
+    low, high = given.bounds
+    values = given.values.squeeze()
+    is_matrix = values.ndim == 2 and min(values.shape) >= _LEAST_MATRIX_SIDE
+    if is_matrix:
+        values = values[:: -(-values.shape[0] // _POINTS), :: -(-values.shape[1] // _POINTS)]
+    elif (values := values.ravel()).size > 2 * _POINTS:  # the extremes of each stretch, as for a waveform
+        starts = np.linspace(0, values.size, _POINTS, endpoint=False).astype(np.intp)
+        values = np.stack([np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)], 1).ravel()
+    finite = np.nan_to_num(values.astype(np.float64), nan=low, neginf=low, posinf=high)
+    heights = (finite - low) / (high - low) if high > low else np.full(finite.shape, 0.5)
+    if is_matrix:
+        return np.repeat(np.rint(255 * heights).astype(np.uint8)[..., None], 3, axis=2), None
+    return None, heights
