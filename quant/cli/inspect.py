@@ -6,9 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from quantscope.quant import text
+from quantscope.quant.cli.recipe_flags import target_name
+from quantscope.quant.cli.target_report import print_findings, print_micro_needs
 from quantscope.quant.cli.terminal import print_json, print_table, say, warn
 from quantscope.quant.numerics.encoding import stored_encoding
 from quantscope.quant.summary.report import describe_model
+from quantscope.quant.targets.target import parse_target
 from quantscope.schema.files import read_model
 from quantscope.schema.model import Model, Signature
 
@@ -18,13 +21,20 @@ _LARGEST_SHOWN = 15
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", type=Path)
     parser.add_argument(
+        "--target",
+        metavar="T",
+        type=target_name,
+        help="list what this runtime would refuse or get wrong: litert, micro or tflite-2.N",
+    )
+    parser.add_argument(
         "--json", action="store_true", help="print one JSON object, with every operator and tensor"
     )
 
 
 def run(arguments: argparse.Namespace) -> int:
     model = read_model(arguments.model)
-    description = describe_model(model)
+    target = parse_target(arguments.target) if arguments.target else None
+    description = describe_model(model, target if arguments.json else None)
     warn(model.warnings)
     if arguments.json:
         print_json(description)
@@ -33,6 +43,9 @@ def run(arguments: argparse.Namespace) -> int:
     _print_ports(model)
     _print_operators(description)
     _print_constants(model)
+    if target:
+        print_findings(model, target)
+        print_micro_needs(model, target)
     return 0
 
 

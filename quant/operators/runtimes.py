@@ -30,6 +30,10 @@ def first_runtime(kind: str, version: int) -> Release | None:
     return releases[version - 1] if 0 < version <= len(releases) else None
 
 
+def is_unknown_version(kind: str, version: int) -> bool:
+    return kind in _releases() and version > len(_releases()[kind])
+
+
 def needed_runtime(model: Model) -> str | None:
     """The oldest TFLite release that knows all of the model's operators, such as `2.4.0`."""
     used = {(operator.kind, operator.version) for operator in model.operators()}

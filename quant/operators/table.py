@@ -84,6 +84,7 @@ _RNN_NAMES = ("weights", "recurrent weights", "bias", "state")
 _CONV_NAMES = ("input", "filter", "bias")
 _FREE_SCALES = (("pot_scale_int16", False),)
 _SAME, _SHARED = Scale.OF_INPUT, Scale.SHARED
+COMPARISONS = "EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL"
 
 TABLE: dict[str, Facts] = {
     "CONV_2D": Facts(Integer(3, 4), (1,), 0, 2, Hybrid(5, 2, per_channel=True), input_names=_CONV_NAMES),
@@ -145,14 +146,14 @@ TABLE: dict[str, Facts] = {
     **_rows("SPACE_TO_DEPTH DEPTH_TO_SPACE", Integer(2, None, _SAME)),
     **_rows("REVERSE_V2 BROADCAST_TO GATHER_ND TILE", Integer(3, 3, _SAME)),
     **_rows("FILL", Integer(3, 3, _SAME, (1,))),
-    **_rows("SCATTER_ND", Integer(1, 1, _SAME, (1,))),
+    **_rows("SCATTER_ND", Integer(1, None, _SAME, (1,))),
     **_rows("SPLIT", Integer(2, 4, _SAME, (1,))),
     **_rows("PADV2", Integer(2, 3, _SHARED, (0, 2))),
     **_rows("CONCATENATION PACK", Integer(2, 3, _SHARED, None)),
     **_rows("MAXIMUM MINIMUM", Integer(2, 4, _SHARED, None)),
     **_rows("SELECT SELECT_V2", Integer(1, 1, _SHARED, (1, 2))),
     **_rows("ARG_MAX ARG_MIN", Integer(2, None, Scale.NONE)),
-    **_rows("EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL", Integer(2, None, Scale.NONE, (0, 1))),
+    **_rows(COMPARISONS, Integer(2, None, Scale.NONE, (0, 1))),
     **_rows("SHAPE", Integer(1, 1, Scale.NONE)),
 }
 _NO_FACTS = Facts()

@@ -45,5 +45,5 @@ def _applicable(use: Use) -> Iterator[int]:
         case "EMBEDDING_LOOKUP" if is_int4:
             yield 4
         case "MUL" if activation is DType.INT8:
-            first, second, result = (float(e.scale[0]) for e in (*use.inputs[:2], use.outputs[0]) if e)
-            yield 3 if first * second / result >= 1 else 2
+            scales = [float(e.scale[0]) for e in (*use.inputs[:2], *use.outputs[:1]) if e and e.is_quantized]
+            yield 3 if len(scales) == 3 and scales[0] * scales[1] >= scales[2] else 2

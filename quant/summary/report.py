@@ -1,16 +1,21 @@
 """A model's description as plain data: what `quantscope inspect` prints."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 from quantscope.quant.numerics.encoding import stored_encoding
 from quantscope.quant.operators.runtimes import needed_runtime
 from quantscope.quant.summary.cost import macs, weight_bytes
 from quantscope.quant.summary.size import bytes_by_kind, model_size
+from quantscope.quant.targets.arena import estimate_arena
+from quantscope.quant.targets.check import Finding, check_target
+from quantscope.quant.targets.micro import resolver_lines
+from quantscope.quant.targets.target import Target
 from quantscope.schema.model import Model, Operator, Subgraph, Tensor
 
 
-def describe_model(model: Model) -> dict[str, Any]:
+def describe_model(model: Model, target: Target | None = None) -> dict[str, Any]:
     subgraphs = [_subgraph(subgraph) for subgraph in model.subgraphs]
     return {
         "format": model.format,
@@ -33,6 +38,27 @@ def describe_model(model: Model) -> dict[str, Any]:
         "packed_files": [{"name": file.name, "bytes": len(file.content)} for file in model.packed_files],
         "subgraphs": subgraphs,
         "warnings": list(model.warnings),
+        **({"target": describe_target(model, target, check_target(model, target))} if target else {}),
+    }
+
+
+def describe_target(model: Model, target: Target, findings: Sequence[Finding]) -> dict[str, Any]:
+    """`resolver` and `arena_bytes` are null except for Micro."""
+    is_for_micro = target.is_micro and model.format == "tflite"
+    return {
+        "name": target.name,
+        "findings": [
+            {
+                "subgraph": finding.operator.subgraph.index if finding.operator else None,
+                "operator": finding.operator.index if finding.operator else None,
+                "kind": finding.operator.label if finding.operator else None,
+                "effect": finding.effect,
+                "reason": finding.text,
+            }
+            for finding in findings
+        ],
+        "resolver": resolver_lines(model) if is_for_micro else None,
+        "arena_bytes": estimate_arena(model).total if is_for_micro else None,
     }
 
 

@@ -6,7 +6,7 @@ from quantscope.quant import text
 from quantscope.quant.candidates import Grid
 from quantscope.quant.numerics.encoding import Encoding
 from quantscope.quant.numerics.formats import INT8, INT8_ACTIVATION, INT16, Format
-from quantscope.quant.operators.table import Integer, Scale, facts_of
+from quantscope.quant.operators.table import COMPARISONS, Integer, Scale, facts_of
 from quantscope.quant.plan import storage
 from quantscope.quant.plan.annotations import Annotation
 from quantscope.quant.plan.draft import Draft
@@ -129,6 +129,12 @@ class Activations:
         tensor = operator.inputs[slot]
         assert tensor is not None
         if constant := self._draft.constants.get(tensor):
+            if (
+                operator.kind in COMPARISONS.split()
+                and not self._draft.statistics.extent(constant.values).reach
+            ):
+                # Any scale holds zeros, and the usual 1 is too coarse for the comparison kernels.
+                return number_format.exactly(1 / 256, 0)
             return storage.fit_constant(
                 self._draft, constant, Grid(INT8 if number_format.dtype.bits == 8 else INT16)
             )

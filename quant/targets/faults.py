@@ -1,0 +1,126 @@
+"""Operators that break a kernel's rules. Our planners never make these, but other tools do."""
+
+import math
+
+from quantscope.quant.numerics.encoding import Encoding
+from quantscope.quant.operators.table import TABLE, Scale, bias_of, facts_of
+from quantscope.quant.operators.use import Use
+from quantscope.quant.summary.cost import stored_constant
+from quantscope.quant.targets.objections import Hazard, Hazards, but, everywhere, litert, micro
+from quantscope.schema.dtypes import DType
+
+_CODED = (DType.INT4, DType.INT8, DType.UINT8, DType.INT16)
+_SCALE_TOLERANCE = 1e-3  # less than a quarter of a step over the whole int8 range
+
+
+def _kinds(*rules: Scale) -> str:
+    return " ".join(kind for kind, facts in TABLE.items() if facts.integer and facts.integer.scale in rules)
+
+
+def _matches(encoding: Encoding, scale: float, zero_point: int) -> bool:
+    is_close = math.isclose(encoding.scale[0], scale, rel_tol=_SCALE_TOLERANCE)
+    return is_close and encoding.zero_point[0] == zero_point
+
+
+def _breaks_same_scale(use: Use) -> bool:
+    integer = facts_of(use.operator).integer
+    if not integer or (use.kind == "CONCATENATION" and use.result is DType.UINT8):  # that kernel rescales
+        return False
+    ends = (*map(use.input, integer.slots(use.operator)), *use.outputs)
+    coded = [encoding for encoding in ends if encoding and encoding.is_quantized and encoding.dtype in _CODED]
+    return not all(_matches(e, coded[0].scale[0], coded[0].zero_point[0]) for e in coded[1:])
+
+
+def _breaks_fixed_scale(use: Use) -> bool:
+    integer = facts_of(use.operator).integer
+    if not integer or use.activation is not use.result or not use.outputs or not use.outputs[0].is_quantized:
+        return False
+    fixed = {DType.INT8: integer.fixed, DType.INT16: (1 / 32768, 0)}.get(use.outputs[0].dtype)
+    return fixed is not None and not _matches(use.outputs[0], *fixed)
+
+
+def _lacks_parameters(use: Use) -> bool:
+    weights = (use.operator.input(slot) for slot in facts_of(use.operator).weights)
+    return any(tensor and tensor.dtype in _CODED and not tensor.is_quantized for tensor in weights)
+
+
+def _has_unreachable_sum(use: Use) -> bool:
+    if use.result is not DType.INT8:
+        return False
+    largest = max((float(e.scale[0]) for e in use.inputs if e and e.is_quantized), default=0)
+    return not use.outputs[0].is_quantized or use.outputs[0].scale[0] <= largest / 2**19
+
+
+def _has_stray_bias_scale(use: Use) -> bool:
+    scales = [float(e.scale[0]) for e in (*use.inputs[:3], *use.outputs[:1]) if e and len(e.scale) == 1]
+    return len(scales) == 4 and abs(scales[0] * scales[1] - scales[2]) > 0.02 * scales[3]
+
+
+def _has_packed_hybrid_bias(use: Use) -> bool:
+    bias = bias_of(use.operator)
+    stored = bias and stored_constant(bias)
+    return use.is_hybrid and stored is not None and stored.dtype is DType.FLOAT16
+
+
+def _unpacks_an_output(use: Use) -> bool:
+    operator = use.operator
+    return any(t in t.subgraph.outputs and t.consumers for t in operator.outputs if stored_constant(t))
+
+
+_LAYERS = "CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED TRANSPOSE_CONV"
+
+FAULTS = Hazards(
+    Hazard("CONCATENATION", "inputs whose scales differ from the output's", _breaks_same_scale, but(micro)),
+    Hazard(
+        _kinds(Scale.OF_INPUT, Scale.SHARED),
+        "inputs and outputs of different scales, since the kernel only copies codes",
+        _breaks_same_scale,
+        doubted=everywhere,
+    ),
+    Hazard("SOFTMAX", "an output scale other than the one that it dictates", _breaks_fixed_scale, but(micro)),
+    Hazard(
+        _kinds(Scale.FIXED),
+        "an output scale other than the one that the kernel dictates",
+        _breaks_fixed_scale,
+        doubted=everywhere,
+    ),
+    Hazard(_LAYERS, "integer weights without a scale", _lacks_parameters, doubted=everywhere),
+    Hazard("ADD", "an output scale that is missing or tiny", _has_unreachable_sum, everywhere),
+    Hazard(
+        "ADD FULLY_CONNECTED DEQUANTIZE",
+        "int16 with a zero point",
+        lambda use: any(
+            e and e.dtype is DType.INT16 and e.zero_point.any() for e in (*use.inputs, *use.outputs)
+        ),
+        but(micro),
+    ),
+    Hazard("CONV_2D", "a convolution without a bias", lambda use: use.input(2) is None, but(micro)),
+    Hazard("FULLY_CONNECTED", "a bias whose scale does not fit its layer", _has_stray_bias_scale, everywhere),
+    Hazard(
+        "FULLY_CONNECTED",
+        "a channel whose scale is 0, under XNNPACK",
+        lambda use: use.is_hybrid and use.weight and len(use.weight.scale) > 1 and not use.weight.scale.all(),
+        litert,
+    ),
+    Hazard(
+        "FULLY_CONNECTED",
+        "uint8 weights with a zero point and float input",
+        lambda use: (
+            use.is_hybrid and use.weight and use.weight.dtype is DType.UINT8 and use.weight.zero_point.any()
+        ),
+        litert,
+        doubted=everywhere,
+    ),
+    Hazard(
+        "CONV_2D FULLY_CONNECTED",
+        "a hybrid layer with a float16 bias, under XNNPACK",
+        _has_packed_hybrid_bias,
+        litert,
+    ),
+    Hazard(
+        "DEQUANTIZE",
+        "a dequantized weight that is also an output, under XNNPACK",
+        _unpacks_an_output,
+        doubted=but(micro),
+    ),
+)
