@@ -1,18 +1,18 @@
 """Turns the backend's plans, costs and comparisons into the marks and overlays that a graph view takes."""
 
-from functools import cache
+from dataclasses import replace
+from typing import Any
 
 from quantscope.gui.graph.cards import is_setting
 from quantscope.gui.graph.marks import Badge, Item, Marks, NumericOverlay, PrecisionOverlay
 from quantscope.quant import text
+from quantscope.quant.graphdef.fake_quant import read_fake_quant
 from quantscope.quant.measure.comparison import Comparison
-from quantscope.quant.operators.use import Use
-from quantscope.quant.plan.plan import Plan
+from quantscope.quant.numerics.fake_quant import fake_quant_encoding
+from quantscope.quant.plan.plan import MISSING_ANNOTATION, Plan
 from quantscope.quant.preview import Preview
 from quantscope.quant.recipe.recipe import INTEGER_MODES
 from quantscope.quant.summary.cost import macs, stored_constant, weight_bytes
-from quantscope.quant.targets.hazards import objection
-from quantscope.quant.targets.target import parse_target
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Model, Operator, Tensor
 
@@ -22,32 +22,43 @@ _NEEDS_COMPARISON = "Run a comparison to see it."
 
 
 def plan_marks(preview: Preview) -> Marks:
-    plan, target = preview.plan, parse_target(preview.plan.recipe.target)
+    plan = preview.plan
+    problems = {finding.operator: finding.text for finding in preview.findings if finding.operator}
 
     def badge(item: Item) -> Badge | None:
         return _tensor_badge(plan, item) if isinstance(item, Tensor) else _operator_badge(plan, item)
 
-    @cache
     def warning(item: Item) -> str | None:
-        """Judges the operator as it will be written."""
-        written = preview.result.operators.get(item) if isinstance(item, Operator) else None
-        if written is None or plan.model.format != "tflite":
-            return None
-        found = objection(target, Use.of(written), written.version)
-        return found.text if found else None
+        """Judges an operator as it will be written."""
+        if isinstance(item, Operator):
+            written = preview.result.operators.get(item)
+            return problems.get(written) if written else None
+        annotation = plan.of_tensor(item).annotation or ""
+        return annotation if annotation.startswith(MISSING_ANNOTATION) else None
 
     return Marks(badge, warning)
 
 
 def _tensor_badge(plan: Plan, tensor: Tensor) -> Badge | None:
     decision = plan.tensors.get(tensor)
-    if decision and (decision.encoding or decision.is_weight):
-        return Badge.change(tensor.dtype, plan.dtype_of(tensor), decision.reason)
+    if not decision:
+        return None
+    annotation = "" if (decision.annotation or "").startswith(MISSING_ANNOTATION) else decision.annotation
+    reason = f"{decision.reason}. Annotated as {annotation}" if annotation else decision.reason
+    if decision.encoding or decision.is_weight:
+        return Badge.change(tensor.dtype, plan.dtype_of(tensor), reason)
+    if decision.read_as and not tensor.data:
+        return Badge.change(tensor.dtype, decision.read_as.dtype, reason)
+    if annotation:
+        width = annotation.partition(",")[0]
+        return Badge(width, DType.INT8 if width == "8-bit" else DType.INT16, annotation)
     return None
 
 
 def _operator_badge(plan: Plan, operator: Operator) -> Badge | None:
     decision = plan.of_operator(operator)
+    if trained := _trained_range(operator):
+        return replace(trained, reason=f"{trained.reason}. In the result: {decision.reason}")
     if decision.kernel in _KERNELS:
         return Badge(*_KERNELS[decision.kernel], decision.reason)
     if decision.kernel == "bypassed":
@@ -55,6 +66,19 @@ def _operator_badge(plan: Plan, operator: Operator) -> Badge | None:
     if decision.kernel == "float" and plan.recipe.mode in INTEGER_MODES:  # elsewhere float is no news
         return Badge("f32", DType.FLOAT32, decision.reason)
     return None
+
+
+def _trained_range(operator: Operator) -> Badge | None:
+    """A FakeQuant's range, in the colour of its width."""
+    fields: Any = read_fake_quant(operator)
+    if operator.kind == "FAKE_QUANT":
+        fields = [operator.option(name, 0) for name in ("min", "max", "num_bits", "narrow_range")]
+    if not fields or not (grid := fake_quant_encoding(*fields)):
+        return None
+    low, high, bits = float(grid.limits[0].min()), float(grid.limits[1].max()), fields[2]
+    brief = "…".join(text.number(float(f"{end:.2g}")) for end in (low, high))
+    whole = f"{bits} bits, {text.number(low)} to {text.number(high)}"
+    return Badge(brief, DType.INT8 if bits <= 8 else DType.INT16, whole)
 
 
 def precision_overlay(model: Model, plan: Plan | None = None) -> PrecisionOverlay:
@@ -87,9 +111,7 @@ def cost_overlays(model: Model) -> list[NumericOverlay]:
     work = {operator: count for operator in model.operators() if (count := macs(operator))}
     return [
         NumericOverlay("Bytes", sizes, text.size, "The constants that each layer reads, in the opened file."),
-        NumericOverlay(
-            "MACs", work, text.amount, "Multiply-accumulates of TFLite's weighted layers in one run."
-        ),
+        NumericOverlay("MACs", work, text.amount, "Multiply-accumulates of the weighted layers in one run."),
     ]
 
 
