@@ -81,9 +81,11 @@ QTabBar { qproperty-drawBase: 0; }
 QTabBar::tab { color: $muted; padding: 7px 12px 5px 12px; border-bottom: 2px solid transparent; }
 QTabBar::tab:hover { color: $text; }
 QTabBar::tab:selected { color: $text; border-bottom-color: $accent; }
+QTableView::item { padding: 0 2px; }
+QTableView::item:selected { background: $selection; color: $text; }
 QHeaderView { background: $window; }
 QHeaderView::section {
-    background: $window; color: $muted; border: 0; border-bottom: 1px solid $rule; padding: 4px;
+    background: $window; color: $muted; border: 0; border-bottom: 1px solid $rule; padding: 4px 5px;
 }
 QHeaderView::down-arrow { image: url("$icons/down.svg"); width: 10px; subcontrol-position: center right; }
 QHeaderView::up-arrow { image: url("$icons/up.svg"); width: 10px; subcontrol-position: center right; }

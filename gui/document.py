@@ -291,7 +291,7 @@ class Document(QObject):
 
     def _take_export(self, done: Export) -> None:
         if done.preview.plan.model is self.model:
-            self.mark_kept(done.preview.plan.recipe)
+            self.mark_kept(done.preview.recipe)
         self.exported.emit(done)
 
 

@@ -14,7 +14,16 @@ from quantscope.quant.plan.plan import Plan
 from quantscope.quant.summary.cost import macs, weight_bytes
 from quantscope.quant.summary.size import bytes_by_kind, model_size
 from quantscope.schema.dtypes import Array
-from quantscope.schema.model import Metadata, Model, Operator, PackedFile, Signature, Subgraph, Tensor
+from quantscope.schema.model import (
+    NODE_ATTRIBUTES,
+    Metadata,
+    Model,
+    Operator,
+    PackedFile,
+    Signature,
+    Subgraph,
+    Tensor,
+)
 from quantscope.schema.tflite.model_metadata import METADATA_NAME, read_model_metadata
 from quantscope.schema.tflite.options import option_text
 
@@ -92,6 +101,8 @@ def _tensor(tensor: Tensor, plan: Plan | None, found: Distribution | None) -> It
         yield from _encoding(own)
     if found:
         values = found.before
+        if found.sqnr_db is not None:
+            yield "Signal to noise", ("≈ " if found.is_estimate else "") + text.decibels(found.sqnr_db)
         yield "Values", f"{text.number(values.low)} to {text.number(values.high)}"
         yield "Mean ± s.d.", f"{text.number(found.mean)} ± {text.number(found.deviation)}"
         yield "Zeros", text.share(values.zeros / values.total) if values.zeros else ""
@@ -118,10 +129,16 @@ def _port(tensor: Tensor) -> str:
     return f"{text.shape(tensor)}  {tensor.dtype.label}"
 
 
+def _option_title(operator: Operator, name: str) -> str:
+    if operator.options and operator.options.table == NODE_ATTRIBUTES:
+        return name
+    return name.replace("fused_activation_function", "activation").replace("_", " ").capitalize()
+
+
 def _operator(operator: Operator) -> Iterator[Fact]:
     for name, value in operator.options.fields if operator.options else ():
         yield (
-            name.replace("fused_activation_function", "activation").replace("_", " "),
+            _option_title(operator, name),
             option_text(name, value),
         )
     yield "Custom options", text.size(operator.custom_options.nbytes) if operator.custom_options else ""

@@ -65,11 +65,15 @@ OPTIONS = {
     "io_type": Option(
         "Input, output", "The type of the model's inputs and outputs.", {n: n for n in CHOICES["io_type"]}
     ),
+    "equalize": Option(
+        "Equalize channels",
+        "Rescale channels between layers so that one range suits them all. Needs samples.",
+    ),
     "integer_only": Option("Integer only", "Fail, naming the operators, rather than leave any in float."),
     "strip_names": Option("Strip names", "Keep only the names of inputs and outputs, for a smaller file."),
 }
 _FOR_FROZEN_GRAPHS = ("mode", "min_elements", "weight_range")
-_FOR_INTEGER_MODES = ("activation_range", "io_type", "integer_only")
+_FOR_INTEGER_MODES = ("activation_range", "io_type", "equalize", "integer_only")
 _NOT_FOR_FLOAT16 = ("hybrid_scheme", "weight_type", "weight_range", "rounding", "block_size")
 
 
@@ -83,7 +87,9 @@ def option_obstacle(name: str, model: Model, recipe: Recipe) -> str | None:
     if name in _NOT_FOR_FLOAT16 and recipe.mode == "float16":
         return "Float16 has no scales or ranges. Clear the float16 box to use this."
     if name == "hybrid_scheme" and is_integer:
-        return "The full integer modes always have a scale for each channel."
+        return (
+            "The schemes are for layers that compute in float. Integer layers have a scale for each channel."
+        )
     if name == "min_elements" and is_integer and recipe.weight_type != "int4":
         return (
             "An integer operator needs all of its weights as integers. Here the threshold only limits int4."

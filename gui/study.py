@@ -21,6 +21,7 @@ from quantscope.quant.distribution import (
     weight_distribution,
     with_errors,
 )
+from quantscope.quant.numerics.encoding import FLOAT32
 from quantscope.quant.numerics.formats import INT8, INT8_ACTIVATION
 from quantscope.quant.numerics.histogram import Histogram
 from quantscope.quant.numerics.ranges import METHODS, Range
@@ -44,6 +45,7 @@ class Question:
     can_choose: bool  # if not, the grid only shows what int8 would do
     method: str | None
     custom: Range | None
+    is_equalized: bool = False  # the plan rescales this activation's channels, so there is no "after" to show
 
     @property
     def has_values(self) -> bool:
@@ -63,14 +65,18 @@ def question_about(tensor: Tensor, plan: Plan | None, activations: Histogram | N
     if not plan:
         return Question(tensor, Stored(tensor), activations, None, False, None, None)
     decision = plan.of_tensor(tensor)
-    stored = Stored(decision.values or tensor, decision.encoding or decision.read_as, decision.codes)
+    encoding, is_equalized = decision.encoding or decision.read_as, tensor in plan.gains
+    encoding = None if is_equalized or encoding == FLOAT32 else encoding
+    stored = Stored(decision.values or tensor, encoding, decision.codes)
     grid = decision.grid
     if not grid and tensor.dtype in (DType.FLOAT32, DType.FLOAT16) and (activations or tensor.size > 1):
         grid = Grid(INT8_ACTIVATION if activations else INT8)
     chosen = tensor_rule(plan.recipe, tensor).range
     custom = chosen if isinstance(chosen, tuple) else None
     method = decision.range_method if decision.grid else None
-    return Question(tensor, stored, activations, grid, decision.grid is not None, method, custom)
+    return Question(
+        tensor, stored, activations, grid, decision.grid is not None, method, custom, is_equalized
+    )
 
 
 class Study(QObject):

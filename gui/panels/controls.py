@@ -39,7 +39,9 @@ class Controls(QWidget):
             for name, option in OPTIONS.items()
             if option.choices and name != "hybrid_scheme"
         }
-        self.boxes = {name: QCheckBox(OPTIONS[name].title) for name in ("integer_only", "strip_names")}
+        self.boxes = {
+            name: QCheckBox(OPTIONS[name].title) for name in ("equalize", "integer_only", "strip_names")
+        }
         self.float16, self.reset = QCheckBox("float16"), QPushButton("Reset", flat=True)
         self.schemes = {
             value: having(QPushButton(label), checkable=True, objectName="segment")

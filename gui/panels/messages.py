@@ -14,7 +14,7 @@ from quantscope.quant import text
 from quantscope.quant.export import Export
 from quantscope.quant.recipe.recipe import INTEGER_MODES
 
-_MOST_CHARACTERS = 420
+_MOST_CHARACTERS = 520
 
 
 class MessageBar(QFrame):
@@ -139,7 +139,7 @@ class Messages(QWidget):
         if verification.warnings or (
             not verification.verified and done.preview.plan.model.format == "tflite"
         ):
-            message = replace(message, level="warning", text="\n".join((said, *verification.warnings)))
+            message = replace(message, level="warning", text="\n".join((*verification.warnings, said)))
         self.latest.show_message(message)
 
     def _show_cancelled_export(self) -> None:

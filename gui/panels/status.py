@@ -48,7 +48,10 @@ class StatusBar(QStatusBar):
         size = weights = runtime = ""
         if preview:
             quantized, total = preview.plan.weight_counts
-            size, weights = preview.size_text, f"{quantized:,} of {text.counted(total, 'weight')}"
+            size, weights = (
+                preview.size_text,
+                f"{quantized:,} of {text.counted(total, 'weight')}" if total else "",
+            )
             runtime = f"needs TFLite {preview.runtime}" if preview.runtime else ""
         elif document.model and document.model.file:
             size = text.size(document.model.file.size) + (

@@ -68,9 +68,7 @@ class ChannelsPlot(Plot):
             curve.setVisible(limits is not None)
             if limits:
                 ends = limits[number].astype(float)
-                curve.setData(
-                    np.repeat(edges, 2)[1:-1], np.repeat(ends, 2), pen=pg.mkPen(colours.after, width=1.5)
-                )
+                curve.setData(np.repeat(edges, 2)[1:-1], np.repeat(ends, 2), pen=self.pen(colours.after))
                 least, greatest = min(least, ends.min()), max(greatest, ends.max())
         self.set_span(edges[0], edges[-1], 0.005)
         self.box.setYRange(least, greatest if greatest > least else least + 1, padding=0.06)

@@ -17,6 +17,8 @@ class ErrorPlot(Plot):
 
     def obstacle(self) -> tuple[str, str] | None:
         found = self._study.distribution
+        if self._study.question and self._study.question.is_equalized:
+            return "Not measured", "Its channels are equalized. The Compare tab measures this layer's error."
         if found and not found.after:
             return "No error", "This tensor stays as it is. Give it another type to see what that would cost."
         if found and not found.largest_error:
@@ -34,7 +36,7 @@ class ErrorPlot(Plot):
     def redraw(self) -> None:
         if (found := self._study.distribution) and found.error:
             colours = theme.current()
-            tallest = self.errors.show_counts(found.error, self.is_log, colours.after, 0.38)
+            tallest = self.errors.show_counts(found.error, self.is_log, self.pen(colours.after), 0.38)
             self._zero.setPen(colours.line, style=Qt.PenStyle.DotLine)
             self.y_axis.set_kind("log" if self.is_log else "whole")
             self.set_span(found.error.low, found.error.high)

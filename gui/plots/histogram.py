@@ -38,6 +38,8 @@ class HistogramPlot(Plot):
         question, found, chosen = self._study.question, self._study.distribution, self._study.chosen
         if not question or not found:
             return ""
+        if question.is_equalized and not self._study.estimate:
+            return "Shown before its channels are equalized. A custom range turns that off here."
         if chosen:
             limits = f"{text.number(chosen.low)} to {text.number(chosen.high)}"
             hint = "estimate" if self._study.estimate else "drag a limit to change it"
@@ -50,13 +52,13 @@ class HistogramPlot(Plot):
         if not (found := self._study.distribution):
             return
         colours = theme.current()
-        before = self.before.show_counts(found.before, self.is_log, colours.before, 0.38)
-        after = self.after.show_counts(found.after, self.is_log, colours.after, 0)
+        before = self.before.show_counts(found.before, self.is_log, self.pen(colours.before), 0.38)
+        after = self.after.show_counts(found.after, self.is_log, self.pen(colours.after), 0)
         self._tallest = max(before, after, 1)
         self.y_axis.set_kind("log" if self.is_log else "whole")
         for line in self.limits:
-            line.setPen(colours.accent, width=1.5)
-            line.setHoverPen(colours.accent, width=3)
+            line.setPen(self.pen(colours.accent))
+            line.setHoverPen(self.pen(colours.accent, 3))
         if not self._is_dragging:
             ends = [end for c in self._study.candidates.values() for end in (c.low, c.high)]
             low, high = min([found.before.low, *ends]), max([found.before.high, *ends])

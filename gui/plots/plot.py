@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QEvent, QRectF, Qt
-from PySide6.QtGui import QColor, QMouseEvent
+from PySide6.QtGui import QColor, QMouseEvent, QPen
 from PySide6.QtWidgets import QFrame, QVBoxLayout, QWidget
 
 from quantscope.gui import theme
@@ -94,6 +94,11 @@ class Plot(QWidget):
         self.box.addItem(item, ignoreBounds=True)
         return item
 
+    def pen(self, colour: QColor, width: float = 1.3) -> QPen:
+        """pyqtgraph counts device pixels, which would make lines thin on a sharp screen."""
+        pen: QPen = pg.mkPen(colour, width=width * self.devicePixelRatioF())
+        return pen
+
     def redraw(self) -> None:
         """Draws the data again, in the present theme."""
 
@@ -120,7 +125,7 @@ class Plot(QWidget):
 class Steps(pg.PlotCurveItem):  # type: ignore[misc]
     """A histogram as a filled outline."""
 
-    def show_counts(self, histogram: Histogram | None, log: bool, colour: QColor, opacity: float) -> float:
+    def show_counts(self, histogram: Histogram | None, log: bool, pen: QPen, opacity: float) -> float:
         """Returns its height."""
         self.setVisible(histogram is not None)
         if histogram is None:
@@ -130,7 +135,7 @@ class Steps(pg.PlotCurveItem):  # type: ignore[misc]
             half = max(abs(histogram.low), 1) / 100
             edges, tops = np.array([histogram.low - half, histogram.low + half]), tops[:1]
         x, y = np.repeat(edges, 2), np.pad(np.repeat(tops, 2), 1)
-        self.setData(x, y, pen=pg.mkPen(colour, width=1.3), brush=theme.faded(colour, opacity), fillLevel=0)
+        self.setData(x, y, pen=pen, brush=theme.faded(pen.color(), opacity), fillLevel=0)
         return float(tops.max())
 
     def boundingRect(self) -> QRectF:
