@@ -1,1 +1,0 @@
-"""Choices made by measuring: `auto`, each layer's harm, and the search under a budget."""
