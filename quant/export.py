@@ -1,5 +1,6 @@
 """Writes a preview's file, and lets it take its place only after LiteRT has run it."""
 
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,7 +38,7 @@ def default_output(model: Model, mode: str) -> Path:
     return path.with_name(f"{path.stem}.{mode}.{'pb' if model.format == 'graphdef' else 'tflite'}")
 
 
-def check_output(model: Model, path: Path, force: bool) -> None:
+def check_output(model: Model, path: Path, force: bool, other_inputs: Sequence[Path] = ()) -> None:
     """Refuses a path before any work is spent on it."""
     try:
         if path.is_dir():
@@ -46,8 +47,9 @@ def check_output(model: Model, path: Path, force: bool) -> None:
             raise QuantscopeError(f"Cannot write {path}: the folder {path.parent} does not exist.")
         if not path.exists():
             return
-        if model.file and model.file.path.exists() and path.samefile(model.file.path):
-            raise QuantscopeError(f"{path} is the input, which is never replaced. Choose another name.")
+        inputs = [*other_inputs, *([model.file.path] if model.file else [])]
+        if any(given.exists() and path.samefile(given) for given in inputs):
+            raise QuantscopeError(f"{path} is an input, and inputs are never replaced. Choose another name.")
         if not path.is_file():
             raise QuantscopeError(f"{path} is not a regular file. Choose another name.")
     except OSError as error:
@@ -72,8 +74,10 @@ def export(
     with Worker(progress) if runs else nullcontext() as worker, staged(path, replace=force) as draft:
         write_pieces(preview.pieces, draft, lambda fraction: progress.report("Writing", fraction))
         if worker:
-            result = Runnable.of(preview.result.model, draft)
-            verification = verify(Runnable.of(model), result, samples or synthetic_samples(model), worker)
+            original, result = Runnable.of(model), Runnable.of(preview.result.model, draft)
+            if samples and len(original.entries) > 1:  # a signature that the samples miss must still run
+                verify(original, result, synthetic_samples(model, 1), worker)
+            verification = verify(original, result, samples or synthetic_samples(model), worker)
         else:
             why = "LiteRT does not run frozen graphs" if verified else "verification was turned off"
             verification = Verification(False, why)

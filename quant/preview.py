@@ -12,12 +12,16 @@ from quantscope.quant.recipe.recipe import Recipe
 from quantscope.quant.rewrite.rewrite import Rewritten, rewrite
 from quantscope.quant.statistics import Statistics
 from quantscope.quant.summary.size import model_size
+from quantscope.quant.targets.check import Finding, check_target, summarized
+from quantscope.quant.targets.target import parse_target
+from quantscope.quant.tuning.automatic import settle
 from quantscope.schema.files import lay_out
 from quantscope.schema.sources import Source
 
 
 @dataclass(frozen=True, eq=False)
 class Preview:
+    recipe: Recipe  # as it was given; the plan's has what `auto` chose
     plan: Plan
     result: Rewritten
     pieces: list[Source]  # the file, lazily
@@ -25,6 +29,8 @@ class Preview:
     size: int  # exact
     runtime: str | None  # the oldest TFLite release that knows its operators
     warnings: tuple[str, ...]
+    findings: tuple[Finding, ...] = ()  # what the target would still refuse or get wrong in the result
+    notes: tuple[str, ...] = ()
 
     @property
     def size_text(self) -> str:
@@ -39,15 +45,20 @@ def make_preview(
     calibration: Calibration | None = None,
 ) -> Preview:
     """Raises QuantscopeError if the recipe does not fit the model, or the model cannot be written."""
-    plan = make_plan(statistics, recipe, progress, calibration)
+    settled = settle(statistics, recipe, calibration, progress)
+    plan = make_plan(statistics, settled.recipe, progress, calibration)
     result = rewrite(plan, statistics, progress)
     progress.check()
     pieces = lay_out(result.model)
     before, after = model_size(plan.model), sum(piece.nbytes for piece in pieces)
-    warnings = plan.warnings + result.warnings
+    warnings = settled.warnings + plan.warnings + result.warnings
     if after > before:
         warnings += (
             f"The file grows, from {before:,} to {after:,} bytes: too little of it can be quantized to pay "
             "for the scales and operators that are added.",
         )
-    return Preview(plan, result, pieces, before, after, needed_runtime(result.model), warnings)
+    is_tflite = result.model.format == "tflite"
+    findings = tuple(check_target(result.model, parse_target(recipe.target))) if is_tflite else ()
+    warnings += tuple(f"The result is not fit for its target: {cause}." for cause in summarized(findings))
+    runtime = needed_runtime(result.model)
+    return Preview(recipe, plan, result, pieces, before, after, runtime, warnings, findings, settled.notes)

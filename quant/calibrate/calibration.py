@@ -35,13 +35,18 @@ class Calibration(Memory):
     def __init__(self, statistics: Statistics, samples: Samples, progress: Progress = SILENT) -> None:
         super().__init__()
         self.model = statistics.model
-        self.runnable = Runnable.of(self.model)
+        Runnable.of(self.model)  # refuses what LiteRT cannot run, before the samples are read
         folder = tempfile.TemporaryDirectory(prefix="quantscope-")
         weakref.finalize(self, folder.cleanup)
-        self.folder = Path(folder.name)
         with Worker(progress) as worker:
-            self.samples = worker.call(spool_samples, samples, self.folder / "samples")
+            self.samples = worker.call(spool_samples, samples, Path(folder.name, "samples"))
         self.fitting, self.set_aside = self.samples.split()
+        self.notes, self.warnings = samples.notes, samples.warnings
+
+    @property
+    def for_checking(self) -> Samples:
+        """All of the samples, those that nothing was fitted to first."""
+        return self.set_aside + self.fitting
 
     @property
     def histograms(self) -> dict[Tensor, Histogram]:
@@ -98,7 +103,8 @@ class Calibration(Memory):
         return self.remember(Moments, measure)
 
     def _run(self, progress: Progress, function: Callable[..., _Result], *arguments: Any) -> _Result:
-        runnable = Runnable.of(self.model)  # again, in case the file has been replaced since
+        # Ranges are for the values that this file computes, whether or not it was equalized before.
+        runnable = replace(Runnable.of(self.model), gains={})
         try:
             with Worker(progress) as worker:
                 return worker.call(function, runnable, *arguments, seconds=runnable.step_seconds)

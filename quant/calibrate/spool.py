@@ -34,6 +34,8 @@ class Spool:
     is_synthetic: bool
     is_labelled: bool
 
+    notes = warnings = ()
+
     @property
     def description(self) -> str:
         return text.counted(len(self), "sample")

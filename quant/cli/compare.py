@@ -1,12 +1,12 @@
 """`quantscope compare`."""
 
 import argparse
-import math
 from pathlib import Path
 
 from quantscope.quant import text
-from quantscope.quant.cli.data_flags import add_data_flags, data_request
+from quantscope.quant.cli.data_flags import add_data_flags, data_request, finite_number
 from quantscope.quant.cli.terminal import LIMIT_NOT_MET, print_json, print_table, say, terminal_progress, warn
+from quantscope.quant.export import check_output
 from quantscope.quant.measure.compare import SYNTHETIC_SAMPLES, compare
 from quantscope.quant.measure.comparison import NEEDS_LABELS, Comparison
 from quantscope.quant.measure.wording import output_rows, overview_rows, ratio_text, samples_text
@@ -27,9 +27,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("quantized", metavar="QUANTIZED", type=Path)
     add_data_flags(parser)
     parser.add_argument("--no-layers", action="store_true", help="compare only the outputs, which is faster")
-    parser.add_argument("--min-sqnr", type=_finite, metavar="DB", help="exit with 3 if any output is worse")
     parser.add_argument(
-        "--max-accuracy-drop", type=_finite, metavar="POINTS", help="exit with 3 if more accuracy is lost"
+        "--min-sqnr", type=finite_number, metavar="DB", help="exit with 3 if any output is worse"
+    )
+    parser.add_argument(
+        "--max-accuracy-drop",
+        type=finite_number,
+        metavar="POINTS",
+        help="exit with 3 if more accuracy is lost",
     )
     parser.add_argument("--html", type=Path, metavar="FILE", help="write a self-contained report with plots")
     parser.add_argument("--force", action="store_true", help="replace the report if it exists")
@@ -42,8 +47,8 @@ def run(arguments: argparse.Namespace) -> int:
         request = data_request(arguments)
         if arguments.html:
             data = [*(given.path for given in request.paths), request.labels] if request else []
-            _check_report_path(
-                arguments.html, [arguments.original, arguments.quantized, *data], arguments.force
+            check_output(
+                original, arguments.html, arguments.force, [arguments.quantized, *filter(None, data)]
             )
         samples: Samples
         if request:
@@ -67,27 +72,6 @@ def run(arguments: argparse.Namespace) -> int:
             say(f"Wrote {arguments.html}")
     warn([*comparison.warnings, *unmet])
     return LIMIT_NOT_MET if unmet else 0
-
-
-def _finite(typed: str) -> float:
-    try:
-        if math.isfinite(value := float(typed)):
-            return value
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"{typed!r} is not a number")
-
-
-def _check_report_path(path: Path, inputs: list[Path | None], force: bool) -> None:
-    """Before the work, so that none of it is wasted."""
-    if not path.parent.is_dir():
-        raise QuantscopeError(f"Cannot write {path}: there is no folder {path.parent}.")
-    if not path.exists():
-        return
-    if any(given and given.exists() and given.samefile(path) for given in inputs):
-        raise QuantscopeError(f"{path} is one of the inputs, which are never replaced. Choose another name.")
-    if not force:
-        raise QuantscopeError(f"{path} already exists. Add --force to replace it, or choose another name.")
 
 
 def _print(comparison: Comparison) -> None:

@@ -1,17 +1,22 @@
 """The flags that name samples, shared by every verb that takes data."""
 
 import argparse
+import math
 import os
 from pathlib import Path
 
+from quantscope.quant.calibrate.calibration import Calibration
+from quantscope.quant.progress import Progress
 from quantscope.quant.samples.request import DataError, DataPath, DataRequest
+from quantscope.quant.statistics import Statistics
 
 
-def add_data_flags(parser: argparse.ArgumentParser) -> None:
+def add_data_flags(parser: argparse.ArgumentParser, required: bool = False) -> None:
     group = parser.add_argument_group("data")
     group.add_argument(
         "--data",
         action="append",
+        required=required,
         type=_data_path,
         metavar="[SIGNATURE=]PATH",
         help="samples: .npy, .npz, .csv, or a folder of images or WAV clips; repeatable",
@@ -40,6 +45,26 @@ def data_request(arguments: argparse.Namespace) -> DataRequest | None:
         labels, _, column = labels.rpartition(":")
     path = Path(labels) if labels else None
     return DataRequest(tuple(arguments.data), path, column, arguments.mean, arguments.std, arguments.samples)
+
+
+def calibration_from_flags(
+    arguments: argparse.Namespace, statistics: Statistics, progress: Progress
+) -> Calibration | None:
+    request = data_request(arguments)
+    if request is None:
+        return None
+    from quantscope.quant.samples.loader import open_samples  # most runs have no data, and start sooner
+
+    return Calibration(statistics, open_samples(statistics.model, request, progress), progress)
+
+
+def finite_number(typed: str) -> float:
+    try:
+        if math.isfinite(value := float(typed)):
+            return value
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{typed!r} is not a number")
 
 
 def numbers(typed: str) -> tuple[float, ...]:

@@ -15,6 +15,7 @@ VERBS = {
     "inspect": "describe a model: operators, tensors, bytes, signatures and the runtime it needs",
     "quantize": "write a smaller model, and verify it in LiteRT",
     "compare": "run two models on the same samples and report how they differ",
+    "tune": "search each layer's precision for the best file within a size or quality limit",
 }
 _INTERRUPTED = 130
 

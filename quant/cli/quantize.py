@@ -4,14 +4,20 @@ import argparse
 from pathlib import Path
 
 from quantscope.quant import text
+from quantscope.quant.calibrate.calibration import Calibration
+from quantscope.quant.cli.data_flags import add_data_flags, calibration_from_flags
 from quantscope.quant.cli.recipe_flags import add_recipe_flags, recipe_from_flags
+from quantscope.quant.cli.target_report import print_micro_needs
 from quantscope.quant.cli.terminal import print_json, print_table, say, terminal_progress, warn
-from quantscope.quant.export import Export, check_output, default_output, export
+from quantscope.quant.export import check_output, default_output
+from quantscope.quant.outcome import Outcome, decided_tensors, quantize_model
 from quantscope.quant.plan.plan import Plan
-from quantscope.quant.preview import Preview, make_preview
+from quantscope.quant.progress import Progress
 from quantscope.quant.recipe.file import write_recipe
-from quantscope.quant.report import decided_tensors, describe_outcome
+from quantscope.quant.recipe.recipe import Recipe
 from quantscope.quant.statistics import Statistics
+from quantscope.quant.targets.c_array import c_array_paths, write_c_array
+from quantscope.quant.targets.target import parse_target
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.files import read_model
 from quantscope.schema.model import Model
@@ -19,8 +25,8 @@ from quantscope.schema.model import Model
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_output_flags(parser)
-    parser.add_argument("--dry-run", action="store_true", help="print each decision, and write no model")
     add_recipe_flags(parser)
+    add_data_flags(parser)
 
 
 def add_output_flags(parser: argparse.ArgumentParser) -> None:
@@ -28,6 +34,13 @@ def add_output_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", metavar="OUT", type=Path, help="default: <stem>.<mode>.tflite beside it"
     )
+    parser.add_argument(
+        "--c-array",
+        metavar="FILE",
+        type=Path,
+        help="also write the result as C source, with a header beside it",
+    )
+    parser.add_argument("--dry-run", action="store_true", help="print each decision, and write no model")
     parser.add_argument("--no-verify", action="store_true", help="do not run the result in LiteRT first")
     parser.add_argument("--force", action="store_true", help="replace files that exist")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
@@ -35,46 +48,83 @@ def add_output_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     model = read_model(arguments.model)
-    warn(model.warnings)
-    recipe = recipe_from_flags(arguments, model)
-    output = None if arguments.dry_run else arguments.output or default_output(model, recipe.mode)
-    check_destinations(model, arguments, output)
+    statistics, recipe = Statistics(model), recipe_from_flags(arguments, model)
+    check_destinations(model, arguments, recipe.mode)
     with terminal_progress() as progress:
-        preview = make_preview(Statistics(model), recipe, progress)
-        done = output and export(
-            preview, output, force=arguments.force, verified=not arguments.no_verify, progress=progress
-        )
-    if arguments.save_recipe:
-        write_recipe(recipe, arguments.save_recipe, replace=arguments.force)
+        calibration = calibration_from_flags(arguments, statistics, progress)
+        outcome = deliver(arguments, statistics, recipe, calibration, progress)
     if arguments.json:
-        print_json(describe_outcome(preview, done))
+        print_json(outcome.to_json())
     else:
-        print_outcome(preview, done)
-    warn(done.warnings if done else preview.warnings)
+        print_outcome(arguments, outcome)
+    warn(outcome.warnings)
     return 0
 
 
-def check_destinations(model: Model, arguments: argparse.Namespace, output: Path | None) -> None:
-    paths = [path for path in (output, arguments.save_recipe) if path]
+def check_destinations(model: Model, arguments: argparse.Namespace, mode: str) -> None:
+    """Before the work, so that none of it is wasted."""
+    if arguments.c_array and model.format != "tflite":
+        raise QuantscopeError("--c-array is for .tflite models: no microcontroller runs a frozen graph.")
+    output = _output(model, arguments, mode)
+    paths = [output, *(c_array_paths(arguments.c_array) if arguments.c_array else ())] if output else []
+    inputs = [
+        *(given.path for given in arguments.data or ()),
+        *filter(None, [arguments.labels and Path(arguments.labels)]),
+    ]
+    if arguments.save_recipe:  # it may replace the recipe that was read
+        check_output(model, arguments.save_recipe, arguments.force, inputs)
     for path in paths:
-        check_output(model, path, arguments.force)
+        check_output(model, path, arguments.force, [*inputs, *filter(None, [arguments.recipe])])
+    paths += filter(None, [arguments.save_recipe])
     if len({path.resolve() for path in paths}) < len(paths):
-        raise QuantscopeError("The model and the recipe cannot both be written to one file.")
+        raise QuantscopeError("Two outputs cannot both be written to one file. Give each a name of its own.")
 
 
-def print_outcome(preview: Preview, done: Export | None) -> None:
+def deliver(
+    arguments: argparse.Namespace,
+    statistics: Statistics,
+    recipe: Recipe,
+    calibration: Calibration | None,
+    progress: Progress,
+) -> Outcome:
+    """Writes the model, and whatever else the flags ask for."""
+    output, force = _output(statistics.model, arguments, recipe.mode), arguments.force
+    outcome = quantize_model(
+        statistics, recipe, calibration, output, progress, force=force, verified=not arguments.no_verify
+    )
+    if output and arguments.c_array:
+        preview = outcome.preview
+        write_c_array(
+            preview.result.model, preview.pieces, arguments.c_array, replace=force, progress=progress
+        )
+    if arguments.save_recipe:
+        write_recipe(recipe, arguments.save_recipe, replace=force)
+    return outcome
+
+
+def _output(model: Model, arguments: argparse.Namespace, mode: str) -> Path | None:
+    return None if arguments.dry_run else arguments.output or default_output(model, mode)
+
+
+def print_outcome(arguments: argparse.Namespace, outcome: Outcome) -> None:
+    preview, done = outcome.preview, outcome.export
     quantized, weights = preview.plan.weight_counts
     if done:
         say(f"Wrote {done.path} ({preview.size:,} bytes)")
+        if arguments.c_array:
+            say("Wrote {} and {}".format(*c_array_paths(arguments.c_array)))
     else:
         _print_plan(preview.plan)
         say(f"Would write {preview.size:,} bytes")
     runtime = f"; needs TFLite {preview.runtime}" if preview.runtime else ""
     say(f"{preview.size_text}; {quantized:,} of {text.counted(weights, 'weight')} quantized{runtime}")
+    if done and quantized < weights:
+        say("--dry-run gives the reason for each one that was left.")
+    for note in outcome.notes:
+        say(note)
     if done:
-        if quantized < weights:
-            say("--dry-run gives the reason for each one that was left.")
         say(done.verification.summary)
+    print_micro_needs(preview.result.model, parse_target(preview.plan.recipe.target))
 
 
 def _print_plan(plan: Plan) -> None:

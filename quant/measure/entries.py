@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from quantscope.schema.dtypes import DType
+from quantscope.quant.channel_gains import read_gains
+from quantscope.schema.dtypes import Array, DType
 from quantscope.schema.errors import ModelError
 from quantscope.schema.model import Model, Subgraph, Tensor
 from quantscope.schema.sources import read_all
@@ -132,6 +133,8 @@ class Runnable:
     outlines: tuple[Outline, ...] = field(repr=False)
     assigns_variables: bool
     step_seconds: float | None  # a shorter time limit if it can loop for ever; other models end in their time
+    # By subgraph and tensor: what equalization multiplied the channels by. Real values are without it.
+    gains: dict[int, dict[int, Array]] = field(repr=False, compare=False)
 
     @staticmethod
     def of(model: Model, file: Path | bytes | None = None) -> Runnable:
@@ -147,12 +150,16 @@ class Runnable:
             file = model.file.path
         kinds = {operator.kind for operator in model.operators()}
         size = len(file) if isinstance(file, bytes) else file.stat().st_size
+        gains: dict[int, dict[int, Array]] = {}
+        for tensor, factors in read_gains(model).items():
+            gains.setdefault(tensor.subgraph.index, {})[tensor.index] = factors
         return Runnable(
             entry_points(model),
             file,
             tuple(Outline.of(subgraph) for subgraph in model.subgraphs),
             "ASSIGN_VARIABLE" in kinds,
             None if kinds.isdisjoint(LOOPS) else 10 + size / 1e6,
+            gains,
         )
 
 

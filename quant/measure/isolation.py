@@ -1,11 +1,12 @@
 """Cuts each matched layer out of its file, so that it can be run alone on the original's activations."""
 
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass, replace
 
+from quantscope.quant.channel_gains import gains_metadata
 from quantscope.quant.measure.entries import Port, Runnable
 from quantscope.quant.measure.matching import Matching, is_real, outputs_compared
-from quantscope.schema.dtypes import DType
+from quantscope.schema.dtypes import Array, DType
 from quantscope.schema.model import Model, Operator, ScaleTensors, Subgraph, Tensor
 
 _MOST_OPERATORS = 100  # a recurrent layer has dozens of weights, each perhaps behind a DEQUANTIZE
@@ -28,10 +29,12 @@ class Probe:
     # Rounding a quantized input is the doing of the layer before. So the reference for this layer's own
     # error is the original's layer, run on inputs rounded in the same way.
     reference: Excerpt | None
-    rounded: tuple[tuple[int, Port], ...]
+    rounded: tuple[tuple[int, Port, Array | float], ...]  # with the gains that the other file applies first
 
 
-def probes(matching: Matching, place: Callable[[Model], Runnable]) -> Iterator[Probe]:
+def probes(
+    matching: Matching, gains: Mapping[Tensor, Array], place: Callable[[Model], Runnable]
+) -> Iterator[Probe]:
     """In execution order within each subgraph. `place` makes a model built in memory runnable."""
     backwards = {theirs: ours for ours, theirs in matching.tensors.items()}
     for layer in sorted(matching.operators, key=lambda layer: (layer.subgraph.index, layer.index)):
@@ -40,17 +43,23 @@ def probes(matching: Matching, place: Callable[[Model], Runnable]) -> Iterator[P
             continue
         theirs = [matching.tensors[tensor] for tensor in ours]
         alone = reference = None
-        rounded: list[tuple[int, Port]] = []
-        if cut := _cut(theirs, backwards):
+        rounded: list[tuple[int, Port, Array | float]] = []
+        if cut := _cut(theirs, backwards, gains):
             alone = Excerpt(place(cut[0]), tuple(backwards[tensor].index for tensor in cut[1]))
-            rounded = [(backwards[t].index, Port.of(t)) for t in cut[1] if t.producer and Port.of(t).scale]
-            if rounded and (cut := _cut(ours, matching.tensors)):
+            rounded = [
+                (backwards[t].index, Port.of(t), gains.get(t, 1.0))
+                for t in cut[1]
+                if t.producer and Port.of(t).scale
+            ]
+            if rounded and (cut := _cut(ours, matching.tensors, gains)):
                 reference = Excerpt(place(cut[0]), tuple(tensor.index for tensor in cut[1]))
         outputs = tuple((a.index, b.index) for a, b in zip(ours, theirs, strict=True))
         yield Probe(layer.subgraph.index, layer.index, outputs, alone, reference, tuple(rounded))
 
 
-def _cut(outputs: list[Tensor], matched: Container[Tensor]) -> tuple[Model, list[Tensor]] | None:
+def _cut(
+    outputs: list[Tensor], matched: Container[Tensor], gains: Mapping[Tensor, Array]
+) -> tuple[Model, list[Tensor]] | None:
     """A model of all that lies between `outputs` and the nearest matched tensors, and those tensors."""
     operators: set[Operator] = set()
     inputs: list[Tensor] = []
@@ -90,4 +99,6 @@ def _cut(outputs: list[Tensor], matched: Container[Tensor]) -> tuple[Model, list
         for operator in sorted(operators, key=lambda operator: operator.index)
     ]
     ends = [copies[tensor] for tensor in inputs], [copies[tensor] for tensor in outputs]
-    return Model([Subgraph("layer", list(copies.values()), steps, *ends)]), inputs
+    model = Model([Subgraph("layer", list(copies.values()), steps, *ends)])
+    model.metadata = [gains_metadata({copy: gains[t] for t, copy in copies.items() if t in gains})]
+    return model, inputs

@@ -51,7 +51,13 @@ def measure_layers(job: LayerJob) -> tuple[list[LayerTotals], set[int]]:
 
     def run(excerpt: Excerpt, inputs: list[Array]) -> list[Array]:
         runner = excerpts.pop(id(excerpt), None) or Runner(excerpt.runnable, xnnpack=job.xnnpack)
-        outputs = runner.run(0, inputs)
+        gains, entry = excerpt.runnable.gains.get(0, {}), excerpt.runnable.entries[0]
+        fed = [
+            v * gains[port.index] if port.index in gains else v
+            for v, port in zip(inputs, entry.inputs, strict=True)
+        ]
+        found = zip(runner.run(0, fed), entry.outputs, strict=True)
+        outputs = [values / gains[port.index] if port.index in gains else values for values, port in found]
         if runner.seconds < _WORTH_KEEPING_SECONDS:
             excerpts[id(excerpt)] = runner
         return outputs
@@ -89,10 +95,10 @@ def measure_layers(job: LayerJob) -> tuple[list[LayerTotals], set[int]]:
 def _rounded_inputs(probe: Probe, frame: Frame) -> list[Array]:
     assert probe.reference
     inputs = {index: frame.tensor(index) for index in probe.reference.inputs}
-    for index, port in probe.rounded:
+    for index, port, gains in probe.rounded:
         if index in inputs:
-            stored = encode(inputs[index], port).astype(np.float32)
-            inputs[index] = np.asarray((stored - port.zero_point) * np.float32(port.scale))
+            stored = encode(inputs[index] * gains, port).astype(np.float32)
+            inputs[index] = np.asarray((stored - port.zero_point) * np.float32(port.scale) / gains)
     return list(inputs.values())
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from quantscope.quant import text
+from quantscope.quant.channel_gains import read_gains
 from quantscope.quant.measure.comparison import LayerFigures
 from quantscope.quant.measure.entries import Runnable
 from quantscope.quant.measure.isolation import probes
@@ -37,7 +38,7 @@ def compare_layers(
 ) -> LayerDetail:
     worker.progress.report("Comparing layers", 0)
     matching = match_layers(original, quantized, pair, known)
-    found = tuple(probes(matching, place))
+    found = tuple(probes(matching, read_gains(original) | read_gains(quantized), place))
     detail = LayerDetail()
     if len(found) < matching.layer_count:
         detail.notes.append(f"{len(found):,} of the original's {matching.layer_count:,} layers have a match.")

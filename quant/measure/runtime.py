@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -111,6 +111,7 @@ class Frame:
     graph: Graph
     path: tuple[tuple[int, int, int], ...]  # for each enclosing call: operator, pass, place among its callees
     unread: frozenset[int]
+    gains: Mapping[int, Array]
 
     @property
     def subgraph(self) -> int:
@@ -118,7 +119,10 @@ class Frame:
 
     def tensor(self, index: int) -> Array:
         """A copy of an activation's real values. It is empty for a loop's result that nothing reads."""
-        return np.zeros(0, np.float32) if index in self.unread else self.graph.real(index)
+        if index in self.unread:
+            return np.zeros(0, np.float32)
+        values = self.graph.real(index)
+        return values / self.gains[index] if index in self.gains else values
 
 
 class Runner:
@@ -187,7 +191,11 @@ class Runner:
         """
         assert self._keep_tensors
         graph = self.invoke(entry_index, inputs)
-        yield from self._visit(Frame(graph, (), self.runnable.outlines[graph.subgraph].unread))
+        yield from self._visit(self._frame(graph, ()))
+
+    def _frame(self, graph: Graph, path: tuple[tuple[int, int, int], ...]) -> Frame:
+        runnable, subgraph = self.runnable, graph.subgraph
+        return Frame(graph, path, runnable.outlines[subgraph].unread, runnable.gains.get(subgraph, {}))
 
     def _visit(self, frame: Frame) -> Iterator[Frame]:
         yield frame
@@ -216,7 +224,7 @@ class Runner:
                 self._replays[subgraph] = Graph(self._load(), subgraph)
             graph, outline = self._replays[subgraph], self.runnable.outlines[subgraph]
             graph.invoke(outline.inputs, values)
-            return Frame(graph, (*caller.path, (call.operator, number, place)), outline.unread)
+            return self._frame(graph, (*caller.path, (call.operator, number, place)))
 
         def results(frame: Frame) -> list[Array]:
             return [frame.graph.stored(index) for index in self.runnable.outlines[frame.subgraph].outputs]

@@ -87,7 +87,8 @@ def _round(
     height = max(1, _ELEMENTS_A_SLICE // (layer.groups * layer.columns))
     for start in range(0, weights.shape[1], height):
         rows = np.s_[:, start : start + height]
-        lowest, highest = (limit - zero_points[rows] for limit in encoding.codes)
+        # A zero stays zero: pruning survives, and a filter bank does not leak loud bands into quiet ones.
+        lowest, highest = ((limit - zero_points[rows]) * (weights[rows] != 0) for limit in encoding.codes)
         whole = round_compensated(weights[rows], steps[rows], lowest, highest, moments)
         codes[rows] = whole + zero_points[rows]
         for error, mean in zip(errors, means, strict=True):

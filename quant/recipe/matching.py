@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeVar
 
 from quantscope.quant import text
 from quantscope.quant.recipe.recipe import CustomOp, OperatorRule, Recipe, RecipeError, TensorRule
@@ -24,6 +25,11 @@ def match_rules(model: Model, recipe: Recipe) -> Rules:
         named[tensor.name].append(tensor)
     for rule in recipe.tensors:
         tensor = _tensor(model, rule, named)
+        # In a rule, `auto` defers to the recipe.
+        deferred: dict[str, Any] = {
+            name: None for name in ("range", "rounding") if getattr(rule, name) == "auto"
+        }
+        rule = replace(rule, **deferred) if deferred else rule
         if rules.tensors.setdefault(tensor, rule) != rule:
             raise RecipeError(f'Two rules are for tensor "{text.elided(tensor.label)}". Merge them into one.')
     for layer in recipe.operators:

@@ -1,0 +1,80 @@
+"""`quantscope tune`."""
+
+import argparse
+
+from quantscope.quant import text
+from quantscope.quant.cli.data_flags import add_data_flags, calibration_from_flags, finite_number
+from quantscope.quant.cli.quantize import add_output_flags, check_destinations, deliver, print_outcome
+from quantscope.quant.cli.recipe_flags import add_recipe_flags, recipe_from_flags
+from quantscope.quant.cli.terminal import LIMIT_NOT_MET, print_json, print_table, say, terminal_progress, warn
+from quantscope.quant.recipe.recipe import MODES
+from quantscope.quant.statistics import Statistics
+from quantscope.quant.tuning.goal import Goal, parse_size
+from quantscope.quant.tuning.result import Tuning
+from quantscope.quant.tuning.search import tune
+from quantscope.schema.errors import QuantscopeError
+from quantscope.schema.files import read_model
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_output_flags(parser)
+    limit = parser.add_argument_group("limit", "Give one.").add_mutually_exclusive_group(required=True)
+    limit.add_argument("--max-size", metavar="SIZE", type=_size, help="bytes, or with a unit: 60kB, 1.5MiB")
+    limit.add_argument("--min-sqnr", metavar="DB", type=finite_number, help="of the worst output")
+    limit.add_argument("--max-accuracy-drop", metavar="POINTS", type=finite_number, help="needs labels")
+    add_recipe_flags(parser)
+    add_data_flags(parser, required=True)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    model = read_model(arguments.model)
+    statistics, base = Statistics(model), recipe_from_flags(arguments, model)
+    goal = Goal(arguments.max_size, arguments.min_sqnr, arguments.max_accuracy_drop)
+    picks_mode = not (arguments.mode or arguments.recipe)
+    for mode in MODES if picks_mode else [base.mode]:  # before the search, whichever it picks
+        check_destinations(model, arguments, mode)
+    with terminal_progress() as progress:
+        calibration = calibration_from_flags(arguments, statistics, progress)
+        assert calibration is not None
+        tuning = tune(statistics, calibration, goal, base, picks_mode=picks_mode, progress=progress)
+        outcome = None
+        if tuning.is_met and tuning.best:
+            outcome = deliver(arguments, statistics, tuning.best.trial.recipe, calibration, progress)
+    if arguments.json:
+        print_json(tuning.to_json(outcome))
+    else:
+        _print_points(tuning)
+        if outcome:
+            print_outcome(arguments, outcome)
+        for line in (*tuning.notes, tuning.verdict):
+            say(line)
+    warn([*tuning.warnings, *(outcome or calibration).warnings])
+    if not outcome:
+        warn([f"Nothing was written, since no file has {goal.text}."])
+    return 0 if outcome else LIMIT_NOT_MET
+
+
+def _size(typed: str) -> int:
+    try:
+        return parse_size(typed)
+    except QuantscopeError as error:
+        raise argparse.ArgumentTypeError(str(error)) from error
+
+
+def _print_points(tuning: Tuning) -> None:
+    rows = [
+        (
+            "→" if point is tuning.best else "",
+            point.label,
+            f"{point.trial.size:,}",
+            text.decibels(score.sqnr_db),
+            "" if score.agreement is None else text.share(score.agreement),
+            "" if score.accuracy is None else text.share(score.accuracy[1]),
+        )
+        for point in sorted(tuning.points, key=lambda point: point.trial.size)
+        for score in [point.trial.score]
+    ]
+    print_table(
+        ("", "Tried", "Bytes", "Signal to noise", "Agreement", "Accuracy"), rows, numeric=(2, 3, 4, 5)
+    )
+    say()

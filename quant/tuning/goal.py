@@ -1,0 +1,66 @@
+"""What Tune is asked for."""
+
+import math
+import re
+from dataclasses import dataclass
+
+from quantscope.quant import text
+from quantscope.quant.tuning.trials import Trial
+from quantscope.schema.errors import QuantscopeError
+
+_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
+_CHANCE_DB_ON_ONE_SAMPLE = 4.0
+
+
+def parse_size(typed: str) -> int:
+    """Bytes, or a number with a unit: `60kB`, `1.5MiB`."""
+    match = re.fullmatch(r"(\d{1,3}(?:,\d{3})+|\d*\.?\d+) *([kmg]i?|)b?", typed.strip().lower())
+    # "1,500kB" and "60.000" mean different things in different countries.
+    if match and not ("," in match[1] and match[2]) and (match[2] or "." not in match[1]):
+        size = round(float(match[1].replace(",", "")) * _UNITS[match[2]])
+        if size > 0:
+            return size
+    raise QuantscopeError(
+        f"{typed!r} is not a size. Write whole bytes, or a number with a unit: 60kB, 1.5MiB."
+    )
+
+
+@dataclass(frozen=True)
+class Goal:
+    """Exactly one limit."""
+
+    max_size: int | None = None
+    min_sqnr: float | None = None
+    max_accuracy_drop: float | None = None  # in percentage points
+
+    def __post_init__(self) -> None:
+        limits = [
+            limit for limit in (self.max_size, self.min_sqnr, self.max_accuracy_drop) if limit is not None
+        ]
+        if len(limits) != 1 or not math.isfinite(limits[0]) or limits[0] < 0:
+            raise QuantscopeError(
+                "Give one limit, of 0 or more: a size, a signal-to-noise ratio or an accuracy drop."
+            )
+
+    @property
+    def text(self) -> str:
+        if self.max_size is not None:
+            return f"at most {self.max_size:,} bytes"
+        if self.min_sqnr is not None:
+            return f"at least {text.decibels(self.min_sqnr)}"
+        return f"an accuracy drop of at most {self.max_accuracy_drop:g} points"
+
+    def is_met(self, trial: Trial, with_margin: bool = False) -> bool:
+        """The margin allows for chance, so that what passes on the search's samples passes on others."""
+        score = trial.score
+        if self.max_size is not None:
+            return trial.size <= self.max_size
+        if self.min_sqnr is not None:
+            return score.sqnr_db >= self.min_sqnr + with_margin * _CHANCE_DB_ON_ONE_SAMPLE / math.sqrt(
+                score.samples
+            )
+        margin = with_margin * 50 * math.sqrt(score.changed_verdicts) / score.samples  # half a standard error
+        return (
+            score.accuracy_drop is not None
+            and score.accuracy_drop + margin <= (self.max_accuracy_drop or 0) + 1e-9
+        )

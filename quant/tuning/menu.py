@@ -1,0 +1,132 @@
+"""Each layer's possible precisions with their measured size and noise, and the best mix for a budget."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from quantscope.quant.plan.planner import make_plan
+from quantscope.quant.recipe.matching import match_rules
+from quantscope.quant.recipe.recipe import BLOCK_MULTIPLE, INTEGER_MODES, Recipe
+from quantscope.quant.targets.target import parse_target
+from quantscope.quant.tuning.layers import Layer, alone, find_layers, with_rules
+from quantscope.quant.tuning.scoring import Exam
+from quantscope.quant.tuning.trials import Trials
+from quantscope.schema.model import Model
+
+_BUCKETS = 4096
+_CONVERSION_BYTES = 300  # roughly, a QUANTIZE and a DEQUANTIZE with their tensors
+_WORTH_SLOWER_KERNELS = 10 ** (1 / 10)  # one decibel
+
+
+class Precision(NamedTuple):
+    weights: str
+    granularity: str | int | None = None
+    activations: str | None = None  # None is the mode's own
+
+
+class Offer(NamedTuple):
+    precision: Precision
+    bytes: int  # relative to the layer in float32
+    loss: float
+
+
+@dataclass(frozen=True)
+class Menu:
+    """Noise from separate layers adds up, near enough to rank mixes; what is shown is then run whole."""
+
+    model: Model
+    base: Recipe
+    offers: dict[Layer, list[Offer]]
+
+    @property
+    def span(self) -> int:
+        """Bytes between the smallest mix and the largest."""
+        return sum(
+            max(o.bytes for o in offers) - min(o.bytes for o in offers) for offers in self.offers.values()
+        )
+
+    def recipe(self, spare_bytes: float) -> Recipe:
+        """The mix with the least noise among those at most `spare_bytes` above the smallest."""
+        loss, choice = self._best(spare_bytes, lambda offer: offer.precision.activations is None)
+        wider_loss, wider = self._best(spare_bytes, lambda _offer: True)
+        return _applied(
+            self.model, self.base, wider if wider_loss * _WORTH_SLOWER_KERNELS < loss else choice, True
+        )
+
+    def _best(
+        self, spare_bytes: float, is_allowed: Callable[[Offer], bool]
+    ) -> tuple[float, dict[Layer, Precision]]:
+        """A knapsack: `least[b]` is the least noise of the layers so far within `b` buckets of bytes."""
+        bucket = max(spare_bytes, 1) / _BUCKETS
+        least, steps = np.zeros(_BUCKETS + 1), []
+        for layer, listed in self.offers.items():
+            offers = sorted(filter(is_allowed, listed), key=lambda offer: offer.bytes) or listed
+            costs = [math.ceil((offer.bytes - offers[0].bytes) / bucket) for offer in offers]
+            table = np.full((len(offers), len(least)), np.inf)
+            for row, offer, cost in zip(table, offers, costs, strict=True):
+                if cost <= _BUCKETS:
+                    row[cost:] = least[: len(least) - cost] + min(offer.loss, 1e30)
+            least = table.min(axis=0)
+            steps.append((layer, offers, costs, table.argmin(axis=0)))
+        choice, room = {}, _BUCKETS
+        for layer, offers, costs, picks in reversed(steps):
+            choice[layer] = offers[picks[room]].precision
+            room -= costs[picks[room]]
+        return float(least[-1]), choice
+
+
+def measure_menu(trials: Trials, exam: Exam, base: Recipe) -> Menu:
+    """Runs each layer alone in each precision. What the user's own rules settle is left to them."""
+    model = trials.model
+    plan = make_plan(trials.statistics, base, trials.progress.quiet(), trials.calibration)
+    rules = match_rules(model, base)
+    layers = [
+        layer
+        for layer in find_layers(plan)
+        if layer.weights
+        and not any(weight in rules.tensors and rules.tensors[weight].type for weight in layer.weights)
+        if layer.lead not in rules.operators
+    ]
+    asked = [(layer, precision) for layer in layers for precision in _precisions(base, layer)]
+    in_float = trials.run(exam, alone(plan, None))
+    recipes = [_applied(model, alone(plan, layer), {layer: precision}, False) for layer, precision in asked]
+    offers: dict[Layer, list[Offer]] = {}
+    for (layer, precision), trial in zip(
+        asked, trials.run_each(exam, recipes, "Measuring each layer"), strict=True
+    ):
+        if trial:
+            extra = _CONVERSION_BYTES * {None: 0, "int16": 1, "float32": 2}[precision.activations]
+            loss = max(0, trial.score.loss - in_float.score.loss)
+            offers.setdefault(layer, []).append(Offer(precision, trial.size - in_float.size + extra, loss))
+    return Menu(model, base, offers)
+
+
+def _precisions(base: Recipe, layer: Layer) -> list[Precision]:
+    floats = ["float32"] + ["float16"] * (not parse_target(base.target).is_micro)
+    found = [Precision("int4"), Precision("int8")]
+    if base.mode in INTEGER_MODES:
+        if base.mode == "int8":
+            found += [Precision("int4", None, "int16"), Precision("int8", None, "int16")]
+        return found + [Precision(name, None, "float32") for name in floats if not base.integer_only]
+    if layer.lead.kind == "FULLY_CONNECTED":
+        found.append(Precision("int8", "channel"))
+        if base.mode == "dynamic" and all(weight.shape[-1] % BLOCK_MULTIPLE == 0 for weight in layer.weights):
+            found.append(Precision("int4", BLOCK_MULTIPLE))
+    return found + [Precision(name) for name in floats]
+
+
+def _applied(model: Model, recipe: Recipe, choice: dict[Layer, Precision], is_brief: bool) -> Recipe:
+    """`is_brief` leaves out the rules that only repeat the recipe's own weight type."""
+    tensors, operators = {}, {}
+    for layer, (weights, granularity, activations) in choice.items():
+        says_nothing = is_brief and weights == recipe.weight_type
+        changes = {"type": None if says_nothing else weights} | (
+            {"granularity": granularity} if granularity else {}
+        )
+        tensors |= dict.fromkeys(layer.weights, changes)
+        if activations:
+            operators |= dict.fromkeys(layer.operators, activations)
+    return with_rules(model, recipe, tensors, operators)

@@ -1,0 +1,85 @@
+"""What a search found."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from quantscope.quant import text
+from quantscope.quant.numerics.error import json_decibels
+from quantscope.quant.outcome import Outcome
+from quantscope.quant.recipe.file import recipe_to_json
+from quantscope.quant.tuning.goal import Goal
+from quantscope.quant.tuning.scoring import Score
+from quantscope.quant.tuning.trials import Trial
+
+
+@dataclass(frozen=True)
+class Point:
+    """A file that was built and run."""
+
+    trial: Trial
+    is_reference: bool = False  # a plain mode: min-max ranges, rounding to nearest
+
+    @property
+    def label(self) -> str:
+        return f"{'plain' if self.is_reference else 'tuned'} {self.trial.recipe.mode}"
+
+
+@dataclass
+class Tuning:
+    goal: Goal
+    points: list[Point] = field(default_factory=list)
+    best: Point | None = None  # what meets the goal best, or else comes nearest
+    is_met: bool = False
+    final: Score | None = None  # of `best`, on samples that the search did not use
+    was_cancelled: bool = False
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def verdict(self) -> str:
+        if self.best is None:
+            return "Nothing was measured."
+        score, size = self.final or self.best.trial.score, self.best.trial.size
+        figures = [f"{size:,} bytes", text.decibels(score.sqnr_db)]
+        if score.accuracy:
+            figures.append(
+                f"accuracy {text.share(score.accuracy[1])} against {text.share(score.accuracy[0])}"
+            )
+        elif score.agreement is not None:
+            figures.append(f"top-1 agreement {text.share(score.agreement)}")
+        whose = "that the search did not use" if self.final else "of the search"
+        found = f"{', '.join(figures)}, on {text.counted(score.samples, 'sample')} {whose}"
+        if self.is_met:
+            return f"Met {self.goal.text}: {found}."
+        nearest = "smallest" if self.goal.max_size is not None else "best"
+        return f"Could not meet {self.goal.text}. The {nearest} that was reached: {found}."
+
+    def to_json(self, outcome: Outcome | None) -> dict[str, Any]:
+        """`outcome` is that of exporting the best point; there is none if the goal was not met."""
+        best = self.best.trial if self.best else None
+        return {
+            "met": self.is_met,
+            "output": str(outcome.export.path) if outcome and outcome.export else None,
+            "mode": best.recipe.mode if best else None,
+            "size": best.size if best else None,
+            "final": _score_json(self.final) if self.final else None,
+            "verification": outcome.export.verification.to_json() if outcome and outcome.export else None,
+            "recipe": recipe_to_json(best.recipe) if best else None,
+            "points": [
+                {"mode": p.trial.recipe.mode, "reference": p.is_reference, "size": p.trial.size}
+                | _score_json(p.trial.score)
+                for p in self.points
+            ],
+            "notes": [*self.notes, *(outcome.notes if outcome else ())],
+            "warnings": [*self.warnings, *(outcome.warnings if outcome else ())],
+        }
+
+
+def _score_json(score: Score) -> dict[str, Any]:
+    original, quantized = score.accuracy or (None, None)
+    return {
+        "samples": score.samples,
+        "sqnr_db": json_decibels(score.sqnr_db),
+        "agreement": score.agreement,
+        "accuracy": {"original": original, "quantized": quantized},
+    }

@@ -1,0 +1,197 @@
+"""Tune: searches each layer's precision for the best file within a limit."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from quantscope.quant import text
+from quantscope.quant.calibrate.calibration import Calibration
+from quantscope.quant.progress import SILENT, Cancelled, Progress
+from quantscope.quant.recipe.recipe import INTEGER_MODES, MODES, Recipe
+from quantscope.quant.samples.sample import Samples
+from quantscope.quant.statistics import Statistics
+from quantscope.quant.targets.target import parse_target
+from quantscope.quant.tuning.automatic import choose, open_choices, plain_recipe
+from quantscope.quant.tuning.goal import Goal
+from quantscope.quant.tuning.menu import Menu, measure_menu
+from quantscope.quant.tuning.result import Point, Tuning
+from quantscope.quant.tuning.scoring import Exam
+from quantscope.quant.tuning.trials import Trial, Trials
+from quantscope.schema.errors import QuantscopeError
+
+_SAMPLES_A_LAYER, _SAMPLES_A_POINT, _SAMPLES_FOR_ACCURACY = 48, 96, 1000
+_SURVEY = (0, 0.01, 0.025, 0.05, 0.09, 0.15, 0.45)  # shares of the way from the smallest mix to the largest
+_HALVINGS = 4
+_FITTING_TRIES = 8
+_HYBRID_BONUS = 10 ** (0.5 / 10)  # weight-only saves no memory at run time, so it has to be clearly better
+
+
+def tune(
+    statistics: Statistics,
+    calibration: Calibration,
+    goal: Goal,
+    base: Recipe,
+    *,
+    picks_mode: bool = True,
+    evaluation: Samples | None = None,
+    progress: Progress = SILENT,
+    on_point: Callable[[Point], None] = lambda _point: None,
+) -> Tuning:
+    """`base` gives the target and everything else that is not searched. Cancelling returns the best so far.
+
+    The final figure comes from `evaluation`, or else from half of the samples that calibration set aside.
+    """
+    if goal.max_accuracy_drop is not None and not calibration.samples.is_labelled:
+        raise QuantscopeError(
+            "An accuracy limit needs labelled samples. Add labels, or limit size or noise instead."
+        )
+    judging, unused = calibration.set_aside.split(2, 2)
+    if not unused:
+        raise QuantscopeError("Tune needs at least 8 different samples, and does better with a few hundred.")
+    if evaluation and (evaluation.is_labelled or goal.max_accuracy_drop is None):
+        judging = calibration.set_aside
+    else:
+        evaluation = unused
+    with Trials(statistics, calibration, progress) as trials:
+        search = _Search(
+            trials, goal, judging + calibration.fitting, _modes(base, picks_mode), picks_mode, on_point
+        )
+        try:
+            search.run(base, trials.exam(judging, _SAMPLES_A_POINT))
+            search.conclude(trials.exam(evaluation, len(evaluation)))
+        except Cancelled:
+            search.tuning.was_cancelled = True
+            search.conclude(None)
+    return search.tuning
+
+
+def _modes(base: Recipe, picks_mode: bool) -> list[str]:
+    target = parse_target(base.target)
+    if not picks_mode:
+        return [base.mode]
+    if target.is_micro or base.integer_only or base.io_type != "float32":
+        return ["int16x8" if base.io_type == "int16" else "int8"]
+    # Older runtimes have int4 only in their integer kernels.
+    return ["dynamic", "weight-only", *["int8"] * (target.release is not None)]
+
+
+class _Search:
+    def __init__(
+        self,
+        trials: Trials,
+        goal: Goal,
+        samples: Samples,
+        modes: list[str],
+        picks_mode: bool,
+        on_point: Callable[[Point], None],
+    ) -> None:
+        self._trials, self._goal, self._modes, self._on_point = trials, goal, modes, on_point
+        self._picks_mode, self._samples = picks_mode, samples
+        self.tuning = Tuning(goal)
+
+    def run(self, base: Recipe, judging: Exam) -> None:
+        trials, needs_many = self._trials, self._goal.max_accuracy_drop is not None
+        self._exam = trials.exam(self._samples, _SAMPLES_FOR_ACCURACY if needs_many else _SAMPLES_A_POINT)
+        short = trials.exam(self._samples, _SAMPLES_A_LAYER)
+        base = replace(base, weight_type="int8", block_size=None)
+        # A base that does not fit the model is an error, not a point that failed.
+        trials.run(self._exam, plain_recipe(replace(base, mode=self._modes[0])))
+        # int16x8 is slow to run, and no smaller than int8.
+        plain = [
+            plain_recipe(replace(base, mode=mode))
+            for mode in MODES
+            if mode != "int16x8" or mode in self._modes
+        ]
+        for trial in trials.run_each(self._exam, plain, "Running the plain modes"):
+            self._add(trial, True)
+        for mode in self._modes:
+            start = replace(base, mode=mode, min_elements=base.min_elements or 0, weight_type="int4")
+            if open_choices(start):
+                settled = choose(trials, judging, start)
+                start = settled.recipe
+                self.tuning.warnings += settled.warnings
+            self._search(measure_menu(trials, short, replace(start, weight_type="int8")))
+
+    def _search(self, menu: Menu) -> None:
+        limit, smallest = self._goal.max_size, self._trials.size(menu.recipe(0))
+        if limit is not None and smallest > limit and not menu.base.strip_names:
+            stripped = replace(menu, base=replace(menu.base, strip_names=True))
+            self._run([menu.recipe(0)])
+            menu, smallest = stripped, self._trials.size(stripped.recipe(0))
+        if limit is not None:
+            self._fit_size(menu, limit, smallest)
+        spares = [share * menu.span for share in _SURVEY]
+        found = self._run(map(menu.recipe, spares))
+        if limit is None:
+            passing = [spare for spare, trial in zip(spares, found, strict=True) if self._passes(trial)]
+            high = min(passing, default=menu.span * 1.01)
+            low = max((spare for spare in spares if spare < high), default=0)
+            self._run([menu.recipe(high)])
+            for _ in range(_HALVINGS):
+                (trial,) = self._run([menu.recipe(middle := (low + high) / 2)])
+                low, high = (low, middle) if self._passes(trial) else (middle, high)
+
+    def _fit_size(self, menu: Menu, limit: int, smallest: int) -> None:
+        """The menu's sizes are near, not exact; the real one corrects the budget."""
+        spare = min(float(limit - smallest), menu.span * 1.01)
+        for _ in range(_FITTING_TRIES if spare >= 0 else 0):
+            if (excess := self._trials.size(menu.recipe(spare)) - limit) <= 0:
+                break
+            spare = max(0, spare - max(excess, spare / 50))
+        self._run(menu.recipe(max(0, spare) * share) for share in (1, 0.85))
+
+    def _passes(self, trial: Trial | None) -> bool:
+        return trial is not None and self._goal.is_met(trial, with_margin=True)
+
+    def _run(self, recipes: Iterable[Recipe]) -> list[Trial | None]:
+        found = []
+        for trial in self._trials.run_each(self._exam, recipes, "Searching"):
+            self._add(trial, False)
+            found.append(trial)
+        return found
+
+    def _add(self, trial: Trial | None, is_reference: bool) -> None:
+        if trial and all(point.trial.recipe != trial.recipe for point in self.tuning.points):
+            self.tuning.points.append(point := Point(trial, is_reference))
+            self._on_point(point)
+
+    def conclude(self, final: Exam | None) -> None:
+        tuning, goal = self.tuning, self._goal
+        any_mode = self._picks_mode and not set(self._modes) <= set(INTEGER_MODES)
+        points = [point for point in tuning.points if any_mode or point.trial.recipe.mode in self._modes]
+        by_quality = sorted(points, key=lambda point: (_judged_loss(point.trial), point.trial.size))
+        by_size = sorted(by_quality, key=lambda point: point.trial.size)
+        if goal.max_size is not None:
+            ranked, nearest = [point for point in by_quality if goal.is_met(point.trial)][:1], by_size[:1]
+        else:
+            ranked = [point for point in by_size if self._passes(point.trial)]
+            ranked, nearest = (
+                ranked or [point for point in by_size if goal.is_met(point.trial)],
+                by_quality[:1],
+            )
+        tuning.best, tuning.is_met, tuning.final = next(iter(ranked + nearest), None), bool(ranked), None
+        if final is None:
+            return
+        for number, point in enumerate(ranked or nearest):
+            self._trials.progress.report("Checking on samples that the search did not use", 0.5)
+            checked = self._trials.run(final, point.trial.recipe)
+            tuning.best, tuning.final, tuning.is_met = (
+                point,
+                checked.score,
+                bool(ranked) and goal.is_met(checked),
+            )
+            if tuning.is_met and number:
+                tuning.notes.append(
+                    f"{text.counted(number, 'smaller file')} passed the search but not the final check."
+                )
+            if tuning.is_met:
+                break
+        if tuning.best and tuning.best.trial.recipe.strip_names and not points[0].trial.recipe.strip_names:
+            tuning.notes.append("The inner tensors' names are stripped, since nothing fits with them.")
+
+
+def _judged_loss(trial: Trial) -> float:
+    return float(np.nan_to_num(trial.score.loss, nan=np.inf)) * (
+        _HYBRID_BONUS if trial.recipe.mode == "weight-only" else 1
+    )

@@ -1,0 +1,137 @@
+"""Builds recipes into real files and runs them, so that every figure is measured."""
+
+import os
+import tempfile
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Self
+
+from quantscope.quant.calibrate.calibration import Calibration
+from quantscope.quant.measure.entries import Runnable
+from quantscope.quant.measure.fitting import fit_samples
+from quantscope.quant.measure.worker import RuntimeFailure, Worker
+from quantscope.quant.plan.planner import make_plan
+from quantscope.quant.progress import Progress
+from quantscope.quant.recipe.recipe import Recipe, RecipeError
+from quantscope.quant.rewrite.rewrite import rewrite
+from quantscope.quant.samples.classes import find_classifier
+from quantscope.quant.samples.sample import Samples
+from quantscope.quant.statistics import Statistics
+from quantscope.quant.tuning.scoring import Exam, Score, score
+from quantscope.schema.errors import QuantscopeError
+from quantscope.schema.files import file_size, lay_out
+from quantscope.schema.model import Model
+from quantscope.schema.output import write_pieces
+
+_MOST_WORKERS = 4
+
+
+@dataclass(frozen=True)
+class Trial:
+    recipe: Recipe
+    size: int
+    score: Score
+
+
+class Trials:
+    """A context manager: it keeps children, which run one candidate while the next is being built.
+
+    In a recipe given to it, `auto` means min-max ranges and rounding to nearest.
+    """
+
+    def __init__(self, statistics: Statistics, calibration: Calibration | None, progress: Progress) -> None:
+        self.statistics, self.calibration, self.progress = statistics, calibration, progress
+        self.model = statistics.model
+        self._original = Runnable.of(self.model)
+        self._count = min(_MOST_WORKERS, os.cpu_count() or 1)
+        self._idle: SimpleQueue[Worker] = SimpleQueue()
+        self._is_closing = False
+        self._done: dict[tuple[bytes, Recipe], Trial | None] = {}
+        self._stack = ExitStack()
+
+    def __enter__(self) -> Self:
+        quiet = Progress(is_cancelled=lambda: self._is_closing or self.progress.is_cancelled())
+        self._folder = Path(self._stack.enter_context(tempfile.TemporaryDirectory(prefix="quantscope-")))
+        for _ in range(self._count):
+            self._idle.put(self._stack.enter_context(Worker(quiet)))
+        self._pool = self._stack.enter_context(ThreadPoolExecutor(self._count))
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self._is_closing = True
+        self._stack.close()
+
+    def exam(self, samples: Samples, most: int) -> Exam:
+        worker = self._idle.get()
+        try:
+            samples = fit_samples(samples, self._original, worker)
+        finally:
+            self._idle.put(worker)
+        classifiers = [
+            find_classifier(self.model, entry, samples.is_labelled) for entry in self._original.entries
+        ]
+        return Exam(os.urandom(8), self._original, samples, most, classifiers)
+
+    def build(self, recipe: Recipe) -> Model:
+        quiet = self.progress.quiet()
+        return rewrite(
+            make_plan(self.statistics, recipe, quiet, self.calibration), self.statistics, quiet
+        ).model
+
+    def size(self, recipe: Recipe) -> int:
+        return file_size(self.build(recipe))
+
+    def run(self, exam: Exam, recipe: Recipe) -> Trial:
+        """Raises QuantscopeError if the recipe does not fit the model or its result does not run."""
+        trial = self._done.get((exam.key, recipe)) or self._start(exam, recipe).result()
+        self._done[exam.key, recipe] = trial
+        return trial
+
+    def run_each(self, exam: Exam, recipes: Iterable[Recipe], activity: str = "") -> Iterator[Trial | None]:
+        """In order; None for a recipe that cannot be built or run."""
+        listed = list(recipes)
+        running: deque[Future[Trial] | None] = deque()
+        ahead = iter(listed)
+        for number, recipe in enumerate(listed):
+            self.progress.report(activity, number / len(listed)) if activity else self.progress.check()
+            while len(running) <= self._count and (upcoming := next(ahead, None)):
+                running.append(self._try_to_start(exam, upcoming))
+            if future := running.popleft():
+                try:
+                    self._done[exam.key, recipe] = future.result()
+                except RuntimeFailure:
+                    self._done[exam.key, recipe] = None
+            yield self._done.get((exam.key, recipe))
+
+    def _try_to_start(self, exam: Exam, recipe: Recipe) -> Future[Trial] | None:
+        try:
+            return None if (exam.key, recipe) in self._done else self._start(exam, recipe)
+        except RecipeError:
+            return None
+
+    def _start(self, exam: Exam, recipe: Recipe) -> Future[Trial]:
+        model, path = self.build(recipe), self._folder / os.urandom(8).hex()
+        try:
+            write_pieces(lay_out(model), path, lambda _fraction: self.progress.check(), flush=False)
+        except OSError as error:
+            raise QuantscopeError(
+                f"Cannot write a working copy of the model: {error.strerror}. Free some space, or set TMPDIR."
+            ) from error
+        return self._pool.submit(self._score, exam, recipe, Runnable.of(model, path), path)
+
+    def _score(self, exam: Exam, recipe: Recipe, candidate: Runnable, path: Path) -> Trial:
+        worker = self._idle.get()
+        try:
+            return Trial(
+                recipe,
+                path.stat().st_size,
+                worker.call(score, exam, candidate, seconds=candidate.step_seconds),
+            )
+        finally:
+            self._idle.put(worker)
+            path.unlink()
