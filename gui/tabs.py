@@ -1,6 +1,6 @@
 """The tabs in the middle of the window. To add one, add a row to TABS."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import NamedTuple
 
@@ -26,6 +26,12 @@ TABS = (
 )
 
 
+def _panel_class(tab: Tab) -> Callable[[Document], QWidget]:
+    module, name = tab.panel.split(":")
+    panel: Callable[[Document], QWidget] = getattr(import_module(f"quantscope.gui.{module}"), name)
+    return panel
+
+
 class Tabs(QTabWidget):
     def __init__(self, document: Document, tabs: Sequence[Tab] = TABS) -> None:
         super().__init__()
@@ -38,6 +44,8 @@ class Tabs(QTabWidget):
             QVBoxLayout(page).setContentsMargins(0, 0, 0, 0)
             self.addTab(page, tab.title)
         self.currentChanged.connect(self._build_current)
+        # The first tab is needed as soon as a model is, so its code loads while the file is read.
+        document.jobs.add().start(lambda _progress: _panel_class(tabs[0]), lambda _class: None)
 
     @property
     def current(self) -> Tab:
@@ -65,7 +73,6 @@ class Tabs(QTabWidget):
     def _build_current(self) -> None:
         tab, layout = self.current, self.currentWidget().layout()
         if tab.title not in self._panels and layout is not None:
-            module, name = tab.panel.split(":")
-            panel = getattr(import_module(f"quantscope.gui.{module}"), name)(self._document)
+            panel = _panel_class(tab)(self._document)
             self._panels[tab.title] = panel
             layout.addWidget(panel)

@@ -52,19 +52,23 @@ class Plot(QWidget):
     def __init__(self, name: str, x_title: str, y_title: str) -> None:
         super().__init__()
         self.x_axis, self.y_axis = Axis("bottom"), Axis("left")
-        self.view = pg.PlotWidget(axisItems={"bottom": self.x_axis, "left": self.y_axis}, enableMenu=False)
+        # Not a PlotWidget: that builds menus which we never show, and which outlive it.
+        self.view, self.box, grid = pg.GraphicsView(), pg.ViewBox(enableMenu=False), pg.GraphicsLayout()
+        self.view.setCentralItem(grid)
+        for item, row, column in ((self.y_axis, 0, 0), (self.box, 0, 1), (self.x_axis, 1, 1)):
+            grid.addItem(item, row, column)
+        grid.setSpacing(0)
         self.view.setAccessibleName(name)
         self.view.setFrameShape(QFrame.Shape.NoFrame)
         self.view.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.view.hideButtons()
-        self.view.getPlotItem().layout.setContentsMargins(4, 6, 14, 4)
+        grid.setContentsMargins(4, 6, 14, 4)
         self.view.viewport().installEventFilter(self)
-        self.box = self.view.getViewBox()
         self.box.setMouseEnabled(x=True, y=False)
         self.box.disableAutoRange()
         self._titles, self._whole = (x_title, y_title), (0.0, 1.0)
         self.small_font = scaled_font(self.font(), 0.88)
         for axis in (self.x_axis, self.y_axis):
+            axis.linkToView(self.box)
             axis.enableAutoSIPrefix(False)
             axis.setStyle(tickFont=self.small_font, tickLength=0, tickTextOffset=5)
             axis.label.setFont(self.small_font)

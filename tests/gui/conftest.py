@@ -1,0 +1,45 @@
+import os
+import threading
+
+import pytest
+from PySide6.QtCore import QEvent
+from PySide6.QtWidgets import QApplication
+
+from quantscope.gui.settings import Settings
+from quantscope.gui.window import MainWindow
+from support.builder import save, small_cnn
+from support.driver import Driver
+
+
+def has_children():
+    try:
+        os.waitpid(-1, os.WNOHANG)
+    except ChildProcessError:
+        return False
+    return True
+
+
+@pytest.fixture
+def user(qtbot, tmp_path_factory):
+    """The main window. Fails the test if a widget, a thread or a child process outlives it."""
+    widgets, threads = set(QApplication.allWidgets()), set(threading.enumerate())
+    had_children = has_children()
+    window = MainWindow(Settings(tmp_path_factory.mktemp("config") / "settings.json"))
+    window.resize(1280, 720)
+    window.show()
+    driver = Driver(qtbot, window)
+    yield driver
+    window.shut_down()
+    assert set(threading.enumerate()) <= threads
+    assert had_children or not has_children()
+    window.deleteLater()
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    assert [widget for widget in QApplication.allWidgets() if widget not in widgets] == []
+
+
+@pytest.fixture
+def cnn(user, tmp_path):
+    """The path of a small convolutional network, which is open in the window."""
+    path = save(small_cnn(), tmp_path / "cnn.tflite")
+    user.open(path)
+    return path

@@ -1,0 +1,135 @@
+import os
+import threading
+import weakref
+
+import pytest
+from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtGui import QDropEvent, QTextDocumentFragment
+from PySide6.QtWidgets import QApplication, QLabel, QWidget
+
+from quantscope.quant.recipe.file import read_recipe
+from quantscope.quant.samples.synthetic import synthetic_samples
+from support.builder import Graph, save, small_cnn
+from support.driver import LEFT
+
+MARKUP = "<h1>big</h1><img src='x'>&amp;"
+
+
+def test_a_bad_file_gets_one_message_and_the_open_model_stays(user, cnn):
+    bad = cnn.with_name("bad.tflite")
+    bad.write_bytes(cnn.read_bytes()[:300])
+    user.open(bad)
+    assert user.window.messages.latest.message.level == "error"
+    assert "bad.tflite" in user.window.messages.latest.text.text() and user.document.path == cnn
+
+
+def test_a_dropped_file_opens(user, tmp_path):
+    path, dragged = save(small_cnn(), tmp_path / "модель.tflite"), QMimeData()
+    dragged.setUrls([QUrl.fromLocalFile(str(path))])
+    none = Qt.KeyboardModifier.NoModifier
+    user.window.dropEvent(QDropEvent(QPointF(99, 99), Qt.DropAction.CopyAction, dragged, LEFT, none))
+    user.wait(lambda: user.document.path == path)
+
+
+def test_edits_are_not_lost_without_a_question(user, cnn):
+    window, recipe_path = user.window, cnn.with_name("kept.json")
+    user.click(window.controls.float16)
+    for leave in (
+        window.close,
+        window.menus.close.trigger,
+        lambda: user.open(cnn),
+        window.commands.open_sample,
+    ):
+        with user.answering("Cancel"):
+            leave()
+        assert window.isVisible() and user.document.recipe.mode == "float16"
+    with user.answering("Save…", recipe_path):
+        assert window.close()
+    assert read_recipe(recipe_path).mode == "float16"
+
+
+def test_closing_during_an_export_leaves_nothing_behind(user, cnn):
+    user.click(user.window.menus.export_button, settle=False)
+    user.window.shut_down()
+    assert [path.name for path in cnn.parent.iterdir()] == ["cnn.tflite"]
+
+
+def test_closing_asks_before_it_stops_an_export(user, cnn):
+    release = threading.Event()
+    user.document.exporting.start(lambda progress: _until_cancelled(progress, release), print)
+    with user.answering("Keep exporting"):
+        assert not user.window.close()
+    with user.answering("Stop"):
+        assert user.window.close()
+    assert release.is_set()
+
+
+def _until_cancelled(progress, stopped):
+    try:
+        while not stopped.wait(0.005):
+            progress.report("Waiting", 0.5)
+    finally:
+        stopped.set()
+
+
+def test_cancelled_calibration_falls_back_and_can_be_tried_again(user, cnn):
+    document = user.document
+    document.set_samples(synthetic_samples(document.model), None)
+    user.window.status.cancel.click()
+    user.settle()
+    assert document.current_preview and not document.calibration_samples
+    user.click(user.window.messages.latest.button)
+    assert document.calibration and document.current_preview
+
+
+@pytest.mark.parametrize("how", ["truncated", "replaced"])
+def test_a_model_that_changes_on_disk(user, cnn, how):
+    window, document = user.window, user.document
+    user.click(window.controls.schemes["previous"])
+    if how == "truncated":
+        os.truncate(cnn, 100)
+        user.select("stem/filter")
+        assert "changed on disk" in user.pane.empty.detail.text()
+        user.click(window.menus.export_button)
+        assert "changed on disk" in window.messages.latest.text.text()
+        assert [path.name for path in cnn.parent.iterdir()] == ["cnn.tflite"]
+    save(small_cnn(seed=1), cnn)
+    user.wait(window.messages.file.isVisible)
+    earlier = document.model
+    user.click(window.messages.file.button)
+    assert document.model is not earlier and document.recipe.hybrid_scheme == "previous"
+    assert document.current_preview and document.is_modified and not window.messages.file.isVisible()
+
+
+def test_names_stay_text(user, tmp_path):
+    graph = Graph(name=MARKUP)
+    result = graph.dense(graph.input((1, 64)), 64, name=MARKUP)
+    user.open(graph.save(tmp_path / "<i>x.tflite", result))
+    window, table = user.window, user.window.tabs.show_tab("Tensors").table
+    user.settle()
+    labels = [label for label in window.findChildren(QLabel) if "<" in label.text()]
+    assert len(labels) >= 4 and all(label.textFormat() is Qt.TextFormat.PlainText for label in labels)
+    tips = [widget.toolTip() for widget in window.findChildren(QWidget) if "big" in widget.toolTip()]
+    tips += [
+        index.data(Qt.ItemDataRole.ToolTipRole)
+        for index in (table.selectedIndexes()[1], window.tree.view.currentIndex())
+    ]
+    assert len(tips) >= 4 and all(MARKUP in QTextDocumentFragment.fromHtml(tip).toPlainText() for tip in tips)
+    window.commands.output.touch()
+    with user.answering("Cancel") as asked:
+        user.click(window.menus.export_button)
+    assert asked[0][0].startswith("<i>x.dynamic") and asked[0][1] is Qt.TextFormat.PlainText
+
+
+def test_twenty_models_leave_nothing_behind(user, cnn):
+    user.window.tabs.show_tab("Tensors")
+    user.click_tab(user.pane.tabs, "Values")
+    files, counts = [], []
+    for _ in range(20):
+        user.open(cnn)
+        files.append(weakref.ref(user.document.model.file))
+        user.window.commands.close_model()
+        user.settle()
+        counts.append((threading.active_count(), len(QApplication.allWidgets())))
+    assert counts[-1] <= counts[1]
+    user.wait(lambda: not any(file() for file in files))

@@ -1,0 +1,71 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from quantscope.gui.launcher import main
+from quantscope.quant.cli.main import VERBS
+from quantscope.resources import SAMPLE_MODEL
+from support.builder import save, small_cnn
+
+LAUNCH = "import sys; from quantscope.gui.launcher import main; code = main(); "
+
+
+def launch(*arguments, before="", after="", **environment):
+    command = [sys.executable, "-c", f"{before}{LAUNCH}{after}sys.exit(code)", *map(str, arguments)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen(command, env=os.environ | environment, text=True, **pipes)
+
+
+def test_a_verb_does_not_import_qt():
+    process = launch(
+        "inspect", SAMPLE_MODEL, after="assert not {'PySide6', 'pyqtgraph'} & set(sys.modules); "
+    )
+    said, _ = process.communicate()
+    assert process.returncode == 0 and "CONV_2D" in said
+
+
+def test_help_lists_the_verbs_and_version_prints(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["--help"])
+    assert main(["--version"]) == 0
+    said = capsys.readouterr().out
+    assert all(f"\n  {verb} " in said for verb in VERBS) and said.splitlines()[-1].startswith("quantscope 0.")
+
+
+def test_a_misspelt_verb_gets_a_suggestion(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["quantise", "model.tflite", "--mode", "int8"])
+    assert 'Did you mean "quantize"?' in capsys.readouterr().err
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
+@pytest.mark.parametrize(
+    ("platform", "before", "cause"),
+    [
+        ("", "", "There is no display"),
+        ("unheard-of", "", 'Qt has no platform "unheard-of"'),
+        ("offscreen", "import sys; sys.modules['PySide6.QtWidgets'] = None; ", "Qt cannot be loaded"),
+    ],
+)
+def test_a_window_that_cannot_open_gives_one_message(platform, before, cause):
+    process = launch("--sample", before=before, QT_QPA_PLATFORM=platform, DISPLAY="", WAYLAND_DISPLAY="")
+    _, complaint = process.communicate()
+    assert process.returncode == 1 and complaint.startswith(f"error: {cause}") and complaint.count("\n") == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="finds the settings through XDG_CONFIG_HOME")
+def test_the_window_opens_a_model_and_stops_on_ctrl_c(tmp_path):
+    model, stored = save(small_cnn(), tmp_path / "cnn.tflite"), tmp_path / "quantscope" / "settings.json"
+    process = launch(model, XDG_CONFIG_HOME=str(tmp_path), QT_QPA_PLATFORM="offscreen")
+    deadline = time.monotonic() + 60
+    while not stored.exists() and process.poll() is None and time.monotonic() < deadline:
+        time.sleep(0.05)
+    process.send_signal(signal.SIGINT)
+    _, complaint = process.communicate(timeout=60)
+    assert process.returncode == 130 and "Traceback" not in complaint
+    assert json.loads(stored.read_text())["recent_files"] == [str(model)]
