@@ -10,6 +10,7 @@ from PySide6.QtGui import QHelpEvent
 from PySide6.QtWidgets import QToolTip
 
 from quantscope.gui import theme
+from quantscope.gui.compare.rows import layer_title
 from quantscope.gui.plots.plot import Plot, Steps
 from quantscope.gui.widgets import tip
 from quantscope.quant import text
@@ -49,7 +50,7 @@ class LayerChart(Plot):
         spare = max(2.0, 0.1 * (best - worst))
         self._floor, top = best + 1.5 * spare, worst - spare
         self._own, self._accumulated = ratios.clip(top, self._floor)
-        self.set_span(0.5, len(layers) + 0.5, 0.005)
+        self.set_span(-0.5, len(layers) - 0.5, 0.005)
         self.box.setYRange(top, self._floor, padding=0)
         self.redraw()
 
@@ -58,13 +59,13 @@ class LayerChart(Plot):
         if place is not None:
             low, high = self.box.viewRange()[0]
             half = max(0.5, (high - low) / 400)
-            self._band.setRegion((place + 1 - half, place + 1 + half))
-            if not low <= place + 1 <= high:
-                self.box.translateBy(x=place + 1 - (low + high) / 2)
+            self._band.setRegion((place - half, place + half))
+            if not low <= place <= high:
+                self.box.translateBy(x=place - (low + high) / 2)
 
     def redraw(self) -> None:
         colours, count = theme.current(), len(self._layers)
-        x, own = np.arange(1.0, count + 1), np.nan_to_num(self._own, nan=self._floor)
+        x, own = np.arange(float(count)), np.nan_to_num(self._own, nan=self._floor)
         self.bars.setVisible(0 < count <= _MOST_BARS)
         self._needles.setVisible(count > _MOST_BARS)
         if count > _MOST_BARS:
@@ -73,7 +74,7 @@ class LayerChart(Plot):
         elif count:
             look = {"brush": colours.after, "pen": pg.mkPen(None)}
             self.bars.setOpts(x=x, y0=own, height=self._floor - own, width=0.7, **look)
-        pen = pg.mkPen(colours.text, width=1.4 if count <= _MOST_BARS else 1)
+        pen = self.pen(colours.text) if count <= _MOST_BARS else pg.mkPen(colours.text)  # wide is slow
         self._line.setData(x, self._accumulated, connect="finite", pen=pen)
         dotted = np.isfinite(self._accumulated) & (count <= _MOST_DOTS)
         self._dots.setData(x[dotted], self._accumulated[dotted], brush=colours.text)
@@ -84,7 +85,7 @@ class LayerChart(Plot):
         if isinstance(event, QHelpEvent) and (place := self._place_at(event.pos())) is not None:
             layer = self._layers[place]
             figures = f"Own {ratio_text(layer.own_sqnr_db)}, accumulated {ratio_text(layer.sqnr_db)}"
-            words = tip(f"{place + 1}  {text.elided(layer.kind)}", text.elided(layer.name, 56), figures)
+            words = tip(layer_title(layer), text.elided(layer.name, 56), figures)
             QToolTip.showText(event.globalPos(), words, self)
             return True
         return super().eventFilter(watched, event)
@@ -92,7 +93,7 @@ class LayerChart(Plot):
     def _place_at(self, point: QPoint) -> int | None:
         """Where several layers share a pixel or two, the one with the tallest bar."""
         x = self.box.mapSceneToView(self.view.mapToScene(point)).x()
-        place, reach = math.floor(x - 0.5), int(2 * self.box.viewPixelSize()[0])
+        place, reach = math.floor(x + 0.5), int(2 * self.box.viewPixelSize()[0])
         if not 0 <= place < len(self._layers):
             return None
         first = max(0, place - reach)
@@ -119,8 +120,8 @@ class ActivationPlot(Plot):
         if (layer := self.shown) and layer.before:
             colours = theme.current()
             tallest = max(
-                self.before.show_counts(layer.before, True, colours.before, 0.3),
-                self.after.show_counts(layer.after, True, colours.after, 0.3),
+                self.before.show_counts(layer.before, True, self.pen(colours.before), 0.38),
+                self.after.show_counts(layer.after, True, self.pen(colours.after), 0),
             )
             self.set_span(layer.before.low, layer.before.high)
             self.box.setYRange(0, max(tallest, 1) * 1.08, padding=0)

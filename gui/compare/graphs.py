@@ -31,7 +31,10 @@ class GraphsPage(QSplitter):
             self.addWidget(_titled(view, title))
             view.exported.connect(lambda path: document.tell("done", f"Saved the graph as {path}."))
             view.toolbar.overlays.activated.connect(partial(self._share_overlay, view))
+        self.left.laid_out.connect(partial(self._keep_up, self.left, self.right))
+        self.right.laid_out.connect(partial(self._keep_up, self.right, self.left))
         self.setChildrenCollapsible(False)
+        self.setHandleWidth(1)
         self.setSizes([1000, 1000])
         self.left.selected.connect(document.select)
         self.right.selected.connect(self._select_counterpart)
@@ -51,12 +54,16 @@ class GraphsPage(QSplitter):
             self.links = self._errors = None
             shown = self.isVisible()
             if model is not self.left.model:
-                self._has_moved = False
+                self._has_moved = isinstance(self._document.selection, Operator)  # the first is a weight
                 self.left.set_model(model if shown else None)
-                self.left.set_selection(self._document.selection, reveal=False)
+                self.left.set_selection(self._document.selection, reveal=self._has_moved)
             self.right.set_model(wanted if shown else None)
             if shown and model and (source := other or (preview and preview.result)):
                 self._job.start(partial(link, model, source), self._take_links)
+        # The list of subgraphs takes the room of what the other side also offers.
+        has_room = model is None or len(model.subgraphs) == 1
+        self.left.toolbar.overlays.setVisible(has_room)
+        self.right.toolbar.search.setVisible(has_room)
         stale = " (stale)" if not other and self._document.preview_is_stale else ""
         result = f"The recipe's result, {text.size(preview.size)}{stale}" if preview else "No result yet"
         self.titles[0].show_text(_title(model))
@@ -67,6 +74,12 @@ class GraphsPage(QSplitter):
         self.links = links
         self._show_overlays()
         self._select_right(reveal=self._has_moved)
+        self._keep_up(self.left, self.right)
+
+    def _keep_up(self, leader: GraphView, follower: GraphView) -> None:
+        """Stepping into a loop's body on one side does so on the other."""
+        if self.links and leader.subgraph in self.links.subgraphs:
+            follower.show_subgraph(self.links.subgraphs[leader.subgraph])
 
     def _show_overlays(self) -> None:
         result, links, model = self._comparisons.result, self.links, self.left.model

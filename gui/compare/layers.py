@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QHBoxLayout, QSplitter, QStackedWidget, QVBoxLayou
 from quantscope.gui.compare.charts import ActivationPlot, LayerChart
 from quantscope.gui.compare.comparisons import Result
 from quantscope.gui.compare.key import Key
-from quantscope.gui.compare.rows import RowTable
+from quantscope.gui.compare.rows import RowTable, layer_title
 from quantscope.gui.document import Document
 from quantscope.gui.widgets import ElidedLabel, EmptyState
 from quantscope.quant import text
@@ -34,6 +34,7 @@ class LayersPage(QStackedWidget):
         self._whole.addWidget(below)
         for splitter in (below, self._whole):
             splitter.setChildrenCollapsible(False)
+            splitter.setHandleWidth(1)
             splitter.setSizes([1000, 1000])
         self.addWidget(self._whole)
         self.addWidget(self.unmatched)
@@ -52,8 +53,8 @@ class LayersPage(QStackedWidget):
         self.chart.show_layers(found.layers)
 
         def cells(row: int) -> tuple[str, str, str]:
-            layer = found.layers[place := result.ranking[row]]
-            return f"{place + 1}  {layer.kind}", ratio_text(layer.own_sqnr_db), ratio_text(layer.sqnr_db)
+            layer = found.layers[result.ranking[row]]
+            return layer_title(layer), ratio_text(layer.own_sqnr_db), ratio_text(layer.sqnr_db)
 
         self.table.show_rows(len(found.layers), cells)
         self._follow_selection()
@@ -79,7 +80,7 @@ class LayersPage(QStackedWidget):
         else:
             self.table.selectRow(result.ranking.index(place))
         self._is_following = False
-        self.name.show_text(text.plain(layer.name) if layer else "")
+        self.name.show_text(*((layer_title(layer), text.plain(layer.name)) if layer else ("", "")))
         if layer and layer.before:
             self.activations.show_layer(layer)
         elif layer:

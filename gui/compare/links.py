@@ -13,13 +13,14 @@ from quantscope.quant.progress import Progress
 from quantscope.quant.rewrite.rewrite import Rewritten
 from quantscope.quant.summary.cost import stored_constant
 from quantscope.schema.errors import QuantscopeError
-from quantscope.schema.model import Model, Operator, Tensor
+from quantscope.schema.model import Model, Operator, Subgraph, Tensor
 
 
 @dataclass(frozen=True, eq=False)
 class Links:
     forth: dict[Item, Item]
     back: dict[Item, Item]
+    subgraphs: dict[Subgraph, Subgraph]  # both ways
     precisions: tuple[PrecisionOverlay, PrecisionOverlay]
 
 
@@ -27,7 +28,8 @@ def link(model: Model, other: Model | Rewritten, progress: Progress) -> Links:
     tensors: Mapping[Tensor, Tensor]
     operators: Mapping[Operator, Operator]
     if isinstance(other, Rewritten):
-        other, tensors, operators = other.model, other.tensors, other.operators
+        tensors, operators = other.tensors, other.operators
+        other = other.model
     else:
         tensors, operators = _matched(model, other)
     progress.check()
@@ -40,7 +42,8 @@ def link(model: Model, other: Model | Rewritten, progress: Progress) -> Links:
     for tensor, partner in tensors.items():
         forth.setdefault(tensor, partner)
     back = {theirs: ours for ours, theirs in forth.items()}
-    return Links(forth, back, (precision_overlay(model), precision_overlay(other)))
+    subgraphs = {item.subgraph: partner.subgraph for item, partner in (*forth.items(), *back.items())}
+    return Links(forth, back, subgraphs, (precision_overlay(model), precision_overlay(other)))
 
 
 def _matched(model: Model, other: Model) -> tuple[dict[Tensor, Tensor], dict[Operator, Operator]]:

@@ -22,9 +22,11 @@ class Question:
     def of(document: Document, other: Model | None = None) -> "Question | None":
         """None without a model."""
         model, samples = document.model, document.evaluation_samples
-        if model and other:
+        if model is None:
+            return None
+        if other:
             return Question(model, other, None, None, samples)
-        return model and Question(model, None, document.recipe, document.calibration_samples, samples)
+        return Question(model, None, document.recipe, document.calibration_samples, samples)
 
     @property
     def can_run(self) -> bool:

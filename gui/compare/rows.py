@@ -3,13 +3,20 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from PySide6.QtCore import QAbstractTableModel, Qt
-from PySide6.QtWidgets import QHeaderView
+from PySide6.QtCore import QAbstractTableModel, QSize, Qt
+from PySide6.QtWidgets import QHeaderView, QSizePolicy
 
 from quantscope.gui.widgets import ROOT, Index, Table, tip
 from quantscope.quant import text
+from quantscope.quant.measure.comparison import LayerFigures
 
 _Role = Qt.ItemDataRole
+
+
+def layer_title(layer: LayerFigures) -> str:
+    """`CONV_2D #9` as in the tree, or `CONV_2D #2:9` in subgraph 2."""
+    subgraph, index = layer.operator
+    return f"{text.elided(layer.kind, 40)} #{f'{subgraph}:' if subgraph else ''}{index}"
 
 
 class _Rows(QAbstractTableModel):
@@ -48,11 +55,11 @@ class RowTable(Table):
         super().__init__(name)
         self._rows = _Rows(titles, 1, self)
         self.setModel(self._rows)
-        header = self.horizontalHeader()
-        header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        least = self.fontMetrics().horizontalAdvance("100.0 dB") + 14
-        for column in range(1, len(titles)):
-            header.resizeSection(column, max(least, header.sectionSizeHint(column) + 4))
+        self._most_rows = 0
+        self.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        width = self.fontMetrics().horizontalAdvance
+        for column, title in enumerate(titles[1:], 1):
+            self.setColumnWidth(column, max(width("100.0 dB"), width(title)) + 16)
 
     def show_rows(self, count: int, cells: Callable[[int], Sequence[str]]) -> None:
         self._rows.beginResetModel()
@@ -60,5 +67,15 @@ class RowTable(Table):
         self._rows.endResetModel()
 
     def fit_height(self, most_rows: int) -> None:
-        rows = min(self._rows.count, most_rows) * self.verticalHeader().defaultSectionSize()
-        self.setFixedHeight(rows + self.horizontalHeader().sizeHint().height() + 2)
+        self._most_rows = most_rows
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+
+    def sizeHint(self) -> QSize:
+        if not self._most_rows:
+            return super().sizeHint()
+        self.ensurePolished()  # the style sheet sets the header's height
+        rows = min(self._rows.count, self._most_rows) * self.verticalHeader().defaultSectionSize()
+        return QSize(100, rows + self.horizontalHeader().sizeHint().height() + 2)
+
+    def minimumSizeHint(self) -> QSize:
+        return self.sizeHint() if self._most_rows else super().minimumSizeHint()

@@ -56,7 +56,10 @@ def _figure(found: Comparison) -> str:
 
 
 def _explanation(found: Comparison) -> str:
-    lines = ["Signal-to-noise ratio of the worst output; higher is better.", f"On {samples_text(found)}."]
+    lines = [
+        "Signal-to-noise ratio of the recipe's worst output; higher is better.",
+        f"On {samples_text(found)}.",
+    ]
     if found.synthetic:
         lines.append("Real data may give quite another figure. Add data for evaluation.")
     elif found.agreement is not None:

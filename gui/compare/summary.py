@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QGridLayout, QWidget
 
 from quantscope.gui import theme
 from quantscope.gui.compare.comparisons import Result
-from quantscope.gui.compare.rows import RowTable
+from quantscope.gui.compare.rows import RowTable, layer_title
 from quantscope.gui.data.cards import Card, CardGrid, Sheet, line
 from quantscope.gui.data.trial import for_the_window
 from quantscope.gui.widgets import Label, tip
@@ -42,7 +42,10 @@ class SummaryPage(Sheet):
             "Worst layers", ("Layers that add the most error", "Own", "Accumulated")
         )
         cells = [
-            (f"{layer.kind}  {layer.name}", *map(wording.ratio_text, (layer.own_sqnr_db, layer.sqnr_db)))
+            (
+                f"{layer_title(layer)}   {layer.name}",
+                *map(wording.ratio_text, (layer.own_sqnr_db, layer.sqnr_db)),
+            )
             for layer in layers
         ]
         table.show_rows(len(cells), cells.__getitem__)

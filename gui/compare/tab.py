@@ -45,7 +45,7 @@ class CompareTab(QWidget):
         self.pages.setAccessibleName("Results")
         for title in _PAGES:
             self.pages.addTab(title)
-        self.pages.setCurrentIndex(_PAGES.index("Graphs" if self._comparisons.other else "Summary"))
+        self.pages.setCurrentIndex(_PAGES.index("Graphs" if document.other else "Summary"))
         self._lay_out()
 
         self.against.activated.connect(self._choose)
@@ -80,7 +80,7 @@ class CompareTab(QWidget):
         column.addWidget(self._stack, 1)
 
     @property
-    def page(self) -> QWidget:
+    def page(self) -> QWidget | None:
         return self._stack.currentWidget()
 
     def showEvent(self, event: QShowEvent) -> None:
@@ -159,7 +159,7 @@ class CompareTab(QWidget):
             return "Running both models…", "The graphs can be seen side by side in the meantime."
         if state.failure:
             return "The comparison failed", text.plain(state.failure)
-        if state.asked and not state.obstacle:
+        if state.asked == state.question and not state.obstacle:
             return "The comparison was cancelled", "Press Compare to start it again."
         return state.obstacle or ("Nothing is compared yet", f"Press Compare. {_PROMISE}")
 
@@ -177,8 +177,12 @@ class CompareTab(QWidget):
         set_obstacle(self.against, None if question else "Open a model first.", self.against.currentText())
         no_data = None if question and question.can_run else obstacle and obstacle[0]
         set_obstacle(self.add_data, no_data, "Add, change or remove samples.")
-        data = text.plain(samples.description) if samples else "synthetic inputs"
-        self.data.show_text("" if no_data else f"on {data}")
+        noun = "labelled sample" if samples and samples.is_labelled else "sample"
+        data = text.counted(len(samples), noun) if samples else "synthetic inputs"
+        source = (
+            text.plain(samples.description) if samples else "Add data for evaluation to get real figures."
+        )
+        self.data.show_text("" if no_data else f"on {data}", source)
         self.run.setText("Cancel" if state.is_running else "Compare again" if state.result else "Compare")
         set_obstacle(self.run, obstacle[0] if obstacle and not state.is_running else None, _PROMISE)
         unsaved = "Compare again first: the figures are stale." if state.staleness else None

@@ -54,7 +54,8 @@ class DataDialog(QDialog):
         self.bar = QProgressBar(textVisible=False, maximum=100)
         self.bar.setAccessibleName("Checking the samples")
         self.bar.setFixedSize(120, 6)
-        self.buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
+        self.buttons = QDialogButtonBox()
+        self.buttons.addButton("Close", QDialogButtonBox.ButtonRole.RejectRole)
         self.use = self.buttons.addButton("Use these samples", QDialogButtonBox.ButtonRole.AcceptRole)
         self.use.setDefault(True)
         self.held = Card()
@@ -171,8 +172,12 @@ class DataDialog(QDialog):
         obstacle = None if uses else "Tick calibration, evaluation or both."
         set_obstacle(self.use, obstacle if self._ready else "Add samples that fit the model.")
         taken = [use for held in self._sets.in_use for use in held.uses if use in uses]
-        if taken and self._ready:
-            obstacle = f"This replaces the {' and '.join(taken)} samples."
+        replaced = [use for use in taken if use not in self._changing]
+        given_up = [use for use in self._changing if use not in uses]
+        if replaced and self._ready:
+            obstacle = f"This replaces the {' and '.join(replaced)} samples."
+        elif uses and given_up:
+            obstacle = f"These samples will no longer be used for {given_up[0]}."
         elif len(uses) == len(USES) and self._ready:
             obstacle = "Quality looks a little better on the samples that calibrated the model."
         self.consequence.show_text(obstacle or "")
@@ -211,6 +216,7 @@ class DataDialog(QDialog):
         self.form.show_request(held.request)
 
     def _remove(self, held: DataSet) -> None:
+        self._changing = tuple(use for use in self._changing if use not in held.uses)
         self._sets.remove(held.uses)
 
     def _put_to_use(self) -> None:

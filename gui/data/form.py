@@ -33,6 +33,7 @@ _SCALINGS = {
     "ImageNet mean and std": ("123.675, 116.28, 103.53", "58.395, 57.12, 57.375"),
 }
 _OWN_SCALING = "Own values"
+_PER_CHANNEL = "One value, or one per channel"
 
 
 class DataForm(QWidget):
@@ -59,8 +60,9 @@ class DataForm(QWidget):
         self.scaling = Choice("Scaling", [(name, name) for name in _SCALINGS])
         self.scaling.setPlaceholderText(_OWN_SCALING)
         self.scaling.setToolTip(tip("The model receives (x − mean) / std."))
-        self.mean, self.std = _field("Mean", "One, or one a channel"), _field("Std", "One, or one a channel")
-        self.limit = QSpinBox(maximum=10**9, singleStep=100, specialValueText="All samples")
+        self.mean, self.std = _field("Mean", _PER_CHANNEL), _field("Std", _PER_CHANNEL)
+        self.limit = QSpinBox(maximum=10**9, singleStep=100)
+        self.limit.setSpecialValueText("All samples")
         self.limit.setAccessibleName("Sample limit")
         self.limit.setToolTip(tip("Takes the first samples, up to this many for each signature."))
 

@@ -1,0 +1,51 @@
+import os
+from dataclasses import replace
+
+from quantscope.gui.compare import question
+from quantscope.gui.compare.quality import bounded_samples
+from quantscope.quant import text
+from support.builder import Graph, save, small_cnn
+from support.compare_user import has_children, save_pictures
+
+
+def test_it_follows_the_recipe_and_the_data_in_one_child(user, tmp_path):
+    quality, document = user.quality, user.document
+    user.open(save(small_cnn(), tmp_path / "net.tflite"))
+    user.until_it_says(user.figure, "dB on synthetic inputs")
+    first, child = quality.comparison.sqnr_db, quality._worker.call(os.getpid)
+
+    user.press(user.window, "float16")
+    assert user.texts(user.figure) == f"Output {text.decibels(first)} on synthetic inputs (stale)"
+    user.until(lambda: "stale" not in user.texts(user.figure))
+    assert quality.comparison.sqnr_db > first + 10
+
+    user.evaluate_on(save_pictures(tmp_path / "x.npz", 300))
+    assert "(stale)" in user.texts(user.figure)
+    user.until_it_says(user.figure, "dB on 200 samples")
+    assert quality._worker.call(os.getpid) == child
+
+    document.set_recipe(replace(document.recipe, mode="int8"), "Mode")  # refused without calibration
+    user.until(lambda: document.preview_error)
+    assert "(stale)" in user.texts(user.figure) and not quality.is_measuring
+    assert "The recipe has no result" in user.texts(user.compare_tab())
+    document.close_model()
+    user.until(lambda: document.jobs.is_idle)
+    assert user.texts(user.figure) == "" and not has_children()
+
+
+def test_a_large_model_runs_only_when_asked(user, tmp_path, monkeypatch):
+    monkeypatch.setattr(question, "_LARGE_BYTES", 1000)
+    user.open(save(small_cnn(), tmp_path / "net.tflite"))
+    assert "Nothing is compared yet" in user.texts(user.compare_tab())
+    assert user.texts(user.figure) == "Output not measured" and not user.quality.is_measuring
+    user.press(user.figure, "Measure")
+    user.until_it_says(user.figure, "dB on synthetic inputs")
+    user.press(user.window, "float16")
+    user.until(lambda: user.document.current_preview)
+    assert "(stale)" in user.texts(user.figure) and not user.quality.is_measuring
+
+
+def test_a_costly_model_gets_fewer_samples():
+    graph = Graph()
+    costly = graph.model(graph.conv(graph.input((1, 256, 256, 32)), 32))  # 604 million MACs
+    assert (len(bounded_samples(costly, None)), len(bounded_samples(small_cnn(), None))) == (4, 32)
