@@ -150,7 +150,7 @@ _HAZARDS = Hazards(
             use.is_hybrid and is_grouped(use.operator) and use.weight and len(set(use.weight.scale)) == 1
         ),
         refused=litert,
-        wrong=tflite,
+        doubted=tflite,
     ),
     Hazard(
         "FULLY_CONNECTED",

@@ -51,3 +51,5 @@ def _call(command, stdin=""):
 
 
 TENSORFLOW = Peer("tensorflow", ("tensorflow-cpu==2.21.0",))
+TFLITE_2_14 = Peer("tflite-2.14", ("tflite-runtime==2.14.0", "numpy<2"))
+MICRO = Peer("micro", ("tflite-micro==0.dev20261023182759",))

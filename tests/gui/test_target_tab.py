@@ -1,0 +1,63 @@
+from dataclasses import replace
+
+from quantscope.gui.graph.figures import plan_marks
+from quantscope.quant.recipe.recipe import Recipe
+from support.builder import Graph, save
+from support.operator_results import preview_for
+
+
+def show_for(user, target):
+    user.document.set_recipe(replace(user.document.recipe, target=target), "Target")
+    tab = user.window.tabs.show_tab("Target")
+    user.settle()
+    return tab
+
+
+def test_a_finding_selects_its_operator_and_marks_it_in_the_graph(user, tmp_path):
+    graph = Graph()
+    model = graph.model(graph.op("GELU", [graph.dense(graph.input((1, 64)), 64)], (1, 64), "GeluOptions"))
+    user.open(save(model, tmp_path / "gelu.tflite"))
+    tab = show_for(user, "micro")
+    dense, gelu = user.document.model.operators()
+    rows = tab.table.model()
+    assert tab.verdict.text() == "TFLite Micro: 1 problem in the opened file, 1 problem in the result."
+    # DEQUANTIZE makes it operator 2 of the result, but it keeps the number that the graph shows.
+    assert [rows.index(0, n).data() for n in range(4)] == [
+        "Result",
+        "GELU 1",
+        "refused",
+        "TFLite Micro has no GELU",
+    ]
+    user.click_row(tab.table, rows.index(0, 1))
+    assert user.document.selection is gelu
+    marks = plan_marks(user.document.preview)
+    assert (marks.warning(dense), marks.warning(gelu)) == (None, "TFLite Micro has no GELU")
+
+    show_for(user, "litert")
+    assert rows.rowCount() == 0 and not tab.export_button.isVisible()
+
+
+def test_export_c_array(user, cnn, tmp_path):
+    tab = show_for(user, "micro")
+    assert "resolver.AddDequantize();" in tab.resolver.toPlainText()
+    assert tab.arena.text().startswith("Arena for the result: about")
+    source, header = tmp_path / "net.cc", tmp_path / "net.h"
+    header.write_text("mine")
+    with user.answering(source, "Keep it"):
+        user.click(tab.export_button)
+    assert header.read_text() == "mine" and not source.exists()
+    with user.answering(source, "Replace"):
+        user.click(tab.export_button)
+    assert f"#define NET_TFLITE_SIZE {user.document.preview.size}\n" in header.read_text()
+    assert source.read_text().count("0x") == user.document.preview.size
+
+
+def test_the_graph_marks_annotations_and_where_they_are_missing():
+    graph = Graph()
+    first = graph.input((1, 64))
+    trained = graph.op("FAKE_QUANT", [first], (1, 64), "FakeQuantOptions", min=0.0, max=6.0, num_bits=8)
+    last = graph.dense(trained, 64)
+    marks = plan_marks(preview_for(graph.model(last), Recipe()))
+    assert marks.badge(trained).text == "8-bit" and "range 0 to 6" in marks.badge(trained).reason
+    assert marks.badge(trained.producer).text == "0…6"
+    assert marks.warning(trained) is None and marks.warning(last).startswith("Missing")
