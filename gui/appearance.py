@@ -19,6 +19,7 @@ QLabel[tone="error"] { color: $error; }
 QLabel[tone="accent"] { color: $accent; }
 QLabel:disabled { color: $disabled; }
 QToolTip { color: $text; background: $surface; border: 1px solid $border; padding: 4px; }
+QDialogButtonBox { dialogbuttonbox-buttons-have-icons: 0; }
 QMenuBar { background: $window; }
 QToolBar { background: $window; border: 0; border-bottom: 1px solid $rule; padding: 0 8px 3px 6px; }
 QToolBar::separator { background: $rule; width: 1px; margin: 5px 6px; }

@@ -52,7 +52,7 @@ class Commands(QObject):
         """Whether the model may be closed: asks about edits that would be lost."""
         if not self._document.is_modified:
             return True
-        detail = "Your changes to the quantization settings are in no recipe file and no exported model."
+        detail = "Your changes to the quantization options have been neither saved nor exported."
         answer = dialogs.ask(self._window, "Save the recipe first?", detail, "Save…", "Discard")
         return self.save_recipe() if answer == "Save…" else answer == "Discard"
 

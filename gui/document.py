@@ -124,14 +124,19 @@ class Document(QObject):
         self.opening.start(partial(_read, path), take)
 
     def reload(self) -> None:
-        """Reads the file again, keeping the recipe."""
-        if not self.path:
+        """Reads the file again, keeping the recipe, and the samples if they still fit."""
+        if not self.model or not self.path:
             return
-        recipe, kept = self.recipe, self._kept_recipe
+        recipe, kept, inputs = self.recipe, self._kept_recipe, _inputs(self.model)
+        samples = self.calibration_samples, self.evaluation_samples
 
         def restore() -> None:
             self.set_recipe(recipe, "Keep the recipe")
             self.mark_kept(kept)
+            if self.model and _inputs(self.model) == inputs:
+                self.set_samples(*samples)
+            elif any(samples):
+                self.tell("warning", "The model's inputs have changed, so the samples were removed.")
 
         self.open(self.path, restore)
 
@@ -288,6 +293,12 @@ class Document(QObject):
         if done.preview.plan.model is self.model:
             self.mark_kept(done.preview.recipe)
         self.exported.emit(done)
+
+
+def _inputs(model: Model) -> list[object]:
+    """Samples that fit one model fit another for which this is equal."""
+    ends = [[(t.name, t.dtype, t.shape) for t in subgraph.inputs] for subgraph in model.subgraphs]
+    return [ends, [(signature.key, signature.subgraph.index) for signature in model.signatures]]
 
 
 def _read(path: Path, _progress: Progress) -> tuple[Statistics, Subject]:

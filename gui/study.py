@@ -51,6 +51,17 @@ class Question:
     def has_values(self) -> bool:
         return bool(self.activations or self.stored.values.stored_size)
 
+    @property
+    def obstacle(self) -> str | None:
+        """Why the candidates cannot be chosen."""
+        if self.can_choose or not self.grid:
+            return None
+        encoding = self.stored.encoding
+        cause = f"It becomes {encoding.label}" if encoding else f"It stays {self.tensor.dtype.label}"
+        if encoding and encoding.is_quantized:
+            cause = "Its range is fixed by its operator or an annotation"
+        return f"{cause}, so the ranges only show what plain int8 would do."
+
 
 def plotted_tensor(selection: Tensor | Operator | None) -> Tensor | None:
     """For an operator, its largest weight, or else its output."""
@@ -137,7 +148,7 @@ class Study(QObject):
 
     def _take_candidate(self, remaining: list[str], candidate: Candidate) -> None:
         self.candidates[candidate.method] = candidate
-        if self.question and candidate.method == self.question.method:
+        if self.question and candidate.method in (self.question.method, "custom"):
             self.estimate = None
         self._measure_ranges(remaining)
         self.changed.emit()

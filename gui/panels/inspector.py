@@ -103,14 +103,7 @@ class Inspector(QWidget):
         elif document.preview and isinstance(item, Operator):
             reason = document.preview.plan.of_operator(item).reason
         for label, said in ((self.decision, reason), (self.annotation, annotation or "")):
-            label.setText(
-                text.elided(
-                    said
-                    if said.startswith(("int", "uint", "float", "quint"))
-                    else said[:1].upper() + said[1:],
-                    400,
-                )
-            )
+            label.setText(text.elided(_sentence(said), 400))
             label.setVisible(bool(said))
         self.annotation.set_tone("warning" if (annotation or "").startswith(MISSING_ANNOTATION) else "muted")
         is_weight = (
@@ -163,3 +156,10 @@ class Inspector(QWidget):
         if item := self._document.selection:
             chosen = (self.type if isinstance(item, Tensor) else self.precision).currentData()
             self._document.set_recipe(*with_ruled_precision(self._document.recipe, item, chosen))
+
+
+def _sentence(clause: str) -> str:
+    starts_with_type = clause.startswith(
+        ("int4", "int8", "int16", "int32", "int64", "uint", "quint", "float")
+    )
+    return clause if starts_with_type else clause[:1].upper() + clause[1:]

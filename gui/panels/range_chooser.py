@@ -78,12 +78,7 @@ class RangeChooser(QWidget):
         if not question or not question.grid:
             return
         chosen, method = study.chosen, "custom" if study.estimate else question.method
-        obstacle = None
-        if not question.can_choose:
-            fixed = (
-                "Its range follows from its operator" if question.stored.encoding else "It is not quantized"
-            )
-            obstacle = f"{fixed}, so these only show what plain int8 would do."
+        obstacle = question.obstacle
         self._group.setExclusive(False)
         for name, row in self.rows.items():
             candidate = study.estimate if name == "custom" and study.estimate else study.candidates.get(name)

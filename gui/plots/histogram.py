@@ -44,9 +44,9 @@ class HistogramPlot(Plot):
             limits = f"{text.number(chosen.low)} to {text.number(chosen.high)}"
             hint = "estimate" if self._study.estimate else "drag a limit to change it"
             return f"Range {limits}  ·  {text.share(chosen.clipped)} clipped  ·  {quality(chosen)}  ·  {hint}"
-        if question.grid and not question.can_choose and not question.stored.encoding:
-            return f"It stays {question.tensor.dtype.label}. The ranges show what plain int8 would do."
-        return f"From {text.number(found.before.low)} to {text.number(found.before.high)}"
+        return (
+            question.obstacle or f"From {text.number(found.before.low)} to {text.number(found.before.high)}"
+        )
 
     def redraw(self) -> None:
         if not (found := self._study.distribution):

@@ -86,6 +86,7 @@ def test_cancelled_calibration_falls_back_and_can_be_tried_again(user, cnn):
 def test_a_model_that_changes_on_disk(user, cnn, how):
     window, document = user.window, user.document
     user.click(window.controls.schemes["previous"])
+    document.set_samples(None, samples := synthetic_samples(document.model))
     if how == "truncated":
         os.truncate(cnn, 100)
         user.select("stem/filter")
@@ -98,6 +99,7 @@ def test_a_model_that_changes_on_disk(user, cnn, how):
     earlier = document.model
     user.click(window.messages.file.button)
     assert document.model is not earlier and document.recipe.hybrid_scheme == "previous"
+    assert document.evaluation_samples is samples
     assert document.current_preview and document.is_modified and not window.messages.file.isVisible()
 
 

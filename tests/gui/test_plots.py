@@ -80,6 +80,8 @@ def test_a_weight_that_stays_float_shows_what_int8_would_do(user, cnn):
     ranges = user.window.inspector.ranges
     assert len(user.document.study.candidates) == 4 and "plain int8" in user.pane.caption.text()
     assert not ranges.rows["mse"].button.isEnabled() and not user.pane.page.limits[0].isVisible()
+    user.click(user.window.controls.float16)
+    assert ranges.note.text().startswith("It becomes float16, so")
 
 
 def test_a_quantized_tensor_shows_real_values_scale_and_zero_point(user, tmp_path):
