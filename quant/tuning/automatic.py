@@ -92,15 +92,23 @@ def choose(trials: Trials, exam: Exam, recipe: Recipe) -> Settled:
     )  # its passes report their progress
     best = next(trials.run_each(exam, [usual])) or plain
     chance = _CHANCE_DB_ON_ONE_SAMPLE / math.sqrt(plain.score.samples)
+    tried: list[Trial | None] = []
     for number, name in enumerate(names):
         trials.progress.report(_ACTIVITY, number / len(names))
         for trial in trials.run_each(
             exam, [replace(best.recipe, **{name: value}) for value in _OPTIONS[name]]
         ):
-            if trial and trial.score.gain_over(best.score) > chance:
+            tried.append(trial)
+            if (
+                trial
+                and trial.score.gain_over(best.score) > chance
+                and trial.score.sqnr_db > best.score.sqnr_db
+            ):
                 best = trial
-    if best.score.loss >= plain.score.loss:
-        best = plain
+    if best.score.sqnr_db <= plain.score.sqnr_db:
+        # The next best that does beat plain min-max at the output, or else that.
+        beating = [trial for trial in tried if trial and trial.score.sqnr_db > plain.score.sqnr_db]
+        best = min([plain, *beating], key=lambda trial: trial.score.loss)
     warnings: tuple[str, ...] = ()
     if "activation_range" in names and best.score.sqnr_db < WARNING_DB + 3:
         best, warnings = _rescue(trials, exam, best)

@@ -1,6 +1,6 @@
 """Scores a candidate's outputs against the original's. Runs in the child."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -15,7 +15,7 @@ from quantscope.quant.samples.sample import Samples
 from quantscope.schema.dtypes import Array
 
 _MOST_BYTES = 2**27  # of the original's outputs; a model with large ones needs few samples
-_PROBABILITY_FLOOR = 0.01
+_TEMPERATURE = 2.5
 _references: dict[bytes, list[list[Array]]] = {}
 
 
@@ -23,8 +23,8 @@ _references: dict[bytes, list[list[Array]]] = {}
 class Score:
     samples: int
     sqnr_db: float  # of the worst output
-    # Noise as a share of signal, summed over the outputs: what searches minimise. Probabilities enter by
-    # their square roots, or a few undecided samples would outvote all the others.
+    # Noise as a share of signal, summed over the outputs: what searches minimise. A SOFTMAX is judged on
+    # softened probabilities, or the few undecided samples would outvote all the others.
     loss: float
     agreement: float | None
     accuracy: tuple[float, float] | None  # the original's and the candidate's
@@ -47,35 +47,41 @@ class Exam:
     samples: Samples
     count: int
     classifiers: Sequence[Classifier | None]
-    xnnpack: bool = True
+    logits: Sequence[
+        Mapping[int, int]
+    ]  # for each entry, from a SOFTMAX output to the added one with its input
 
 
 def score(exam: Exam, candidate: Runnable) -> Score:
     expected = _references.get(exam.key) or _references.setdefault(exam.key, _reference(exam))
-    runner = Runner(candidate, xnnpack=exam.xnnpack)
-    outputs: dict[tuple[int, int], tuple[list[Array], list[Array]]] = {}
+    runner = Runner(candidate, xnnpack=True)
+    outputs: dict[tuple[int, int], list[tuple[Array, Array]]] = {}
     agreed, verdicts = [], []
     for sample, before in zip(exam.samples, expected, strict=False):
-        after = runner.run(sample.entry, sample.inputs)
-        for place, (old, new) in enumerate(zip(before, after, strict=True)):
-            olds, news = outputs.setdefault((sample.entry, place), ([], []))
-            olds.append(old.ravel())
-            news.append(new.ravel() if new.size == old.size else np.full(old.size, np.nan))
-        if (classifier := exam.classifiers[sample.entry]) and before[classifier.output].shape == after[
-            classifier.output
-        ].shape:
-            ours, theirs = (classifier.predict(found[classifier.output][None]) for found in (before, after))
+        found = zip(before, runner.run(sample.entry, sample.inputs), strict=True)
+        pairs = [(old, new if new.shape == old.shape else np.full(old.shape, np.nan)) for old, new in found]
+        for place, pair in enumerate(pairs):
+            outputs.setdefault((sample.entry, place), []).append(pair)
+        if classifier := exam.classifiers[sample.entry]:
+            ours, theirs = (classifier.predict(values[None]) for values in pairs[classifier.output])
             agreed.append(np.mean(ours == theirs))
             if sample.label is not None:
                 verdicts.append((ours.flat[0] == sample.label, theirs.flat[0] == sample.label))
-    figures = [
-        _figures(np.concatenate(olds), np.concatenate(news), len(olds)) for olds, news in outputs.values()
-    ]
+    worst, loss = np.inf, 0.0
+    for (entry, place), pairs in outputs.items():
+        if place not in exam.logits[entry].values():
+            difference = _difference(pairs)
+            worst = min(worst, np.inf if difference.sqnr_db is None else difference.sqnr_db)
+            if place in exam.logits[entry]:
+                difference = _difference(
+                    [_tempered(*pair) for pair in outputs[entry, exam.logits[entry][place]]]
+                )
+            loss += difference.noise / difference.signal if difference.signal else float(difference.noise > 0)
     right = np.array(verdicts)
     return Score(
         len(expected),
-        min((sqnr for sqnr, _ in figures), default=np.inf),
-        sum(loss for _, loss in figures),
+        worst,
+        loss,
         float(np.mean(agreed)) if agreed else None,
         (float(right[:, 0].mean()), float(right[:, 1].mean())) if verdicts else None,
         sum(bool(first != second) for first, second in verdicts),
@@ -83,7 +89,7 @@ def score(exam: Exam, candidate: Runnable) -> Score:
 
 
 def _reference(exam: Exam) -> list[list[Array]]:
-    runner, outputs, held = Runner(exam.original, xnnpack=exam.xnnpack), [], 0
+    runner, outputs, held = Runner(exam.original, xnnpack=True), [], 0
     for sample in islice(exam.samples, exam.count):
         outputs.append(runner.run(sample.entry, sample.inputs))
         if (held := held + sum(values.nbytes for values in outputs[-1])) > _MOST_BYTES:
@@ -91,22 +97,19 @@ def _reference(exam: Exam) -> list[list[Array]]:
     return outputs
 
 
-def _figures(before: Array, after: Array, count: int) -> tuple[float, float]:
-    plain = steady = Difference()
-    plain.add(before[None], after[None])
-    if (
-        before.dtype.kind == "f"
-        and before.size
-        and before.min() >= 0
-        and before.max() <= 1
-        and before.size > count
-    ):
-        steady = Difference()
-        steady.add(
-            *(
-                np.sqrt(np.abs(v[None]) + _PROBABILITY_FLOOR) - _PROBABILITY_FLOOR**0.5
-                for v in (before, after)
-            )
+def _difference(pairs: list[tuple[Array, Array]]) -> Difference:
+    before, after = (np.concatenate(side, axis=None)[None] for side in zip(*pairs, strict=True))
+    difference = Difference()
+    difference.add(before, after)
+    return difference
+
+
+def _tempered(before: Array, after: Array) -> tuple[Array, Array]:
+    """Logits, weighted so that their squared error is the divergence of softened probabilities."""
+    with np.errstate(all="ignore"):
+        weights = np.exp((before - before.max(axis=-1, keepdims=True)) / _TEMPERATURE)
+        weights /= weights.sum(axis=-1, keepdims=True)
+        old, new = (
+            np.sqrt(weights) * (z - (weights * z).sum(axis=-1, keepdims=True)) for z in (before, after)
         )
-    loss = steady.noise / steady.signal if steady.signal else float(steady.noise > 0)
-    return np.inf if plain.sqnr_db is None else plain.sqnr_db, loss
+    return old, new

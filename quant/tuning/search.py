@@ -22,6 +22,7 @@ from quantscope.schema.errors import QuantscopeError
 
 _SAMPLES_A_LAYER, _SAMPLES_A_POINT, _SAMPLES_FOR_ACCURACY = 48, 96, 1000
 _SURVEY = (0, 0.01, 0.025, 0.05, 0.09, 0.15, 0.45)  # shares of the way from the smallest mix to the largest
+_NOISY_HYBRID_DB = 3
 _HALVINGS = 4
 _FITTING_TRIES = 8
 _HYBRID_BONUS = 10 ** (0.5 / 10)  # weight-only saves no memory at run time, so it has to be clearly better
@@ -106,12 +107,24 @@ class _Search:
         for trial in trials.run_each(self._exam, plain, "Running the plain modes"):
             self._add(trial, True)
         for mode in self._modes:
+            if mode == "weight-only" and self._picks_mode and not self._hybrid_is_noisy():
+                continue
             start = replace(base, mode=mode, min_elements=base.min_elements or 0, weight_type="int4")
             if open_choices(start):
                 settled = choose(trials, judging, start)
                 start = settled.recipe
                 self.tuning.warnings += settled.warnings
             self._search(measure_menu(trials, short, replace(start, weight_type="int8")))
+
+    def _hybrid_is_noisy(self) -> bool:
+        """Otherwise weight-only, which is slower to run, has nothing to add to the dynamic mode's search."""
+        plain = {
+            point.trial.recipe.mode: point.trial.score for point in self.tuning.points if point.is_reference
+        }
+        if not plain.keys() >= {"dynamic", "weight-only"}:
+            return True
+        asks_for_more = (self._goal.min_sqnr or 0) > plain["dynamic"].sqnr_db
+        return asks_for_more or plain["weight-only"].gain_over(plain["dynamic"]) > _NOISY_HYBRID_DB
 
     def _search(self, menu: Menu) -> None:
         limit, smallest = self._goal.max_size, self._trials.size(menu.recipe(0))

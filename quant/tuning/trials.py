@@ -12,20 +12,21 @@ from queue import SimpleQueue
 from typing import Self
 
 from quantscope.quant.calibrate.calibration import Calibration
-from quantscope.quant.measure.entries import Runnable
+from quantscope.quant.measure.entries import Runnable, entry_points
+from quantscope.quant.plan.plan import Plan
 from quantscope.quant.measure.fitting import fit_samples
 from quantscope.quant.measure.worker import RuntimeFailure, Worker
 from quantscope.quant.plan.planner import make_plan
 from quantscope.quant.progress import Progress
 from quantscope.quant.recipe.recipe import Recipe, RecipeError
-from quantscope.quant.rewrite.rewrite import rewrite
+from quantscope.quant.rewrite.rewrite import Rewritten, rewrite
 from quantscope.quant.samples.classes import find_classifier
 from quantscope.quant.samples.sample import Samples
 from quantscope.quant.statistics import Statistics
 from quantscope.quant.tuning.scoring import Exam, Score, score
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.files import file_size, lay_out
-from quantscope.schema.model import Model
+from quantscope.schema.model import Model, Tensor
 from quantscope.schema.output import write_pieces
 
 _MOST_WORKERS = 4
@@ -47,7 +48,8 @@ class Trials:
     def __init__(self, statistics: Statistics, calibration: Calibration | None, progress: Progress) -> None:
         self.statistics, self.calibration, self.progress = statistics, calibration, progress
         self.model = statistics.model
-        self._original = Runnable.of(self.model)
+        self._entries = entry_points(self.model)
+        self._logits = _find_logits(self.model)
         self._count = min(_MOST_WORKERS, os.cpu_count() or 1)
         self._idle: SimpleQueue[Worker] = SimpleQueue()
         self._is_closing = False
@@ -60,6 +62,16 @@ class Trials:
         for _ in range(self._count):
             self._idle.put(self._stack.enter_context(Worker(quiet)))
         self._pool = self._stack.enter_context(ThreadPoolExecutor(self._count))
+        try:
+            untouched = rewrite(Plan(self.model, Recipe(), {}, {}), self.statistics)
+            self._original = (
+                self._written(untouched, self._folder / "original")
+                if self._logits
+                else Runnable.of(self.model)
+            )
+        except BaseException:
+            self._stack.close()
+            raise
         return self
 
     def __exit__(self, *_exception: object) -> None:
@@ -72,19 +84,18 @@ class Trials:
             samples = fit_samples(samples, self._original, worker)
         finally:
             self._idle.put(worker)
-        classifiers = [
-            find_classifier(self.model, entry, samples.is_labelled) for entry in self._original.entries
+        classifiers = [find_classifier(self.model, entry, samples.is_labelled) for entry in self._entries]
+        logits = [
+            {
+                place: len(entry.outputs) + added
+                for added, place in enumerate(self._logits.get(entry.subgraph, ()))
+            }
+            for entry in self._entries
         ]
-        return Exam(os.urandom(8), self._original, samples, most, classifiers)
-
-    def build(self, recipe: Recipe) -> Model:
-        quiet = self.progress.quiet()
-        return rewrite(
-            make_plan(self.statistics, recipe, quiet, self.calibration), self.statistics, quiet
-        ).model
+        return Exam(os.urandom(8), self._original, samples, most, classifiers, logits)
 
     def size(self, recipe: Recipe) -> int:
-        return file_size(self.build(recipe))
+        return file_size(self._build(recipe).model)
 
     def run(self, exam: Exam, recipe: Recipe) -> Trial:
         """Raises QuantscopeError if the recipe does not fit the model or its result does not run."""
@@ -114,24 +125,49 @@ class Trials:
         except RecipeError:
             return None
 
-    def _start(self, exam: Exam, recipe: Recipe) -> Future[Trial]:
-        model, path = self.build(recipe), self._folder / os.urandom(8).hex()
+    def _build(self, recipe: Recipe) -> Rewritten:
+        quiet = self.progress.quiet()
+        return rewrite(make_plan(self.statistics, recipe, quiet, self.calibration), self.statistics, quiet)
+
+    def _written(self, built: Rewritten, path: Path) -> Runnable:
+        """Nobody else has `built`, so its logits can be made outputs too."""
+        for subgraph, logits in self._logits.items():
+            built.model.subgraphs[subgraph].outputs += [built.tensors[tensor] for tensor in logits.values()]
         try:
-            write_pieces(lay_out(model), path, lambda _fraction: self.progress.check(), flush=False)
+            write_pieces(lay_out(built.model), path, lambda _fraction: self.progress.check(), flush=False)
         except OSError as error:
             raise QuantscopeError(
                 f"Cannot write a working copy of the model: {error.strerror}. Free some space, or set TMPDIR."
             ) from error
-        return self._pool.submit(self._score, exam, recipe, Runnable.of(model, path), path)
+        return Runnable.of(built.model, path)
 
-    def _score(self, exam: Exam, recipe: Recipe, candidate: Runnable, path: Path) -> Trial:
-        worker = self._idle.get()
-        try:
-            return Trial(
-                recipe,
-                path.stat().st_size,
-                worker.call(score, exam, candidate, seconds=candidate.step_seconds),
+    def _start(self, exam: Exam, recipe: Recipe) -> Future[Trial]:
+        built, path = self._build(recipe), self._folder / os.urandom(8).hex()
+        size, candidate = file_size(built.model), self._written(built, path)
+
+        def finish() -> Trial:
+            worker = self._idle.get()
+            try:
+                return Trial(
+                    recipe, size, worker.call(score, exam, candidate, seconds=candidate.step_seconds)
+                )
+            finally:
+                self._idle.put(worker)
+                path.unlink()
+
+        return self._pool.submit(finish)
+
+
+def _find_logits(model: Model) -> dict[int, dict[int, Tensor]]:
+    """By subgraph and output: the input of the SOFTMAX that gives it."""
+    called = {index for operator in model.operators() for index in operator.called_subgraphs.values()}
+    found: dict[int, dict[int, Tensor]] = {}
+    for index in {entry.subgraph for entry in entry_points(model)} - called:
+        outputs = model.subgraphs[index].outputs
+        for place, output in enumerate(outputs):
+            source = (
+                output.producer.input(0) if output.producer and output.producer.kind == "SOFTMAX" else None
             )
-        finally:
-            self._idle.put(worker)
-            path.unlink()
+            if source and source.producer and source.shape and source not in outputs:
+                found.setdefault(index, {})[place] = source
+    return found
