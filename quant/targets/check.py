@@ -102,8 +102,14 @@ def _file_objections(model: Model, target: Target) -> Iterator[Objection]:
         return
     # How the file is laid out is no part of a Model.
     decoder = Decoder(FileSpan(model.file, 0, model.file.size))
-    _, codes, _, _, buffers, *_ = decoder.table(decoder.root(), tables.MODEL)
-    if any(offset > 1 and size for _, offset, size in decoder.tables(buffers, tables.BUFFER)):
+    _, codes, graphs, _, buffer_list, *_ = decoder.table(decoder.root(), tables.MODEL)
+    buffers = list(decoder.tables(buffer_list, tables.BUFFER))
+    empty = {
+        n for n, (data, offset, _) in enumerate(buffers) if n and data and not offset + decoder.count(data)
+    }
+    if empty and not target.is_micro and _names_a_buffer(model, decoder, graphs, empty):
+        yield refusal(target, "a tensor whose buffer is present but empty")
+    if any(offset > 1 and size for _, offset, size in buffers):
         if target.is_micro:
             yield miscalculation(target, "buffers stored by offset, after the flatbuffer")
         elif before(2, 14)(target):
@@ -113,3 +119,16 @@ def _file_objections(model: Model, target: Target) -> Iterator[Objection]:
         kind = operator_kind(max(old_code, code))
         if (kind, version) not in used and (found := version_objection(target, kind, version)):
             yield Objection(False, f"{found.text}, although the file only lists it")
+
+
+def _names_a_buffer(model: Model, decoder: Decoder, graphs: int, buffers: set[int]) -> bool:
+    """Whether a tensor that needs bytes names one of `buffers`."""
+    return any(
+        buffer in buffers and tensor.size and tensor.dtype.bits
+        for subgraph, (listed, *_) in zip(
+            model.subgraphs, decoder.tables(graphs, tables.SUBGRAPH), strict=True
+        )
+        for tensor, (_, _, buffer, *_) in zip(
+            subgraph.tensors, decoder.tables(listed, tables.TENSOR), strict=True
+        )
+    )

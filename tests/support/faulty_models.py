@@ -73,6 +73,13 @@ def _list_unused_code(path):
     return tree
 
 
+def _give_empty_buffer(path):
+    tree = bindings.unpack(path)
+    tree.buffers.append(empty := type(tree.buffers[0])())
+    empty.data, tree.subgraphs[0].tensors[-1].buffer = np.zeros(0, np.uint8), len(tree.buffers) - 1
+    return tree
+
+
 def _store_by_offset(path):
     tree, start, tail = bindings.unpack(path), 2**14, b""
     for buffer in tree.buffers:
@@ -99,6 +106,7 @@ FAULTS = {
     "future version": ("RELU", "int8", _future_version, EVERY[:2], "no known release"),
     "memory plan": ("RELU", "int8", _stale_plan, ("micro",), "offline memory plan"),
     "unused code": ("RELU", "int8", None, ("tflite-2.14",), "only lists it"),
+    "empty buffer": ("RELU", "int8", None, EVERY[:2], "present but empty"),
     "offsets": ("CONV_2D", "int8", None, ("micro",), "by offset"),
 }
 
@@ -112,6 +120,8 @@ def build_fault(name, folder):
     save((spoil and spoil(result, preview.result.operators[operator_of(model)])) or result, path)
     if name == "unused code":
         path.write_bytes(_pack(_list_unused_code(path)))
+    if name == "empty buffer":
+        path.write_bytes(_pack(_give_empty_buffer(path)))
     if name == "offsets":
         tree, start, tail = _store_by_offset(path)
         path.write_bytes(_pack(tree).ljust(start, b"\0") + tail)
