@@ -32,6 +32,7 @@ class _Request:
     work: Callable[[Progress], Any]
     on_done: Callable[[Any], object]
     on_failed: Callable[[str], object] | None
+    answers_cancel: bool
     dropped: threading.Event = field(default_factory=threading.Event)
     result: Any = None
     failure: str | None = None
@@ -72,16 +73,19 @@ class Job(QObject):
         work: Callable[[Progress], _Result],
         on_done: Callable[[_Result], object],
         on_failed: Callable[[str], object] | None = None,
+        *,
+        answers_cancel: bool = False,
     ) -> None:
         """Replaces the request before. `work` runs on another thread, so it must read nothing that changes.
 
-        At most one of the callbacks is called, on the interface thread, and neither after a cancel.
+        At most one of the callbacks is called, on the interface thread, and neither after a cancel,
+        unless `answers_cancel`: such work returns what it has so far, and is awaited.
         """
         if self._is_closed:
             return
         if self._wanted:
             self._wanted.dropped.set()
-        self._wanted = _Request(work, on_done, on_failed)
+        self._wanted = _Request(work, on_done, on_failed, answers_cancel)
         self.activity, self.fraction = self.title, None
         self._launch()
         self.changed.emit()
@@ -95,7 +99,11 @@ class Job(QObject):
 
     def cancel(self) -> None:
         """Stops the work on the user's behalf."""
-        if self._wanted:
+        if self._wanted and self._wanted.answers_cancel:
+            self._wanted.dropped.set()
+            self.activity, self.fraction = "Stopping", None
+            self.changed.emit()
+        elif self._wanted:
             self.drop()
             self.cancelled.emit()
 

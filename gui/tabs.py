@@ -22,6 +22,8 @@ TABS = (
     Tab("Graph", "panels.graph_tab:GraphTab"),
     Tab("Tensors", "panels.tensors_tab:TensorsTab"),
     Tab("Compare", "compare.tab:CompareTab", shows_plots=False),
+    Tab("Diagnose", "tune.diagnose_tab:DiagnoseTab", shows_plots=False),
+    Tab("Tune", "tune.tab:TuneTab", shows_plots=False),
     Tab("Target", "panels.target_tab:TargetTab", shows_plots=False),
 )
 

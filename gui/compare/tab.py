@@ -22,6 +22,7 @@ from quantscope.gui.compare.graphs import GraphsPage
 from quantscope.gui.compare.summary import SummaryPage
 from quantscope.gui.data.sets import DataSets
 from quantscope.gui.document import Document
+from quantscope.gui.tune.link import DiagnoseLink
 from quantscope.gui.widgets import Choice, ElidedLabel, EmptyState, Label, set_obstacle
 from quantscope.quant import text
 from quantscope.schema.model import Operator
@@ -71,6 +72,7 @@ class CompareTab(QWidget):
         tabs.setContentsMargins(0, 0, 12, 0)
         tabs.addWidget(self.pages)
         tabs.addStretch()
+        tabs.addWidget(DiagnoseLink())
         tabs.addWidget(self.save)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(0)

@@ -19,6 +19,7 @@ from quantscope.gui import appearance, theme
 from quantscope.gui.document import Document
 from quantscope.gui.options import MODE_PURPOSES, OPTIONS, choice_obstacle, option_obstacle, with_option
 from quantscope.gui.panels.custom_operators import CustomOperators
+from quantscope.gui.tune.recipe_parts import AutoNote
 from quantscope.gui.widgets import Choice, Form, Label, having, set_obstacle, side_by_side, tip
 from quantscope.quant import text
 from quantscope.quant.plan.planner import mode_obstacle
@@ -82,6 +83,7 @@ class Controls(QWidget):
         layout.setSpacing(4)
         layout.addLayout(head)
         layout.addLayout(main)
+        layout.addWidget(AutoNote(self._document))
         layout.addWidget(self.more)
         layout.addWidget(self._more_options)
         layout.addWidget(self.custom)

@@ -9,6 +9,7 @@ from quantscope.gui.facts import Facts, facts_about, kind_of
 from quantscope.gui.outline import name_of
 from quantscope.gui.panels.range_chooser import RangeChooser
 from quantscope.gui.rules import precision_obstacle, ruled_precision, with_ruled_precision
+from quantscope.gui.tune.recipe_parts import RuleDetails
 from quantscope.gui.widgets import Choice, ElidedLabel, Form, Label, rule
 from quantscope.quant import text
 from quantscope.quant.plan.plan import MISSING_ANNOTATION
@@ -77,7 +78,7 @@ class Inspector(QWidget):
         layout.addWidget(self.decision)
         layout.addWidget(self.annotation)
         layout.addLayout(self._form)
-        for part in (self._ranges_slot, rule(), self.facts):
+        for part in (RuleDetails(document), self._ranges_slot, rule(), self.facts):
             layout.addWidget(part)
         layout.addWidget(self.content, 100)
         layout.addStretch(1)

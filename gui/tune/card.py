@@ -1,0 +1,107 @@
+"""What the selected point is: its mode, its figures and its layers' precisions."""
+
+from functools import partial
+
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QHBoxLayout, QPushButton, QVBoxLayout, QWidget
+
+from quantscope.gui import theme
+from quantscope.gui.document import Document
+from quantscope.gui.tune import figures
+from quantscope.gui.tune.figures import Mix
+from quantscope.gui.tune.searches import Request
+from quantscope.gui.widgets import ElidedLabel, Label, scaled_font, set_obstacle
+from quantscope.quant import text
+from quantscope.quant.plan.planner import make_plan
+from quantscope.quant.progress import Progress
+from quantscope.quant.tuning.result import Point
+
+
+class _MixBar(QWidget):
+    """One stretch for each type of weight, as long as its number of layers."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.mix = Mix([], [])
+        self.setFont(scaled_font(self.font(), 0.88))
+        self.setFixedHeight(self.fontMetrics().height() + 4)
+
+    def paintEvent(self, _event: QPaintEvent) -> None:
+        total, left = sum(count for _, count in self.mix.weights), 0.0
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            for dtype, count in self.mix.weights:
+                fill, width = theme.current().precision(dtype), (self.width() + 2) * count / total
+                box = QRectF(left, 0, max(width - 2, 1), self.height())
+                painter.setPen(Qt.PenStyle.NoPen)
+                painter.setBrush(fill)
+                painter.drawRoundedRect(box, 3, 3)
+                if self.fontMetrics().horizontalAdvance(dtype.label) + 6 < box.width():
+                    painter.setPen(theme.text_on(fill))
+                    painter.drawText(box, Qt.AlignmentFlag.AlignCenter, dtype.label)
+                left += width
+
+
+class PointCard(QWidget):
+    def __init__(self, document: Document) -> None:
+        super().__init__()
+        self._document, self._job = document, document.jobs.add()
+        self._point: Point | None = None
+        self.title, self.figures = ElidedLabel(bold=True), ElidedLabel()
+        self.layers, self.choices = ElidedLabel(tone="muted"), ElidedLabel(tone="muted")
+        self.load, self.loaded = QPushButton("Load recipe"), Label("✓ Loaded", "accent")
+        self._bar = _MixBar()
+        head, column = QHBoxLayout(), QVBoxLayout(self)
+        self.title.setMinimumHeight(self.load.sizeHint().height() + 4)
+        for part in (self.title, self.loaded, self.load):
+            head.addWidget(part, int(part is self.title))
+        column.setContentsMargins(12, 4, 12, 8)
+        column.setSpacing(3)
+        column.addLayout(head)
+        for line in (self.figures, self.choices, self._bar, self.layers):
+            column.addWidget(line)
+        set_obstacle(self.load, None, "Makes this the recipe, to edit or export. It can be undone.")
+
+    def show_point(self, request: Request | None, point: Point | None) -> None:
+        is_loaded = point is not None and point.trial.recipe == self._document.recipe
+        self.loaded.setVisible(is_loaded)
+        self.load.setVisible(point is not None and not is_loaded)
+        if point is self._point:
+            return
+        self._point = point
+        self._show_mix(Mix([], []))
+        if request is None or point is None:
+            self._job.drop()
+            self.title.show_text("Click a point to load its recipe")
+            self.figures.show_text("")
+            self.choices.show_text("")
+            return
+        recipe, score = point.trial.recipe, point.trial.score
+        kind = "plain" if point.is_reference else "tuned"
+        self.title.show_text(
+            f"{figures.option_text('mode', recipe.mode)}, {kind}: {point.trial.size:,} bytes"
+        )
+        samples = text.counted(score.samples, "sample")
+        self.figures.show_text(f"{figures.score_text(score)}, on {samples} of the search")
+        choices = [
+            f"For {figures.option_text('target', recipe.target)}",
+            "" if recipe.mode == "float16" else f"{recipe.rounding} rounding",
+            "equalized channels" if recipe.equalize else "",
+            "names stripped" if recipe.strip_names else "",
+        ]
+        self.choices.show_text(", ".join(filter(None, choices)))
+        self._job.start(partial(_count_layers, request, point), self._show_mix, self.layers.show_text)
+
+    def _show_mix(self, mix: Mix) -> None:
+        self._bar.mix = mix
+        self._bar.update()
+        weights = ", ".join(f"{count} {dtype.label}" for dtype, count in mix.weights)
+        activations = ", ".join(f"{count} {name}" for name, count in mix.activations)
+        self.layers.show_text(
+            f"Layers by weights: {weights}. By activations: {activations}." if weights else ""
+        )
+
+
+def _count_layers(request: Request, point: Point, progress: Progress) -> Mix:
+    return figures.mix_of(make_plan(request.statistics, point.trial.recipe, progress, request.calibration))

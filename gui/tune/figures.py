@@ -1,0 +1,108 @@
+"""A search's points in numbers and words."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from quantscope.gui.options import OPTIONS
+from quantscope.quant import text
+from quantscope.quant.plan.plan import Plan
+from quantscope.quant.samples.sample import Samples
+from quantscope.quant.summary.cost import stored_constant
+from quantscope.quant.tuning.goal import Goal
+from quantscope.quant.tuning.result import Point, Tuning
+from quantscope.quant.tuning.scoring import Score
+from quantscope.schema.dtypes import DType
+
+_ACTIVATIONS = {"int8": "int8", "int16": "int16", "hybrid": "int8 on the fly"}
+
+
+class Mix(NamedTuple):
+    """How many layers there are of each precision, the narrowest first."""
+
+    weights: list[tuple[DType, int]]
+    activations: list[tuple[str, int]]
+
+
+def mix_of(plan: Plan) -> Mix:
+    weights: Counter[DType] = Counter()
+    activations: Counter[str] = Counter()
+    for operator in plan.model.operators():
+        if operator.outputs and stored_constant(operator.outputs[0]):
+            continue
+        stored = (stored_constant(tensor) for tensor in operator.inputs if tensor)
+        if own := [tensor for tensor in stored if tensor and plan.of_tensor(tensor).is_weight]:
+            weights[plan.dtype_of(max(own, key=lambda tensor: tensor.size))] += 1
+            activations[_ACTIVATIONS.get(plan.of_operator(operator).kernel, "float32")] += 1
+    return Mix(sorted(weights.items(), key=lambda pair: pair[0].bits), activations.most_common())
+
+
+def quality(point: Point, goal: Goal) -> float:
+    """What the plot's upright axis shows: accuracy in percent for that goal, else decibels."""
+    score = point.trial.score
+    if goal.max_accuracy_drop is not None and score.accuracy:
+        return 100 * score.accuracy[1]
+    return -math.inf if math.isnan(score.sqnr_db) else score.sqnr_db
+
+
+def quality_text(point: Point, goal: Goal) -> str:
+    value = quality(point, goal)
+    return text.decibels(value) if goal.max_accuracy_drop is None else f"{value:.1f}%"
+
+
+def least_quality(points: Sequence[Point], goal: Goal) -> float | None:
+    """The limit, on that axis."""
+    if goal.max_accuracy_drop is not None and points and (accuracy := points[0].trial.score.accuracy):
+        return 100 * accuracy[0] - goal.max_accuracy_drop
+    return goal.min_sqnr
+
+
+def by_size(points: Sequence[Point], goal: Goal) -> list[Point]:
+    return sorted(points, key=lambda point: (point.trial.size, -quality(point, goal)))
+
+
+def frontier(points: Sequence[Point], goal: Goal) -> list[Point]:
+    """Those that no smaller file beats."""
+    found: list[Point] = []
+    for point in by_size(points, goal):
+        if not found or quality(point, goal) > quality(found[-1], goal):
+            found.append(point)
+    return found
+
+
+def option_text(name: str, value: str) -> str:
+    return (OPTIONS[name].choices or {}).get(value, value)
+
+
+def score_text(score: Score) -> str:
+    figures = [text.decibels(score.sqnr_db)]
+    if score.accuracy:
+        original, quantized = map(text.share, score.accuracy)
+        figures.append(f"accuracy {quantized} (original {original})")
+    elif score.agreement is not None:
+        figures.append(f"top-1 agreement {text.share(score.agreement)}")
+    return ", ".join(figures)
+
+
+def verdict(tuning: Tuning, evaluation: Samples | None) -> tuple[str, str]:
+    """A headline and its evidence, for a search that has a best point."""
+    assert tuning.best
+    goal, trial = tuning.goal, tuning.best.trial
+    score, size = tuning.final or trial.score, text.size(trial.size)
+    if tuning.was_cancelled:
+        headline = f"Cancelled. The best so far {'meets' if tuning.is_met else 'misses'} the limit, at {size}"
+    elif tuning.is_met:
+        headline = f"Limit met, at {size}"
+    elif goal.max_size is not None:
+        headline = f"Limit not met. The smallest file reached is {size}"
+    else:
+        headline = f"Limit not met. The best file reached is {size}"
+    if tuning.final:
+        # Samples without labels cannot check an accuracy limit, so the search sets some of its own aside.
+        is_used = evaluation and (evaluation.is_labelled or goal.max_accuracy_drop is None)
+        samples = text.counted(score.samples, "evaluation sample" if is_used else "sample")
+        whose = f"{samples} that the search did not use"
+    else:
+        whose = f"{text.counted(score.samples, 'sample')} of the search, with no final check"
+    return headline, f"{score_text(score)}, on {whose}. Asked for: {goal.text}."

@@ -1,0 +1,47 @@
+"""The key to the chart's marks."""
+
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QWidget
+
+from quantscope.gui import theme
+from quantscope.gui.widgets import scaled_font, tip
+
+
+class Legend(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self._has_best = False
+        self.setFont(scaled_font(self.font(), 0.88))
+        self.setFixedHeight(self.fontMetrics().height() + 12)
+        self.setToolTip(
+            tip(
+                "Plain: a mode as it is, without Tune.",
+                "Frontier: the files that no smaller one beats.",
+                "The wheel zooms; a double click shows all.",
+            )
+        )
+
+    def set_has_best(self, has_best: bool) -> None:
+        self._has_best = has_best
+        self.update()
+
+    def paintEvent(self, _event: QPaintEvent) -> None:
+        colours, left = theme.current(), 14.0
+        keys = [
+            ("■", colours.line, "plain"),
+            ("●", colours.after, "tuned"),
+            ("—", colours.after, "frontier"),
+            ("- -", colours.error, "limit"),
+            *[("★", colours.accent, "best")] * self._has_best,
+        ]
+        with QPainter(self) as painter:
+            painter.fillRect(self.rect(), colours.canvas)
+            for mark, colour, name in keys:
+                for words, pen, gap in ((mark, colour, 5), (name, colours.muted, 16)):
+                    width = self.fontMetrics().horizontalAdvance(words)
+                    painter.setPen(pen)
+                    painter.drawText(
+                        QRectF(left, 4, width + 2, self.height() - 4), Qt.AlignmentFlag.AlignVCenter, words
+                    )
+                    left += width + gap

@@ -1,0 +1,215 @@
+"""The Tune tab: takes a limit, plots the search as it runs, and loads the point that is clicked."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QPushButton, QStackedWidget, QVBoxLayout, QWidget
+
+from quantscope.gui.compare.banner import Banner
+from quantscope.gui.document import Document, Level
+from quantscope.gui.tune import figures
+from quantscope.gui.tune.card import PointCard
+from quantscope.gui.tune.chart import Chart
+from quantscope.gui.tune.headline import Headline
+from quantscope.gui.tune.legend import Legend
+from quantscope.gui.tune.limit import LimitRow
+from quantscope.gui.tune.points import PointList
+from quantscope.gui.tune.searches import Searches
+from quantscope.gui.widgets import ElidedLabel, EmptyState, having, rule, set_obstacle
+from quantscope.quant import text
+from quantscope.quant.tuning.result import Point
+from quantscope.schema.errors import QuantscopeError
+
+_PROMISE = (
+    "Tune searches each layer's precision for the best file within your limit, and runs every one it shows."
+)
+
+
+class TuneTab(QWidget):
+    def __init__(self, document: Document) -> None:
+        super().__init__()
+        self._document, self.searches = document, Searches(document)
+        self.chosen: Point | None = None  # that the card describes
+        self._visited: Point | None = None
+        self._complaint = ""  # about what was typed
+        self.limit, self.picks_mode = LimitRow(), having(QCheckBox("Pick the mode"), checked=True)
+        self.target, self.run = ElidedLabel(tone="muted"), QPushButton()
+        self.banner, self.verdict = Banner(), Headline("Use this recipe")
+        self.empty, self.add_data = EmptyState(), having(QPushButton("Add data…"), objectName="primary")
+        self.chart, self.points, self.card = Chart(), PointList(), PointCard(document)
+        self._legend, self._results, self._stack = Legend(), QWidget(), QStackedWidget()
+        self._lay_out()
+
+        self.run.clicked.connect(self._run_or_cancel)
+        self.limit.entered.connect(self._run)
+        self.limit.edited.connect(self._withdraw_complaint)
+        self.picks_mode.toggled.connect(self._show)
+        self.add_data.clicked.connect(document.data_wanted)
+        self.chart.clicked.connect(self._load)
+        self.points.taken.connect(self._load)
+        self.points.visited.connect(self._visit)
+        self.card.load.clicked.connect(lambda: self._load(self.chosen))
+        self.verdict.button.clicked.connect(lambda: self._load(self._best))
+        document.recipe_changed.connect(self._follow_recipe)
+        document.model_changed.connect(self._withdraw_complaint)
+        self.searches.changed.connect(self._show)
+        self.searches.job.changed.connect(self._show_state)
+        self._show()
+
+    def _lay_out(self) -> None:
+        self.run.setMinimumWidth(self.fontMetrics().horizontalAdvance("Tune again") + 30)
+        self.banner.bar.setAccessibleName("Progress of the search")
+        self.empty.column.addSpacing(8)
+        self.empty.column.addWidget(self.add_data, 0, Qt.AlignmentFlag.AlignHCenter)
+        head, plot, middle = QHBoxLayout(), QVBoxLayout(), QHBoxLayout()
+        results, column = QVBoxLayout(self._results), QVBoxLayout(self)
+        for layout in (plot, middle, results, column):
+            layout.setContentsMargins(0, 0, 0, 0)
+            layout.setSpacing(0)
+        head.setContentsMargins(12, 8, 12, 8)
+        head.setSpacing(10)
+        for part in (self.limit, self.picks_mode, self.target, self.run):
+            head.addWidget(part, int(part is self.target))
+        plot.addWidget(self._legend)
+        plot.addWidget(self.chart, 1)
+        middle.addLayout(plot, 1)
+        middle.addWidget(self.points)
+        results.addWidget(rule())
+        results.addLayout(middle, 1)
+        results.addWidget(rule())
+        results.addWidget(self.card)
+        self._stack.addWidget(self.empty)
+        self._stack.addWidget(self._results)
+        column.addLayout(head)
+        for strip in (self.banner, self.verdict, self._stack):
+            column.addWidget(strip, int(strip is self._stack))
+
+    @property
+    def _best(self) -> Point | None:
+        return self.searches.tuning.best if self.searches.tuning else None
+
+    @property
+    def _obstacle(self) -> tuple[str, str] | None:
+        document = self._document
+        if document.model is None:
+            return "Open a model first", _PROMISE
+        if document.model.format != "tflite":
+            return (
+                "Tune needs a .tflite model",
+                "It runs every candidate, and LiteRT cannot run a frozen graph.",
+            )
+        if document.calibration_samples is None:
+            advice = "Add a few hundred typical inputs for calibration. Only an accuracy limit needs labels."
+            return "Tune needs samples", f"{_PROMISE}\n{advice}"
+        if document.calibration is None:
+            return "Calibrating…", "Tune can start as soon as the samples have been run."
+        return None
+
+    def _run_or_cancel(self) -> None:
+        (self.searches.job.cancel if self.searches.job.is_running else self._run)()
+
+    def _run(self) -> None:
+        if self._obstacle or self.searches.job.is_running:
+            return
+        try:
+            goal = self.limit.goal()
+        except QuantscopeError as error:
+            self._complaint = str(error)
+            self.limit.field.setFocus()
+            return self._show_state()
+        self._complaint, self._visited = "", None
+        self.searches.start(goal, self.picks_mode.isChecked())
+
+    def _withdraw_complaint(self) -> None:
+        self._complaint = ""
+        self._show_state()
+
+    def _load(self, point: Point | None) -> None:
+        if point:
+            self.searches.load(point)
+            self._visit(point)
+
+    def _visit(self, point: Point) -> None:
+        self._visited = point
+        self._show()
+
+    def _follow_recipe(self) -> None:
+        """Undo and Redo move the selection too. An edited point stays selected, as no longer loaded."""
+        for point in self.searches.points:
+            if point.trial.recipe == self._document.recipe:
+                self._visit(point)
+
+    def _show(self) -> None:
+        request, points, best = self.searches.request, self.searches.points, self._best
+        if self._visited not in points:
+            self._visited = None
+        goal, self.chosen = request.goal if request else None, self._visited or best
+        self.chart.show_points(points, goal, best, self.chosen)
+        self.points.show_points(points, goal, best, self.chosen)
+        self.card.show_point(request, self.chosen)
+        self._legend.set_has_best(best is not None)
+        self._stack.setCurrentWidget(self._results if points else self.empty)
+        self._show_state()
+        self._show_verdict()
+
+    def _show_state(self) -> None:
+        document, searches, obstacle = self._document, self.searches, self._obstacle
+        job, samples = searches.job, document.calibration_samples
+        can_tune = document.model is not None and document.model.format == "tflite"
+        locked = "Cancel the search to change this." if job.is_running else None
+        locked = obstacle[0] if obstacle and not can_tune else locked
+        mode = figures.option_text("mode", document.recipe.mode)
+        self.limit.set_has_labels(samples is not None and samples.is_labelled)
+        set_obstacle(self.limit, locked)
+        set_obstacle(self.picks_mode, locked, f"Otherwise Tune keeps to the recipe's mode, {mode}.")
+        target = f"for {figures.option_text('target', document.recipe.target)}"
+        self.target.show_text(
+            target if self.picks_mode.isChecked() else f"{mode} {target}",
+            f"Tune searches {target}, the recipe's target. Change it under Quantization.",
+        )
+        self.run.setText("Cancel" if job.is_running else "Tune again" if searches.points else "Tune")
+        purpose = "Stops, and keeps the best so far." if job.is_running else _PROMISE
+        set_obstacle(self.run, obstacle[0] if obstacle and not job.is_running else None, purpose)
+        self.add_data.setVisible(can_tune and samples is None)
+        self.empty.say(*self._absence())
+        if self._complaint:
+            self.banner.say("error", "Check the limit.", text.plain(self._complaint))
+        elif job.is_running:
+            tried = f"{text.counted(len(searches.points), 'file')} so far" if searches.points else ""
+            self.banner.say("accent", f"{job.activity}…", searches.staleness or tried, job.fraction or 0)
+        elif searches.points and searches.failure:
+            self.banner.say("error", "The search failed.", text.plain(searches.failure))
+        elif searches.points and searches.staleness:
+            self.banner.say("warning", "Stale results.", searches.staleness)
+        else:
+            self.banner.hide()
+
+    def _absence(self) -> tuple[str, str]:
+        searches = self.searches
+        if searches.job.is_running:
+            return "Building the first files…", "Each appears here as soon as it has been run."
+        if obstacle := self._obstacle:
+            return obstacle
+        if searches.failure and not searches.staleness:
+            return "The search failed", text.plain(searches.failure)
+        if searches.request and not searches.staleness:
+            return "The search was cancelled", "Nothing had been measured yet."
+        base = searches.base
+        rules = len(base.tensors) + len(base.operators)
+        kept = f"\nIt leaves alone what your {text.counted(rules, 'rule')} settled." if rules else ""
+        return "Give a limit, and press Tune", _PROMISE + kept
+
+    def _show_verdict(self) -> None:
+        request, tuning = self.searches.request, self.searches.tuning
+        if not (request and tuning and tuning.best):
+            return self.verdict.hide()
+        is_stale = bool(self.searches.staleness)
+        level: Level = "note" if is_stale or tuning.was_cancelled else "done" if tuning.is_met else "warning"
+        headline, evidence = figures.verdict(tuning, request.evaluation)
+        remarks = map(text.plain, dict.fromkeys((*tuning.notes, *tuning.warnings)))
+        self.verdict.say(level, headline, " ".join([evidence, *remarks]))
+        is_loaded = tuning.best.trial.recipe == self._document.recipe
+        self.verdict.button.setText("Loaded" if is_loaded else "Use this recipe")
+        already = "This is the recipe now. Export writes it." if is_loaded else None
+        set_obstacle(
+            self.verdict.button, already, "Makes it the recipe, to edit or export. It can be undone."
+        )
+        self.verdict.button.show()
