@@ -130,7 +130,8 @@ class DataDialog(QDialog):
             request = self.form.request()
         except DataError as error:
             return self._show_failure(str(error))
-        work = partial(try_request, self._model, request)
+        held = self._document.evaluation_samples or self._document.calibration_samples
+        work = partial(try_request, self._model, request, held)
         self._job.start(work, partial(self._show_trial, request), self._show_failure)
 
     def _show_progress(self) -> None:
@@ -148,6 +149,8 @@ class DataDialog(QDialog):
             self._ready = request, samples
             parts = [_remark(None, text.plain(samples.description), *map(for_the_window, samples.notes))]
             parts += [_remark("warning", "", for_the_window(said)) for said in samples.warnings]
+        elif not samples.is_synthetic:
+            parts = [_remark(None, f"In use: {text.plain(samples.description)}", _FORMATS)]
         else:
             stand_in = "Without evaluation data, seeded synthetic inputs such as these are used."
             parts = [_remark("accent", "No files yet", _FORMATS, stand_in)]
@@ -218,6 +221,7 @@ class DataDialog(QDialog):
     def _remove(self, held: DataSet) -> None:
         self._changing = tuple(use for use in self._changing if use not in held.uses)
         self._sets.remove(held.uses)
+        self._edited()
 
     def _put_to_use(self) -> None:
         if self._ready:

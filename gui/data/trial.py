@@ -41,10 +41,10 @@ class Trial:
     columns: tuple[str, ...] = ()  # of which the user must choose one
 
 
-def try_request(model: Model, request: DataRequest | None, progress: Progress) -> Trial:
-    """Without a request, the synthetic inputs that stand in for data."""
+def try_request(model: Model, request: DataRequest | None, held: Samples | None, progress: Progress) -> Trial:
+    """Without a request it shows the samples `held`, or else the synthetic ones that stand in for data."""
     try:
-        samples: Samples = open_samples(model, request, progress) if request else synthetic_samples(model)
+        samples = open_samples(model, request, progress) if request else held or synthetic_samples(model)
     except NormalisationNeeded:
         return Trial(needs_scaling=True)
     except LabelColumnNeeded as error:

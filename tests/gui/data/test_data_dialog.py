@@ -133,5 +133,6 @@ def test_the_sample_model_comes_with_its_data(user):
     user.until(lambda: user.document.evaluation_samples)
     user.add_data()
     assert "200 labelled samples from digits_calibration.npz" in user.texts(user.dialog.held)
-    user.press(user.dialog, "Change the evaluation samples")
-    user.until_it_says(user.dialog.sheet, "400 labelled samples from digits_test.npz")
+    user.until_it_says(user.dialog.sheet, "In use: 400 labelled samples from digits_test.npz")
+    user.press(user.dialog, "Change the calibration samples")
+    user.until_it_says(user.dialog.sheet, "digits_calibration.npz[0]")
