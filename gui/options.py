@@ -72,18 +72,21 @@ OPTIONS = {
     "integer_only": Option("Integer only", "Fail, naming the operators, rather than leave any in float."),
     "strip_names": Option("Strip names", "Keep only the names of inputs and outputs, for a smaller file."),
 }
+_NEEDS_SAMPLES = "This needs calibration samples. Add data first."
 _FOR_FROZEN_GRAPHS = ("mode", "min_elements", "weight_range")
 _FOR_INTEGER_MODES = ("activation_range", "io_type", "equalize", "integer_only")
 _NOT_FOR_FLOAT16 = ("hybrid_scheme", "weight_type", "weight_range", "rounding", "block_size")
 
 
-def option_obstacle(name: str, model: Model, recipe: Recipe) -> str | None:
+def option_obstacle(name: str, model: Model, recipe: Recipe, has_samples: bool) -> str | None:
     """Why an option has no effect on this model in this mode."""
     is_integer = recipe.mode in INTEGER_MODES
     if model.format == "graphdef" and name not in _FOR_FROZEN_GRAPHS:
         return "This is for .tflite models: a frozen graph's weights can only become quint8."
     if name in _FOR_INTEGER_MODES and not is_integer:
         return "Only the full integer modes quantize activations."
+    if name == "equalize" and not has_samples and not recipe.equalize:
+        return _NEEDS_SAMPLES
     if name in _NOT_FOR_FLOAT16 and recipe.mode == "float16":
         return "Float16 has no scales or ranges. Clear the float16 box to use this."
     if name == "hybrid_scheme" and is_integer:
@@ -103,7 +106,7 @@ def choice_obstacle(name: str, value: object, recipe: Recipe, has_samples: bool)
     if (name, value) == ("weight_type", "uint8") and recipe.mode != "weight-only":
         return "uint8 weights run only behind DEQUANTIZE, in the weights-only mode."
     if (name, value) == ("rounding", "compensated") and not has_samples:
-        return "This needs calibration samples. Add data first."
+        return _NEEDS_SAMPLES
     if name == "io_type" and value not in _io_types(recipe.mode):
         return f"In the {recipe.mode} mode, inputs and outputs are {' or '.join(_io_types(recipe.mode))}."
     return None

@@ -136,7 +136,7 @@ class MainWindow(QMainWindow):
 
     def _reset_layout(self) -> None:
         unit = self.fontMetrics().horizontalAdvance("0")
-        tree, side = 31 * unit, 41 * unit
+        tree, side = 33 * unit, 41 * unit
         self._splitters["columns"].setSizes([tree, max(1, self.width() - tree - side), side])
         self._splitters["rows"].setSizes([560, 440])
 

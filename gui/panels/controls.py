@@ -130,7 +130,7 @@ class Controls(QWidget):
             box.setChecked(getattr(recipe, name))
         for name, (form, control) in self._rows.items():
             purpose = MODE_PURPOSES[recipe.mode] if name == "mode" else OPTIONS[name].purpose
-            form.set_obstacle(control, option_obstacle(name, model, recipe), purpose)
+            form.set_obstacle(control, option_obstacle(name, model, recipe, has_samples), purpose)
         self.schemes[recipe.hybrid_scheme].setChecked(True)
         self.float16.setChecked(recipe.mode == "float16")
         set_obstacle(self.float16, mode_obstacle(model, "float16"), MODE_PURPOSES["float16"])

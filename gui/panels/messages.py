@@ -14,7 +14,7 @@ from quantscope.quant import text
 from quantscope.quant.export import Export
 from quantscope.quant.recipe.recipe import INTEGER_MODES
 
-_MOST_CHARACTERS = 520
+_MOST_CHARACTERS = 280
 
 
 class MessageBar(QFrame):
@@ -42,11 +42,10 @@ class MessageBar(QFrame):
         self.message = message
         if message:
             lines = [text.plain(line) for line in message.text.splitlines()]
-            shown = "\n".join(lines[:2])
-            if is_cut := len(lines) > 2 or len(shown) > _MOST_CHARACTERS:
-                shown = f"{shown[:_MOST_CHARACTERS]} …"
-            self.text.setText(shown)
-            self.details.setVisible(is_cut)
+            # A long one gives way in the middle: it starts with the cause and ends with the remedy.
+            shown = [text.elided(line, _MOST_CHARACTERS) for line in lines[:2]]
+            self.text.setText("\n".join(shown))
+            self.details.setVisible(shown != lines)
             self.button.setText(message.button)
             self.button.setVisible(bool(message.button))
             self.setProperty("level", message.level)

@@ -71,6 +71,8 @@ class StatusBar(QStatusBar):
         counts = ", ".join(f"{len(samples):,} {use}" for use, samples in given.items())
         sources = "\n".join(f"{use.capitalize()}: {samples.description}" for use, samples in given.items())
         self.samples.show_text(f"{counts} samples" if given else "", sources)
+        for label in (self.weights, self.runtime, self.samples):
+            label.setVisible(bool(label.text()))
 
     def _show_work(self) -> None:
         if not (jobs := self._document.jobs.shown):
