@@ -82,6 +82,8 @@ class _Child:
                 stdin=subprocess.PIPE,  # never written: the child ends when it closes
                 stdout=self._log,
                 stderr=self._log,
+                # Idle BLAS threads spin, and starve the other children and the parent.
+                env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,  # Ctrl-C is the parent's to handle
             )

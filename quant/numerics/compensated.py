@@ -35,6 +35,12 @@ class Moments:
         bands = (band * factors[:, span, None] * factors[:, None, span] for span, band in self.spans())
         return Moments(self.count, self.mean * factors, tuple(bands))
 
+    def output_variance(self, weights: Array) -> Array:
+        """Of each row's product with the inputs."""
+        return np.sum(
+            [((weights[:, :, s] @ band) * weights[:, :, s]).sum(axis=2) for s, band in self.spans()], axis=0
+        )
+
     def about_zero(self) -> Moments:
         """For a layer without a bias to take up the mean error."""
         mean = self.mean

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from quantscope.quant.calibrate.calibration import Calibration
 from quantscope.quant.calibrate.moments import Layer
@@ -21,6 +23,7 @@ from quantscope.quant.targets.hazards import objection
 from quantscope.quant.targets.target import parse_target
 from quantscope.schema.dtypes import Array
 from quantscope.schema.model import Operator, Tensor
+from quantscope.schema.sources import Source
 
 _NO_RULE = TensorRule(index=0)
 
@@ -72,6 +75,20 @@ class Draft:
 
     def constant_rule(self, constant: Constant) -> TensorRule:
         return self.rules.tensors.get(constant.stored) or self.rule(constant.read)
+
+    def is_compensated(self, constant: Constant) -> bool:
+        return (self.constant_rule(constant).rounding or self.recipe.rounding) == "compensated"
+
+    def twins(self, constant: Constant) -> list[Constant]:
+        """The constants with the same buffer and shape, itself among them."""
+        return self._twins[constant.values.data, constant.stored.shape]
+
+    @cached_property
+    def _twins(self) -> dict[tuple[Source | None, tuple[int, ...]], list[Constant]]:
+        twins = defaultdict(list)
+        for constant in self.constants.values():
+            twins[constant.values.data, constant.stored.shape].append(constant)
+        return twins
 
     def objection(self, use: Use) -> str | None:
         found = objection(self.target, use)

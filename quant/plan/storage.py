@@ -3,12 +3,13 @@
 from quantscope.quant import text
 from quantscope.quant.candidates import Grid, weight_limits
 from quantscope.quant.numerics.encoding import FLOAT16_LARGEST, FLOAT16_SMALLEST, Encoding
-from quantscope.quant.numerics.formats import SMALLEST_SCALE
+from quantscope.quant.numerics.formats import INT4, SMALLEST_SCALE
 from quantscope.quant.numerics.ranges import Range
 from quantscope.quant.plan.constants import Constant
 from quantscope.quant.plan.draft import Draft
+from quantscope.quant.plan.readers import Readers
 from quantscope.quant.recipe.recipe import threshold
-from quantscope.schema.dtypes import DType
+from quantscope.schema.dtypes import Array, DType
 
 _WIDEST_FIRST = ("float32", "float16", "int8", "int4")
 # Unpacking loses the sparse kernels, so it has to save more than a little.
@@ -32,11 +33,18 @@ def range_method(choice: str | Range) -> str:
     return choice if isinstance(choice, str) else "custom"
 
 
-def fit_constant(draft: Draft, constant: Constant, grid: Grid) -> Encoding:
-    limits = weight_limits(
-        draft.statistics, constant.values, grid, range_choice(draft, constant), draft.progress
+def limits(draft: Draft, constant: Constant, grid: Grid) -> tuple[Array, Array]:
+    choice = range_choice(draft, constant)
+    # At four bits the range matters, and the least error in the weights is not the least in the layer's output.
+    readers = Readers.of(draft, constant) if choice == "mse" and grid.format is INT4 else None
+    found = weight_limits(
+        draft.statistics, constant.values, grid, "minmax" if readers else choice, draft.progress
     )
-    return grid.format.fit(*limits, grid.axis, grid.block)
+    return readers.best_limits(grid, *found) if readers else found
+
+
+def fit_constant(draft: Draft, constant: Constant, grid: Grid) -> Encoding:
+    return grid.format.fit(*limits(draft, constant, grid), grid.axis, grid.block)
 
 
 def below_threshold(draft: Draft, constant: Constant) -> str | None:

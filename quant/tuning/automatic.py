@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from quantscope.quant import text
 from quantscope.quant.calibrate.calibration import Calibration
+from quantscope.quant.calibrate.spool import Spool
 from quantscope.quant.measure.verify import WARNING_DB
 from quantscope.quant.numerics.ranges import METHOD_LABELS
 from quantscope.quant.plan.planner import make_plan
@@ -18,7 +19,7 @@ from quantscope.quant.tuning.scoring import Exam
 from quantscope.quant.tuning.trials import Trial, Trials
 from quantscope.schema.errors import QuantscopeError
 
-MOST_SAMPLES = 256
+_ENOUGH_SAMPLES, _MOST_SAMPLES = 96, 256
 _ACTIVITY = "Choosing ranges and rounding"
 _PLAIN = {"rounding": "nearest", "weight_range": "minmax", "activation_range": "minmax"}
 # The first of each usually wins, so another has to beat it by more than chance does on this few samples.
@@ -74,7 +75,7 @@ def settle(
             return Settled(plain_recipe(recipe))
         try:
             with Trials(statistics, calibration, progress) as trials:
-                return choose(trials, trials.exam(calibration.set_aside, MOST_SAMPLES), recipe)
+                return choose(trials, recipe, calibration.set_aside)
         except QuantscopeError as error:
             return Settled(
                 plain_recipe(recipe), warnings=(f"auto fell back on min-max and nearest. {error}",)
@@ -83,42 +84,52 @@ def settle(
     return calibration.remember((Settled, recipe), measure)
 
 
-def choose(trials: Trials, exam: Exam, recipe: Recipe) -> Settled:
+def choose(trials: Trials, recipe: Recipe, set_aside: Spool) -> Settled:
+    """The last word is with `set_aside`: nothing is chosen that does not beat plain min-max there."""
+    assert trials.calibration is not None
+    # A dozen samples rank close rivals by luck. Fitting samples flatter all of them about equally.
+    top_up = trials.calibration.fitting.first(_ENOUGH_SAMPLES - len(set_aside))
+    judging = trials.exam(set_aside, _MOST_SAMPLES)
     names = open_choices(recipe)
-    plain = trials.run(exam, plain_recipe(recipe))
-    usual = replace(plain.recipe, **{name: _OPTIONS[name][0] for name in names})
-    make_plan(
-        trials.statistics, usual, trials.progress, trials.calibration
-    )  # its passes report their progress
-    best = next(trials.run_each(exam, [usual])) or plain
-    chance = _CHANCE_DB_ON_ONE_SAMPLE / math.sqrt(plain.score.samples)
-    tried: list[Trial | None] = []
-    for number, name in enumerate(names):
-        trials.progress.report(_ACTIVITY, number / len(names))
-        for trial in trials.run_each(
-            exam, [replace(best.recipe, **{name: value}) for value in _OPTIONS[name]]
-        ):
-            tried.append(trial)
-            if (
-                trial
-                and trial.score.gain_over(best.score) > chance
-                and trial.score.sqnr_db > best.score.sqnr_db
-            ):
-                best = trial
-    if best.score.sqnr_db <= plain.score.sqnr_db:
-        # The next best that does beat plain min-max at the output, or else that.
-        beating = [trial for trial in tried if trial and trial.score.sqnr_db > plain.score.sqnr_db]
-        best = min([plain, *beating], key=lambda trial: trial.score.loss)
+    plain = best = trials.run(judging, plain_recipe(recipe))
+    for rival in _ranked(
+        trials, trials.exam(set_aside + top_up, _MOST_SAMPLES) if top_up else judging, recipe
+    ):
+        trial = next(trials.run_each(judging, [rival]))
+        if trial and trial.score.sqnr_db > plain.score.sqnr_db:
+            best = trial
+            break
     warnings: tuple[str, ...] = ()
     if "activation_range" in names and best.score.sqnr_db < WARNING_DB + 3:
-        best, warnings = _rescue(trials, exam, best)
-    figures = f"{text.decibels(best.score.sqnr_db)} against {text.decibels(plain.score.sqnr_db)} for min-max and nearest"
-    samples = text.counted(best.score.samples, "sample")
-    return Settled(
-        best.recipe,
-        (f"auto chose {_described(best.recipe, names)}: {figures}, on {samples} set aside.",),
-        warnings,
+        best, warnings = _rescue(trials, judging, best)
+    note = (
+        f"auto chose {_described(best.recipe, names)}: {text.decibels(best.score.sqnr_db)} against "
+        f"{text.decibels(plain.score.sqnr_db)} for min-max and nearest, on "
+        f"{text.counted(best.score.samples, 'sample')} set aside."
     )
+    return Settled(best.recipe, (note,), warnings)
+
+
+def _ranked(trials: Trials, exam: Exam, recipe: Recipe) -> list[Recipe]:
+    """Changes one choice at a time from the usual winners. Returns all that it tried, the best first."""
+    options = {name: _OPTIONS[name] for name in open_choices(recipe)}
+    usual = {name: values[0] for name, values in options.items()}
+    if recipe.weight_type == "int4" and "weight_range" in usual:
+        usual["weight_range"] = "mse"
+    start = replace(plain_recipe(recipe), **usual)
+    # Trials plan quietly, so the calibration passes that this needs are run here, where they show progress.
+    make_plan(trials.statistics, start, trials.progress, trials.calibration)
+    best = trials.run(exam, start)
+    chance = _CHANCE_DB_ON_ONE_SAMPLE / math.sqrt(best.score.samples)
+    tried: list[Trial] = []
+    for number, (name, values) in enumerate(options.items()):
+        trials.progress.report(_ACTIVITY, number / len(options))
+        rivals = [replace(best.recipe, **{name: value}) for value in values]
+        for trial in filter(None, trials.run_each(exam, rivals)):
+            tried.append(trial)
+            if trial.score.gain_over(best.score) > chance and trial.score.sqnr_db > best.score.sqnr_db:
+                best = trial
+    return list(dict.fromkeys(trial.recipe for trial in [best, *sorted(tried, key=lambda t: t.score.loss)]))
 
 
 def _described(recipe: Recipe, names: list[str]) -> str:

@@ -15,7 +15,7 @@ from quantscope.quant.samples.sample import Samples
 from quantscope.schema.dtypes import Array
 
 _MOST_BYTES = 2**27  # of the original's outputs; a model with large ones needs few samples
-_TEMPERATURE = 2.5
+_TEMPERATURE = 3
 _references: dict[bytes, list[list[Array]]] = {}
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from quantscope.quant import text
 from quantscope.quant.calibrate.calibration import Calibration
+from quantscope.quant.calibrate.spool import Spool
 from quantscope.quant.progress import SILENT, Cancelled, Progress
 from quantscope.quant.recipe.recipe import INTEGER_MODES, MODES, Recipe
 from quantscope.quant.samples.sample import Samples
@@ -59,7 +60,7 @@ def tune(
             trials, goal, judging + calibration.fitting, _modes(base, picks_mode), picks_mode, on_point
         )
         try:
-            search.run(base, trials.exam(judging, _SAMPLES_A_POINT))
+            search.run(base, judging)
             search.conclude(trials.exam(evaluation, len(evaluation)))
         except Cancelled:
             search.tuning.was_cancelled = True
@@ -91,7 +92,7 @@ class _Search:
         self._picks_mode, self._samples = picks_mode, samples
         self.tuning = Tuning(goal)
 
-    def run(self, base: Recipe, judging: Exam) -> None:
+    def run(self, base: Recipe, judging: Spool) -> None:
         trials, needs_many = self._trials, self._goal.max_accuracy_drop is not None
         self._exam = trials.exam(self._samples, _SAMPLES_FOR_ACCURACY if needs_many else _SAMPLES_A_POINT)
         short = trials.exam(self._samples, _SAMPLES_A_LAYER)
@@ -111,7 +112,7 @@ class _Search:
                 continue
             start = replace(base, mode=mode, min_elements=base.min_elements or 0, weight_type="int4")
             if open_choices(start):
-                settled = choose(trials, judging, start)
+                settled = choose(trials, start, judging)
                 start = settled.recipe
                 self.tuning.warnings += settled.warnings
             self._search(measure_menu(trials, short, replace(start, weight_type="int8")))

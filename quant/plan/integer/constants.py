@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from quantscope.quant.candidates import Grid, weight_limits
+from quantscope.quant.candidates import Grid
 from quantscope.quant.numerics.encoding import FLOAT32, Encoding
 from quantscope.quant.numerics.formats import INT4, INT8, INT16, SMALLEST_SCALE, bias_encoding
 from quantscope.quant.numerics.values import float_constant, real_values
@@ -120,7 +120,7 @@ def _scales_outweigh(draft: Draft, constant: Constant) -> bool:
 
 def _fit(draft: Draft, constant: Constant, grid: Grid, layers: list[Operator]) -> Encoding:
     choice, top = storage.range_choice(draft, constant), grid.format.highest
-    low, high = weight_limits(draft.statistics, constant.values, grid, choice, draft.progress)
+    low, high = storage.limits(draft, constant, grid)
     reach = np.maximum(np.abs(low), np.abs(high)).astype(np.float64)
     if choice == "minmax" and constant.trained_grids:
         reach = _on_trained_grid(reach, constant.trained_grids[-1], grid)
