@@ -62,19 +62,22 @@ class PointCard(QWidget):
         for line in (self.figures, self.choices, self._bar, self.layers):
             column.addWidget(line)
         set_obstacle(self.load, None, "Makes this the recipe, to edit or export. It can be undone.")
+        self._describe(None, None)
 
     def show_point(self, request: Request | None, point: Point | None) -> None:
         is_loaded = point is not None and point.trial.recipe == self._document.recipe
         self.loaded.setVisible(is_loaded)
         self.load.setVisible(point is not None and not is_loaded)
-        if point is self._point:
-            return
+        if point is not self._point:
+            self._describe(request, point)
+
+    def _describe(self, request: Request | None, point: Point | None) -> None:
         self._point = point
         self._show_mix(Mix([], []))
         if request is None or point is None:
             self._job.drop()
             self.title.show_text("Click a point to load its recipe")
-            self.figures.show_text("")
+            self.figures.show_text("Every point is a file that was really built and run.")
             self.choices.show_text("")
             return
         recipe, score = point.trial.recipe, point.trial.score

@@ -17,8 +17,8 @@ from quantscope.quant.tuning.goal import Goal
 from quantscope.quant.tuning.result import Point
 
 _REACH = 12  # pixels within which a click finds a point
-# Where a label may lie, as the corner of it that touches its point. Below and to the right is usually empty.
-_ANCHORS = ((-0.08, 0.5), (0, -0.15), (1.08, 0.5), (0, 1.15), (1, 1.15), (1, -0.15), (0, -1), (0, -1.8))
+# Where a label may lie from its point, the clearest first: right, left, below, above, then the corners.
+_SIDES = ((1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, -1), (1, -1), (-1, 1))
 
 
 class Chart(Plot):
@@ -93,8 +93,8 @@ class Chart(Plot):
             )
         self._marks.setData(spots)
         if goal and points:
-            dashed = self.pen(colours.error, 1.2)
-            dashed.setStyle(Qt.PenStyle.DashLine)
+            dashed = self.pen(colours.error, 1)
+            dashed.setDashPattern([5, 5])
             self.limit.setPen(dashed)
             self.limit.setAngle(0 if goal.max_size is None else 90)
             size_limit = (goal.max_size or 0) / self._unit
@@ -114,17 +114,15 @@ class Chart(Plot):
         for label, (point, name) in zip(self.labels, named, strict=False):
             label.setText(name, theme.current().muted)
             size, centre = label.textItem.boundingRect().size(), centres[point]
-            boxes = {
-                (x, y): QRectF(centre - QPointF(x * size.width(), y * size.height()), size).adjusted(
-                    4, 4, -4, -4
-                )
-                for x, y in _ANCHORS
-            }
-            anchor = min(
-                boxes, key=lambda a: (not room.contains(boxes[a]), sum(map(boxes[a].intersects, taken)))
-            )
-            taken.append(boxes[anchor])
-            label.setAnchor(anchor)
+            gap = 9 if point in (self._best, self._chosen) else 3
+            reach_x, reach_y = size.width() / 2 + gap, size.height() / 2 + gap
+            ink = QRectF(0, 0, size.width() - 8, size.height() - 8)  # without the text item's margin
+            ink.moveCenter(centre)
+            boxes = [ink.translated(x * reach_x, y * reach_y) for x, y in _SIDES]
+            box = min(boxes, key=lambda box: (not room.contains(box), sum(map(box.intersects, taken))))
+            taken.append(box)
+            offset = box.center() - centre
+            label.setAnchor((0.5 - offset.x() / size.width(), 0.5 - offset.y() / size.height()))
             label.setPos(self._places[point])
             label.show()
 

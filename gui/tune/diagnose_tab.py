@@ -1,5 +1,7 @@
 """The Diagnose tab: which layer hurts, why, and what would help."""
 
+from dataclasses import replace
+
 from PySide6.QtWidgets import QHBoxLayout, QPushButton, QStackedWidget, QVBoxLayout, QWidget
 
 from quantscope.gui.compare.banner import Banner
@@ -10,6 +12,8 @@ from quantscope.gui.tune.harms import HarmList, layer_name, trade_text
 from quantscope.gui.tune.headline import Headline
 from quantscope.gui.widgets import ElidedLabel, EmptyState, Label, set_obstacle
 from quantscope.quant import text
+from quantscope.quant.recipe.recipe import Recipe
+from quantscope.quant.tuning.automatic import open_choices
 from quantscope.quant.tuning.harm import Harm
 
 _PROMISE = "Quantizes one layer at a time, measures its effect on the output, and tries fixes for the worst."
@@ -20,11 +24,17 @@ class DiagnoseTab(QWidget):
         super().__init__()
         self._document, self.diagnoses = document, Diagnoses(document)
         self.data, self.add_data, self.run = ElidedLabel(), QPushButton("Add data…"), QPushButton()
-        self.banner, self.summary, self.empty, self.harms = Banner(), Headline(), EmptyState(), HarmList()
+        self.banner, self.summary, self.empty, self.harms = (
+            Banner(),
+            Headline("Try automatic"),
+            EmptyState(),
+            HarmList(),
+        )
         self._stack = QStackedWidget()
         self._lay_out()
         self.run.clicked.connect(self._run_or_cancel)
         self.add_data.clicked.connect(document.data_wanted)
+        self.summary.button.clicked.connect(self._try_automatic)
         self.harms.visited.connect(self._select)
         self.harms.fix_taken.connect(self._fix)
         self.diagnoses.changed.connect(self._show)
@@ -34,6 +44,8 @@ class DiagnoseTab(QWidget):
     def _lay_out(self) -> None:
         self.run.setMinimumWidth(self.fontMetrics().horizontalAdvance("Diagnose again") + 30)
         self.banner.bar.setAccessibleName("Progress of the diagnosis")
+        purpose = "Lets measurement choose all ranges and rounding, then diagnoses again. It can be undone."
+        set_obstacle(self.summary.button, None, purpose)
         self._stack.addWidget(self.empty)
         self._stack.addWidget(self.harms)
         head, column = QHBoxLayout(), QVBoxLayout(self)
@@ -78,6 +90,10 @@ class DiagnoseTab(QWidget):
             self._document.set_recipe(harm.fix.recipe, f"{harm.fix.label} ({layer_name(harm)})")
             self.run.setFocus()
 
+    def _try_automatic(self) -> None:
+        self._document.set_recipe(_automatic(self._document.recipe), "Use automatic ranges and rounding")
+        self.diagnoses.run()
+
     def _show(self) -> None:
         result = self.diagnoses.result
         harms = result.diagnosis.harms if result else ()
@@ -103,6 +119,8 @@ class DiagnoseTab(QWidget):
         self.run.setText("Cancel" if state.is_running else "Diagnose again" if state.result else "Diagnose")
         set_obstacle(self.run, obstacle[0] if obstacle and not state.is_running else None, _PROMISE)
         self.empty.say(*self._absence())
+        has_fixed_choices = open_choices(document.recipe) != open_choices(_automatic(document.recipe))
+        self.summary.button.setVisible(has_fixed_choices and document.calibration is not None)
         fixes = (harm.fix for harm in self.harms.harms if harm.fix)
         applied = next((fix for fix in fixes if fix.recipe == document.recipe), None)
         if state.is_running:
@@ -132,6 +150,10 @@ class DiagnoseTab(QWidget):
         return "Find the layers that cost the most quality", f"Press Diagnose. {_PROMISE}"
 
 
+def _automatic(recipe: Recipe) -> Recipe:
+    return replace(recipe, rounding="auto", weight_range="auto", activation_range="auto")
+
+
 def _summary(result: Result) -> tuple[str, str]:
     harms, score = result.diagnosis.harms, result.diagnosis.whole.score
     worst = max(harms, key=lambda harm: harm.share)
@@ -141,7 +163,7 @@ def _summary(result: Result) -> tuple[str, str]:
     ]
     if result.source == "synthetic":
         lines.append("Real data may rank the layers otherwise.")
-    lines.append("Layers are ranked by noise for each byte saved.")
     if not any(harm.fix for harm in harms):
         lines.append("No fix that was tried made a measurable difference.")
-    return title if worst.share else "No layer adds measurable noise", " ".join(lines)
+    order = "Layers are ranked by noise for each byte saved."
+    return title if worst.share else "No layer adds measurable noise", f"{' '.join(lines)}\n{order}"

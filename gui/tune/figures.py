@@ -97,7 +97,9 @@ def verdict(tuning: Tuning, evaluation: Samples | None) -> tuple[str, str]:
     elif goal.max_size is not None:
         headline = f"Limit not met. The smallest file reached is {size}"
     else:
-        headline = f"Limit not met. The best file reached is {size}"
+        drop = None if goal.max_accuracy_drop is None else score.accuracy_drop
+        reached = text.decibels(score.sqnr_db) if drop is None else f"a drop of {text.number(drop)} points"
+        headline = f"Limit not met. The nearest is {reached}, at {size}"
     if tuning.final:
         # Samples without labels cannot check an accuracy limit, so the search sets some of its own aside.
         is_used = evaluation and (evaluation.is_labelled or goal.max_accuracy_drop is None)
@@ -105,4 +107,7 @@ def verdict(tuning: Tuning, evaluation: Samples | None) -> tuple[str, str]:
         whose = f"{samples} that the search did not use"
     else:
         whose = f"{text.counted(score.samples, 'sample')} of the search, with no final check"
-    return headline, f"{score_text(score)}, on {whose}. Asked for: {goal.text}."
+    evidence = f"{score_text(score)}, on {whose}. Asked for: {goal.text}."
+    if goal.max_accuracy_drop and (step := 100 / score.samples) > goal.max_accuracy_drop:
+        evidence += f" One sample is worth {text.number(step)} points here: add evaluation data to be sure."
+    return headline, evidence

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from PySide6.QtCore import QModelIndex, QRect, QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QFont, QKeyEvent, QPainter, QStandardItem, QStandardItemModel
+from PySide6.QtGui import QColor, QFont, QFontMetrics, QKeyEvent, QPainter, QStandardItem, QStandardItemModel
 from PySide6.QtWidgets import (
     QHeaderView,
     QPushButton,
@@ -24,7 +24,9 @@ _PADDING, _BAR = 12, 110
 
 
 def layer_name(harm: Harm) -> str:
-    return f"{text.elided(harm.layer.lead.label, 30)} {harm.layer.lead.index}"
+    lead = harm.layer.lead
+    place = f"{lead.subgraph.index}:{lead.index}" if lead.subgraph.index else lead.index
+    return f"{text.elided(lead.label, 30)} #{place}"
 
 
 def cause_text(harm: Harm) -> str:
@@ -69,10 +71,16 @@ class _Painter(QStyledItemDelegate):
         table, colours, cell = self._table, theme.current(), option.rect
         if option.state & QStyle.StateFlag.State_Selected:
             painter.fillRect(cell, table.palette().highlight())
-        if index.column():
-            return
         harm, height = table.harms[index.row()], table.fontMetrics().height()
-        line = QRect(cell.left() + _PADDING, cell.top() + 6, cell.width() - 2 * _PADDING, height)
+        if index.column():
+            if table.buttons and not harm.fix:
+                painter.setFont(scaled_font(table.font(), 0.92))
+                painter.setPen(colours.muted)
+                painter.drawText(
+                    cell.adjusted(0, 0, -_PADDING, 0), Qt.AlignmentFlag.AlignCenter, "No fix to offer"
+                )
+            return
+        line = QRect(cell.left() + _PADDING, cell.top(), cell.width() - 2 * _PADDING, height)
         small, ink = scaled_font(table.font(), 0.92), colours.muted if table.is_stale else colours.text
 
         def write(box: QRect, words: str, font: QFont, colour: QColor) -> int:
@@ -82,6 +90,11 @@ class _Painter(QStyledItemDelegate):
             painter.drawText(box, Qt.AlignmentFlag.AlignVCenter, shown)
             return painter.fontMetrics().horizontalAdvance(shown)
 
+        metrics = QFontMetrics(small)
+        cause_height = metrics.lineSpacing() * (
+            1 + (metrics.horizontalAdvance(cause_text(harm)) > line.width())
+        )
+        line.translate(0, (cell.height() - 2 * (height + 2) - cause_height) // 2)
         painter.save()
         used = write(line, layer_name(harm), scaled_font(table.font(), bold=True), ink)
         outputs = harm.layer.lead.outputs
@@ -100,7 +113,7 @@ class _Painter(QStyledItemDelegate):
             painter.drawRoundedRect(QRectF(line.left(), line.center().y() - 3, _BAR * share, 8), 2, 2)
         write(line.adjusted(_BAR + 8, 0, 0, 0), effect_text(harm), small, ink)
         line.translate(0, height + 2)
-        line.setHeight(2 * painter.fontMetrics().lineSpacing())
+        line.setHeight(cause_height + 2)
         painter.drawText(line, Qt.TextFlag.TextWordWrap, cause_text(harm))
         painter.restore()
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, fields, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QObject, Qt, Signal
@@ -10,6 +11,7 @@ from quantscope.gui.document import Document
 from quantscope.quant import text
 from quantscope.quant.calibrate.calibration import Calibration
 from quantscope.quant.recipe.recipe import Recipe
+from quantscope.quant.samples.files import FileSamples
 from quantscope.quant.samples.sample import Samples
 from quantscope.quant.statistics import Statistics
 from quantscope.quant.tuning.goal import Goal
@@ -90,8 +92,7 @@ class Searches(QObject):
     def _evaluation(self) -> Samples | None:
         """Samples that calibration has seen would flatter the final figure."""
         samples, seen = self._document.evaluation_samples, self._document.calibration_samples
-        # By description, since the same file may have been added twice.
-        return None if samples and seen and samples.description == seen.description else samples
+        return None if samples is seen or _files(samples) & _files(seen) else samples
 
     def start(self, goal: Goal, picks_mode: bool) -> None:
         statistics, calibration = self._document.statistics, self._document.calibration
@@ -139,3 +140,7 @@ class Searches(QObject):
         self.points, self._bases = [], {}
         self.job.drop()
         self.changed.emit()
+
+
+def _files(samples: Samples | None) -> set[Path]:
+    return {part.path for part in samples.parts} if isinstance(samples, FileSamples) else set()

@@ -208,8 +208,9 @@ class TuneTab(QWidget):
         self.verdict.say(level, headline, " ".join([evidence, *remarks]))
         is_loaded = tuning.best.trial.recipe == self._document.recipe
         self.verdict.button.setText("Loaded" if is_loaded else "Use this recipe")
-        already = "This is the recipe now. Export writes it." if is_loaded else None
+        stale = f"{self.searches.staleness} Tune again." if is_stale else None
+        obstacle = "This is the recipe now. Export writes it." if is_loaded else stale
         set_obstacle(
-            self.verdict.button, already, "Makes it the recipe, to edit or export. It can be undone."
+            self.verdict.button, obstacle, "Makes it the recipe, to edit or export. It can be undone."
         )
         self.verdict.button.show()

@@ -1,0 +1,69 @@
+import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
+
+from quantscope.gui.tune.link import DiagnoseLink
+from quantscope.quant.recipe.recipe import Recipe
+from support import graphdef
+from support.tune_user import add_samples, open_tab, two_layers, write_samples
+
+
+def test_the_layer_that_hurts_is_named_and_fixed(user, tmp_path):
+    document = user.document
+    user.open(two_layers(tmp_path / "outlier.tflite", outlier=40))
+    start = Recipe(mode="weight-only", hybrid_scheme="previous", rounding="nearest", weight_range="minmax")
+    document.set_recipe(start, "Plain")
+    add_samples(user, calibration=write_samples(tmp_path / "calibration.npz", 24))
+    user.select("second")
+    user.click(open_tab(user, "Compare").findChild(DiagnoseLink))
+    assert user.window.tabs.current.title == "Diagnose"
+    tab = open_tab(user, "Diagnose")
+    assert tab.summary.title.text().startswith("FULLY_CONNECTED #0 makes")
+    assert tab.summary.title.text().endswith("an outlier channel")
+    assert "24 calibration samples" in tab.summary.detail.text()
+    user.click_row(tab.harms, tab.harms.model().index(0, 0))
+    assert document.selection is user.tensor("<b>first</b>")
+
+    worst, before = tab.harms.harms[0], tab.diagnoses.result.diagnosis.whole
+    user.click(tab.harms.buttons[worst])
+    assert document.recipe == worst.fix.recipe
+    assert document.preview.size == before.size + worst.fix.cost_bytes
+    assert tab.banner.title.text() == "Stale figures." and "Fix applied" in tab.banner.detail.text()
+    assert not any(button.isEnabled() for button in tab.harms.buttons.values())
+    user.press(Qt.Key.Key_Z)
+    assert document.recipe == start and not tab.banner.isVisible()
+
+    QTest.keyClick(tab.harms, Qt.Key.Key_Return)
+    user.click(tab.run)  # before the fix's preview is there
+    assert not tab.banner.isVisible()
+    after = tab.diagnoses.result.diagnosis.whole
+    assert after.score.sqnr_db == pytest.approx(before.score.sqnr_db + worst.fix.gain_db)
+    assert worst.fix.gain_db > 10
+
+    user.click(tab.summary.button)
+    assert document.recipe.rounding == "auto" and document.recipe.tensors == worst.fix.recipe.tensors
+    assert tab.diagnoses.result.question.recipe == document.recipe and not tab.summary.button.isVisible()
+
+
+def test_synthetic_inputs_are_labelled_and_a_run_can_be_cancelled(user, tmp_path):
+    user.open(two_layers(tmp_path / "dense.tflite"))
+    tab = open_tab(user, "Diagnose")
+    assert tab.data.text() == "on synthetic inputs" and tab.add_data.isVisible()
+    user.click(tab.run, settle=False)
+    assert tab.run.text() == "Cancel"
+    user.click(tab.run)
+    assert tab.diagnoses.result is None and tab.run.text() == "Diagnose"
+    user.click(tab.run)
+    assert "16 synthetic samples" in tab.summary.detail.text()
+    add_samples(user, evaluation=write_samples(tmp_path / "test.npz", 9))
+    assert tab.banner.detail.text() == "The data changed after they were measured."
+    user.open(two_layers(tmp_path / "another.tflite"))
+    assert tab.empty.isVisible() and not tab.summary.isVisible() and not tab.harms.buttons
+
+
+@pytest.mark.parametrize("title", ["Tune", "Diagnose"])
+def test_a_frozen_graph_gets_the_reason(user, title, tmp_path):
+    user.open(graphdef.save(tmp_path / "frozen.pb", *graphdef.dense_network()))
+    tab = open_tab(user, title)
+    assert not tab.run.isEnabled() and ".tflite" in tab.run.toolTip()
+    assert "frozen graph" in tab.empty.detail.text() and not tab.add_data.isVisible()
