@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 SAMPLE_RESULT := build/sample/digits.dynamic.tflite
 
-.PHONY: run test test-peers lint
+.PHONY: run test test-peers bench lint
 
 run: $(VENV)/installed
 	@if [ "$$(uname)" != Linux ] || [ -n "$$DISPLAY$$WAYLAND_DISPLAY" ]; then \
@@ -22,6 +22,12 @@ test: $(VENV)/installed-dev
 test-peers: $(VENV)/installed-dev
 	@.ci/qt-libraries offscreen
 	$(BIN)/pytest tests/peers
+
+# ONLY="peer modes" runs some sections. The models are generated into build/bench/.
+ROUNDS ?= 5
+bench: $(VENV)/installed-dev
+	@.ci/qt-libraries offscreen
+	PYTHONPATH=tests $(BIN)/python -m benchmarks $(ONLY) --rounds $(ROUNDS)
 
 lint: $(VENV)/installed-dev
 	@mkdir -p build/lint/quantscope

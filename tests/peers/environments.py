@@ -22,9 +22,10 @@ class Peer:
 
     def run(self, script, request):
         """Runs `scripts/<script>` with `request` as JSON on its stdin (paths as text); returns its stdout."""
-        return _call([self._python(), _HERE / "scripts" / script], json.dumps(request, default=os.fspath))
+        return _call([self.python(), _HERE / "scripts" / script], json.dumps(request, default=os.fspath))
 
-    def _python(self):
+    def python(self):
+        """The environment's interpreter."""
         folder = _ENVIRONMENTS / self.name
         python, installed, wanted = (
             folder / "bin" / "python",
@@ -53,3 +54,4 @@ def _call(command, stdin=""):
 TENSORFLOW = Peer("tensorflow", ("tensorflow-cpu==2.21.0",))
 TFLITE_2_14 = Peer("tflite-2.14", ("tflite-runtime==2.14.0", "numpy<2"))
 MICRO = Peer("micro", ("tflite-micro==0.dev20261023182759",))
+LITERT_QUANTIZER = Peer("litert-quantizer", ("litert-quantizer==0.11.*",))
