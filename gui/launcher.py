@@ -1,6 +1,8 @@
 """The `quantscope` command. Verbs go to the command line, which never imports Qt; all else to the window."""
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -9,6 +11,7 @@ from pathlib import Path
 from quantscope.quant import text
 from quantscope.quant.cli import main as cli
 
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _WITHOUT_WINDOW = f"These need no window: {', '.join(f'quantscope {verb}' for verb in cli.VERBS)}."
 _QT_REMEDY = (
     "On Debian or Ubuntu, run: sudo apt install libegl1 libgl1 libglib2.0-0 libdbus-1-3 libfontconfig1 "
@@ -18,7 +21,9 @@ _QT_REMEDY = (
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        _prepare_process()
     if arguments and arguments[0] in cli.VERBS:
         return cli.main(arguments)
     parser = _parser()
@@ -41,6 +46,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except ImportError as error:
         return _fail(f"Qt cannot be loaded: {error}. {_QT_REMEDY}")
     return run(given.model, given.other, given.sample, on_no_platform=_abandon)
+
+
+def _prepare_process() -> None:
+    """Must run before numpy loads, so this module imports nothing that loads it."""
+    # We spread work over the cores ourselves, and idle BLAS threads spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # A large model is a million objects that stay alive: walking them again and again frees nothing.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -1,17 +1,14 @@
 """Writes a preview's file, and lets it take its place only after LiteRT has run it."""
 
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from quantscope.quant.measure.entries import Runnable
-from quantscope.quant.measure.verify import Verification, verify
-from quantscope.quant.measure.worker import Worker
+from quantscope.quant.measure.verification import Verification
 from quantscope.quant.preview import Preview
 from quantscope.quant.progress import SILENT, Progress
 from quantscope.quant.samples.sample import Samples
-from quantscope.quant.samples.synthetic import synthetic_samples
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.model import Model
 from quantscope.schema.output import staged, write_pieces
@@ -70,16 +67,34 @@ def export(
     """`samples` are the inputs to verify on; without them, seeded synthetic ones are used."""
     model = preview.plan.model
     check_output(model, path, force)
-    runs = verified and model.format == "tflite"
-    with Worker(progress) if runs else nullcontext() as worker, staged(path, replace=force) as draft:
+    if verified and model.format == "tflite":
+        return Export(preview, path, _write_verified(preview, path, force, samples, progress))
+    with _written(preview, path, force, progress):
+        why = "LiteRT does not run frozen graphs" if verified else "verification was turned off"
+    return Export(preview, path, Verification(False, why))
+
+
+@contextmanager
+def _written(preview: Preview, path: Path, force: bool, progress: Progress) -> Iterator[Path]:
+    """Yields the whole file under a hidden name. It takes its place if the block succeeds."""
+    with staged(path, replace=force) as draft:
         write_pieces(preview.pieces, draft, lambda fraction: progress.report("Writing", fraction))
-        if worker:
-            original, result = Runnable.of(model), Runnable.of(preview.result.model, draft)
-            if samples and len(original.entries) > 1:  # a signature that the samples miss must still run
-                verify(original, result, synthetic_samples(model, 1), worker)
-            verification = verify(original, result, samples or synthetic_samples(model), worker)
-        else:
-            why = "LiteRT does not run frozen graphs" if verified else "verification was turned off"
-            verification = Verification(False, why)
+        yield draft
         progress.check()
-    return Export(preview, path, verification)
+
+
+def _write_verified(
+    preview: Preview, path: Path, force: bool, samples: Samples | None, progress: Progress
+) -> Verification:
+    # Imported here, so that --no-verify starts sooner.
+    from quantscope.quant.measure.entries import Runnable
+    from quantscope.quant.measure.verify import verify
+    from quantscope.quant.measure.worker import Worker
+    from quantscope.quant.samples.synthetic import synthetic_samples
+
+    model = preview.plan.model
+    with Worker(progress) as worker, _written(preview, path, force, progress) as draft:
+        original, result = Runnable.of(model), Runnable.of(preview.result.model, draft)
+        if samples and len(original.entries) > 1:  # a signature that the samples miss must still run
+            verify(original, result, synthetic_samples(model, 1), worker)
+        return verify(original, result, samples or synthetic_samples(model), worker)

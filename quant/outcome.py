@@ -1,10 +1,11 @@
 """Quantizing from start to finish, and its outcome: what the command line and the Python API share."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from quantscope.quant.calibrate.calibration import Calibration
 from quantscope.quant.export import Export, export
 from quantscope.quant.plan.plan import Plan
 from quantscope.quant.preview import Preview, make_preview
@@ -15,6 +16,9 @@ from quantscope.quant.statistics import Statistics
 from quantscope.quant.summary.report import describe_target
 from quantscope.quant.targets.target import parse_target
 from quantscope.schema.model import Tensor
+
+if TYPE_CHECKING:
+    from quantscope.quant.calibrate.calibration import Calibration
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,9 +1,11 @@
 """What a recipe would give, worked out without writing anything. Exporting writes exactly this."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from quantscope.quant import text
-from quantscope.quant.calibrate.calibration import Calibration
 from quantscope.quant.operators.runtimes import needed_runtime
 from quantscope.quant.plan.plan import Plan
 from quantscope.quant.plan.planner import make_plan
@@ -14,9 +16,11 @@ from quantscope.quant.statistics import Statistics
 from quantscope.quant.summary.size import model_size
 from quantscope.quant.targets.check import Finding, check_target, summarized
 from quantscope.quant.targets.target import parse_target
-from quantscope.quant.tuning.automatic import settle
 from quantscope.schema.files import lay_out
 from quantscope.schema.sources import Source
+
+if TYPE_CHECKING:
+    from quantscope.quant.calibrate.calibration import Calibration
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,13 +49,13 @@ def make_preview(
     calibration: Calibration | None = None,
 ) -> Preview:
     """Raises QuantscopeError if the recipe does not fit the model, or the model cannot be written."""
-    settled = settle(statistics, recipe, calibration, progress)
-    plan = make_plan(statistics, settled.recipe, progress, calibration)
+    settled, notes, warnings = _settled(statistics, recipe, calibration, progress)
+    plan = make_plan(statistics, settled, progress, calibration)
     result = rewrite(plan, statistics, progress)
     progress.check()
     pieces = lay_out(result.model)
     before, after = model_size(plan.model), sum(piece.nbytes for piece in pieces)
-    warnings = settled.warnings + plan.warnings + result.warnings
+    warnings += plan.warnings + result.warnings
     if after > before:
         warnings += (
             f"The file grows, from {before:,} to {after:,} bytes: too little of it can be quantized to pay "
@@ -61,4 +65,15 @@ def make_preview(
     findings = tuple(check_target(result.model, parse_target(recipe.target))) if is_tflite else ()
     warnings += tuple(f"The result is not fit for its target: {cause}." for cause in summarized(findings))
     runtime = needed_runtime(result.model)
-    return Preview(recipe, plan, result, pieces, before, after, runtime, warnings, findings, settled.notes)
+    return Preview(recipe, plan, result, pieces, before, after, runtime, warnings, findings, notes)
+
+
+def _settled(
+    statistics: Statistics, recipe: Recipe, calibration: Calibration | None, progress: Progress
+) -> tuple[Recipe, tuple[str, ...], tuple[str, ...]]:
+    """The recipe with what `auto` chose, and the notes and warnings about that."""
+    if calibration is None:
+        return recipe, (), ()
+    from quantscope.quant.tuning.automatic import settle  # runs without data start sooner
+
+    return settle(statistics, recipe, calibration, progress)

@@ -1,10 +1,13 @@
 """Numbers and names as the user reads them, in the window, the terminal and reports alike."""
 
-import difflib
+from __future__ import annotations
+
 import math
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
-from quantscope.schema.model import Tensor
+if TYPE_CHECKING:
+    from quantscope.schema.model import Tensor
 
 
 def number(value: float) -> str:
@@ -66,5 +69,7 @@ def listed(names: Sequence[str], most: int = 5) -> str:
 
 def suggestion(typed: str, known: Iterable[str]) -> str:
     """A sentence, with a space before it, that offers the nearest known word; empty if none is near."""
+    import difflib
+
     nearest = difflib.get_close_matches(typed, list(known), n=1)
     return f' Did you mean "{elided(nearest[0], 120)}"?' if nearest else ""

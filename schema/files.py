@@ -4,8 +4,6 @@ from pathlib import Path
 
 from quantscope.schema import identify
 from quantscope.schema.errors import ModelError
-from quantscope.schema.graphdef.reader import read_graphdef
-from quantscope.schema.graphdef.writer import lay_out_graphdef
 from quantscope.schema.model import Model
 from quantscope.schema.output import staged, write_pieces
 from quantscope.schema.sources import OpenFile, Source
@@ -27,6 +25,8 @@ def read_model(path: Path) -> Model:
             return read_tflite(file)
         if description := identify.describe_other_file(file, head):
             raise ModelError(description)
+        from quantscope.schema.graphdef.reader import read_graphdef  # a .tflite file opens sooner
+
         if model := read_graphdef(file):
             return model
         raise ModelError(identify.describe_other_protobuf(head) or identify.NOT_A_MODEL)
@@ -38,7 +38,11 @@ def read_model(path: Path) -> Model:
 
 def lay_out(model: Model) -> list[Source]:
     """The model's file as consecutive lazy pieces."""
-    return lay_out_graphdef(model.frozen_graph) if model.frozen_graph else lay_out_tflite(model)
+    if model.frozen_graph is None:
+        return lay_out_tflite(model)
+    from quantscope.schema.graphdef.writer import lay_out_graphdef
+
+    return lay_out_graphdef(model.frozen_graph)
 
 
 def file_size(model: Model) -> int:

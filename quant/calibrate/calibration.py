@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from quantscope.quant.calibrate.activations import Extremes, count_values, find_extremes
-from quantscope.quant.calibrate.moments import Layer, measure_moments
+from quantscope.quant.calibrate.layer import Layer
+from quantscope.quant.calibrate.moments import measure_moments
 from quantscope.quant.calibrate.spool import spool_samples
 from quantscope.quant.measure.entries import Runnable
 from quantscope.quant.measure.worker import RuntimeFailure, Worker

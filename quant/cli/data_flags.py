@@ -1,14 +1,19 @@
 """The flags that name samples, shared by every verb that takes data."""
 
+from __future__ import annotations
+
 import argparse
 import math
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from quantscope.quant.calibrate.calibration import Calibration
 from quantscope.quant.progress import Progress
 from quantscope.quant.samples.request import DataError, DataPath, DataRequest
 from quantscope.quant.statistics import Statistics
+
+if TYPE_CHECKING:
+    from quantscope.quant.calibrate.calibration import Calibration
 
 
 def add_data_flags(parser: argparse.ArgumentParser, required: bool = False) -> None:
@@ -53,7 +58,9 @@ def calibration_from_flags(
     request = data_request(arguments)
     if request is None:
         return None
-    from quantscope.quant.samples.loader import open_samples  # most runs have no data, and start sooner
+    # Most runs have no data, and start sooner.
+    from quantscope.quant.calibrate.calibration import Calibration
+    from quantscope.quant.samples.loader import open_samples
 
     return Calibration(statistics, open_samples(statistics.model, request, progress), progress)
 

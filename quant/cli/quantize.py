@@ -1,10 +1,12 @@
 """`quantscope quantize`."""
 
+from __future__ import annotations
+
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from quantscope.quant import text
-from quantscope.quant.calibrate.calibration import Calibration
 from quantscope.quant.cli.data_flags import add_data_flags, calibration_from_flags
 from quantscope.quant.cli.recipe_flags import add_recipe_flags, recipe_from_flags
 from quantscope.quant.cli.target_report import print_micro_needs
@@ -21,6 +23,9 @@ from quantscope.quant.targets.target import parse_target
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.files import read_model
 from quantscope.schema.model import Model
+
+if TYPE_CHECKING:
+    from quantscope.quant.calibrate.calibration import Calibration
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

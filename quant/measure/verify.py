@@ -1,16 +1,14 @@
 """Proves, by running both, that an exported file computes what its original does."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
 
 from quantscope.quant import text
 from quantscope.quant.measure.difference import Difference
 from quantscope.quant.measure.entries import Runnable, shape_text
 from quantscope.quant.measure.fitting import fit_samples
 from quantscope.quant.measure.runtime import Runner
+from quantscope.quant.measure.verification import Verification
 from quantscope.quant.measure.worker import RuntimeFailure, RuntimeTimeout, Worker, tick
-from quantscope.quant.numerics.error import json_decibels
 from quantscope.quant.samples.sample import Samples
 from quantscope.schema.dtypes import Array
 from quantscope.schema.errors import QuantscopeError
@@ -19,36 +17,6 @@ WARNING_DB = 15.0
 KERNELS = {False: "without XNNPACK", True: "with XNNPACK"}
 _MOST_SAMPLES = 32  # for each entry
 _MOST_BYTES = 2**26  # of outputs held
-
-
-@dataclass(frozen=True, slots=True)
-class Verification:
-    verified: bool
-    reason: str = ""  # why not; or why with only one set of kernels
-    sqnr_db: float | None = None  # of the worst output, over both sets of kernels
-    warnings: tuple[str, ...] = ()
-    kernels: tuple[str, ...] = ()
-    samples: int = 0
-    synthetic: bool = True
-
-    @property
-    def summary(self) -> str:
-        if not self.verified or self.sqnr_db is None:
-            return f"Not verified: {self.reason}."
-        kernels = "with and without XNNPACK" if len(self.kernels) > 1 else f"{self.kernels[0]} only"
-        samples = text.counted(self.samples, "synthetic sample" if self.synthetic else "sample")
-        found = f"Verified in LiteRT {kernels}: worst output {text.decibels(self.sqnr_db)} on {samples}"
-        return f"{found} ({self.reason})." if self.reason else f"{found}."
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "verified": self.verified,
-            "reason": self.reason or None,
-            "sqnr_db": json_decibels(self.sqnr_db),
-            "samples": self.samples,
-            "synthetic": self.synthetic,
-            "warnings": list(self.warnings),
-        }
 
 
 def verify(original: Runnable, result: Runnable, samples: Samples, worker: Worker) -> Verification:

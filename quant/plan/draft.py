@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from quantscope.quant.calibrate.calibration import Calibration
-from quantscope.quant.calibrate.moments import Layer
+from quantscope.quant.calibrate.layer import Layer
 from quantscope.quant.numerics.compensated import Moments
 from quantscope.quant.numerics.encoding import Encoding, stored_encoding
 from quantscope.quant.numerics.histogram import Histogram
@@ -24,6 +24,9 @@ from quantscope.quant.targets.target import parse_target
 from quantscope.schema.dtypes import Array
 from quantscope.schema.model import Operator, Tensor
 from quantscope.schema.sources import Source
+
+if TYPE_CHECKING:
+    from quantscope.quant.calibrate.calibration import Calibration
 
 _NO_RULE = TensorRule(index=0)
 

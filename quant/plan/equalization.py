@@ -5,13 +5,15 @@ the same, except that RELU6 clips an amplified channel sooner; no channel is amp
 the tensor's range, affects any value seen in calibration.
 """
 
+from __future__ import annotations
+
 from collections import Counter
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from quantscope.quant.calibrate.calibration import Calibration
-from quantscope.quant.calibrate.moments import Layer
+from quantscope.quant.calibrate.layer import Layer
 from quantscope.quant.channel_gains import nearest_gains
 from quantscope.quant.numerics.encoded import scaled
 from quantscope.quant.numerics.encoding import FLOAT32
@@ -25,6 +27,9 @@ from quantscope.quant.plan.plan import TensorDecision
 from quantscope.quant.recipe.recipe import RecipeError
 from quantscope.schema.dtypes import Array
 from quantscope.schema.model import Operator, Tensor
+
+if TYPE_CHECKING:
+    from quantscope.quant.calibrate.calibration import Calibration
 
 _PROPORTIONAL_ACTIVATIONS = (0, 1, 3)  # none, RELU and RELU6
 _MOST_GAIN = 32

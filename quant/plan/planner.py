@@ -1,11 +1,13 @@
 """From a recipe to a plan: picks the planner for the format and mode."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from quantscope.quant import text
-from quantscope.quant.calibrate.calibration import Calibration
 from quantscope.quant.graphdef.planner import ONLY_WEIGHT_ONLY, plan_frozen_graph
 from quantscope.quant.plan.annotations import needs_own_range
 from quantscope.quant.plan.compensation import compensate_weights
@@ -20,6 +22,9 @@ from quantscope.quant.statistics import Statistics
 from quantscope.quant.summary.cost import stored_constant
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Model, Operator
+
+if TYPE_CHECKING:
+    from quantscope.quant.calibrate.calibration import Calibration
 
 PLANNERS: dict[tuple[str, str], Callable[[Draft], None]] = {
     ("tflite", "dynamic"): plan_weight_mode,

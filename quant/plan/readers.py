@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from quantscope.quant.calibrate.moments import Layer
+from quantscope.quant.calibrate.layer import Layer
 from quantscope.quant.candidates import Grid
 from quantscope.quant.numerics.compensated import Moments, pooled, round_compensated
 from quantscope.quant.numerics.encoded import pack

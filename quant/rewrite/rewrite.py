@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from quantscope.quant.channel_gains import METADATA_NAME, gains_metadata, read_gains
-from quantscope.quant.graphdef.rewrite import rewrite_frozen_graph
 from quantscope.quant.plan.plan import Plan
 from quantscope.quant.progress import SILENT, Progress
 from quantscope.quant.rewrite.metadata import updated_metadata
@@ -24,6 +23,8 @@ class Rewritten:
 def rewrite(plan: Plan, statistics: Statistics, progress: Progress = SILENT) -> Rewritten:
     old = plan.model
     if old.format == "graphdef":
+        from quantscope.quant.graphdef.rewrite import rewrite_frozen_graph  # .tflite files start sooner
+
         return Rewritten(*rewrite_frozen_graph(plan, progress))
     rewriters = []
     for subgraph in old.subgraphs:
