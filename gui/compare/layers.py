@@ -5,10 +5,9 @@ from PySide6.QtWidgets import QHBoxLayout, QSplitter, QStackedWidget, QVBoxLayou
 
 from quantscope.gui.compare.charts import ActivationPlot, LayerChart
 from quantscope.gui.compare.comparisons import Result
-from quantscope.gui.compare.key import Key
 from quantscope.gui.compare.rows import RowTable, layer_title
 from quantscope.gui.document import Document
-from quantscope.gui.widgets import ElidedLabel, EmptyState
+from quantscope.gui.widgets import ElidedLabel, EmptyState, Key
 from quantscope.quant import text
 from quantscope.quant.measure.wording import ratio_text
 

@@ -10,19 +10,13 @@ from quantscope.gui.document import Document
 from quantscope.gui.graph import figures
 from quantscope.gui.graph.marks import Choice, Item, Marks, NumericOverlay, Overlay
 from quantscope.gui.graph.view import GraphView
-from quantscope.quant import text
+from quantscope.gui.rules import precision_obstacle, ruled_precision, with_ruled_precision
 from quantscope.quant.measure.comparison import Comparison
 from quantscope.quant.plan.plan import Plan
 from quantscope.quant.progress import Progress
-from quantscope.quant.recipe.recipe import (
-    INTEGER_MODES,
-    PRECISIONS,
-    tensor_rule,
-    with_precision,
-    with_tensor_rule,
-)
+from quantscope.quant.recipe.recipe import PRECISIONS, TENSOR_TYPES
 from quantscope.schema.dtypes import DType
-from quantscope.schema.model import Model, Operator, Tensor
+from quantscope.schema.model import Model, Operator
 
 _FLOATS = (DType.FLOAT32, DType.FLOAT16)
 _STALE = " (stale)"
@@ -101,40 +95,20 @@ class GraphTab(QWidget):
         self.view.set_overlays([*self._figures, *self._errors])
 
     def _choices(self, item: Item) -> list[Choice]:
-        recipe = self._document.recipe
-        if isinstance(item, Operator):
-            ruled = next((rule.precision for rule in recipe.operators if rule.is_for(item)), None)
-        elif item.data and item.dtype in _FLOATS:
-            ruled = tensor_rule(recipe, item).type
-        else:
+        model, recipe = self._document.model, self._document.recipe
+        if not model or not (isinstance(item, Operator) or (item.data and item.dtype in _FLOATS)):
             return []
-        offered = [name for name in PRECISIONS if isinstance(item, Operator) or name != "int16"]
+        ruled = ruled_precision(recipe, item)
         return [
             Choice("As the mode decides", None, ruled is None),
-            *(Choice(name, name, name == ruled, self._refusal(item, name)) for name in offered),
+            *(
+                Choice(name, name, name == ruled, precision_obstacle(model, recipe, item, name) or "")
+                for name in (PRECISIONS if isinstance(item, Operator) else TENSOR_TYPES)
+            ),
         ]
 
-    def _refusal(self, item: Item, precision: str) -> str:
-        """Only what no planner could grant. The plan gives its own reasons for the rest."""
-        model = self._document.model
-        if model and model.format == "graphdef" and precision not in ("float32", "int8"):
-            return "A frozen graph's weights are either float32 or 8-bit."
-        if isinstance(item, Operator) and self._document.recipe.mode not in INTEGER_MODES:
-            weight = figures.main_weight(item)
-            if weight is None or weight.dtype not in _FLOATS:
-                return "This mode changes only float weights, and the layer has none."
-            if precision == "int16":
-                return "Only the int8 and int16x8 modes quantize activations."
-        return ""
-
     def _set_precision(self, item: Item, precision: str | None) -> None:
-        recipe = self._document.recipe
-        if isinstance(item, Tensor):
-            recipe = with_tensor_rule(recipe, item, type=precision)
-        else:
-            recipe = with_precision(recipe, item, precision)
-        name = text.elided(item.label, 30)
-        self._document.set_recipe(recipe, f"Set {name} to {precision}" if precision else f"Reset {name}")
+        self._document.set_recipe(*with_ruled_precision(self._document.recipe, item, precision))
 
 
 def _measure(model: Model, plan: Plan | None, costs: list[Overlay], progress: Progress) -> list[Overlay]:

@@ -1,7 +1,6 @@
 """The plots of the selected tensor, under one row of tabs."""
 
-from PySide6.QtCore import QRectF, QSize, Qt
-from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import (
     QCheckBox,
     QHBoxLayout,
@@ -12,13 +11,12 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from quantscope.gui import theme
 from quantscope.gui.document import Document
 from quantscope.gui.plots.channels import ChannelsPlot
 from quantscope.gui.plots.errors import ErrorPlot
 from quantscope.gui.plots.histogram import HistogramPlot
 from quantscope.gui.plots.values import ValuesTable
-from quantscope.gui.widgets import ElidedLabel, EmptyState, Label, set_obstacle
+from quantscope.gui.widgets import ElidedLabel, EmptyState, Key, Label, set_obstacle
 from quantscope.quant import text
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Tensor
@@ -30,23 +28,6 @@ _PAGES: dict[str, type[Page]] = {
     "Error": ErrorPlot,
     "Values": ValuesTable,
 }
-
-
-class _Key(Label):
-    """An entry of the legend. `role` names its colour in the theme."""
-
-    def __init__(self, role: str) -> None:
-        super().__init__(tone="muted", scale=0.92)
-        self._role = role
-        self.setContentsMargins(14, 0, 0, 0)
-
-    def paintEvent(self, event: QPaintEvent) -> None:
-        super().paintEvent(event)
-        with QPainter(self) as painter:
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            painter.setPen(Qt.PenStyle.NoPen)
-            painter.setBrush(getattr(theme.current(), self._role))
-            painter.drawRoundedRect(QRectF(0, self.height() / 2 - 4.5, 9, 9), 2, 2)
 
 
 class PlotPane(QWidget):
@@ -61,7 +42,7 @@ class PlotPane(QWidget):
         self.name, self.caption = ElidedLabel(tone="muted"), ElidedLabel(tone="muted", scale=0.92)
         self.name.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.non_finite = Label(tone="warning", bold=True, scale=0.92)
-        self.log, self._before, self._after = QCheckBox("Log"), _Key("before"), _Key("after")
+        self.log, self._before, self._after = QCheckBox("Log"), Key("before"), Key("after", "after")
         self.empty, self._stack, self.add_data = EmptyState(), QStackedWidget(), QPushButton("Add data…")
         self.empty.column.addWidget(self.add_data, alignment=Qt.AlignmentFlag.AlignHCenter)
         self._stack.addWidget(self.empty)
@@ -73,7 +54,7 @@ class PlotPane(QWidget):
         ):
             row.setSpacing(12)
             for part in parts:
-                row.addWidget(part, int(isinstance(part, ElidedLabel)))
+                row.addWidget(part, int(part in (self.name, self.caption)))
         head.setContentsMargins(0, 0, 10, 0)
         foot.setContentsMargins(10, 4, 10, 4)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -123,7 +104,6 @@ class PlotPane(QWidget):
         self._before.setVisible(has_key)
         self._after.setVisible(has_key and encoding is not None)
         self._before.setText("before" if encoding or not question else question.tensor.dtype.label)
-        self._after.setText("after")
         self._show_caption()
 
     def _show_caption(self) -> None:
