@@ -1,6 +1,6 @@
 """What is known about a model's constants. Each figure is measured once, so planning again is instant."""
 
-import hashlib
+import math
 import os
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
@@ -11,7 +11,7 @@ import numpy as np
 
 from quantscope.quant.numerics.histogram import Histogram
 from quantscope.quant.numerics.tiles import TILE_ELEMENTS, Layout
-from quantscope.quant.numerics.values import real_tiles, values_key
+from quantscope.quant.numerics.values import real_tiles, real_values, values_key
 from quantscope.quant.progress import SILENT, Progress
 from quantscope.schema.dtypes import Array
 from quantscope.schema.model import Model, Tensor
@@ -30,6 +30,8 @@ class Extent(NamedTuple):
 
     @property
     def reach(self) -> float:
+        if len(self.low) == 1:  # ten times as fast as reducing
+            return max(-float(self.low[0]), float(self.high[0]))
         return max(-float(self.low.min()), float(self.high.max()))
 
 
@@ -89,20 +91,33 @@ class Statistics(Memory):
 
 def _measure_extent(tensor: Tensor, axis: int | None, block: int) -> Extent:
     layout = Layout.of(tensor.shape, axis, block)
+    if 0 < tensor.stored_size == tensor.size <= TILE_ELEMENTS:
+        extent = _tile_extent(real_values(tensor).reshape(-1, *layout))
+        if not extent.non_finite:
+            return extent
     low, high = np.full(layout.channels, np.inf, np.float32), np.full(layout.channels, -np.inf, np.float32)
     non_finite = 0
     for tile, values in real_tiles(tensor, layout):
-        least, greatest = values.min(axis=(0, 2)), values.max(axis=(0, 2))
-        if not (np.isfinite(least).all() and np.isfinite(greatest).all()):
-            finite = np.isfinite(values)
-            non_finite += finite.size - int(finite.sum())
-            least = values.min(axis=(0, 2), where=finite, initial=np.inf)
-            greatest = values.max(axis=(0, 2), where=finite, initial=-np.inf)
-        np.minimum(low[tile.channels], least, out=low[tile.channels])
-        np.maximum(high[tile.channels], greatest, out=high[tile.channels])
+        part = _tile_extent(values)
+        non_finite += part.non_finite
+        np.minimum(low[tile.channels], part.low, out=low[tile.channels])
+        np.maximum(high[tile.channels], part.high, out=high[tile.channels])
     empty = low > high
     low[empty] = high[empty] = 0
     return Extent(low, high, non_finite)
+
+
+def _tile_extent(values: Array) -> Extent:
+    """A channel without a finite value gets an inverted, infinite range."""
+    extent = Extent(np.minimum.reduce(values, (0, 2)), np.maximum.reduce(values, (0, 2)), 0)
+    if math.isfinite(extent.reach):
+        return extent
+    finite = np.isfinite(values)
+    return Extent(
+        values.min(axis=(0, 2), where=finite, initial=np.inf),
+        values.max(axis=(0, 2), where=finite, initial=-np.inf),
+        finite.size - int(finite.sum()),
+    )
 
 
 def _find_duplicates(model: Model) -> dict[Source, Source]:
@@ -123,6 +138,8 @@ def _glance(source: Source) -> bytes:
 
 
 def _digest(source: Source) -> bytes:
+    import hashlib  # slow to load, and seldom needed
+
     digest = hashlib.sha256()
     for start in range(_GLANCE_BYTES, source.nbytes, 4 * TILE_ELEMENTS):
         digest.update(source.read(start, min(source.nbytes, start + 4 * TILE_ELEMENTS)).data)

@@ -163,8 +163,10 @@ class Operator:
         return self.inputs[slot] if slot < len(self.inputs) else None
 
     def option(self, name: str, default: Any = None) -> Any:
-        fields = self.options.fields if self.options else ()
-        return next((value for key, value in fields if key == name), default)
+        for key, value in self.options.fields if self.options else ():
+            if key == name:
+                return value
+        return default
 
     @property
     def called_subgraphs(self) -> dict[str, int]:

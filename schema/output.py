@@ -1,15 +1,18 @@
 """Streams pieces to disk so that a file appears whole or not at all."""
 
 import os
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.sources import Source
 
 _BATCH_BYTES = 2**20
+_MANY_SPANS = 32
+_FLUSH_BYTES = 2**23
 _MARK_BYTES = 8
 _Span = tuple[Source, int, int]
 
@@ -51,11 +54,15 @@ def write_pieces(
     """Pulls the pieces through on all cores. `on_progress` may raise to stop the work."""
     size = sum(piece.nbytes for piece in pieces)
     mark = b""
+    one_at_a_time = threading.Lock()
 
     def write_batch(batch: tuple[int, list[_Span]]) -> int:
         nonlocal mark
         position, spans = batch
-        content = memoryview(b"".join([source.read(start, stop).data for source, start, stop in spans]))
+        # Small pieces are all Python, where two threads only take the interpreter from each other.
+        with one_at_a_time if len(spans) > _MANY_SPANS else nullcontext():
+            parts = [source.read(start, stop).data for source, start, stop in spans]
+        content = memoryview(b"".join(parts))
         if position == 0:
             mark, content, position = bytes(content[:_MARK_BYTES]), content[_MARK_BYTES:], _MARK_BYTES
         while content:
@@ -66,9 +73,13 @@ def write_pieces(
     with path.open("wb", buffering=0) as stream:
         pool = ThreadPoolExecutor(os.cpu_count())
         try:
+            flushed = 0
             for position in pool.map(write_batch, _batches(pieces)):
                 if on_progress:
                     on_progress(position / size)
+                if flush and position - flushed >= _FLUSH_BYTES:  # the disk works while the pool computes
+                    flushed = os.fstat(stream.fileno()).st_size
+                    os.fsync(stream.fileno())
         finally:
             pool.shutdown(cancel_futures=True)
         # The first bytes identify the format. They go last, so that a killed write never passes for a model.

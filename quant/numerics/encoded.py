@@ -16,9 +16,10 @@ def pack(codes: Array, dtype: DType) -> Array:
     """Flat codes as bytes. Four-bit codes go two to a byte, the first in the low half."""
     if dtype.bits >= 8:
         return codes.view(np.uint8)
-    halves = np.pad(codes.view(np.uint8) & 0x0F, (0, len(codes) % 2))
-    packed: Array = halves[0::2] | halves[1::2] << 4
-    return packed
+    halves = np.append(codes.view(np.uint8), np.uint8(0)) if len(codes) % 2 else np.ascontiguousarray(codes)
+    pairs = halves.view(np.uint16) & 0x0F0F
+    pairs |= pairs >> 4
+    return pairs.astype(np.uint8)
 
 
 class Encoded:

@@ -4,9 +4,7 @@ import numpy as np
 
 from quantscope.schema.dtypes import Array
 
-_SIGN_BIT = np.uint32(0x8000_0000)
-# Adding a whole 0.5 would carry the largest float below one half up to 1.
-_ALMOST_HALF = np.nextafter(np.float32(0.5), np.float32(0)).view(np.uint32)
+_LAST_BIT = np.uint32(1)
 
 
 def round_away(values: Array) -> Array:
@@ -16,8 +14,8 @@ def round_away(values: Array) -> Array:
 
 
 def round_away_to(values: Array, dtype: np.dtype[np.generic]) -> Array:
-    """The fast form, for float32 values that fit `dtype`. Overwrites `values`."""
-    half = values.view(np.uint32) & _SIGN_BIT
-    half |= _ALMOST_HALF
-    values += half.view(np.float32)
-    return values.astype(dtype)
+    """The fast form, for float32 values that fit `dtype`, of at most 16 bits. Overwrites `values`."""
+    # At this size a half has 0 for its last bit. Setting it moves halves outwards, and nothing across one.
+    bits = values.view(np.uint32)
+    bits |= _LAST_BIT
+    return np.rint(values, out=values).astype(dtype)

@@ -1,7 +1,8 @@
-"""Plans the constants of operators that go on computing in float: the dynamic, weight-only and float16 modes."""
+"""Plans the constants of operators that go on computing in float: the three weight modes."""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from quantscope.quant import text
@@ -56,17 +57,15 @@ def plan_float_constants(draft: Draft, constants: list[Constant]) -> None:
         if reason := _obstacle(draft, wish):
             _leave(draft, wish, reason)
         else:
-            wishes.append(wish)
-    draft.statistics.measure_extents(
-        ((w.constant.values, _first_axis(draft, w)) for w in wishes), draft.progress
-    )
-    for wish in wishes:
+            wishes.append((wish, _first_axis(draft, wish)))
+    draft.statistics.measure_extents(((wish.constant.values, axis) for wish, axis in wishes), draft.progress)
+    for wish, axis in wishes:
         draft.progress.check()
-        _encode(draft, wish)
+        _encode(draft, wish, axis)
 
 
 def plan_float_kernels(draft: Draft, operators: list[Operator]) -> None:
-    """Decides which operators read their weights directly, and adds to each weight's reason how it is read."""
+    """Decides which operators read their weights directly, and says so in each weight's reason."""
     for operator in operators:
         plan_kernel(draft, operator)
     planned = set(operators)
@@ -158,15 +157,15 @@ def _first_axis(draft: Draft, wish: _Wish) -> int | None:
     )
 
 
-def _encode(draft: Draft, wish: _Wish) -> None:
+def _encode(draft: Draft, wish: _Wish, first_axis: int | None) -> None:
     constant = wish.constant
-    if reason := storage.value_obstacle(draft, constant, DType[wish.type.upper()], _first_axis(draft, wish)):
+    if reason := storage.value_obstacle(draft, constant, DType[wish.type.upper()], first_axis):
         return _leave(draft, wish, reason)
-    decision = TensorDecision("", is_weight=True, values=constant.values)
+    encoded = partial(TensorDecision, is_weight=True, values=constant.values)
     if wish.type == "float16":
         if reason := draft.objection(Use.conversion(FLOAT16, FLOAT32)):
             return _leave(draft, wish, reason)
-        return draft.store(constant, replace(decision, reason="float16, behind DEQUANTIZE", encoding=FLOAT16))
+        return draft.store(constant, encoded("float16, behind DEQUANTIZE", FLOAT16))
     first_refusal = ""
     for number_format in dict.fromkeys((WEIGHT_FORMATS[wish.type], INT8)):
         for grid in _grids(draft, constant, number_format):
@@ -176,8 +175,7 @@ def _encode(draft: Draft, wish: _Wish) -> None:
                 continue
             reason = encoding.label + (f", since {first_refusal}" if first_refusal else "")
             method = storage.range_method(storage.range_choice(draft, constant))
-            decision = replace(decision, reason=reason, encoding=encoding, grid=grid, range_method=method)
-            return draft.store(constant, decision)
+            return draft.store(constant, encoded(reason, encoding, grid=grid, range_method=method))
     return _leave(draft, wish, first_refusal)
 
 

@@ -1,7 +1,6 @@
 """The form of a rule about an operator, and of the verdict that it gives."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -70,15 +69,24 @@ class Hazards:
     """The first row that applies speaks."""
 
     def __init__(self, *rows: Hazard) -> None:
-        self._by_kind = defaultdict(list)
-        for row in rows:
-            for kind in row.kinds.split():
-                self._by_kind[kind].append(row)
+        self._rows = rows
+        self._relevant: dict[tuple[str, str], list[tuple[Callable[[Use], object], Objection]]] = {}
 
     def objection(self, target: Target, use: Use) -> Objection | None:
-        rows: Iterable[Hazard] = self._by_kind.get(use.kind, ())
-        for row in rows:
-            for where, verdict in ((row.refused, refusal), (row.wrong, miscalculation), (row.doubted, doubt)):
-                if where(target) and row.applies(use):
-                    return verdict(target, row.what)
+        key = (target.name, use.kind)
+        if key not in self._relevant:
+            self._relevant[key] = [
+                (row.applies, verdict(target, row.what))
+                for row in self._rows
+                if use.kind in row.kinds.split()
+                for where, verdict in (
+                    (row.refused, refusal),
+                    (row.wrong, miscalculation),
+                    (row.doubted, doubt),
+                )
+                if where(target)
+            ]
+        for applies, found in self._relevant[key]:
+            if applies(use):
+                return found
         return None
