@@ -1,6 +1,7 @@
 """Element types."""
 
 from enum import IntEnum
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,7 @@ class DType(IntEnum):
     FLOAT8_E4M3FN = 21
     FLOAT8_E5M2 = 22
 
-    @property
+    @cached_property
     def label(self) -> str:
         return self.name.lower()
 
@@ -46,12 +47,12 @@ class DType(IntEnum):
         """`f32`, `i8`, `u8`: for badges."""
         return self.label.replace("float", "f").replace("uint", "u").replace("int", "i")
 
-    @property
+    @cached_property
     def bits(self) -> int:
         """Stored bits per element; 0 for types without a fixed width."""
         return _BITS.get(self, 0)
 
-    @property
+    @cached_property
     def numpy(self) -> np.dtype[Any] | None:
         """The type of unpacked elements; None where we cannot show the values as numbers."""
         return _NUMPY.get(self)

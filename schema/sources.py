@@ -4,13 +4,17 @@ import os
 import stat
 import weakref
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from quantscope.schema.dtypes import Array, DType
 from quantscope.schema.errors import ModelError
+
+_BYTE = np.dtype(np.uint8)
+_IDENTITY = attrgetter("st_ino", "st_size", "st_mtime_ns")
 
 
 class Source(Protocol):
@@ -34,31 +38,26 @@ class OpenFile:
         # Without O_NONBLOCK, opening a named pipe would hang before we could refuse it.
         self.descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
         weakref.finalize(self, os.close, self.descriptor)
-        self._opened = os.fstat(self.descriptor)
-        if not stat.S_ISREG(self._opened.st_mode):
+        opened = os.fstat(self.descriptor)
+        if not stat.S_ISREG(opened.st_mode):
             raise ModelError("it is not a regular file")
-        self.size = self._opened.st_size
+        self.size, self._opened = opened.st_size, _IDENTITY(opened)
 
     def read(self, start: int, stop: int) -> Array:
-        block = np.empty(stop - start, np.uint8)
-        done = 0
-        while done < len(block) and (count := os.preadv(self.descriptor, [block[done:].data], start + done)):
-            done += count
-        if done < len(block) or not self._is_as_opened(os.fstat(self.descriptor)):
+        block = os.pread(self.descriptor, stop - start, start)
+        done = start + len(block)
+        while done < stop and (more := os.pread(self.descriptor, stop - done, done)):
+            block, done = block + more, done + len(more)
+        if done < stop or _IDENTITY(os.fstat(self.descriptor)) != self._opened:
             raise ModelError(f"{self.path} changed on disk after it was opened. Open it again.")
-        return block
+        return np.frombuffer(block, _BYTE)
 
     def is_still_at_path(self) -> bool:
         """Whether another process that opened `path` now would see the same bytes."""
-        return self.path.exists() and self._is_as_opened(self.path.stat())
-
-    def _is_as_opened(self, now: os.stat_result) -> bool:
-        then = self._opened
-        return (now.st_ino, now.st_size, now.st_mtime_ns) == (then.st_ino, then.st_size, then.st_mtime_ns)
+        return self.path.exists() and _IDENTITY(self.path.stat()) == self._opened
 
 
-@dataclass(frozen=True, slots=True)
-class FileSpan:
+class FileSpan(NamedTuple):
     file: OpenFile
     offset: int
     nbytes: int
@@ -76,7 +75,7 @@ class InMemory:
         return len(self.content)
 
     def read(self, start: int, stop: int) -> Array:
-        return np.frombuffer(self.content, np.uint8)[start:stop]
+        return np.frombuffer(self.content, _BYTE)[start:stop]
 
 
 def read_all(source: Source) -> bytes:

@@ -30,11 +30,13 @@ class Encoding:
     codes: tuple[int, int] = (0, 0)  # the lowest and highest code that we write
     # TFLite's symmetric quantizers multiply by a float32 reciprocal; dividing gives other bits.
     multiplier: Array | None = None
+    is_quantized: bool = field(init=False, repr=False)
     _key: tuple[object, ...] = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         key = (self.dtype, self.axis, self.block, self.scale.tobytes(), self.zero_point.tobytes())
         object.__setattr__(self, "_key", key)
+        object.__setattr__(self, "is_quantized", len(self.scale) > 0)
 
     def __eq__(self, other: object) -> bool:
         """Whether the same codes mean the same real values."""
@@ -42,10 +44,6 @@ class Encoding:
 
     def __hash__(self) -> int:
         return hash(self._key)
-
-    @property
-    def is_quantized(self) -> bool:
-        return len(self.scale) > 0
 
     @property
     def label(self) -> str:

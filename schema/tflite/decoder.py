@@ -10,12 +10,13 @@ from quantscope.schema.dtypes import Array
 from quantscope.schema.errors import ModelError, damaged, truncated
 from quantscope.schema.model import UNNAMED
 from quantscope.schema.sources import Source
-from quantscope.schema.tflite.tables import OFFSET, Table
+from quantscope.schema.tflite.tables import OFFSET, Table, vector_format
 
 _PAGE_BITS = 14
+_IN_PAGE = 2**_PAGE_BITS - 1
 _CACHED_PAGES = 512
-_INT32 = struct.Struct("<i").unpack
-_UINT32 = struct.Struct("<I").unpack
+_INT32 = struct.Struct("<i")
+_UINT32 = struct.Struct("<I")
 
 
 class _Shape(NamedTuple):
@@ -41,22 +42,21 @@ class Decoder:
         self.unknown: set[str] = set()
 
     def root(self) -> int:
-        return int(_UINT32(self._read(0, 4))[0])
+        return int(self._unpack(_UINT32, 0)[0])
 
     def table(self, position: int, table: Table) -> list[Any]:
         """The fields in slot order, with offsets turned into positions."""
-        vtable = position - _INT32(self._read(position, 4))[0]
-        shape = self._shapes.get((vtable, table)) or self._read_vtable(vtable, table)
+        vtable = position - self._unpack(_INT32, position)[0]
+        packed, slots, offsets = self._shapes.get((vtable, table)) or self._read_vtable(vtable, table)
         values = table.defaults.copy()
-        stored = shape.packed.unpack(self._read(position, shape.packed.size))
-        for slot, value in zip(shape.slots, stored, strict=True):
-            values[slot] = value
-        for slot, place in shape.offsets:
+        for index, value in enumerate(self._unpack(packed, position)):
+            values[slots[index]] = value
+        for slot, place in offsets:
             values[slot] += position + place
         return values
 
     def count(self, position: int) -> int:
-        return _UINT32(self._read(position, 4))[0] if position else 0
+        return self._unpack(_UINT32, position)[0] if position else 0
 
     def positions(self, position: int) -> list[int]:
         """Where the tables in a vector are."""
@@ -69,8 +69,7 @@ class Decoder:
     def scalars(self, position: int, code: str = "i") -> tuple[Any, ...] | None:
         if not position:
             return None
-        count = _UINT32(self._read(position, 4))[0]
-        return struct.unpack(f"<{count}{code}", self._read(position + 4, count * struct.calcsize(code)))
+        return self._unpack(vector_format(self._unpack(_UINT32, position)[0], code), position + 4)
 
     def array(self, position: int, code: str) -> Array | None:
         if not position:
@@ -120,6 +119,11 @@ class Decoder:
         return shape
 
     def _read(self, position: int, length: int) -> bytes:
+        content: bytes = self._unpack(vector_format(length, "s"), position)[0]
+        return content
+
+    def _unpack(self, packed: struct.Struct, position: int) -> tuple[Any, ...]:
+        length = packed.size
         end = position + length
         if end > self.extent:
             self.claim(position, length, "graph")
@@ -128,12 +132,12 @@ class Decoder:
             raise ModelError("its names, shapes and tables unfold to more than Quantscope's limit")
         number = position >> _PAGE_BITS
         if end >> _PAGE_BITS != number:
-            return self._source.read(position, end).tobytes()
+            return packed.unpack(self._source.read(position, end).data)
+        return packed.unpack_from(self._pages.get(number) or self._read_page(number), position & _IN_PAGE)
+
+    def _read_page(self, number: int) -> bytes:
+        if len(self._pages) >= _CACHED_PAGES:
+            self._pages.clear()
         start = number << _PAGE_BITS
-        page = self._pages.get(number)
-        if page is None:
-            if len(self._pages) >= _CACHED_PAGES:
-                self._pages.clear()
-            stop = min(self._size, start + (1 << _PAGE_BITS))
-            page = self._pages[number] = self._source.read(start, stop).tobytes()
-        return page[position - start : end - start]
+        page = self._source.read(start, min(self._size, start + _IN_PAGE + 1)).tobytes()
+        return self._pages.setdefault(number, page)

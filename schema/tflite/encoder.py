@@ -2,14 +2,17 @@
 
 import struct
 from collections.abc import Sequence
+from operator import ne
 from typing import Any, NamedTuple
 
 from quantscope.schema.dtypes import Array
 from quantscope.schema.model import UNNAMED
 from quantscope.schema.sources import InMemory, Source
-from quantscope.schema.tflite.tables import OFFSET, Table
+from quantscope.schema.tflite.tables import OFFSET, Table, vector_format
 
 ALIGNMENT = 16
+_ALIGNMENTS = {code: max(4, struct.calcsize(code)) for code in "?bBhHiIqQfd"}  # a vector's count needs 4
+_PADDING = [bytes(length) for length in range(ALIGNMENT)]
 _UINT32 = struct.Struct("<I").pack
 
 
@@ -37,18 +40,16 @@ class Encoder:
 
     def table(self, table: Table, *values: Any) -> int:
         """Takes the fields in slot order; those left off the end keep their defaults."""
-        present = tuple([value != default for value, default in zip(values, table.defaults, strict=False)])
+        present = tuple(map(ne, values, table.defaults))
         shape = self._shapes.get((table, present)) or self._add_vtable(table, present)
-        length = shape.packed.size
-        if shape.has_wide_field:
-            self._align(length - 4, 8)
-        else:
-            self._align(length, 4)
-        handle = self._size + length
-        stored = [values[slot] for slot in shape.slots]
-        for index, place in shape.offsets:
+        packed, slots, offsets, has_wide_field, vtable = shape
+        end = self._size + packed.size
+        padding = -(end - 4) % 8 if has_wide_field else -end % 4
+        handle = end + padding
+        stored = [values[slot] for slot in slots]
+        for index, place in offsets:
             stored[index] = handle - place - stored[index]
-        return self._prepend(shape.packed.pack(shape.vtable - handle, *stored))
+        return self._prepend(packed.pack(vtable - handle, *stored) + _PADDING[padding])
 
     def tables(self, handles: Sequence[int]) -> int:
         self._align(0, 4)
@@ -59,12 +60,12 @@ class Encoder:
     def scalars(self, values: Sequence[Any] | None, code: str = "i") -> int:
         if values is None:
             return 0
-        return self._vector(len(values), struct.pack(f"<{len(values)}{code}", *values), struct.calcsize(code))
+        return self._vector(len(values), vector_format(len(values), code).pack(*values), _ALIGNMENTS[code])
 
     def array(self, values: Array | None, code: str) -> int:
         if values is None:
             return 0
-        return self._vector(len(values), values.astype(code, copy=False).tobytes(), struct.calcsize(code))
+        return self._vector(len(values), values.astype(code, copy=False).tobytes(), _ALIGNMENTS[code])
 
     def text(self, text: str) -> int:
         if text is UNNAMED:
@@ -92,11 +93,11 @@ class Encoder:
                 run = []
         return [*pieces, InMemory(b"".join(run))]
 
-    def _vector(self, count: int, content: bytes, width: int) -> int:
+    def _vector(self, count: int, content: bytes, alignment: int) -> int:
         handle = self._vectors.get((count, content))
         if handle is None:
-            self._align(len(content), max(width, 4))
-            handle = self._vectors[count, content] = self._prepend(_UINT32(count) + content)
+            padding = _PADDING[-(self._size + len(content)) % alignment]
+            handle = self._vectors[count, content] = self._prepend(_UINT32(count) + content + padding)
         return handle
 
     def _add_vtable(self, table: Table, present: tuple[bool, ...]) -> _Shape:
@@ -122,7 +123,7 @@ class Encoder:
 
     def _align(self, upcoming: int, alignment: int) -> None:
         if padding := -(self._size + upcoming) % alignment:
-            self._prepend(bytes(padding))
+            self._prepend(_PADDING[padding])
 
     def _prepend(self, content: bytes) -> int:
         self._parts.append(content)

@@ -3,6 +3,8 @@
 Fields stand in slot order. A slot beyond the last one here is from a newer schema.
 """
 
+import struct
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 OFFSET = "@"  # a field that points at a table, a vector or a string
@@ -19,6 +21,11 @@ class Table:
         self.name = name
         self.fields = tuple(Field(field) if isinstance(field, str) else field for field in fields)
         self.defaults = [field.default for field in self.fields]
+
+
+@lru_cache(1024)
+def vector_format(count: int, code: str) -> struct.Struct:
+    return struct.Struct(f"<{count}{code}")
 
 
 MODEL = Table(

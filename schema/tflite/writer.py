@@ -149,10 +149,7 @@ class _Writer:
         encoder = self._encoder
         if tensor.quantization is not None and tensor.quantization not in self._parameters:
             self._parameters[tensor.quantization] = self._quantization(tensor.quantization)
-        variants = [
-            encoder.table(tables.VARIANT, encoder.scalars(variant.shape), variant.dtype, variant.has_rank)
-            for variant in tensor.variants
-        ]
+        variants = self._variants(tensor) if tensor.variants else []
         return encoder.table(
             tables.TENSOR,
             encoder.scalars(tensor.shape),
@@ -167,6 +164,13 @@ class _Writer:
             self._optional_list(variants),
             tensor.external_buffer,
         )
+
+    def _variants(self, tensor: Tensor) -> list[int]:
+        encoder = self._encoder
+        return [
+            encoder.table(tables.VARIANT, encoder.scalars(variant.shape), variant.dtype, variant.has_rank)
+            for variant in tensor.variants
+        ]
 
     def _quantization(self, parameters: Quantization) -> int:
         encoder = self._encoder
