@@ -14,7 +14,7 @@ from quantscope.gui.settings import Settings, user_settings_path
 from quantscope.gui.window import MainWindow
 
 # The interface thread gives up the interpreter at many Qt calls, and waits this long to get it back.
-_SWITCH_SECONDS = 0.0005
+_SWITCH_SECONDS = 0.0001
 
 
 def run(model: Path | None, other: Path | None, sample: bool, on_no_platform: Callable[[str], None]) -> int:

@@ -1,68 +1,95 @@
-"""Runs Python's cycle collector on the interface thread, and at moments when nobody is kept waiting.
+"""Frees garbage on the interface thread, in steps too short to notice.
 
-Left to itself it runs on whichever thread allocates, where destroying a Qt object can crash, and it stops
-every thread to walk a large model again and again while that is being read.
+Left to itself Python's cycle collector runs on whichever thread allocates, where destroying a Qt object can
+crash, and a full collection stops every thread for most of a second while a large model is open. Nearly all
+of our cycles are within graphs. Those are taken apart as they fall out of use, so one is seldom due.
 """
 
 import gc
+import sys
+import time
+from collections.abc import Iterator
 
 from PySide6.QtCore import QObject, QTimer
 from PySide6.QtGui import QCursor
 
+from quantscope.gui.dismantling import WatchedGraph, graphs_in
 from quantscope.gui.document import Document
 
-_STEP_MILLISECONDS = 40
-_STEPS_IN_A_PAUSE = 40
+_STEP_MILLISECONDS, _WORK_SECONDS = 25, 0.01
+_STEPS_BETWEEN_SWEEPS, _SWEEPS_IN_A_PAUSE = 8, 8
 _YOUNG_OBJECTS = 2_000
-# A full collection cannot be done in parts, so it waits for a pause unless much has piled up.
-_DUE_OBJECTS, _OVERDUE_OBJECTS, _OVERDUE_MODELS = 300_000, 3_000_000, 3
+_BLOCKS_FOR_A_PART = 25  # the allocations that a tensor or operator in use explains, card and plan included
+# A full collection cannot be done in steps, so it waits for a pause unless much has piled up.
+_DUE_BLOCKS, _OVERDUE_BLOCKS = 1_000_000, 5_000_000
 
 
 class Collector(QObject):
     def __init__(self, document: Document) -> None:
         super().__init__(document)
         self._document = document
-        self._survivors = self._dropped_models = self._quiet_steps = 0
-        self._has_model, self._pointer = False, QCursor.pos()
+        self._graphs: list[WatchedGraph] = []
+        self._work = self._sweep_for_ever()
+        self._quiet_sweeps, self._model_has_changed, self._pointer = 0, False, QCursor.pos()
         self._timer = QTimer(self, interval=_STEP_MILLISECONDS)
         self._timer.timeout.connect(self._step)
         self._timer.start()
         document.model_changed.connect(self._note_model)
         document.jobs.changed.connect(self._note_activity)
         gc.disable()
+        gc.freeze()  # the modules last for ever, so no collection need walk them
+        self._lasting_blocks = sys.getallocatedblocks()
 
     def stop(self) -> None:
         self._timer.stop()
-        self._dropped_models = 0
+        self._graphs, self._work = [], iter(())
         gc.unfreeze()
         gc.enable()
 
     def _step(self) -> None:
-        if (young := gc.get_count()[0]) > _YOUNG_OBJECTS:
-            self._survivors += young - gc.collect(1)
-        if not self._dropped_models and self._survivors < _DUE_OBJECTS:
-            return
+        if gc.get_count()[0] > _YOUNG_OBJECTS:
+            self._graphs += graphs_in(0)
+            gc.collect(1)
+        end = time.monotonic() + _WORK_SECONDS
+        while next(self._work, False) and time.monotonic() < end:
+            pass
+
+    def _sweep_for_ever(self) -> Iterator[bool]:
+        """Yields whether there is more to do now."""
+        while True:
+            yield from [False] * _STEPS_BETWEEN_SWEEPS
+            orphans = [graph.free_if_unreachable() for graph in self._graphs if graph.is_orphan]
+            yield from (True for steps in orphans for _ in steps)
+            self._graphs = [graph for graph in self._graphs if not graph.is_freed]
+            if self._full_collection_is_due():
+                self._collect_all()
+
+    def _full_collection_is_due(self) -> bool:
         earlier, self._pointer = self._pointer, QCursor.pos()
         is_quiet = self._document.jobs.is_idle and earlier == self._pointer
-        self._quiet_steps = self._quiet_steps + 1 if is_quiet else 0
-        if self._quiet_steps >= _STEPS_IN_A_PAUSE or self._survivors > _OVERDUE_OBJECTS:
-            self._collect_all()
+        self._quiet_sweeps = self._quiet_sweeps + 1 if is_quiet else 0
+        if self._quiet_sweeps > _SWEEPS_IN_A_PAUSE:
+            return False  # nothing has happened since the last look
+        piled_up = self._unexplained_blocks() - self._lasting_blocks
+        if self._quiet_sweeps < _SWEEPS_IN_A_PAUSE:
+            return piled_up > _OVERDUE_BLOCKS
+        # With no model it is quick. And a closed one that some other cycle holds would keep its file open.
+        has_changed, self._model_has_changed = self._model_has_changed, False
+        is_worthwhile = not self._document.model or any(graph.is_orphan for graph in self._graphs)
+        return piled_up > _DUE_BLOCKS or (has_changed and is_worthwhile)
 
-    def _note_activity(self) -> None:
-        self._quiet_steps = 0
-
-    def _note_model(self) -> None:
-        self._dropped_models += self._has_model
-        self._has_model = self._document.model is not None
-        if self._dropped_models >= _OVERDUE_MODELS:
-            QTimer.singleShot(0, self, self._collect_all)  # once the panels have let go
-        # What exists now lasts as long as the model, so until then no collection need walk it.
-        gc.freeze()
+    def _unexplained_blocks(self) -> int:
+        parts = sum(graph.size for graph in self._graphs if not graph.is_orphan)
+        return sys.getallocatedblocks() - _BLOCKS_FOR_A_PART * parts
 
     def _collect_all(self) -> None:
-        if self._dropped_models:
-            gc.unfreeze()
+        self._graphs = []
         gc.collect()
-        if self._dropped_models:
-            gc.freeze()
-        self._survivors = self._dropped_models = 0
+        self._graphs = graphs_in(2)
+        self._lasting_blocks = max(self._lasting_blocks, self._unexplained_blocks())
+
+    def _note_activity(self) -> None:
+        self._quiet_sweeps = 0
+
+    def _note_model(self) -> None:
+        self._model_has_changed = True

@@ -8,13 +8,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from quantscope.quant.progress import Cancelled, Progress
 from quantscope.schema.errors import QuantscopeError
 
 _Result = TypeVar("_Result")
 _SECONDS_BETWEEN_REPORTS = 0.05
+_BEAT_MILLISECONDS, _LATE_SECONDS, _LONGEST_WAIT_SECONDS = 8, 0.014, 0.2
 
 
 def failure_message(error: BaseException) -> str:
@@ -25,6 +26,37 @@ def failure_message(error: BaseException) -> str:
     if os.environ.get("QUANTSCOPE_DEBUG"):
         traceback.print_exception(error)
     return f"Unexpected {type(error).__name__}: {error}. QUANTSCOPE_DEBUG=1 shows where, for a bug report."
+
+
+class _Pulse(QTimer):
+    """Tells other threads whether the event loop keeps turning.
+
+    Painting gives up the interpreter at thousands of Qt calls, and beside a busy thread waits at each to get
+    it back. So work stands aside while the loop is late, though not for long: it may be what is awaited.
+    """
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent, interval=_BEAT_MILLISECONDS)
+        self._last, self._beaten = 0.0, threading.Condition()
+        self.timeout.connect(self._beat)
+
+    def set_running(self, is_running: bool) -> None:
+        if not is_running:
+            self.stop()
+            self._last = 0.0
+        elif not self.isActive():
+            self.start()
+            self._beat()
+
+    def give_way(self) -> None:
+        if _LATE_SECONDS < (late := time.monotonic() - self._last) < _LONGEST_WAIT_SECONDS:
+            with self._beaten:
+                self._beaten.wait(_LONGEST_WAIT_SECONDS - late)
+
+    def _beat(self) -> None:
+        self._last = time.monotonic()
+        with self._beaten:
+            self._beaten.notify_all()
 
 
 @dataclass(eq=False)
@@ -48,8 +80,9 @@ class Job(QObject):
     _reported = Signal(object, str, float)
     _ended = Signal()
 
-    def __init__(self, title: str, parent: QObject) -> None:
+    def __init__(self, title: str, pulse: _Pulse, parent: QObject) -> None:
         super().__init__(parent)
+        self._pulse = pulse
         self.title = self.activity = title
         self.fraction: float | None = None
         self._wanted: _Request | None = None
@@ -131,8 +164,13 @@ class Job(QObject):
                 last = now
                 self._reported.emit(request.dropped, activity, fraction)
 
+        def is_cancelled() -> bool:
+            self._pulse.give_way()
+            return request.dropped.is_set()
+
         try:
-            request.result = request.work(Progress(report, request.dropped.is_set))
+            self._pulse.give_way()
+            request.result = request.work(Progress(report, is_cancelled))
         except Cancelled:
             request.was_cancelled = True
         except Exception as error:
@@ -151,7 +189,8 @@ class Job(QObject):
         (request, thread), self._running = self._running, None
         thread.join()
         if request is not self._wanted:
-            return self._launch()
+            self._launch()
+            return self.changed.emit()
         self._wanted = None
         if request.failure is not None:
             (request.on_failed or self.failed.emit)(request.failure)
@@ -170,10 +209,12 @@ class Jobs(QObject):
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
         self._jobs: list[Job] = []
+        self._pulse = _Pulse(self)
+        self.changed.connect(self._keep_pulse)
 
     def add(self, title: str = "") -> Job:
         """A job with a `title`, such as "Comparing", shows in the status bar and can be cancelled there."""
-        job = Job(title, self)
+        job = Job(title, self._pulse, self)
         job.changed.connect(self.changed)
         job.failed.connect(self.failed)
         self._jobs.append(job)
@@ -190,6 +231,10 @@ class Jobs(QObject):
     def close(self) -> None:
         for job in self._jobs:
             job.drop()
+        self._pulse.set_running(False)
         for job in self._jobs:
             job.close()
         self.closed.emit()
+
+    def _keep_pulse(self) -> None:
+        self._pulse.set_running(not self.is_idle)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import TypeVar
@@ -28,14 +29,18 @@ class Node:
     ) -> None:
         self.label, self.subject, self.detail = text.plain(label), subject, detail
         self.branch, self.members = branch, members  # `members` are those of a heading without a subject
-        self.parent: Node | None = None
         self.row = 0
+        self._parent: Callable[[], Node | None] = lambda: None
+
+    @property
+    def parent(self) -> Node | None:
+        return self._parent()
 
     @cached_property
     def children(self) -> list[Node]:
         children = self.branch() if self.branch else []
         for row, child in enumerate(children):
-            child.parent, child.row = self, row
+            child._parent, child.row = weakref.ref(self), row  # a cycle would keep the model alive
         return children
 
     def find(self, subject: Subject) -> Node | None:

@@ -1,13 +1,14 @@
 """The tabs in the middle of the window. To add one, add a row to TABS."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from importlib import import_module
 from typing import NamedTuple
 
-from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QTabWidget, QVBoxLayout, QWidget
 
 from quantscope.gui.document import Document
+from quantscope.quant.progress import Progress
 
 
 class Tab(NamedTuple):
@@ -34,6 +35,12 @@ def _panel_class(tab: Tab) -> Callable[[Document], QWidget]:
     return panel
 
 
+def _import_panels(tabs: Sequence[Tab], progress: Progress) -> None:
+    for tab in tabs:
+        progress.check()
+        _panel_class(tab)
+
+
 class Tabs(QTabWidget):
     def __init__(self, document: Document, tabs: Sequence[Tab] = TABS) -> None:
         super().__init__()
@@ -46,8 +53,10 @@ class Tabs(QTabWidget):
             QVBoxLayout(page).setContentsMargins(0, 0, 0, 0)
             self.addTab(page, tab.title)
         self.currentChanged.connect(self._build_current)
-        # The first tab is needed as soon as a model is, so its code loads while the file is read.
-        document.jobs.add().start(lambda _progress: _panel_class(tabs[0]), lambda _class: None)
+        self._build_current()
+        self._loading = document.jobs.add()
+        self._is_loaded = False
+        document.preview_changed.connect(self._load_the_rest)
 
     @property
     def current(self) -> Tab:
@@ -68,9 +77,11 @@ class Tabs(QTabWidget):
             if shut_down := getattr(panel, "shut_down", None):
                 shut_down()
 
-    def showEvent(self, event: QShowEvent) -> None:
-        self._build_current()
-        super().showEvent(event)
+    def _load_the_rest(self) -> None:
+        """Imports the other tabs once the first screen is complete, so that none stalls when first shown."""
+        if self._document.preview and not self._is_loaded:
+            self._is_loaded = True
+            self._loading.start(partial(_import_panels, self._tabs), lambda _none: None)
 
     def _build_current(self) -> None:
         tab, layout = self.current, self.currentWidget().layout()

@@ -15,10 +15,10 @@ from quantscope.gui.menus import Menus
 from quantscope.gui.panels.controls import Controls
 from quantscope.gui.panels.inspector import Inspector
 from quantscope.gui.panels.messages import Messages
-from quantscope.gui.panels.plot_slot import PlotSlot
 from quantscope.gui.panels.status import StatusBar
 from quantscope.gui.panels.tree import TreePanel
 from quantscope.gui.panels.welcome import Welcome
+from quantscope.gui.plots.pane import PlotPane
 from quantscope.gui.settings import Settings
 from quantscope.gui.tabs import Tabs
 from quantscope.gui.widgets import rule, scrolling
@@ -38,7 +38,7 @@ class MainWindow(QMainWindow):
         self.commands = Commands(self, document, settings)
         self.welcome, self.tree, self.tabs = Welcome(), TreePanel(document), Tabs(document)
         self.plots, self.controls, self.inspector = (
-            PlotSlot(document),
+            PlotPane(document),
             Controls(document),
             Inspector(document),
         )

@@ -19,6 +19,7 @@ from quantscope.gui.compare.banner import Banner
 from quantscope.gui.compare.changed import ChangedPage
 from quantscope.gui.compare.comparisons import Comparisons, Result
 from quantscope.gui.compare.graphs import GraphsPage
+from quantscope.gui.compare.layers import LayersPage
 from quantscope.gui.compare.summary import SummaryPage
 from quantscope.gui.data.sets import DataSets
 from quantscope.gui.document import Document
@@ -142,8 +143,6 @@ class CompareTab(QWidget):
 
     def _make_page(self, title: str) -> QWidget:
         if title == "Layers":
-            from quantscope.gui.compare.layers import LayersPage  # the only page that needs pyqtgraph
-
             return LayersPage(self._document)
         if title == "Summary":
             summary = SummaryPage()

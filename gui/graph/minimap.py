@@ -1,5 +1,7 @@
 """The whole graph in a corner of the canvas, with a frame around the part in view."""
 
+from dataclasses import replace
+
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QPen, QPixmap
 from PySide6.QtWidgets import QWidget
@@ -28,7 +30,10 @@ class Minimap(QWidget):
         self.hide()
 
     def set_scene(self, scene: Scene | None) -> None:
-        self._scene, self._picture = scene, None
+        # A new plan changes only the marks, which cannot be seen from so far.
+        if not (scene and self._scene and replace(scene, marks=self._scene.marks) == self._scene):
+            self._picture = None
+        self._scene = scene
         self.update()
 
     def follow(self, area: Box, room: QSize) -> None:

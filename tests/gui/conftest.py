@@ -1,3 +1,4 @@
+import gc
 import os
 import threading
 
@@ -17,6 +18,14 @@ def has_children():
     except ChildProcessError:
         return False
     return True
+
+
+@pytest.fixture(autouse=True)
+def collect_on_this_thread_only():
+    """As in the window: a Qt object that is destroyed on a job's thread can crash the process."""
+    gc.disable()
+    yield
+    gc.enable()
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ class Driver:
 
     @property
     def pane(self):
-        return self.window.plots.pane
+        return self.window.plots
 
     def wait(self, condition):
         self.qtbot.waitUntil(lambda: bool(condition()), timeout=120_000)
