@@ -6,12 +6,19 @@ from quantscope.quant.operators.table import facts_of, is_grouped
 from quantscope.quant.operators.use import Use
 from quantscope.schema.dtypes import DType
 
+# Their versions only ever name a data type, so the one for the old type means nothing afterwards.
+_VERSIONED_BY_TYPE = ("SPLIT", "SPLIT_V", "UNPACK", "PACK", "CONCATENATION")
 _DEQUANTIZE = {DType.UINT8: 1, DType.INT8: 2, DType.INT16: 3, DType.FLOAT16: 3, DType.INT4: 6}
 
 
 def operator_version(use: Use) -> int:
     """The largest of the operator's own version and all that apply. Runtimes do not notice a low one."""
-    return max(use.operator.version, *_applicable(use))
+    own = (
+        1
+        if use.kind in _VERSIONED_BY_TYPE and use.activation in (DType.INT8, DType.INT16)
+        else use.operator.version
+    )
+    return max(own, *_applicable(use))
 
 
 def _applicable(use: Use) -> Iterator[int]:

@@ -90,18 +90,22 @@ def choose(trials: Trials, recipe: Recipe, set_aside: Spool) -> Settled:
     # A dozen samples rank close rivals by luck. Fitting samples flatter all of them about equally.
     top_up = trials.calibration.fitting.first(_ENOUGH_SAMPLES - len(set_aside))
     judging = trials.exam(set_aside, _MOST_SAMPLES)
+    ranking = trials.exam(set_aside + top_up, _MOST_SAMPLES) if top_up else judging
+
+    def improved(base: Recipe, to_beat: Trial) -> Trial:
+        found = (next(trials.run_each(judging, [rival])) for rival in _ranked(trials, ranking, base))
+        return next(
+            (trial for trial in found if trial and trial.score.sqnr_db > to_beat.score.sqnr_db), to_beat
+        )
+
     names = open_choices(recipe)
-    plain = best = trials.run(judging, plain_recipe(recipe))
-    for rival in _ranked(
-        trials, trials.exam(set_aside + top_up, _MOST_SAMPLES) if top_up else judging, recipe
-    ):
-        trial = next(trials.run_each(judging, [rival]))
-        if trial and trial.score.sqnr_db > plain.score.sqnr_db:
-            best = trial
-            break
+    plain = trials.run(judging, plain_recipe(recipe))
+    best = improved(recipe, plain)
     warnings: tuple[str, ...] = ()
     if "activation_range" in names and best.score.sqnr_db < WARNING_DB + 3:
         best, warnings = _rescue(trials, judging, best)
+    if warnings:  # what suited a ruined model may not suit the mended one
+        best = improved(replace(recipe, tensors=best.recipe.tensors, operators=best.recipe.operators), best)
     note = (
         f"auto chose {_described(best.recipe, names)}: {text.decibels(best.score.sqnr_db)} against "
         f"{text.decibels(plain.score.sqnr_db)} for min-max and nearest, on "
@@ -147,7 +151,7 @@ def _rescue(trials: Trials, exam: Exam, best: Trial) -> tuple[Trial, tuple[str, 
     plan = make_plan(trials.statistics, best.recipe, trials.progress.quiet(), trials.calibration)
     ruled = match_rules(plan.model, best.recipe).operators
     layers = [layer for layer in find_layers(plan) if not ruled.keys() & set(layer.operators)]
-    short = trials.exam(exam.samples, _SAMPLES_A_LAYER)
+    short = trials.layer_exam(exam.samples, _SAMPLES_A_LAYER)
     recipes = [alone(plan, layer, weights=False) for layer in layers]
     found = zip(
         trials.run_each(short, recipes, "Finding the layers that integers destroy"), layers, strict=True
@@ -171,6 +175,6 @@ def _rescue(trials: Trials, exam: Exam, best: Trial) -> tuple[Trial, tuple[str, 
             widened.append(f"{layer.lead.label} {layer.lead.index} ({text.decibels(sqnr)})")
     warning = (
         f"auto added rules that give these layers {precision} activations, since each alone brought the output "
-        f"down to the figure shown: {text.listed(widened, 8)}. Another --activation-range turns that off."
+        f"down to the figure shown: {text.listed(widened, 8)}. Choosing the activation range yourself turns that off."
     )
     return best, (warning,) if widened else ()

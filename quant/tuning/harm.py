@@ -15,10 +15,11 @@ from quantscope.quant.progress import SILENT, Progress
 from quantscope.quant.recipe.recipe import INTEGER_MODES, Recipe
 from quantscope.quant.samples.sample import Samples
 from quantscope.quant.statistics import Statistics
+from quantscope.quant.summary.cost import stored_constant
 from quantscope.quant.tuning.layers import Layer, alone, find_layers, with_rules
 from quantscope.quant.tuning.trials import Trial, Trials
 from quantscope.schema.dtypes import Array, DType
-from quantscope.schema.model import Tensor
+from quantscope.schema.model import Operator, Tensor
 
 Cause = Literal["weight rounding", "an outlier channel", "a clipped activation", "a coarse activation"]
 _SAMPLES = 64
@@ -65,9 +66,9 @@ def diagnose(
     layers = [layer for layer in find_layers(plan) if _is_changed(plan, layer)]
     with Trials(statistics, calibration, progress) as trials:
         exam = trials.exam(samples, _SAMPLES)
-        whole, in_float = trials.run(exam, plan.recipe), trials.run(exam, alone(plan, None))
+        whole = trials.run(exam, plan.recipe)
         recipes = [alone(plan, layer, activations=on) for layer in layers for on in (True, False)]
-        results = list(trials.run_each(exam, recipes, "Measuring each layer"))
+        results = list(trials.run_each(trials.layer_exam(samples, _SAMPLES), recipes, "Measuring each layer"))
         measured = [
             (layer, a, b) for layer, a, b in zip(layers, results[::2], results[1::2], strict=True) if a and b
         ]
@@ -77,7 +78,7 @@ def diagnose(
             explain = _weight_cause if 2 * weights_only.score.loss >= both.score.loss else _activation_cause
             share = both.score.loss / total if 0 < total < np.inf else float(both.score.loss > 0)
             cause = explain(statistics, plan, calibration, layer)
-            harms.append(Harm(layer, both.score.sqnr_db, share, in_float.size - weights_only.size, *cause))
+            harms.append(Harm(layer, both.score.sqnr_db, share, _saved_bytes(plan, layer), *cause))
         harms.sort(key=lambda harm: -harm.share / max(harm.saved_bytes, 1))
         # A large layer can be low on that list and still make most of the noise.
         loudest = sorted(harms, key=lambda harm: -harm.share)[: _LAYERS_TO_FIX // 2]
@@ -100,6 +101,10 @@ def _pick(fixes: list[Fix]) -> Fix | None:
     """Ideas come mildest first, and a mild one that gets most of the gain is the one to offer."""
     most = max((fix.gain_db for fix in fixes), default=0)
     return next((fix for fix in fixes if fix.gain_db >= 0.7 * most), None)
+
+
+def _saved_bytes(plan: Plan, layer: Layer) -> int:
+    return sum(w.dtype.nbytes(w.size) - plan.dtype_of(w).nbytes(w.size) for w in layer.weights)
 
 
 def _is_changed(plan: Plan, layer: Layer) -> bool:
@@ -171,7 +176,10 @@ def _activation_cause(
             )
         else:
             steps = (signal / max(1, histogram.total - histogram.zeros)) ** 0.5 / float(encoding.scale[0])
-            found = "a coarse activation", f"a typical value of {name} is only {text.number(steps)} steps"
+            found = (
+                "a coarse activation",
+                f"a typical value of {name} is {text.number(steps)} steps, too few for what follows",
+            )
         if (noise := float(clipping + rounding) / signal) > worst[0]:
             worst = (noise, *found, tensor)
     return worst[1:]
@@ -211,7 +219,23 @@ def _ideas(plan: Plan, calibration: Calibration | None, harm: Harm) -> Iterator[
             )
         if harm.cause == "an outlier channel" and calibration:
             yield "Equalize channels", replace(recipe, equalize=True)
-        kept = {weight: {"type": plan.dtype_of(weight).label} for weight in layer.weights}
         for precision in ("int16", "float32"):
-            rules = dict.fromkeys(layer.operators, precision)
-            yield f"Give it {precision} activations", with_rules(model, recipe, kept, rules)
+            for whom, operators in (
+                ("it", layer.operators),
+                ("it and its neighbours", _with_neighbours(plan, layer)),
+            ):
+                weights = (stored_constant(t) for op in operators for t in op.inputs if t)
+                kept = {
+                    w: {"type": plan.dtype_of(w).label} for w in weights if w and plan.of_tensor(w).is_weight
+                }
+                rules = dict.fromkeys(operators, precision)
+                yield f"Give {whom} {precision} activations", with_rules(model, recipe, kept, rules)
+
+
+def _with_neighbours(plan: Plan, layer: Layer) -> tuple[Operator, ...]:
+    """A tensor stays coarse for as long as the operator on its other side is int8."""
+    tensors = [tensor for tensor, _ in _activations(plan, layer)]
+    touching = (op for tensor in tensors for op in (tensor.producer, *tensor.consumers) if op)
+    return tuple(
+        dict.fromkeys((*layer.operators, *(op for op in touching if plan.of_operator(op).kernel == "int8")))
+    )

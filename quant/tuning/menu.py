@@ -14,6 +14,7 @@ from quantscope.quant.targets.target import parse_target
 from quantscope.quant.tuning.layers import Layer, alone, find_layers, with_rules
 from quantscope.quant.tuning.scoring import Exam
 from quantscope.quant.tuning.trials import Trials
+from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Model
 
 _BUCKETS = 4096
@@ -90,32 +91,53 @@ def measure_menu(trials: Trials, exam: Exam, base: Recipe) -> Menu:
         and not any(weight in rules.tensors and rules.tensors[weight].type for weight in layer.weights)
         if layer.lead not in rules.operators
     ]
-    asked = [(layer, precision) for layer in layers for precision in _precisions(base, layer)]
+    asked = [(layer, precision) for layer in layers for precision in _integer_precisions(base, layer)]
     in_float = trials.run(exam, alone(plan, None))
     recipes = [_applied(model, alone(plan, layer), {layer: precision}, False) for layer, precision in asked]
-    offers: dict[Layer, list[Offer]] = {}
+    offers: dict[Layer, list[Offer]] = {layer: [] for layer in layers}
     for (layer, precision), trial in zip(
         asked, trials.run_each(exam, recipes, "Measuring each layer"), strict=True
     ):
         if trial:
-            extra = _CONVERSION_BYTES * {None: 0, "int16": 1, "float32": 2}[precision.activations]
+            extra = _CONVERSION_BYTES if precision.activations else 0
             loss = max(0, trial.score.loss - in_float.score.loss)
-            offers.setdefault(layer, []).append(Offer(precision, trial.size - in_float.size + extra, loss))
-    return Menu(model, base, offers)
+            offers[layer].append(Offer(precision, trial.size - in_float.size + extra, loss))
+    for layer, listed in offers.items():
+        listed += _float_offers(base, layer, min((offer.loss for offer in listed), default=0))
+    return Menu(model, base, {layer: listed for layer, listed in offers.items() if listed})
 
 
-def _precisions(base: Recipe, layer: Layer) -> list[Precision]:
-    floats = ["float32"] + ["float16"] * (not parse_target(base.target).is_micro)
+def _integer_precisions(base: Recipe, layer: Layer) -> list[Precision]:
     found = [Precision("int4"), Precision("int8")]
+    is_dense = layer.lead.kind == "FULLY_CONNECTED"
     if base.mode in INTEGER_MODES:
+        if (
+            is_dense and base.target != "litert"
+        ):  # the others have no int4 dense layer with a scale per channel
+            found.append(Precision("int4", "tensor"))
         if base.mode == "int8":
             found += [Precision("int4", None, "int16"), Precision("int8", None, "int16")]
-        return found + [Precision(name, None, "float32") for name in floats if not base.integer_only]
-    if layer.lead.kind == "FULLY_CONNECTED":
+    elif is_dense:
         found.append(Precision("int8", "channel"))
         if base.mode == "dynamic" and all(weight.shape[-1] % BLOCK_MULTIPLE == 0 for weight in layer.weights):
             found.append(Precision("int4", BLOCK_MULTIPLE))
-    return found + [Precision(name) for name in floats]
+    return found
+
+
+def _float_offers(base: Recipe, layer: Layer, least_integer_loss: float) -> list[Offer]:
+    """These need no run: their noise is too far below any integer's to change the ranking."""
+    is_integer = base.mode in INTEGER_MODES
+    if is_integer and base.integer_only:
+        return []
+    # An integer layer measured alone had conversions around it; among its like it is the float one that has.
+    activations, extra = ("float32", 2 * _CONVERSION_BYTES) if is_integer else (None, 0)
+    offers = [Offer(Precision("float32", None, activations), extra, 0)]
+    if not parse_target(base.target).is_micro:
+        halved = sum(_CONVERSION_BYTES // 2 - 2 * w.size for w in layer.weights if w.dtype is DType.FLOAT32)
+        offers.append(
+            Offer(Precision("float16", None, activations), extra + halved, least_integer_loss / 1000)
+        )
+    return offers
 
 
 def _applied(model: Model, recipe: Recipe, choice: dict[Layer, Precision], is_brief: bool) -> Recipe:

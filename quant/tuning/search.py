@@ -95,7 +95,7 @@ class _Search:
     def run(self, base: Recipe, judging: Spool) -> None:
         trials, needs_many = self._trials, self._goal.max_accuracy_drop is not None
         self._exam = trials.exam(self._samples, _SAMPLES_FOR_ACCURACY if needs_many else _SAMPLES_A_POINT)
-        short = trials.exam(self._samples, _SAMPLES_A_LAYER)
+        short = trials.layer_exam(self._samples, _SAMPLES_A_LAYER)
         base = replace(base, weight_type="int8", block_size=None)
         # A base that does not fit the model is an error, not a point that failed.
         trials.run(self._exam, plain_recipe(replace(base, mode=self._modes[0])))
@@ -201,8 +201,14 @@ class _Search:
                 )
             if tuning.is_met:
                 break
-        if tuning.best and tuning.best.trial.recipe.strip_names and not points[0].trial.recipe.strip_names:
+        best, drop = tuning.best, goal.max_accuracy_drop
+        if best and best.trial.recipe.strip_names and not points[0].trial.recipe.strip_names:
             tuning.notes.append("The inner tensors' names are stripped, since nothing fits with them.")
+        if drop is not None and tuning.final and 100 / tuning.final.samples > drop:
+            tuning.warnings.append(
+                f"One of the {tuning.final.samples:,} final samples is worth {text.number(100 / tuning.final.samples)} "
+                "points, which is more than the limit. Check the result on more labelled samples."
+            )
 
 
 def _judged_loss(trial: Trial) -> float:

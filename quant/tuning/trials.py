@@ -13,9 +13,9 @@ from typing import Self
 
 from quantscope.quant.calibrate.calibration import Calibration
 from quantscope.quant.measure.entries import Runnable, entry_points
-from quantscope.quant.plan.plan import Plan
 from quantscope.quant.measure.fitting import fit_samples
 from quantscope.quant.measure.worker import RuntimeFailure, Worker
+from quantscope.quant.plan.plan import Plan
 from quantscope.quant.plan.planner import make_plan
 from quantscope.quant.progress import Progress
 from quantscope.quant.recipe.recipe import Recipe, RecipeError
@@ -23,6 +23,7 @@ from quantscope.quant.rewrite.rewrite import Rewritten, rewrite
 from quantscope.quant.samples.classes import find_classifier
 from quantscope.quant.samples.sample import Samples
 from quantscope.quant.statistics import Statistics
+from quantscope.quant.summary.cost import macs
 from quantscope.quant.tuning.scoring import Exam, Score, score
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.files import file_size, lay_out
@@ -30,6 +31,7 @@ from quantscope.schema.model import Model, Tensor
 from quantscope.schema.output import write_pieces
 
 _MOST_WORKERS = 4
+_MACS_A_LAYER, _FEWEST_A_LAYER = 10**9, 12
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,11 @@ class Trials:
             for entry in self._entries
         ]
         return Exam(os.urandom(8), self._original, samples, most, classifiers, logits)
+
+    def layer_exam(self, samples: Samples, most: int) -> Exam:
+        """For the many runs that measure one layer each: the costlier the model, the fewer samples."""
+        affordable = _MACS_A_LAYER // max(1, sum(map(macs, self.model.operators())))
+        return self.exam(samples, min(most, max(_FEWEST_A_LAYER, affordable)))
 
     def size(self, recipe: Recipe) -> int:
         return file_size(self._build(recipe).model)

@@ -51,7 +51,7 @@ def plan_annotation(
         if decision.kernel == "unchanged":
             return {}
         draft.operators[operator] = decision
-    is_new = result.dtype is DType.FLOAT32 or encoding != annotation.grid
+    is_new = operator.kind == "FAKE_QUANT" or encoding != annotation.grid
     draft.tensors[result] = TensorDecision(
         f"{encoding.label}, as {annotation.label} asks", encoding if is_new else None
     )

@@ -1,0 +1,118 @@
+import numpy as np
+import pytest
+
+from quantscope.quant.measure.compare import compare
+from quantscope.quant.measure.worker import Worker
+from quantscope.quant.recipe.recipe import OperatorRule, Recipe, RecipeError, TensorRule
+from quantscope.schema.files import read_model
+from support import litert
+from support.builder import RELU, RELU6, Graph
+from support.quantizing import Subject
+
+
+def smooth_images(count, shape, seed):
+    """Neighbouring values are alike and their mean is not zero, as in real inputs."""
+    noise = np.random.default_rng(seed).standard_normal((count, *shape))
+    return [[(image.cumsum(axis=1).cumsum(axis=2) / 6 + 1).astype(np.float32)] for image in noise]
+
+
+@pytest.fixture(scope="module")
+def uneven(tmp_path_factory):
+    """A network whose first layer has a few loud channels, which the second one turns down again."""
+    graph, loudness = Graph(), np.where(np.arange(16) < 2, 1, 1 / 20)
+    filters = graph.normal(16, 3, 3, 3) * loudness[:, None, None, None]
+    x = graph.conv(
+        graph.input((1, 8, 8, 3)),
+        weight=graph.constant(filters, name="first"),
+        bias=graph.constant(np.zeros(16)),
+        activation=RELU,
+    )
+    x = graph.depthwise(
+        x,
+        weight=graph.constant(np.repeat(graph.normal(1, 3, 3, 16, fan_in=9) / loudness, 2, axis=3)),
+        activation=RELU6,
+    )
+    path = graph.save(tmp_path_factory.mktemp("uneven") / "m.tflite", graph.conv(x, 16, stride=2))
+    return Subject(path, samples=smooth_images(48, (1, 8, 8, 3), 0))
+
+
+FRESH = smooth_images(16, (1, 8, 8, 3), 1)
+
+
+def test_auto_beats_min_max_on_new_samples_and_says_what_it_chose(uneven):
+    result = uneven.quantize(Recipe(mode="int8"))
+    assert result.decibels(FRESH) > uneven.quantize(mode="int8").decibels(FRESH) + 3
+    assert result.preview.plan.recipe.equalize
+    assert "on 12 samples set aside" in result.preview.notes[0]
+
+
+def test_equalization_keeps_the_float_function(uneven):
+    floats = tuple(OperatorRule(index, "float32") for index in range(3))
+    result = uneven.quantize(mode="int8", equalize=True, operators=floats)
+    assert result.stored("first").values[2:].std() > 0.3 * result.stored("first").values[:2].std()
+    assert result.decibels() > 100
+
+
+def test_a_comparison_sees_equalized_activations_in_the_originals_units(uneven):
+    result = uneven.quantize(mode="int8", equalize=True)
+    with Worker() as worker:
+        layers = compare(uneven.model, read_model(result.path), uneven.calibration.samples, worker).layers
+    assert len(layers) == 3
+    assert min(min(layer.sqnr_db, layer.own_sqnr_db) for layer in layers) > 25
+
+
+def test_a_range_that_the_user_set_is_not_equalized(uneven):
+    name = uneven.model.subgraphs[0].operators[0].outputs[0].name
+    result = uneven.quantize(mode="int8", equalize=True, tensors=(TensorRule(name=name, range=(0, 5)),))
+    assert uneven.tensor(name) not in result.preview.plan.gains
+
+
+@pytest.mark.parametrize("mode", ["dynamic", "weight-only", "int8", "int16x8"])
+def test_compensated_four_bit_weights_beat_nearest(mode, uneven):
+    options = {"mode": mode, "weight_type": "int4", "min_elements": 0, "equalize": True}
+    nearest = uneven.quantize(**options).decibels(FRESH)
+    assert (
+        uneven.quantize(**options, rounding="compensated", weight_range="mse").decibels(FRESH) > nearest + 3
+    )
+
+
+def test_a_shared_weight_is_compensated_once_and_zeros_stay(tmp_path):
+    graph = Graph()
+    values = graph.normal(32, 48) * (graph.random.random((32, 48)) < 0.5)
+    x, weight = graph.reshape(graph.input((1, 4, 4, 3)), 1, 48), graph.constant(values, name="w")
+    outputs = [graph.dense(source, weight=weight) for source in (x, graph.mul(x, graph.constant(-2.0)))]
+    original = Subject(
+        graph.save(tmp_path / "m.tflite", *outputs), samples=smooth_images(200, (1, 4, 4, 3), 0)
+    )
+    result = original.quantize(mode="weight-only", rounding="compensated")
+    assert not result.stored("w").values[values == 0].any()
+    assert result.decibels() > original.quantize(mode="weight-only").decibels() + 2
+
+
+def test_the_statistics_of_a_wide_layer_are_bounded(tmp_path):
+    graph = Graph()
+    original = Subject.calibrated(
+        graph.save(tmp_path / "m.tflite", graph.dense(graph.input((1, 5000)), 4)), count=8
+    )
+    (moments,) = original.calibration.moments().values()
+    assert [band.shape[1] for band in moments.bands] == [1024] * 4 + [904]
+    assert original.quantize(rounding="compensated").decibels() > 35
+
+
+def test_a_layer_that_integers_destroy_is_found_by_measuring(tmp_path):
+    graph, loudness = Graph(), np.r_[3000, np.ones(15)]
+    x = graph.mul(graph.dense(graph.input((4, 16)), 16), graph.constant(loudness))
+    x = graph.dense(graph.mul(x, graph.constant(1 / loudness)), 16)
+    original = Subject.calibrated(graph.save(tmp_path / "m.tflite", graph.dense(x, 8)))
+    assert original.quantize(mode="int8").decibels() < 10
+    result = original.quantize(Recipe(mode="int8"))
+    assert "FULLY_CONNECTED 0" in result.warnings
+    assert result.preview.plan.weight_counts == (3, 3)
+    assert result.decibels(litert.random_inputs(original.path)) > 20
+
+
+def test_compensation_without_data_is_refused_and_auto_is_nearest(uneven):
+    bare = Subject(uneven.path)
+    with pytest.raises(RecipeError, match="needs samples"):
+        bare.quantize(rounding="compensated")
+    assert bare.quantize(Recipe()).path.read_bytes() == bare.quantize().path.read_bytes()
