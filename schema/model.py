@@ -41,7 +41,7 @@ class ScaleTensors:
     dimensions: tuple[int, ...] | None = None  # blockwise: the block's shape; multi-axis: the axes
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Quantization:
     """`real = scale * (stored - zero_point)`, with one pair per index of `axis` or one for all."""
 
@@ -103,7 +103,7 @@ class Tensor:
     @property
     def stored_size(self) -> int:
         """Elements that `data` holds, fewer than `size` if sparse; 0 if they cannot be read as numbers."""
-        if self.data is None or self.dtype.numpy is None or min(self.shape, default=0) < 0:
+        if self.data is None or self.dtype.numpy is None or (self.shape and min(self.shape) < 0):
             return 0
         held = self.data.nbytes * 8 // self.dtype.bits
         if self.sparsity:

@@ -14,7 +14,7 @@ from quantscope.schema.graphdef.ranges import min_first
 LARGEST_END = 1e38  # the kernel subtracts one end from the other in float32
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class MinFirst(Encoding):
     minimum: float = 0.0
     maximum: float = 1.0

@@ -18,9 +18,9 @@ _NO_ZERO_POINT = np.empty(0, np.int64)
 _EVERY_CHANNEL = slice(None)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Encoding:
-    """`real = scale * (code - zero_point)`. Without scales, values are stored as they are."""
+    """`real = scale * (code - zero_point)`. Without scales, values are stored as they are. Never changed."""
 
     dtype: DType
     scale: Array = field(default_factory=lambda: _NO_SCALE)
@@ -34,9 +34,8 @@ class Encoding:
     _key: tuple[object, ...] = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        key = (self.dtype, self.axis, self.block, self.scale.tobytes(), self.zero_point.tobytes())
-        object.__setattr__(self, "_key", key)
-        object.__setattr__(self, "is_quantized", len(self.scale) > 0)
+        self.is_quantized = len(self.scale) > 0
+        self._key = (self.dtype, self.axis, self.block, self.scale.tobytes(), self.zero_point.tobytes())
 
     def __eq__(self, other: object) -> bool:
         """Whether the same codes mean the same real values."""
@@ -44,6 +43,10 @@ class Encoding:
 
     def __hash__(self) -> int:
         return hash(self._key)
+
+    @property
+    def has_zero_point(self) -> bool:
+        return bool(np.count_nonzero(self.zero_point))
 
     @property
     def label(self) -> str:
@@ -97,6 +100,7 @@ FLOAT32 = plain(DType.FLOAT32)
 FLOAT16 = plain(DType.FLOAT16)
 
 
+@cache
 def code_range(dtype: DType) -> tuple[int, int]:
     if dtype.name.startswith("U"):
         return 0, 2**dtype.bits - 1

@@ -1,6 +1,6 @@
 """Float constants as operators see them, through whatever unpacks or fake-quantizes them on the way."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from quantscope.quant.numerics.encoded import rounded
@@ -14,26 +14,35 @@ from quantscope.schema.model import Model, Operator, Tensor
 _SEEN_THROUGH = ("DEQUANTIZE", "QUANTIZE", "FAKE_QUANT", "DENSIFY")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Constant:
     stored: Tensor  # what the file holds
     read: Tensor  # the float32 tensor that operators read; often the same one
     through: tuple[Operator, ...]  # the operators between the two
     is_output: bool
     new_values: Tensor | None = None  # after equalization
+    uses: list[tuple[Operator, int]] = field(
+        init=False
+    )  # each operator and input slot that reads it, in order
+
+    def __post_init__(self) -> None:
+        read = self.read
+        self.uses = [(op, slot) for op in read.consumers for slot, t in enumerate(op.inputs) if t is read]
 
     @cached_property
     def trained_grids(self) -> list[Encoding]:
         """The grids that quantization-aware training put it on."""
         return [grid for operator in self.through if (grid := _grid(operator))]
 
-    @cached_property
+    @property
     def values(self) -> Tensor:
         """A tensor with data whose real values are those that operators get."""
-        if self.new_values:
-            return self.new_values
+        return self.new_values or (self._unpacked if self.through else self.stored)
+
+    @cached_property
+    def _unpacked(self) -> Tensor:
         values = self.stored
-        if values.sparsity and self.through and (dense := dense_values(values)) is not None:
+        if values.sparsity and (dense := dense_values(values)) is not None:
             values = float_constant(values.name, dense)
         for grid in self.trained_grids:
             values = rounded(values, grid)
@@ -42,14 +51,6 @@ class Constant:
     @property
     def stored_bytes(self) -> int:
         return (self.stored.data.nbytes if self.stored.data else 0) + index_bytes(self.stored)
-
-    @cached_property
-    def uses(self) -> list[tuple[Operator, int]]:
-        """Each operator and input slot that reads it, in execution order."""
-        read = self.read
-        return [
-            (op, slot) for op in read.consumers for slot, tensor in enumerate(op.inputs) if tensor is read
-        ]
 
 
 def find_constants(model: Model) -> dict[Tensor, Constant]:

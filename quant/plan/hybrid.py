@@ -30,8 +30,8 @@ def plan_kernel(draft: Draft, operator: Operator) -> None:
     reads = {slot: encoding for slot in slots if (encoding := _planned(draft, operator, slot))}
     if not reads:
         return
-    facts = facts_of(operator)
-    if why_not := direct_objection(draft, operator, reads):
+    facts, use = facts_of(operator), _use(draft, operator, reads)
+    if why_not := _direct_objection(draft, use, reads):
         earlier = draft.operators.get(operator)
         why_not = earlier.reason if earlier else why_not
         draft.operators[operator] = OperatorDecision(f"behind DEQUANTIZE: {why_not}", "float")
@@ -44,7 +44,7 @@ def plan_kernel(draft: Draft, operator: Operator) -> None:
     else:
         has_flag = facts.hybrid is not None and not facts.hybrid.per_channel
         options = {_ASYMMETRIC: _is_updated(draft)} if has_flag else {}
-        version = operator_version(_use(draft, operator, reads))
+        version = operator_version(use)
         reason = f"hybrid: float activations, {next(iter(reads.values())).label} weights"
         draft.operators[operator] = OperatorDecision(reason, "hybrid", reads, version, options)
         _unpack_bias(draft, operator)
@@ -59,6 +59,11 @@ def _unpack_bias(draft: Draft, operator: Operator) -> None:
 
 def direct_objection(draft: Draft, operator: Operator, reads: Mapping[int, Encoding]) -> str | None:
     """Why the operator cannot read weights in these encodings as they are stored."""
+    return _direct_objection(draft, _use(draft, operator, reads), reads)
+
+
+def _direct_objection(draft: Draft, use: Use, reads: Mapping[int, Encoding]) -> str | None:
+    operator = use.operator
     facts, mode, name = facts_of(operator), draft.recipe.mode, text.elided(operator.label)
     slots = [slot for slot in weight_slots(draft, operator) if operator.input(slot)]
     if not reads.keys() <= set(slots):
@@ -70,7 +75,8 @@ def direct_objection(draft: Draft, operator: Operator, reads: Mapping[int, Encod
     if any(encoding.dtype is DType.UINT8 for encoding in reads.values()):
         return "hybrid kernels take only signed weights"
     if floats := [slot for slot in slots if slot not in reads]:
-        return f"a hybrid {name} needs all of its weights quantized, and its {input_name(operator, floats[0])} is not"
+        left = input_name(operator, floats[0])
+        return f"a hybrid {name} needs all of its weights quantized, and its {left} is not"
     if facts.is_lookup:
         return _lookup_objection(draft, operator, *next(iter(reads.items())))
     if operator.kind == "CUSTOM":
@@ -86,7 +92,6 @@ def direct_objection(draft: Draft, operator: Operator, reads: Mapping[int, Encod
         return f"a hybrid {name} needs all of its weights in one type"
     if (bias := bias_of(operator)) and not bias.data and bias not in draft.constants:
         return "its bias is computed at run time"
-    use = _use(draft, operator, reads)
     if use.activation is not DType.FLOAT32 or use.result is not DType.FLOAT32:
         return "its activations are not float32"
     return draft.objection(use)

@@ -16,7 +16,8 @@ Kernel = Literal["unchanged", "float", "hybrid", "int8", "int16", "bypassed"]
 MISSING_ANNOTATION = "Missing"  # starts the annotation of a tensor that needs one
 
 
-@dataclass(frozen=True, slots=True)
+# A decision is replaced, never changed. Freezing them would make each four times as slow to build.
+@dataclass(slots=True)
 class TensorDecision:
     reason: str
     encoding: Encoding | None = None  # how it is stored or produced; None leaves it as it is
@@ -31,7 +32,7 @@ class TensorDecision:
     annotation: str | None = None  # which training-time annotation gave it its width and range
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class OperatorDecision:
     reason: str
     kernel: Kernel = "unchanged"

@@ -130,7 +130,7 @@ def _obstacle(draft: Draft, wish: _Wish) -> str | None:
         if operator.kind == "CUSTOM" and slot not in weight_slots(draft, operator):
             name = text.elided(operator.label)
             return f"the custom operator {name} reads it (--custom-op {name}={slot} marks it as a weight)"
-        if slot == facts_of(operator).bias and Use.of(operator).is_hybrid:
+        if slot == facts_of(operator).bias and _was_hybrid(operator):
             return HYBRID_BIAS
     if not wish.is_ruled:
         if not wish.is_weight:
@@ -140,6 +140,10 @@ def _obstacle(draft: Draft, wish: _Wish) -> str | None:
         if draft.recipe.mode not in INTEGER_MODES and (reason := storage.below_threshold(draft, constant)):
             return reason
     return storage.form_obstacle(constant, DType[wish.type.upper()])
+
+
+def _was_hybrid(operator: Operator) -> bool:
+    return any(tensor and tensor.quantization for tensor in operator.inputs) and Use.of(operator).is_hybrid
 
 
 def _leave(draft: Draft, wish: _Wish, reason: str) -> None:

@@ -90,7 +90,7 @@ FAULTS = Hazards(
         "ADD FULLY_CONNECTED DEQUANTIZE",
         "int16 with a zero point",
         lambda use: any(
-            e and e.dtype is DType.INT16 and e.zero_point.any() for e in (*use.inputs, *use.outputs)
+            e and e.dtype is DType.INT16 and e.has_zero_point for e in (*use.inputs, *use.outputs)
         ),
         but(micro),
     ),
@@ -106,7 +106,7 @@ FAULTS = Hazards(
         "FULLY_CONNECTED",
         "uint8 weights with a zero point and float input",
         lambda use: (
-            use.is_hybrid and use.weight and use.weight.dtype is DType.UINT8 and use.weight.zero_point.any()
+            use.is_hybrid and use.weight and use.weight.dtype is DType.UINT8 and use.weight.has_zero_point
         ),
         litert,
         doubted=everywhere,

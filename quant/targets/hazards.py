@@ -156,7 +156,7 @@ _HAZARDS = Hazards(
         "FULLY_CONNECTED",
         "hybrid weights with a zero point",
         lambda use: (
-            use.is_hybrid and _weights_are(use, DType.INT8) and use.weight and use.weight.zero_point.any()
+            use.is_hybrid and _weights_are(use, DType.INT8) and use.weight and use.weight.has_zero_point
         ),
         refused=litert,
         wrong=tflite,
