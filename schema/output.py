@@ -55,6 +55,9 @@ def write_pieces(
     size = sum(piece.nbytes for piece in pieces)
     mark = b""
     one_at_a_time = threading.Lock()
+    # glibc keeps freed memory up to twice the largest block that it has seen. Without this it would give
+    # each batch's memory back to the system, and fault it in again for the next.
+    bytes(8 * _BATCH_BYTES)
 
     def write_batch(batch: tuple[int, list[_Span]]) -> int:
         nonlocal mark

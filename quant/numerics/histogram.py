@@ -1,6 +1,7 @@
 """Counts of values in equal bins."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -22,7 +23,7 @@ class Histogram:
 
     @classmethod
     def empty(cls, low: float, high: float, bins: int = BINS) -> "Histogram":
-        return cls(float(low), float(high), np.zeros(bins, np.int64))
+        return cls(float(low), float(high), _no_counts(bins))
 
     @classmethod
     def of(cls, values: Array, bins: int = BINS) -> "Histogram":
@@ -59,13 +60,10 @@ class Histogram:
         if not (finite := np.isfinite(values)).all():
             nan, infinite = int(np.isnan(values).sum()), int(np.isinf(values).sum())
             values = values[finite]
-        return replace(
-            self,
-            counts=self.counts + np.bincount(self._bins(values), minlength=len(self.counts)),
-            zeros=self.zeros + int(np.count_nonzero(values == 0)),
-            nan=self.nan + nan,
-            infinite=self.infinite + infinite,
-        )
+        counts = np.bincount(self._bins(values), minlength=len(self.counts))
+        counts += self.counts
+        zeros = self.zeros + int(np.count_nonzero(values == 0))
+        return Histogram(self.low, self.high, counts, zeros, self.nan + nan, self.infinite + infinite)
 
     def coarser(self, bins: int) -> "Histogram":
         """`bins` must divide the present number."""
@@ -78,3 +76,11 @@ class Histogram:
         places /= self.width
         bins: Array = places.clip(0, len(self.counts) - 1, out=places).astype(np.intp)
         return bins
+
+
+@cache
+def _no_counts(bins: int) -> Array:
+    """Shared, since calibration sends the child an empty histogram for every activation."""
+    counts = np.zeros(bins, np.int64)
+    counts.flags.writeable = False
+    return counts
