@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from quantscope.quant.numerics.ranges import METHOD_LABELS, METHODS
-from quantscope.quant.recipe.recipe import CHOICES, INTEGER_MODES, Recipe
+from quantscope.quant.recipe.recipe import CHOICES, INTEGER_MODES, ROUNDINGS_WITH_DATA, Recipe
 from quantscope.schema.model import Model
 
 
@@ -55,7 +55,12 @@ OPTIONS = {
     "rounding": Option(
         "Rounding",
         "Compensated rounding uses calibration samples to make a layer's rounding errors cancel.",
-        {"auto": "Automatic", "nearest": "Nearest", "compensated": "Compensated"},
+        {
+            "auto": "Automatic",
+            "nearest": "Nearest",
+            "compensated": "Compensated",
+            "refitted": "Compensated and refitted",
+        },
     ),
     "block_size": Option(
         "Block size",
@@ -105,7 +110,7 @@ def option_obstacle(name: str, model: Model, recipe: Recipe, has_samples: bool) 
 def choice_obstacle(name: str, value: object, recipe: Recipe, has_samples: bool) -> str | None:
     if (name, value) == ("weight_type", "uint8") and recipe.mode != "weight-only":
         return "uint8 weights run only behind DEQUANTIZE, in the weights-only mode."
-    if (name, value) == ("rounding", "compensated") and not has_samples:
+    if name == "rounding" and value in ROUNDINGS_WITH_DATA and not has_samples:
         return _NEEDS_SAMPLES
     if name == "io_type" and value not in _io_types(recipe.mode):
         return f"In the {recipe.mode} mode, inputs and outputs are {' or '.join(_io_types(recipe.mode))}."

@@ -74,9 +74,9 @@ def quantize_model(
     """Without `output` it is a dry run."""
     preview = make_preview(statistics, recipe, progress, calibration)
     samples = calibration.for_checking if calibration else None
-    done = output and export(
-        preview, output, force=force, verified=verified, samples=samples, progress=progress
-    )
+    done = None
+    if output:
+        done = export(preview, output, force=force, verified=verified, samples=samples, progress=progress)
     notes, warnings = (calibration.notes, calibration.warnings) if calibration else ((), ())
     warnings = (*statistics.model.warnings, *warnings, *(done or preview).warnings)
     return Outcome(preview, done, notes + preview.notes, warnings)

@@ -49,8 +49,7 @@ def make_preview(
     calibration: Calibration | None = None,
 ) -> Preview:
     """Raises QuantscopeError if the recipe does not fit the model, or the model cannot be written."""
-    settled, notes, warnings = _settled(statistics, recipe, calibration, progress)
-    plan = make_plan(statistics, settled, progress, calibration)
+    plan, notes, warnings = _planned(statistics, recipe, calibration, progress)
     result = rewrite(plan, statistics, progress)
     progress.check()
     pieces = lay_out(result.model)
@@ -68,12 +67,15 @@ def make_preview(
     return Preview(recipe, plan, result, pieces, before, after, runtime, warnings, findings, notes)
 
 
-def _settled(
+def _planned(
     statistics: Statistics, recipe: Recipe, calibration: Calibration | None, progress: Progress
-) -> tuple[Recipe, tuple[str, ...], tuple[str, ...]]:
-    """The recipe with what `auto` chose, and the notes and warnings about that."""
+) -> tuple[Plan, tuple[str, ...], tuple[str, ...]]:
+    """The plan, and the notes and warnings about what `auto` chose."""
     if calibration is None:
-        return recipe, (), ()
-    from quantscope.quant.tuning.automatic import settle  # runs without data start sooner
+        return make_plan(statistics, recipe, progress), (), ()
+    # Runs without data start sooner for not importing these.
+    from quantscope.quant.tuning.automatic import settle
+    from quantscope.quant.tuning.refit import refitted_plan
 
-    return settle(statistics, recipe, calibration, progress)
+    settled, notes, warnings = settle(statistics, recipe, calibration, progress)
+    return refitted_plan(statistics, settled, progress, calibration), notes, warnings

@@ -82,7 +82,7 @@ class Layer:
             sides = zip(values.shape[1:3], self.stride, spans, strict=True)
             totals = [max(0, (-(-size // step) - 1) * step + span - size) for size, step, span in sides]
             values = np.pad(values, [(0, 0), *((total // 2, total - total // 2) for total in totals), (0, 0)])
-        windows = sliding_window_view(values, spans, axis=(1, 2))  # type: ignore[call-overload]
+        windows = sliding_window_view(values, spans, axis=(1, 2))
         windows = windows[
             :, :: self.stride[0], :: self.stride[1], :, :: self.dilation[0], :: self.dilation[1]
         ]

@@ -21,7 +21,9 @@ _BUDGET_BYTES = 2**28
 _ROWS_A_BATCH = 64
 
 
-class _Sums:
+class Sums:
+    """Moments in the making."""
+
     def __init__(self, band: int) -> None:
         self._band = band
         self._waiting: list[Array] = []
@@ -69,7 +71,7 @@ def measure_moments(runnable: Runnable, samples: Samples, layers: Sequence[Layer
     band = _WIDEST_BAND
     while band > _NARROWEST_BAND and _bytes(layers, band) > _BUDGET_BYTES:
         band //= 2
-    sums = {layer: _Sums(band) for layer in layers}
+    sums = {layer: Sums(band) for layer in layers}
     readers, watched = defaultdict(list), defaultdict(list)
     for layer in sums:
         readers[layer.source].append(layer)

@@ -13,7 +13,7 @@ from quantscope.schema.model import Model
 
 _CHOICE_HELP = {
     "mode": "what to quantize (default: dynamic; weight-only for a frozen graph)",
-    "hybrid_scheme": "updated: per-channel convolutions, asymmetric inputs; previous: per-tensor, for old runtimes",
+    "hybrid_scheme": "updated has per-channel convolutions; previous is per-tensor, for old runtimes",
     "weight_type": "uint8 is for the weight-only mode",
     "weight_range": "auto measures when there is data, and is minmax without",
     "activation_range": "for the integer modes",

@@ -8,7 +8,7 @@ from quantscope.quant.plan import storage
 from quantscope.quant.plan.constants import Constant
 from quantscope.quant.plan.draft import Draft
 from quantscope.quant.plan.plan import OperatorDecision, TensorDecision
-from quantscope.quant.recipe.recipe import Recipe, RecipeError
+from quantscope.quant.recipe.recipe import ROUNDINGS_WITH_DATA, Recipe, RecipeError
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Operator
 
@@ -46,7 +46,9 @@ def _check_recipe(draft: Draft) -> None:
     idle = {
         "a target": recipe.target != Recipe().target,
         "stripping names": recipe.strip_names,
-        "compensated rounding": "compensated" in (recipe.rounding, *(r.rounding for r in recipe.tensors)),
+        "compensated rounding": bool(
+            {recipe.rounding, *(r.rounding for r in recipe.tensors)} & {*ROUNDINGS_WITH_DATA}
+        ),
         "more than one scale for a tensor": any(
             r.granularity not in (None, "tensor") for r in recipe.tensors
         ),

@@ -49,7 +49,7 @@ def compare(
     `tensor_map` leads from the original's tensors to the other model's, where they are known.
     """
     notes, warnings = (list(samples.notes), list(samples.warnings))
-    with _placing(worker.progress) as place:
+    with placing(worker.progress) as place:
         pair = pair_models(place(original), place(quantized), warnings)
         samples = fit_samples(samples, pair.original, worker)
         classifiers = [
@@ -90,7 +90,7 @@ def compare(
 
 
 @contextmanager
-def _placing(progress: Progress) -> Iterator[Callable[[Model], Runnable]]:
+def placing(progress: Progress) -> Iterator[Callable[[Model], Runnable]]:
     """Makes models runnable: those built in memory go as bytes while they are small, and then as files."""
     with ExitStack() as stack:
         room, folder = _BYTES_IN_MEMORY, None

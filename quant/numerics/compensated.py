@@ -37,9 +37,11 @@ class Moments:
 
     def output_variance(self, weights: Array) -> Array:
         """Of each row's product with the inputs."""
-        return np.sum(
-            [((weights[:, :, s] @ band) * weights[:, :, s]).sum(axis=2) for s, band in self.spans()], axis=0
-        )
+        parts = [
+            ((weights[:, :, span] @ band) * weights[:, :, span]).sum(axis=2) for span, band in self.spans()
+        ]
+        variance: Array = np.sum(parts, axis=0)
+        return variance
 
     def about_zero(self) -> Moments:
         """For a layer without a bias to take up the mean error."""

@@ -33,6 +33,8 @@ class Format:
             return Encoding(self.dtype, *self._nudged(lows, highs), axis, block, codes)
         top = np.float32(self.highest)
         reach = np.maximum(np.abs(lows), np.abs(highs))
+        scale: Array
+        multiplier: Array
         if block:  # block scales are stored as float16, and a zero among them fails to load
             scale = (reach / top).clip(2.0**-24, FLOAT16_LARGEST).astype(np.float16).astype(np.float32)
             multiplier = 1 / scale

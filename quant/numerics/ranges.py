@@ -24,7 +24,7 @@ def percentile(histogram: Histogram, number_format: Format) -> Range:
     if number_format.symmetric:
         reach = np.maximum(np.abs(edges[:-1]), np.abs(edges[1:]))
         outermost_first = np.argsort(-reach, kind="stable")
-        kept = np.searchsorted(np.cumsum(counts[outermost_first]), spare, side="right")
+        kept = int(np.searchsorted(np.cumsum(counts[outermost_first]), spare, side="right"))
         return _within(histogram, reach[outermost_first[min(kept, len(counts) - 1)]])
     first, last = (
         np.searchsorted(np.cumsum(c)[:-1], spare / 2, side="right") for c in (counts, counts[::-1])

@@ -21,6 +21,7 @@ def dense_values(tensor: Tensor) -> Array | None:
     # Walk down the levels. `places` has, for each level so far, each node's coordinate on that level.
     places: list[Array] = []
     nodes = 1
+    children: Array
     try:
         for dimension in sparsity.dimensions:
             if (

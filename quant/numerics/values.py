@@ -1,6 +1,6 @@
 """A constant tensor's real values, whatever type it is stored in."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -31,7 +31,7 @@ def real_tiles(
         yield tile, _real_values(tensor, encoding, tile.start, tile.stop).reshape(tile.shape)
 
 
-def values_key(tensor: Tensor) -> Hashable:
+def values_key(tensor: Tensor) -> tuple[object, ...]:
     """Equal for tensors that hold the same flat real values because they share a buffer."""
     return tensor.data, tensor.dtype, tensor.stored_size, tensor.quantization if tensor.is_quantized else None
 

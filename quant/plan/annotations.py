@@ -165,7 +165,8 @@ def _resolve(found: Annotations, tensor: Tensor, earlier: Mark, later: Mark) -> 
     if earlier.width != later.width:
         found.messages.append(
             f'"{text.elided(tensor.label)}" is {earlier.width}-bit for {earlier.source.label} and '
-            f"{later.width}-bit for {later.source.label}. It is {earlier.width}-bit, and is requantized for the other."
+            f"{later.width}-bit for {later.source.label}. It is {earlier.width}-bit, and is "
+            "requantized for the other."
         )
     if not earlier.is_upstream:
         return earlier

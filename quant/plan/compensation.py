@@ -28,7 +28,9 @@ def compensate_weights(draft: Draft) -> None:
             continue
         codes, mean_errors = readers.rounded(encoding)
         reason = f"{decision.reason}; compensated rounding"
-        draft.tensors[constant.stored] = replace(decision, reason=reason, rounding="compensated", codes=codes)
+        draft.tensors[constant.stored] = replace(
+            decision, reason=reason, rounding=draft.rounding(constant), codes=codes
+        )
         for operator in constant.read.consumers:
             if operator in mean_errors:
                 _correct_bias(draft, operator, mean_errors[operator])

@@ -1,6 +1,8 @@
 """Float constants as operators see them, through whatever unpacks or fake-quantizes them on the way."""
 
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 from quantscope.quant.numerics.encoded import rounded
@@ -8,10 +10,12 @@ from quantscope.quant.numerics.encoding import Encoding, stored_encoding
 from quantscope.quant.numerics.fake_quant import fake_quant_encoding
 from quantscope.quant.numerics.sparse import dense_values, index_bytes
 from quantscope.quant.numerics.values import float_constant
+from quantscope.quant.statistics import Statistics
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Model, Operator, Tensor
 
 _SEEN_THROUGH = ("DEQUANTIZE", "QUANTIZE", "FAKE_QUANT", "DENSIFY")
+_Use = tuple[Operator, int]
 
 
 @dataclass(eq=False)
@@ -20,14 +24,8 @@ class Constant:
     read: Tensor  # the float32 tensor that operators read; often the same one
     through: tuple[Operator, ...]  # the operators between the two
     is_output: bool
-    new_values: Tensor | None = None  # after equalization
-    uses: list[tuple[Operator, int]] = field(
-        init=False
-    )  # each operator and input slot that reads it, in order
-
-    def __post_init__(self) -> None:
-        read = self.read
-        self.uses = [(op, slot) for op in read.consumers for slot, t in enumerate(op.inputs) if t is read]
+    uses: Sequence[_Use] = ()  # each operator and input slot that reads it, in execution order
+    new_values: Tensor | None = None  # after equalization or refitting
 
     @cached_property
     def trained_grids(self) -> list[Encoding]:
@@ -53,13 +51,22 @@ class Constant:
         return (self.stored.data.nbytes if self.stored.data else 0) + index_bytes(self.stored)
 
 
-def find_constants(model: Model) -> dict[Tensor, Constant]:
+def constants_of(statistics: Statistics) -> dict[Tensor, Constant]:
     """By the tensor that operators read."""
+    return statistics.remember(Constant, lambda: _find(statistics.model))
+
+
+def _find(model: Model) -> dict[Tensor, Constant]:
     found = {}
     for subgraph in model.subgraphs:
         outputs = set(subgraph.outputs)
+        uses = defaultdict(list)
+        for operator in subgraph.operators:
+            for slot, read in enumerate(operator.inputs):
+                uses[read].append((operator, slot))
         for tensor in subgraph.tensors:
             if tensor.consumers and tensor.stored_size and (constant := _follow(tensor, outputs)):
+                constant.uses = uses[constant.read]
                 found[constant.read] = constant
     return found
 

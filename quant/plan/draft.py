@@ -13,11 +13,11 @@ from quantscope.quant.numerics.encoding import Encoding, stored_encoding
 from quantscope.quant.numerics.histogram import Histogram
 from quantscope.quant.operators.use import Use
 from quantscope.quant.plan.annotations import propagate_annotations
-from quantscope.quant.plan.constants import Constant, find_constants
+from quantscope.quant.plan.constants import Constant, constants_of
 from quantscope.quant.plan.plan import OperatorDecision, Plan, TensorDecision
 from quantscope.quant.progress import Progress
 from quantscope.quant.recipe.matching import match_rules
-from quantscope.quant.recipe.recipe import Recipe, TensorRule
+from quantscope.quant.recipe.recipe import ROUNDINGS_WITH_DATA, Recipe, TensorRule
 from quantscope.quant.statistics import Statistics
 from quantscope.quant.targets.hazards import objection
 from quantscope.quant.targets.target import parse_target
@@ -49,7 +49,7 @@ class Draft:
         self.model = self.statistics.model
         self.target = parse_target(self.recipe.target)
         self.rules = match_rules(self.model, self.recipe)
-        self.constants = self.statistics.remember(find_constants, lambda: find_constants(self.model))
+        self.constants = constants_of(self.statistics)
         self.annotations = self.statistics.remember(
             propagate_annotations, lambda: propagate_annotations(self.model)
         )
@@ -79,8 +79,11 @@ class Draft:
     def constant_rule(self, constant: Constant) -> TensorRule:
         return self.rules.tensors.get(constant.stored) or self.rule(constant.read)
 
+    def rounding(self, constant: Constant) -> str:
+        return self.constant_rule(constant).rounding or self.recipe.rounding
+
     def is_compensated(self, constant: Constant) -> bool:
-        return (self.constant_rule(constant).rounding or self.recipe.rounding) == "compensated"
+        return self.rounding(constant) in ROUNDINGS_WITH_DATA
 
     def twins(self, constant: Constant) -> list[Constant]:
         """The constants with the same buffer and shape, itself among them."""

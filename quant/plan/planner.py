@@ -11,6 +11,7 @@ from quantscope.quant import text
 from quantscope.quant.graphdef.planner import ONLY_WEIGHT_ONLY, plan_frozen_graph
 from quantscope.quant.plan.annotations import needs_own_range
 from quantscope.quant.plan.compensation import compensate_weights
+from quantscope.quant.plan.constants import Constant
 from quantscope.quant.plan.draft import Draft
 from quantscope.quant.plan.equalization import equalize, store_equalized
 from quantscope.quant.plan.integer.planner import plan_integer_mode
@@ -21,7 +22,7 @@ from quantscope.quant.recipe.recipe import INTEGER_MODES, Recipe, RecipeError, t
 from quantscope.quant.statistics import Statistics
 from quantscope.quant.summary.cost import stored_constant
 from quantscope.schema.dtypes import DType
-from quantscope.schema.model import Model, Operator
+from quantscope.schema.model import Model, Operator, Tensor
 
 if TYPE_CHECKING:
     from quantscope.quant.calibrate.calibration import Calibration
@@ -51,6 +52,7 @@ def make_plan(
     recipe: Recipe,
     progress: Progress = SILENT,
     calibration: Calibration | None = None,
+    refitted: dict[Tensor, Constant] | None = None,
 ) -> Plan:
     """Raises RecipeError if the recipe does not fit the model."""
     model = statistics.model
@@ -59,6 +61,8 @@ def make_plan(
     if recipe.weight_type == "uint8" and recipe.mode not in ("weight-only", "float16"):
         raise RecipeError("uint8 weights run only behind DEQUANTIZE. Use them with the weight-only mode.")
     draft = Draft(statistics, recipe, progress, calibration)
+    if refitted:
+        draft.constants = draft.constants | refitted
     if recipe.equalize and recipe.mode in INTEGER_MODES:
         equalize(draft)
     PLANNERS[model.format, recipe.mode](draft)

@@ -134,9 +134,8 @@ def _obstacle(draft: Draft, wish: _Wish) -> str | None:
             return HYBRID_BIAS
     if not wish.is_ruled:
         if not wish.is_weight:
-            operator, slot = constant.uses[0] if constant.uses else (None, 0)
-            role = f"the {input_name(operator, slot)} of {operator.label}" if operator else "an output"
-            return f"{role.replace('the input ', 'input ')}, not a weight"
+            roles = [f"{input_name(op, slot)} of {text.elided(op.label)}" for op, slot in constant.uses[:1]]
+            return f"{roles[0] if roles else 'an output'}, not a weight"
         if draft.recipe.mode not in INTEGER_MODES and (reason := storage.below_threshold(draft, constant)):
             return reason
     return storage.form_obstacle(constant, DType[wish.type.upper()])

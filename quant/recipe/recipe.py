@@ -12,7 +12,8 @@ from quantscope.schema.model import Model, Operator, Tensor
 INTEGER_MODES = ("int8", "int16x8")
 MODES = ("dynamic", "weight-only", "float16", *INTEGER_MODES)
 RANGE_METHODS = ("auto", "minmax", "percentile", "mse", "entropy")
-ROUNDINGS = ("auto", "nearest", "compensated")
+ROUNDINGS_WITH_DATA = ("compensated", "refitted")
+ROUNDINGS = ("auto", "nearest", *ROUNDINGS_WITH_DATA)
 # The first of each is the default.
 CHOICES: dict[str, tuple[str, ...]] = {
     "mode": MODES,

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from quantscope.quant.channel_gains import METADATA_NAME, gains_metadata, read_gains
 from quantscope.quant.plan.plan import Plan
 from quantscope.quant.progress import SILENT, Progress
@@ -47,7 +49,7 @@ def rewrite(plan: Plan, statistics: Statistics, progress: Progress = SILENT) -> 
     new.metadata, warnings = updated_metadata(old, new, operators)
     earlier = read_gains(old)
     gains = {
-        tensors[t]: earlier.get(t, 1) * plan.gains.get(t, 1)
+        tensors[t]: np.multiply(earlier.get(t, 1), plan.gains.get(t, 1))
         for t in {**earlier, **plan.gains}
         if t in tensors
     }

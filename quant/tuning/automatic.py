@@ -49,6 +49,14 @@ def plain_recipe(recipe: Recipe) -> Recipe:
     return replace(recipe, **changes)
 
 
+def has_int4(recipe: Recipe) -> bool:
+    return "int4" in (
+        recipe.weight_type,
+        *(r.type for r in recipe.tensors),
+        *(r.precision for r in recipe.operators),
+    )
+
+
 def open_choices(recipe: Recipe) -> list[str]:
     names = (
         []
@@ -84,7 +92,7 @@ def settle(
     return calibration.remember((Settled, recipe), measure)
 
 
-def choose(trials: Trials, recipe: Recipe, set_aside: Spool) -> Settled:
+def choose(trials: Trials, recipe: Recipe, set_aside: Spool, may_refit: bool = True) -> Settled:
     """The last word is with `set_aside`: nothing is chosen that does not beat plain min-max there."""
     assert trials.calibration is not None
     # A dozen samples rank close rivals by luck. Fitting samples flatter all of them about equally.
@@ -106,6 +114,13 @@ def choose(trials: Trials, recipe: Recipe, set_aside: Spool) -> Settled:
         best, warnings = _rescue(trials, judging, best)
     if warnings:  # what suited a ruined model may not suit the mended one
         best = improved(replace(recipe, tensors=best.recipe.tensors, operators=best.recipe.operators), best)
+    # Refitting is slow. It gained about a decibel at four bits on every network tried, and nothing at eight.
+    if may_refit and "rounding" in names and best.recipe.rounding == "compensated" and has_int4(best.recipe):
+        trial = next(
+            trials.run_each(judging, [replace(best.recipe, rounding="refitted")], "Refitting layers")
+        )
+        if trial and trial.score.loss < best.score.loss and trial.score.sqnr_db > best.score.sqnr_db:
+            best = trial
     note = (
         f"auto chose {_described(best.recipe, names)}: {text.decibels(best.score.sqnr_db)} against "
         f"{text.decibels(plain.score.sqnr_db)} for min-max and nearest, on "

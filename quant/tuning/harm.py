@@ -138,7 +138,7 @@ def _weight_cause(
 
 
 def _rounded(rounding: str | None) -> str:
-    return "with compensation" if rounding == "compensated" else "to nearest"
+    return "with compensation" if rounding else "to nearest"
 
 
 def _activation_cause(
@@ -181,7 +181,7 @@ def _activation_cause(
                 f"a typical value of {name} is {text.number(steps)} steps, too few for what follows",
             )
         if (noise := float(clipping + rounding) / signal) > worst[0]:
-            worst = (noise, *found, tensor)
+            worst = (noise, found[0], found[1], tensor)
     return worst[1:]
 
 
@@ -204,7 +204,7 @@ def _ideas(plan: Plan, calibration: Calibration | None, harm: Harm) -> Iterator[
     if harm.tensor and harm.tensor in layer.weights:
         if harm.cause == "an outlier channel":
             yield "Give each channel its own scale", for_weights(granularity="channel")
-        if calibration and plan.of_tensor(harm.tensor).rounding != "compensated":
+        if calibration and not plan.of_tensor(harm.tensor).rounding:
             yield "Round with compensation", for_weights(rounding="compensated")
         if wider := _WIDER.get(plan.dtype_of(harm.tensor)):
             yield f"Store its weights as {wider}", for_weights(type=wider)

@@ -94,6 +94,8 @@ def alone(plan: Plan, layer: Layer | None, *, weights: bool = True, activations:
         if decision.is_weight
     }
     recipe = replace(plan.recipe, integer_only=False, io_type="float32")
+    if recipe.rounding == "refitted":  # alone, a layer has no earlier error to make up for
+        recipe = replace(recipe, rounding="compensated")
     if recipe.mode not in INTEGER_MODES:
         is_hybrid = recipe.mode == "dynamic" and not activations
         return with_rules(plan.model, replace(recipe, mode="weight-only") if is_hybrid else recipe, types)

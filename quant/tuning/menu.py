@@ -1,7 +1,7 @@
 """Each layer's possible precisions with their measured size and noise, and the best mix for a budget."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from quantscope.quant.tuning.layers import Layer, alone, find_layers, with_rules
 from quantscope.quant.tuning.scoring import Exam
 from quantscope.quant.tuning.trials import Trials
 from quantscope.schema.dtypes import DType
-from quantscope.schema.model import Model
+from quantscope.schema.model import Model, Operator, Tensor
 
 _BUCKETS = 4096
 _CONVERSION_BYTES = 300  # roughly, a QUANTIZE and a DEQUANTIZE with their tensors
@@ -142,7 +142,8 @@ def _float_offers(base: Recipe, layer: Layer, least_integer_loss: float) -> list
 
 def _applied(model: Model, recipe: Recipe, choice: dict[Layer, Precision], is_brief: bool) -> Recipe:
     """`is_brief` leaves out the rules that only repeat the recipe's own weight type."""
-    tensors, operators = {}, {}
+    tensors: dict[Tensor, Mapping[str, object]] = {}
+    operators: dict[Operator, str] = {}
     for layer, (weights, granularity, activations) in choice.items():
         says_nothing = is_brief and weights == recipe.weight_type
         changes = {"type": None if says_nothing else weights} | (

@@ -13,7 +13,7 @@ from quantscope.quant.recipe.recipe import INTEGER_MODES, MODES, Recipe
 from quantscope.quant.samples.sample import Samples
 from quantscope.quant.statistics import Statistics
 from quantscope.quant.targets.target import parse_target
-from quantscope.quant.tuning.automatic import choose, open_choices, plain_recipe
+from quantscope.quant.tuning.automatic import choose, has_int4, open_choices, plain_recipe
 from quantscope.quant.tuning.goal import Goal
 from quantscope.quant.tuning.menu import Menu, measure_menu
 from quantscope.quant.tuning.result import Point, Tuning
@@ -96,7 +96,9 @@ class _Search:
         trials, needs_many = self._trials, self._goal.max_accuracy_drop is not None
         self._exam = trials.exam(self._samples, _SAMPLES_FOR_ACCURACY if needs_many else _SAMPLES_A_POINT)
         short = trials.layer_exam(self._samples, _SAMPLES_A_LAYER)
-        base = replace(base, weight_type="int8", block_size=None)
+        refits = base.rounding in ("auto", "refitted")
+        rounding = "compensated" if base.rounding == "refitted" else base.rounding
+        base = replace(base, weight_type="int8", block_size=None, rounding=rounding)
         # A base that does not fit the model is an error, not a point that failed.
         trials.run(self._exam, plain_recipe(replace(base, mode=self._modes[0])))
         # int16x8 is slow to run, and no smaller than int8.
@@ -112,10 +114,24 @@ class _Search:
                 continue
             start = replace(base, mode=mode, min_elements=base.min_elements or 0, weight_type="int4")
             if open_choices(start):
-                settled = choose(trials, start, judging)
+                settled = choose(trials, start, judging, may_refit=False)
                 start = settled.recipe
                 self.tuning.warnings += settled.warnings
             self._search(measure_menu(trials, short, replace(start, weight_type="int8")))
+        if refits:
+            self._refit_the_best()
+
+    def _refit_the_best(self) -> None:
+        """Too slow for every point. Under a quality limit, it may let the next smaller file pass."""
+        self.conclude(None)
+        best = self.tuning.best
+        smaller = [
+            p for p in self.tuning.points if best and p.trial.size < best.trial.size and not p.is_reference
+        ]
+        if self.tuning.is_met and self._goal.max_size is None:
+            best = max(smaller, key=lambda point: point.trial.size, default=None)
+        if best and best.trial.recipe.rounding == "compensated" and has_int4(best.trial.recipe):
+            self._run([replace(best.trial.recipe, rounding="refitted")])
 
     def _hybrid_is_noisy(self) -> bool:
         """Otherwise weight-only, which is slower to run, has nothing to add to the dynamic mode's search."""

@@ -16,7 +16,6 @@ from quantscope.quant.measure.entries import Runnable, entry_points
 from quantscope.quant.measure.fitting import fit_samples
 from quantscope.quant.measure.worker import RuntimeFailure, Worker
 from quantscope.quant.plan.plan import Plan
-from quantscope.quant.plan.planner import make_plan
 from quantscope.quant.progress import Progress
 from quantscope.quant.recipe.recipe import Recipe, RecipeError
 from quantscope.quant.rewrite.rewrite import Rewritten, rewrite
@@ -24,6 +23,7 @@ from quantscope.quant.samples.classes import find_classifier
 from quantscope.quant.samples.sample import Samples
 from quantscope.quant.statistics import Statistics
 from quantscope.quant.summary.cost import macs
+from quantscope.quant.tuning.refit import refitted_plan
 from quantscope.quant.tuning.scoring import Exam, Score, score
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.files import file_size, lay_out
@@ -134,7 +134,9 @@ class Trials:
 
     def _build(self, recipe: Recipe) -> Rewritten:
         quiet = self.progress.quiet()
-        return rewrite(make_plan(self.statistics, recipe, quiet, self.calibration), self.statistics, quiet)
+        return rewrite(
+            refitted_plan(self.statistics, recipe, quiet, self.calibration), self.statistics, quiet
+        )
 
     def _written(self, built: Rewritten, path: Path) -> Runnable:
         """Nobody else has `built`, so its logits can be made outputs too."""

@@ -108,7 +108,7 @@ def test_a_layer_that_integers_destroy_is_found_by_measuring(tmp_path):
     result = original.quantize(Recipe(mode="int8"))
     assert "FULLY_CONNECTED 0" in result.warnings
     assert result.preview.plan.weight_counts == (3, 3)
-    assert result.decibels(litert.random_inputs(original.path)) > 20
+    assert result.decibels(litert.random_inputs(original.path, seed=2)) > 25
 
 
 def test_compensation_without_data_is_refused_and_auto_is_nearest(uneven):
@@ -116,3 +116,20 @@ def test_compensation_without_data_is_refused_and_auto_is_nearest(uneven):
     with pytest.raises(RecipeError, match="needs samples"):
         bare.quantize(rounding="compensated")
     assert bare.quantize(Recipe()).path.read_bytes() == bare.quantize().path.read_bytes()
+
+
+@pytest.mark.parametrize("mode", ["weight-only", "int8"])
+def test_a_refitted_layer_makes_up_for_the_error_before_it(mode, tmp_path):
+    graph = Graph()
+    wide = graph.dense(
+        graph.input((16, 8)), 64, name="first"
+    )  # redundant, so its error can be told from its signal
+    original = Subject.calibrated(graph.save(tmp_path / "m.tflite", graph.dense(wide, 8)))
+    options = {
+        "mode": mode,
+        "min_elements": 0,
+        "tensors": [TensorRule(name="first", type="int8", range=(-0.3, 0.3))],
+    }
+    fresh = litert.random_inputs(original.path, seed=2)
+    compensated, refitted = (original.quantize(**options, rounding=r) for r in ("compensated", "refitted"))
+    assert refitted.decibels(fresh) > compensated.decibels(fresh) + 6
