@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 SAMPLE_RESULT := build/sample/digits.dynamic.tflite
 
-.PHONY: run test test-peers bench lint
+.PHONY: run test test-peers bench bench-quality lint
 
 run: $(VENV)/installed
 	@if [ "$$(uname)" != Linux ] || [ -n "$$DISPLAY$$WAYLAND_DISPLAY" ]; then \
@@ -28,6 +28,10 @@ ROUNDS ?= 5
 bench: $(VENV)/installed-dev
 	@.ci/qt-libraries offscreen
 	PYTHONPATH=tests $(BIN)/python -m benchmarks $(ONLY) --rounds $(ROUNDS)
+
+# ONLY=int8 or ONLY=tune runs one table.
+bench-quality: $(VENV)/installed-dev
+	PYTHONPATH=tests $(BIN)/python -m benchmarks.quality $(ONLY)
 
 lint: $(VENV)/installed-dev
 	@mkdir -p build/lint/quantscope
