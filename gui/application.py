@@ -8,13 +8,16 @@ from pathlib import Path
 from PySide6.QtCore import QMessageLogContext, QtMsgType, qInstallMessageHandler
 from PySide6.QtWidgets import QApplication
 
-from quantscope.gui import appearance
-from quantscope.gui.jobs import failure_message
-from quantscope.gui.settings import Settings, user_settings_path
-from quantscope.gui.window import MainWindow
+from quantscope.gui.imports import quick_imports
+
+with quick_imports():
+    from quantscope.gui import appearance
+    from quantscope.gui.jobs import failure_message
+    from quantscope.gui.settings import Settings, user_settings_path
+    from quantscope.gui.window import MainWindow
 
 # The interface thread gives up the interpreter at many Qt calls, and waits this long to get it back.
-_SWITCH_SECONDS = 0.0001
+_SWITCH_SECONDS = 0.0005
 
 
 def run(model: Path | None, other: Path | None, sample: bool, on_no_platform: Callable[[str], None]) -> int:

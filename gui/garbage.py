@@ -8,6 +8,7 @@ of our cycles are within graphs. Those are taken apart as they fall out of use, 
 import gc
 import sys
 import time
+import weakref
 from collections.abc import Iterator
 
 from PySide6.QtCore import QObject, QTimer
@@ -15,6 +16,7 @@ from PySide6.QtGui import QCursor
 
 from quantscope.gui.dismantling import WatchedGraph, graphs_in
 from quantscope.gui.document import Document
+from quantscope.schema.sources import OpenFile
 
 _STEP_MILLISECONDS, _WORK_SECONDS = 25, 0.01
 _STEPS_BETWEEN_SWEEPS, _SWEEPS_IN_A_PAUSE = 8, 8
@@ -30,7 +32,8 @@ class Collector(QObject):
         self._document = document
         self._graphs: list[WatchedGraph] = []
         self._work = self._sweep_for_ever()
-        self._quiet_sweeps, self._model_has_changed, self._pointer = 0, False, QCursor.pos()
+        self._files: list[weakref.ref[OpenFile] | None] = []  # of each model, the open one last
+        self._quiet_sweeps, self._pointer = 0, QCursor.pos()
         self._timer = QTimer(self, interval=_STEP_MILLISECONDS)
         self._timer.timeout.connect(self._step)
         self._timer.start()
@@ -73,10 +76,9 @@ class Collector(QObject):
         piled_up = self._unexplained_blocks() - self._lasting_blocks
         if self._quiet_sweeps < _SWEEPS_IN_A_PAUSE:
             return piled_up > _OVERDUE_BLOCKS
-        # With no model it is quick. And a closed one that some other cycle holds would keep its file open.
-        has_changed, self._model_has_changed = self._model_has_changed, False
-        is_worthwhile = not self._document.model or any(graph.is_orphan for graph in self._graphs)
-        return piled_up > _DUE_BLOCKS or (has_changed and is_worthwhile)
+        # Some other cycle may hold a closed model, and with it a file that the user has deleted.
+        closed, self._files[:-1] = self._files[:-1], []
+        return piled_up > _DUE_BLOCKS or any(file and file() for file in closed)
 
     def _unexplained_blocks(self) -> int:
         parts = sum(graph.size for graph in self._graphs if not graph.is_orphan)
@@ -92,4 +94,5 @@ class Collector(QObject):
         self._quiet_sweeps = 0
 
     def _note_model(self) -> None:
-        self._model_has_changed = True
+        model = self._document.model
+        self._files.append(weakref.ref(model.file) if model and model.file else None)

@@ -15,7 +15,7 @@ from quantscope.schema.errors import QuantscopeError
 
 _Result = TypeVar("_Result")
 _SECONDS_BETWEEN_REPORTS = 0.05
-_BEAT_MILLISECONDS, _LATE_SECONDS, _LONGEST_WAIT_SECONDS = 8, 0.014, 0.2
+_BEAT_MILLISECONDS, _LATE_SECONDS, _LONGEST_WAIT_SECONDS = 4, 0.012, 0.2
 
 
 def failure_message(error: BaseException) -> str:
@@ -44,17 +44,24 @@ class _Pulse(QTimer):
         if not is_running:
             self.stop()
             self._last = 0.0
+            self._wake_all()
         elif not self.isActive():
             self.start()
-            self._beat()
+            self._last = time.monotonic()
 
     def give_way(self) -> None:
-        if _LATE_SECONDS < (late := time.monotonic() - self._last) < _LONGEST_WAIT_SECONDS:
-            with self._beaten:
-                self._beaten.wait(_LONGEST_WAIT_SECONDS - late)
+        if _LATE_SECONDS < time.monotonic() - self._last < _LONGEST_WAIT_SECONDS:
+            self.await_beat()
+
+    def await_beat(self) -> None:
+        with self._beaten:
+            self._beaten.wait(self._last + _LONGEST_WAIT_SECONDS - time.monotonic())
 
     def _beat(self) -> None:
         self._last = time.monotonic()
+        self._wake_all()
+
+    def _wake_all(self) -> None:
         with self._beaten:
             self._beaten.notify_all()
 
@@ -65,6 +72,7 @@ class _Request:
     on_done: Callable[[Any], object]
     on_failed: Callable[[str], object] | None
     answers_cancel: bool
+    is_brief: bool
     dropped: threading.Event = field(default_factory=threading.Event)
     result: Any = None
     failure: str | None = None
@@ -108,17 +116,19 @@ class Job(QObject):
         on_failed: Callable[[str], object] | None = None,
         *,
         answers_cancel: bool = False,
+        is_brief: bool = False,
     ) -> None:
         """Replaces the request before. `work` runs on another thread, so it must read nothing that changes.
 
         At most one of the callbacks is called, on the interface thread, and neither after a cancel,
         unless `answers_cancel`: such work returns what it has so far, and is awaited.
+        Work that `is_brief` starts at once; other work lets the window paint first.
         """
         if self._is_closed:
             return
         if self._wanted:
             self._wanted.dropped.set()
-        self._wanted = _Request(work, on_done, on_failed, answers_cancel)
+        self._wanted = _Request(work, on_done, on_failed, answers_cancel, is_brief)
         self.activity, self.fraction = self.title, None
         self._launch()
         self.changed.emit()
@@ -153,6 +163,7 @@ class Job(QObject):
         if self._wanted and not self._running:
             thread = threading.Thread(target=self._run, args=(self._wanted,), name=f"job: {self.title}")
             self._running = self._wanted, thread
+            self._pulse.set_running(True)
             thread.start()
 
     def _run(self, request: _Request) -> None:
@@ -169,7 +180,8 @@ class Job(QObject):
             return request.dropped.is_set()
 
         try:
-            self._pulse.give_way()
+            for _ in range(0 if request.is_brief else 2):  # what asked for it is laid out and painted first
+                self._pulse.await_beat()
             request.result = request.work(Progress(report, is_cancelled))
         except Cancelled:
             request.was_cancelled = True

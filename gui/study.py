@@ -102,6 +102,7 @@ class Study(QObject):
         self.estimate: Candidate | None = None  # of a range that is being dragged
         self.failure: str | None = None
         self._statistics: Statistics | None = None
+        self._dragged_to: Range = (0, 0)
         self._values, self._ranges, self._dragging = jobs.add(), jobs.add(), jobs.add()
 
     @property
@@ -128,10 +129,11 @@ class Study(QObject):
         self.changed.emit()
 
     def drag(self, limits: Range) -> None:
-        if self._statistics and self.question:
-            self._dragging.start(
-                partial(_estimate, self._statistics, self.question, limits), self._take_estimate
-            )
+        """An estimate under way is left to end: a quick hand would otherwise outrun every one."""
+        self._dragged_to = limits
+        if self._statistics and self.question and not self._dragging.is_running:
+            work = partial(_estimate, self._statistics, self.question, limits)
+            self._dragging.start(work, partial(self._follow_drag, limits), is_brief=True)
 
     def end_drag(self) -> None:
         self._dragging.drop()
@@ -159,6 +161,11 @@ class Study(QObject):
             work = partial(with_errors, distribution, self.question.stored)
             self._values.start(work, self._take_values, self._fail)
         self.changed.emit()
+
+    def _follow_drag(self, limits: Range, estimate: Candidate) -> None:
+        if self._dragged_to != limits:
+            self.drag(self._dragged_to)
+        self._take_estimate(estimate)
 
     def _take_estimate(self, estimate: Candidate | None) -> None:
         self.estimate = estimate

@@ -110,7 +110,12 @@ class TreePanel(QWidget):
         self.view.selectionModel().selectionChanged.connect(self._pick)
         document.model_changed.connect(self._start_over)
         document.selection_changed.connect(self._show_selection)
-        document.preview_changed.connect(self.view.viewport().update)
+        document.preview_changed.connect(self._show_types)
+
+    def _show_types(self) -> None:
+        if not self._document.preview_is_stale:
+            viewport = self.view.viewport()
+            viewport.update(self.view.columnViewportPosition(1), 0, viewport.width(), viewport.height())
 
     def _start_over(self) -> None:
         self.filter.clear()

@@ -10,6 +10,7 @@ from quantscope.gui.document import Document
 from quantscope.gui.plots.lanes import Lanes, quality
 from quantscope.gui.plots.plot import Plot, Steps
 from quantscope.quant import text
+from quantscope.quant.distribution import Distribution
 from quantscope.quant.numerics.ranges import METHODS, Range
 
 _NARROWEST = 1e-3  # of the whole span: a range cannot be dragged shut
@@ -20,6 +21,7 @@ class HistogramPlot(Plot):
         super().__init__("Histogram", "Value", "Count")
         self._document, self._study = document, document.study
         self.is_log, self._tallest = False, 1.0
+        self._drawn: tuple[object, ...] = ()
         self.before, self.after = self.add(Steps()), self.add(Steps())
         self.lanes = Lanes(self.box, self.small_font, document.set_range)
         self.limits = [self.add(pg.InfiniteLine(movable=True)) for _ in range(2)]
@@ -51,6 +53,17 @@ class HistogramPlot(Plot):
     def redraw(self) -> None:
         if not (found := self._study.distribution):
             return
+        # The candidates arrive one by one, and leave the counts as they are.
+        if (look := (found.before, found.after, self.is_log, theme.current())) != self._drawn:
+            self._drawn = look
+            self._draw_counts(found)
+        if not self._is_dragging:
+            ends = [end for c in self._study.candidates.values() for end in (c.low, c.high)]
+            low, high = min([found.before.low, *ends]), max([found.before.high, *ends])
+            self.set_span(low, high, 0.04)
+        self._show_ranges()
+
+    def _draw_counts(self, found: Distribution) -> None:
         colours = theme.current()
         before = self.before.show_counts(found.before, self.is_log, self.pen(colours.before), 0.38)
         after = self.after.show_counts(found.after, self.is_log, self.pen(colours.after), 0)
@@ -59,11 +72,6 @@ class HistogramPlot(Plot):
         for line in self.limits:
             line.setPen(self.pen(colours.accent))
             line.setHoverPen(self.pen(colours.accent, 3))
-        if not self._is_dragging:
-            ends = [end for c in self._study.candidates.values() for end in (c.low, c.high)]
-            low, high = min([found.before.low, *ends]), max([found.before.high, *ends])
-            self.set_span(low, high, 0.04)
-        self._show_ranges()
 
     @property
     def _is_dragging(self) -> bool:

@@ -22,8 +22,9 @@ class Axis(pg.AxisItem):  # type: ignore[misc]
     kind = "real"  # or "whole", or "log" for heights made by `heights`
 
     def set_kind(self, kind: str) -> None:
-        self.kind, self.picture = kind, None
-        self.update()
+        if kind != self.kind:
+            self.kind, self.picture = kind, None
+            self.update()
 
     def tickValues(self, low: float, high: float, size: float) -> list[tuple[float, list[float]]]:
         low, high = sorted((low, high))
@@ -139,7 +140,7 @@ class Steps(pg.PlotCurveItem):  # type: ignore[misc]
             half = max(abs(histogram.low), 1) / 100
             edges, tops = np.array([histogram.low - half, histogram.low + half]), tops[:1]
         x, y = np.repeat(edges, 2), np.pad(np.repeat(tops, 2), 1)
-        self.setData(x, y, pen=pen, brush=theme.faded(pen.color(), opacity), fillLevel=0)
+        self.setData(x, y, pen=pen, brush=theme.faded(pen.color(), opacity), fillLevel=0 if opacity else None)
         return float(tops.max())
 
     def boundingRect(self) -> QRectF:

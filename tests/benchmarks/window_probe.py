@@ -1,0 +1,233 @@
+"""Starts the real window and plays one scenario in it: `window_probe.py SCENARIO MODEL [MORE ...]`.
+
+A scenario is a generator, which yields a condition to wait for and returns its figures. It is driven by a
+timer in the window's own event loop, so the gap between two ticks is how long a click would have waited.
+"""
+
+import json
+import math
+import os
+import sys
+import threading
+import time
+import traceback
+from pathlib import Path
+
+from PySide6.QtCore import QEvent, QPoint, QPointF, Qt, QTimer
+from PySide6.QtGui import QMouseEvent, QWheelEvent
+from PySide6.QtWidgets import QApplication
+
+from quantscope.gui import application, launcher
+
+TICK_MILLISECONDS = 4
+TUNING_SECONDS = 15  # a search on the large models takes minutes, and repeats the same steps
+LEFT, NO_BUTTON = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
+
+
+class Player:
+    def __init__(self, window, scenario, paths):
+        self.window, self.document = window, window.document
+        self.phase, self.stalls = "opening", {}
+        self._steps, self._awaited, self._last = scenario(self, *paths), lambda: True, None
+        self._timer = QTimer(window, interval=TICK_MILLISECONDS, timerType=Qt.TimerType.PreciseTimer)
+        self._timer.timeout.connect(self._tick)
+        self._timer.start()
+        self.document.told.connect(self._hear)
+
+    def _hear(self, message):
+        if message.level == "error":
+            print(f"while {self.phase}: {message.text}", file=sys.stderr, flush=True)
+            os._exit(1)
+
+    def _tick(self):
+        earlier, self._last = self._last, time.perf_counter()
+        if earlier:
+            self.stalls[self.phase] = max(self.stalls.get(self.phase, 0), self._last - earlier)
+        try:
+            if self._awaited():
+                self._awaited = next(self._steps) or (lambda: True)
+        except StopIteration as end:
+            print(json.dumps(end.value), flush=True)
+            self._timer.stop()
+            self.window.shut_down()
+            os._exit(0)
+        except Exception:
+            traceback.print_exc()
+            os._exit(1)
+
+    @property
+    def canvas(self):
+        return self.window.tabs.show_tab("Graph").view.canvas
+
+    def shows_all(self):
+        return self.canvas.scene and self.document.study.distribution
+
+    def settle(self, seconds=0.5):
+        """Until no job has run for a while, since some start after a delay."""
+        busy = time.perf_counter()
+
+        def is_settled():
+            nonlocal busy
+            busy = busy if self.document.jobs.is_idle else time.perf_counter()
+            return time.perf_counter() - busy > seconds
+
+        return is_settled
+
+
+def after(seconds):
+    end = time.perf_counter() + seconds
+    return lambda: time.perf_counter() > end
+
+
+def status(field):
+    lines = Path("/proc/self/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(f"{field}:"))
+
+
+def launch(player, _model):
+    yield lambda: player.document.model
+    QApplication.sendPostedEvents()  # paints what is due
+    tree = time.time()
+    yield player.shows_all
+    QApplication.sendPostedEvents()
+    painted = time.time()
+    yield lambda: player.document.preview
+    return {"tree": tree, "painted": painted, "preview": time.time(), "peak": status("VmHWM") / 1024}
+
+
+def stalls(player, model, samples, output):
+    window, document = player.window, player.document
+    yield player.shows_all
+    yield player.settle()
+
+    player.phase = "toggling"
+    for _ in range(4):
+        window.controls.float16.click()
+        yield lambda: document.current_preview
+        yield player.settle()
+
+    player.phase = "exporting"
+    document.export(output, replace=True)
+    yield player.settle()
+
+    player.phase = "comparing"
+    tab = window.tabs.show_tab("Compare")
+    yield
+    from quantscope.gui.compare.comparisons import Comparisons
+
+    comparisons = Comparisons.of(document)
+    if not comparisons.is_running:
+        tab.run.click()
+    yield lambda: not comparisons.is_running
+    assert comparisons.result, comparisons.failure
+    for page in (1, 2, 3):
+        yield player.settle(0.1)
+        tab.pages.setCurrentIndex(page)
+    yield player.settle()
+
+    player.phase = "tuning"
+    from quantscope.gui.data.sets import DataSets
+
+    tab = window.tabs.show_tab("Tune")
+    yield
+    DataSets.of(document).load({"calibration": samples})
+    yield lambda: document.calibration
+    tab.limit.field.setText(str(document.preview.size))
+    tab.run.click()
+    assert tab.searches.job.is_running
+    enough = after(TUNING_SECONDS)
+    yield lambda: enough() or not tab.searches.job.is_running
+    assert not tab.searches.failure, tab.searches.failure
+
+    player.phase = "reopening"
+    document.open(model)
+    yield player.settle(2.5)  # long enough for the old model to be freed
+    return player.stalls
+
+
+def frame_rate(widget, act, frames=120):
+    """Frames a second, when each waits for the event loop to turn and the widget to be painted."""
+    start = time.perf_counter()
+    for frame in range(frames):
+        act(frame)
+        QApplication.processEvents()
+        widget.repaint()
+    return frames / (time.perf_counter() - start)
+
+
+def wheel(widget, angle, modifier=Qt.KeyboardModifier.NoModifier):
+    at = QPointF(widget.rect().center())
+    how = NO_BUTTON, modifier, Qt.ScrollPhase.NoScrollPhase, False
+    QApplication.sendEvent(widget, QWheelEvent(at, widget.mapToGlobal(at), QPoint(), QPoint(0, angle), *how))
+
+
+def mouse(widget, kind, at, button, held):
+    at, modifier = QPointF(at), Qt.KeyboardModifier.NoModifier
+    QApplication.sendEvent(widget, QMouseEvent(kind, at, widget.mapToGlobal(at), button, held, modifier))
+
+
+def navigate(player, _model):
+    """The slowest of the zoom levels counts."""
+    yield player.shows_all
+    yield player.settle()
+    canvas, rates = player.canvas, []
+    for zoom in (1, 0.5, 0.25, 0.1, 0.01, 0.001, 0):
+        canvas.zoom_by(zoom / canvas.camera.zoom)
+        rates.append(frame_rate(canvas, lambda frame: wheel(canvas, -20 if frame < 30 else 20), 60))
+    control = Qt.KeyboardModifier.ControlModifier
+    zooming = frame_rate(canvas, lambda frame: wheel(canvas, 120 if frame < 45 else -120, control), 90)
+    return {"panning": min(rates), "zooming": zooming}
+
+
+def drag(player, _model, seconds=3):
+    """A mouse reports every 8 ms. Counts the frames that show a new estimate."""
+    yield player.shows_all
+    study = player.document.study
+    yield lambda: study.chosen  # at once, while the other ranges are still being measured
+    plot, shown = player.window.plots.page, set()
+    viewport, paint = plot.view.viewport(), plot.lanes.paint
+    plot.lanes.paint = lambda *given: (paint(*given), study.estimate and shown.add(study.estimate.high))
+    yield after(0.1)
+    start = plot.view.mapFromScene(plot.box.mapViewToScene(QPointF(study.chosen.high, 0))) - QPoint(0, 20)
+    mouse(viewport, QEvent.Type.MouseMove, start, NO_BUTTON, NO_BUTTON)
+    mouse(viewport, QEvent.Type.MouseButtonPress, start, LEFT, LEFT)
+    began = time.perf_counter()
+    while (spent := time.perf_counter() - began) < seconds:
+        at = start - QPoint(math.ceil(spent / seconds * 0.42 * viewport.width()), 0)
+        mouse(viewport, QEvent.Type.MouseMove, at, NO_BUTTON, LEFT)
+        yield after(0.006)
+    mouse(viewport, QEvent.Type.MouseButtonRelease, at, LEFT, NO_BUTTON)
+    released = time.perf_counter()
+    yield lambda: (chosen := study.chosen) and chosen.method == "custom" and not chosen.is_estimate
+    return {"dragging": len(shown) / spent, "exact": time.perf_counter() - released}
+
+
+def cycle(player, *models):
+    """What the process holds after each of twenty models has been opened, measured and closed."""
+    from quantscope.gui.compare.quality import Quality
+
+    document, held = player.document, []
+    for number in range(20):
+        document.open(models[number % len(models)])
+        yield lambda: not document.opening.is_running and player.shows_all()
+        yield lambda: Quality.of(document).comparison
+        document.close_model()
+        yield player.settle(2)
+        children = Path(f"/proc/self/task/{threading.get_native_id()}/children").read_text().split()
+        files = len(list(Path("/proc/self/fd").iterdir()))
+        held.append([status("VmRSS") / 1024, status("Threads"), len(children), files])
+    return held
+
+
+def main(scenario, *paths):
+    class Played(application.MainWindow):
+        def __init__(self, *given):
+            super().__init__(*given)
+            self.player = Player(self, globals()[scenario], list(map(Path, paths)))
+
+    application.MainWindow = Played
+    launcher.main(paths[:1])
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
