@@ -5,7 +5,7 @@ from quantscope.quant.candidates import Grid
 from quantscope.quant.graphdef.fake_quant import FAKE_QUANT_KINDS
 from quantscope.quant.graphdef.min_first import LARGEST_END, QUINT8
 from quantscope.quant.plan import storage
-from quantscope.quant.plan.constants import Constant
+from quantscope.quant.plan.constants import Constant, find_uses
 from quantscope.quant.plan.draft import Draft
 from quantscope.quant.plan.plan import OperatorDecision, TensorDecision
 from quantscope.quant.recipe.recipe import ROUNDINGS_WITH_DATA, Recipe, RecipeError
@@ -22,10 +22,11 @@ _READER = OperatorDecision("computes in float, on a weight that Dequantize resto
 
 def plan_frozen_graph(draft: Draft) -> None:
     _check_recipe(draft)
-    wanted = []
+    wanted, uses = [], find_uses(draft.model)
     for tensor in draft.model.tensors():
         if tensor.dtype is DType.FLOAT32 and tensor.stored_size:
-            constant = Constant(tensor, tensor, (), is_output=False)  # Dequantize takes over an output's name
+            # Dequantize takes over an output's name.
+            constant = Constant(tensor, tensor, (), is_output=False, uses=uses[tensor])
             if any(_is_stored_range(*use) for use in constant.uses):
                 _leave(draft, constant, "the range of a quantized tensor", is_weight=False)
             elif reason := _obstacle(draft, constant):

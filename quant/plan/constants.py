@@ -1,7 +1,6 @@
 """Float constants as operators see them, through whatever unpacks or fake-quantizes them on the way."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,7 +14,7 @@ from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Model, Operator, Tensor
 
 _SEEN_THROUGH = ("DEQUANTIZE", "QUANTIZE", "FAKE_QUANT", "DENSIFY")
-_Use = tuple[Operator, int]
+_Uses = defaultdict[Tensor | None, list[tuple[Operator, int]]]
 
 
 @dataclass(eq=False)
@@ -24,7 +23,7 @@ class Constant:
     read: Tensor  # the float32 tensor that operators read; often the same one
     through: tuple[Operator, ...]  # the operators between the two
     is_output: bool
-    uses: Sequence[_Use] = ()  # each operator and input slot that reads it, in execution order
+    uses: list[tuple[Operator, int]]  # each operator and input slot that reads it, in execution order
     new_values: Tensor | None = None  # after equalization or refitting
 
     @cached_property
@@ -56,27 +55,31 @@ def constants_of(statistics: Statistics) -> dict[Tensor, Constant]:
     return statistics.remember(Constant, lambda: _find(statistics.model))
 
 
+def find_uses(model: Model) -> _Uses:
+    """In one pass: asking each tensor's consumers takes quadratic time where one operator reads thousands."""
+    uses: _Uses = defaultdict(list)
+    for operator in model.operators():
+        for slot, tensor in enumerate(operator.inputs):
+            uses[tensor].append((operator, slot))
+    return uses
+
+
 def _find(model: Model) -> dict[Tensor, Constant]:
-    found = {}
+    found, uses = {}, find_uses(model)
     for subgraph in model.subgraphs:
         outputs = set(subgraph.outputs)
-        uses = defaultdict(list)
-        for operator in subgraph.operators:
-            for slot, read in enumerate(operator.inputs):
-                uses[read].append((operator, slot))
         for tensor in subgraph.tensors:
-            if tensor.consumers and tensor.stored_size and (constant := _follow(tensor, outputs)):
-                constant.uses = uses[constant.read]
+            if tensor.consumers and tensor.stored_size and (constant := _follow(tensor, outputs, uses)):
                 found[constant.read] = constant
     return found
 
 
-def _follow(stored: Tensor, outputs: set[Tensor]) -> Constant | None:
+def _follow(stored: Tensor, outputs: set[Tensor], uses: _Uses) -> Constant | None:
     tensor, constant = stored, None
     through: tuple[Operator, ...] = ()
     while True:
         if tensor.dtype is DType.FLOAT32:
-            constant = Constant(stored, tensor, through, tensor in outputs)
+            constant = Constant(stored, tensor, through, tensor in outputs, uses[tensor])
         if tensor in outputs or len(tensor.consumers) != 1:
             return constant
         operator = tensor.consumers[0]

@@ -1,5 +1,6 @@
 """Rebuilds one subgraph as planned, putting a conversion wherever a reader wants another encoding."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -27,6 +28,7 @@ class SubgraphRewriter:
     def __init__(self, plan: Plan, source: Subgraph, duplicates: Mapping[Source, Source]) -> None:
         self._plan, self._source, self._duplicates = plan, source, duplicates
         self._names = {tensor.name for tensor in source.tensors}
+        self._numbers: Counter[str] = Counter()  # the last one added to each name
         self._aliases: dict[Tensor, Tensor] = {}  # a bypassed operator's output stands for its input
         self._conversions: dict[tuple[Tensor, Encoding], Tensor] = {}
         self._added: list[Tensor] = []
@@ -190,9 +192,10 @@ class SubgraphRewriter:
 
     def _name_outputs(self) -> None:
         """Callers find an output by name, so the outermost tensor gets it."""
+        inputs = set(self.inputs.values())
         for old, outer in self.outputs.items():
             inner = self._stored.get(old)
-            if inner is not outer and old not in self.inputs and outer not in self.inputs.values():
+            if inner is not outer and old not in self.inputs and outer not in inputs:
                 outer.name = old.name
                 if inner:
                     inner.name = self._unique(old.name, inner.dtype.label)
@@ -200,9 +203,10 @@ class SubgraphRewriter:
     def _unique(self, base: str, suffix: str) -> str:
         if not base:
             return UNNAMED
-        name, number = f"{base}_{suffix}", 1
+        name = stem = f"{base}_{suffix}"
         while name in self._names:
-            name, number = f"{base}_{suffix}_{number}", number + 1
+            self._numbers[stem] += 1
+            name = f"{stem}_{self._numbers[stem]}"
         self._names.add(name)
         return name
 
