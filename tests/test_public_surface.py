@@ -21,13 +21,15 @@ SIGNATURES = {
     "Recipe": "* mode=dynamic hybrid_scheme=updated min_elements=None weight_type=int8 block_size=None "
     "weight_range=auto activation_range=auto rounding=auto equalize=False io_type=float32 integer_only=False "
     "target=litert strip_names=False custom_ops=() tensors=() operators=()",
-    "TensorRule": "subgraph=None index=None name=None shape=None type=None range=None rounding=None granularity=None",
+    "TensorRule": "subgraph=None index=None name=None shape=None type=None "
+    "range=None rounding=None granularity=None",
     "OperatorRule": "index precision subgraph=0 kind=None",
     "CustomOp": "name weights hybrid=False",
 }
 DATA_FLAGS = "--data --labels --mean --std --samples"
 QUANTIZE_FLAGS = (
-    f"{DATA_FLAGS} -o --output --c-array --dry-run --no-verify --force --json --mode --hybrid-scheme --weight-type "
+    f"{DATA_FLAGS} -o --output --c-array --dry-run --no-verify --force --json --mode "
+    "--hybrid-scheme --weight-type "
     "--weight-range --activation-range --rounding --io-type --min-elements --block-size --integer-only "
     "--strip-names --target --custom-op --recipe --save-recipe"
 )

@@ -35,7 +35,7 @@ def range_method(choice: str | Range) -> str:
 
 def limits(draft: Draft, constant: Constant, grid: Grid) -> tuple[Array, Array]:
     choice = range_choice(draft, constant)
-    # At four bits the range matters, and the least error in the weights is not the least in the layer's output.
+    # At four bits, the least error in the weights is well short of the least in the layer's output.
     readers = Readers.of(draft, constant) if choice == "mse" and grid.format is INT4 else None
     found = weight_limits(
         draft.statistics, constant.values, grid, "minmax" if readers else choice, draft.progress

@@ -25,7 +25,9 @@ def recipe_from_json(content: object) -> Recipe:
         raise RecipeError('A recipe is one JSON object, such as {"version": 1, "mode": "dynamic"}.')
     content = dict(content)
     if (version := content.pop("version", VERSION)) != VERSION:
-        raise RecipeError(f'Its "version" is {version!r}; this Quantscope reads version {VERSION}.')
+        raise RecipeError(
+            f'Its "version" is {version!r}; this Quantscope reads version {VERSION}, as a number.'
+        )
     for name, kind in RULE_KINDS.items():
         if not isinstance(rules := content.get(name, []), list):
             raise RecipeError(f'"{name}" must be a list, in square brackets.')

@@ -122,7 +122,7 @@ class CustomOp:
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """How to quantize. The fields mirror the command line's options; a mode ignores those it has no use for."""
+    """How to quantize. The fields mirror the flags; a mode ignores those that it has no use for."""
 
     mode: str = "dynamic"
     hybrid_scheme: str = "updated"

@@ -50,7 +50,7 @@ def _port_types(model: Model) -> list[int]:
 
 
 def _renumbered(content: bytes, old: Model, operators: Mapping[Operator, Operator]) -> bytes:
-    """Varints: version 1, the subgraph count, then for each an edge count and zigzag pairs of operator indices."""
+    """Varints: version 1, the subgraph count, then for each its edge count and zigzag operator pairs."""
     numbers = _read_varints(content)
     result = [next(numbers), next(numbers)]
     if result[0] != 1:

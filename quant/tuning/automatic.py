@@ -74,7 +74,7 @@ def settle(
     if calibration is None or not open_choices(recipe):
         return Settled(recipe)
     if not calibration.set_aside:
-        note = "With fewer than 8 different samples none can be set aside to judge on, so auto is min-max and nearest."
+        note = "With under 8 different samples none can be set aside, so auto is min-max and nearest."
         return Settled(plain_recipe(recipe), (note,))
 
     def measure() -> Settled:
@@ -189,7 +189,8 @@ def _rescue(trials: Trials, exam: Exam, best: Trial) -> tuple[Trial, tuple[str, 
             best = trial
             widened.append(f"{layer.lead.label} {layer.lead.index} ({text.decibels(sqnr)})")
     warning = (
-        f"auto added rules that give these layers {precision} activations, since each alone brought the output "
-        f"down to the figure shown: {text.listed(widened, 8)}. Choosing the activation range yourself turns that off."
+        f"auto added rules that give these layers {precision} activations, since each alone brought the "
+        f"output down to the figure shown: {text.listed(widened, 8)}. Choosing the activation range "
+        "yourself turns that off."
     )
     return best, (warning,) if widened else ()

@@ -48,7 +48,8 @@ class Goal:
             return f"at most {self.max_size:,} bytes"
         if self.min_sqnr is not None:
             return f"at least {text.decibels(self.min_sqnr)}"
-        return f"an accuracy drop of at most {self.max_accuracy_drop:g} point{'s' * (self.max_accuracy_drop != 1)}"
+        drop = self.max_accuracy_drop
+        return f"an accuracy drop of at most {drop:g} point{'s' * (drop != 1)}"
 
     def is_met(self, trial: Trial, with_margin: bool = False) -> bool:
         """The margin allows for chance, so that what passes on the search's samples passes on others."""

@@ -128,7 +128,7 @@ def _weight_cause(
         axis = 3 if layer.lead.kind == "DEPTHWISE_CONV_2D" and len(weight.shape) == 4 else 0
         low, high, _ = statistics.extent(decision.values or weight, axis)
         if (spread := _spread(np.maximum(-low, high))) > _OUTLIER_RATIO:
-            detail = f"one scale serves all of its weights, and one channel is {text.number(spread)} times the typical"
+            detail = f"its weights share one scale, and a channel is {text.number(spread)} times the typical"
             return "an outlier channel", detail, weight
     return (
         "weight rounding",

@@ -145,7 +145,7 @@ def _applied(model: Model, recipe: Recipe, choice: dict[Layer, Precision], is_br
     tensors: dict[Tensor, Mapping[str, object]] = {}
     operators: dict[Operator, str] = {}
     for layer, (weights, granularity, activations) in choice.items():
-        says_nothing = is_brief and weights == recipe.weight_type
+        says_nothing = is_brief and weights == ("float16" if recipe.mode == "float16" else recipe.weight_type)
         changes = {"type": None if says_nothing else weights} | (
             {"granularity": granularity} if granularity else {}
         )

@@ -3,9 +3,6 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-import numpy as np
-
-from quantscope.quant import text
 from quantscope.quant.calibrate.calibration import Calibration
 from quantscope.quant.calibrate.spool import Spool
 from quantscope.quant.progress import SILENT, Cancelled, Progress
@@ -17,8 +14,8 @@ from quantscope.quant.tuning.automatic import choose, has_int4, open_choices, pl
 from quantscope.quant.tuning.goal import Goal
 from quantscope.quant.tuning.menu import Menu, measure_menu
 from quantscope.quant.tuning.result import Point, Tuning
-from quantscope.quant.tuning.scoring import Exam
 from quantscope.quant.tuning.trials import Trial, Trials
+from quantscope.quant.tuning.verdict import check_best, pick_best
 from quantscope.schema.errors import QuantscopeError
 
 _SAMPLES_A_LAYER, _SAMPLES_A_POINT, _SAMPLES_FOR_ACCURACY = 48, 96, 1000
@@ -26,7 +23,6 @@ _SURVEY = (0, 0.01, 0.025, 0.05, 0.09, 0.15, 0.45)  # shares of the way from the
 _NOISY_HYBRID_DB = 3
 _HALVINGS = 4
 _FITTING_TRIES = 8
-_HYBRID_BONUS = 10 ** (0.5 / 10)  # weight-only saves no memory at run time, so it has to be clearly better
 
 
 def tune(
@@ -61,11 +57,14 @@ def tune(
         )
         try:
             search.run(base, judging)
-            search.conclude(trials.exam(evaluation, len(evaluation)))
+            check_best(search.tuning, search.eligible, trials, trials.exam(evaluation, len(evaluation)))
         except Cancelled:
             search.tuning.was_cancelled = True
-            search.conclude(None)
-    return search.tuning
+            pick_best(search.tuning, search.eligible)
+    tuning = search.tuning
+    if tuning.best and tuning.best.trial.recipe.strip_names and not base.strip_names:
+        tuning.notes.append("The inner tensors' names are stripped, since nothing fits with them.")
+    return tuning
 
 
 def _modes(base: Recipe, picks_mode: bool) -> list[str]:
@@ -123,7 +122,7 @@ class _Search:
 
     def _refit_the_best(self) -> None:
         """Too slow for every point. Under a quality limit, it may let the next smaller file pass."""
-        self.conclude(None)
+        pick_best(self.tuning, self.eligible)
         best = self.tuning.best
         smaller = [
             p for p in self.tuning.points if best and p.trial.size < best.trial.size and not p.is_reference
@@ -186,48 +185,8 @@ class _Search:
             self.tuning.points.append(point := Point(trial, is_reference))
             self._on_point(point)
 
-    def conclude(self, final: Exam | None) -> None:
-        tuning, goal = self.tuning, self._goal
+    @property
+    def eligible(self) -> list[Point]:
+        """The other modes' plain points are only for reference, unless float activations are free to choose."""
         any_mode = self._picks_mode and not set(self._modes) <= set(INTEGER_MODES)
-        points = [point for point in tuning.points if any_mode or point.trial.recipe.mode in self._modes]
-        by_quality = sorted(points, key=lambda point: (_judged_loss(point.trial), point.trial.size))
-        by_size = sorted(by_quality, key=lambda point: point.trial.size)
-        if goal.max_size is not None:
-            ranked, nearest = [point for point in by_quality if goal.is_met(point.trial)][:1], by_size[:1]
-        else:
-            ranked = [point for point in by_size if self._passes(point.trial)]
-            ranked, nearest = (
-                ranked or [point for point in by_size if goal.is_met(point.trial)],
-                by_quality[:1],
-            )
-        tuning.best, tuning.is_met, tuning.final = next(iter(ranked + nearest), None), bool(ranked), None
-        if final is None:
-            return
-        for number, point in enumerate(ranked or nearest):
-            self._trials.progress.report("Checking on samples that the search did not use", 0.5)
-            checked = self._trials.run(final, point.trial.recipe)
-            tuning.best, tuning.final, tuning.is_met = (
-                point,
-                checked.score,
-                bool(ranked) and goal.is_met(checked),
-            )
-            if tuning.is_met and number:
-                tuning.notes.append(
-                    f"{text.counted(number, 'smaller file')} passed the search but not the final check."
-                )
-            if tuning.is_met:
-                break
-        best, drop = tuning.best, goal.max_accuracy_drop
-        if best and best.trial.recipe.strip_names and not points[0].trial.recipe.strip_names:
-            tuning.notes.append("The inner tensors' names are stripped, since nothing fits with them.")
-        if drop is not None and tuning.final and 100 / tuning.final.samples > drop:
-            tuning.warnings.append(
-                f"One of the {tuning.final.samples:,} final samples is worth {text.number(100 / tuning.final.samples)} "
-                "points, which is more than the limit. Check the result on more labelled samples."
-            )
-
-
-def _judged_loss(trial: Trial) -> float:
-    return float(np.nan_to_num(trial.score.loss, nan=np.inf)) * (
-        _HYBRID_BONUS if trial.recipe.mode == "weight-only" else 1
-    )
+        return [point for point in self.tuning.points if any_mode or point.trial.recipe.mode in self._modes]

@@ -46,8 +46,8 @@ def find_fragile(draft: Draft, ranges: ActivationRanges) -> dict[Tensor, Fragili
             return None
         return Fragility(
             ratio * steps,
-            f'in {operator.kind} {operator.index}, "{text.elided(part.label, 40)}" shares a scale with values '
-            f"{text.number(ratio)} times its range",
+            f'in {operator.kind} {operator.index}, "{text.elided(part.label, 40)}" shares a scale with '
+            f"values {text.number(ratio)} times its range",
         )
 
     operators = [(op, _data_inputs(op)) for op in draft.model.operators() if op.outputs]
@@ -104,5 +104,5 @@ def _before_logarithm(ranges: ActivationRanges, operator: Operator, source: Tens
     share = histogram.counts[histogram.centres < histogram.high / 255].sum() / histogram.total
     if share <= _MOST_UNDER_ONE_STEP:
         return None
-    reason = f"it leads to LOG {operator.index}, and {text.share(share)} of that one's input is below one int8 step"
+    reason = f"it leads to LOG {operator.index}, {text.share(share)} of whose input is below one int8 step"
     return Fragility(float("inf"), reason)

@@ -81,7 +81,7 @@ def decide_widths(draft: Draft, ranges: ActivationRanges) -> Widths:
 
 
 def _leave_islands_float(draft: Draft, widths: Widths) -> None:
-    """Integer operators that only move values from one float operator to another would lose precision for nothing."""
+    """Operators that only move values between float ones would lose precision for nothing."""
     seen: set[Operator] = set()
     for start in list(widths.integer) if widths.floats else ():
         island, neighbours = [start], set()

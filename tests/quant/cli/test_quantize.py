@@ -190,7 +190,9 @@ def test_stopping_an_export_leaves_the_earlier_output_and_no_child(how, tmp_path
 
 
 def test_the_command_line_imports_no_qt(model):
-    probe = "import sys; from quantscope.gui.launcher import main; main(); print({'PySide6', 'pyqtgraph'} & set(sys.modules))"
+    probe = COMMAND[-1].replace(
+        "sys.exit(main())", "main(); print({'PySide6', 'pyqtgraph'} & set(sys.modules))"
+    )
     done = subprocess.run(
         [sys.executable, "-c", probe, "quantize", model], capture_output=True, text=True, check=True
     )

@@ -39,6 +39,13 @@ def types(subject, tuning):
     return [result.stored(name).dtype.label for name in ("loud", "quiet")]
 
 
+def test_a_search_from_float16_narrows_layers_too(branches):
+    assert types(branches, searched(branches, Goal(max_size=18_000), Recipe(mode="float16"))) == [
+        "int8",
+        "int4",
+    ]
+
+
 def test_the_bytes_go_to_the_layer_that_matters(branches):
     tuning = searched(branches, Goal(max_size=18_000))
     assert tuning.is_met
