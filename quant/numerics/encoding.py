@@ -31,11 +31,15 @@ class Encoding:
     # TFLite's symmetric quantizers multiply by a float32 reciprocal; dividing gives other bits.
     multiplier: Array | None = None
     is_quantized: bool = field(init=False, repr=False)
+    has_zero_point: bool = field(init=False, repr=False)
     _key: tuple[object, ...] = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         self.is_quantized = len(self.scale) > 0
-        self._key = (self.dtype, self.axis, self.block, self.scale.tobytes(), self.zero_point.tobytes())
+        self.has_zero_point = bool(np.count_nonzero(self.zero_point))
+        # Blockwise weights have millions of zero points, all 0.
+        zero_points = self.zero_point.tobytes() if self.has_zero_point else b""
+        self._key = (self.dtype, self.axis, self.block, self.scale.tobytes(), zero_points)
 
     def __eq__(self, other: object) -> bool:
         """Whether the same codes mean the same real values."""
@@ -43,10 +47,6 @@ class Encoding:
 
     def __hash__(self) -> int:
         return hash(self._key)
-
-    @property
-    def has_zero_point(self) -> bool:
-        return bool(np.count_nonzero(self.zero_point))
 
     @property
     def label(self) -> str:

@@ -4,7 +4,7 @@ from benchmarks.models import dense_stack
 from benchmarks.quantizing import STACKS, costs, quantize, warmed
 from benchmarks.timing import print_heading, print_row
 
-_MODES = ("dynamic", "float16", "int4", "int8")
+_MODES = ("dynamic", "float16", "int4", "int4 in blocks", "int8")
 
 
 def run(rounds):

@@ -1,6 +1,7 @@
 """What the sections on quantizing share: the command, its modes, and where results go."""
 
 import os
+from pathlib import Path
 
 from benchmarks.models import CACHE, samples_for
 from benchmarks.timing import QUANTSCOPE, turn_about
@@ -17,10 +18,10 @@ _FLAGS = {
     "weight-only": ("--mode", "weight-only"),
     "float16": ("--mode", "float16"),
     "int4": ("--weight-type", "int4"),
+    "int4 in blocks": ("--recipe", Path(__file__).with_name("blocks_of_32.json")),
     "int8": ("--mode", "int8"),
     "int16x8": ("--mode", "int16x8"),
 }
-MODES = tuple(_FLAGS)
 # With samples, `auto` would run whole trial models to choose among these.
 _PLAIN = ("--weight-range", "minmax", "--activation-range", "minmax", "--rounding", "nearest")
 
