@@ -29,6 +29,28 @@ def test_a_verb_does_not_import_qt():
     assert process.returncode == 0 and "CONV_2D" in said
 
 
+def test_quantizing_without_data_or_verification_loads_little(tmp_path):
+    process = launch(
+        "quantize", SAMPLE_MODEL, "-o", tmp_path / "out.tflite", "--no-verify", after="print(*sys.modules); "
+    )
+    said, _ = process.communicate()
+    unneeded = (
+        "calibrate.calibration",
+        "measure.worker",
+        "quant.tuning",
+        "graphdef.reader",
+        "protobuf",
+        "PIL",
+    )
+    assert process.returncode == 0 and "quantscope.quant.export" in said
+    assert [name for name in unneeded if name in said] == []
+
+
+def test_the_launcher_can_limit_blas_before_numpy_loads():
+    check = "import sys, quantscope.gui.launcher; assert 'numpy' not in sys.modules; "
+    assert launch("--version", before=check).communicate()[1] == ""
+
+
 def test_help_lists_the_verbs_and_version_prints(capsys):
     with pytest.raises(SystemExit, match="0"):
         main(["--help"])
