@@ -225,6 +225,7 @@ class Document(QObject):
             )
 
     def _take_model(self, statistics: Statistics | None, first: Subject | None) -> None:
+        self.jobs.free_later(self.preview, self.calibration, self.statistics)
         self.statistics, self.subject = statistics, first
         self.calibrating.drop()
         self.undo_stack.clear()
@@ -274,6 +275,7 @@ class Document(QObject):
         self.refresh_preview()
 
     def _take_preview(self, preview: Preview) -> None:
+        self.jobs.free_later(self.preview)
         self.preview, self.preview_is_stale = preview, False
         waiting, self._export_when_ready = self._export_when_ready, None
         self.preview_changed.emit()

@@ -15,7 +15,8 @@ from quantscope.schema.errors import QuantscopeError
 
 _Result = TypeVar("_Result")
 _SECONDS_BETWEEN_REPORTS = 0.05
-_BEAT_MILLISECONDS, _LATE_SECONDS, _LONGEST_WAIT_SECONDS = 4, 0.012, 0.2
+_MILLISECONDS_BETWEEN_FREEINGS = 20
+_BEAT_MILLISECONDS, _LATE_SECONDS, _LONGEST_WAIT_SECONDS = 4, 0.012, 1.0
 
 
 def failure_message(error: BaseException) -> str:
@@ -223,6 +224,9 @@ class Jobs(QObject):
         self._jobs: list[Job] = []
         self._pulse = _Pulse(self)
         self.changed.connect(self._keep_pulse)
+        self._unwanted: list[object] = []
+        self._freeing = QTimer(self, interval=_MILLISECONDS_BETWEEN_FREEINGS)
+        self._freeing.timeout.connect(self._free_one)
 
     def add(self, title: str = "") -> Job:
         """A job with a `title`, such as "Comparing", shows in the status bar and can be cancelled there."""
@@ -231,6 +235,12 @@ class Jobs(QObject):
         job.failed.connect(self.failed)
         self._jobs.append(job)
         return job
+
+    def free_later(self, *things: object) -> None:
+        """Holds them, and lets go of one at a time: a large model's plan or diagram takes frames to free."""
+        self._unwanted += [thing for thing in things if thing is not None]
+        if not self._freeing.isActive():
+            self._freeing.start()
 
     @property
     def shown(self) -> list[Job]:
@@ -247,6 +257,11 @@ class Jobs(QObject):
         for job in self._jobs:
             job.close()
         self.closed.emit()
+
+    def _free_one(self) -> None:
+        del self._unwanted[:1]
+        if not self._unwanted:
+            self._freeing.stop()
 
     def _keep_pulse(self) -> None:
         self._pulse.set_running(not self.is_idle)

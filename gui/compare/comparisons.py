@@ -118,6 +118,7 @@ class Comparisons(QObject):
             self._saving.start(work, lambda _: self._document.tell("done", f"Saved the report as {path}."))
 
     def _forget(self) -> None:
+        self._document.jobs.free_later(self.result)
         self.result = self.failure = self.asked = None
         self.cancel()
 

@@ -51,6 +51,7 @@ class GraphsPage(QSplitter):
         wanted = other or (preview.result.model if preview else None)
         if model is not self.left.model or wanted is not self.right.model:
             self._job.drop()
+            self._document.jobs.free_later(self.links)
             self.links = self._errors = None
             shown = self.isVisible()
             if model is not self.left.model:

@@ -32,9 +32,9 @@ def link(model: Model, other: Model | Rewritten, progress: Progress) -> Links:
         other = other.model
     else:
         tensors, operators = _matched(model, other)
-    progress.check()
     forth: dict[Item, Item] = {}
     for ours, theirs in operators.items():
+        progress.check()
         forth[ours] = theirs
         for first, second in zip(ours.inputs, theirs.inputs, strict=False):
             if first and second and (a := stored_constant(first)) and (b := stored_constant(second)):
@@ -43,7 +43,8 @@ def link(model: Model, other: Model | Rewritten, progress: Progress) -> Links:
         forth.setdefault(tensor, partner)
     back = {theirs: ours for ours, theirs in forth.items()}
     subgraphs = {item.subgraph: partner.subgraph for item, partner in (*forth.items(), *back.items())}
-    return Links(forth, back, subgraphs, (precision_overlay(model), precision_overlay(other)))
+    precisions = precision_overlay(model, None, progress), precision_overlay(other, None, progress)
+    return Links(forth, back, subgraphs, precisions)
 
 
 def _matched(model: Model, other: Model) -> tuple[dict[Tensor, Tensor], dict[Operator, Operator]]:

@@ -90,6 +90,7 @@ def cards_and_links(
     origins = {card.item: number for number, card in enumerate(cards)}
     operators = [operator for operator in subgraph.operators if operator not in folded]
     for number, operator in enumerate(operators, len(cards)):
+        progress.check()
         origins.update(dict.fromkeys(operator.outputs, number))
 
     links: list[Link] = []

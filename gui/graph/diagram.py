@@ -93,6 +93,7 @@ class Diagram:
         )
         self.bounds: Box = (left, top, right, bottom)
 
+        self._inputs = [number for number, card in enumerate(cards) if card.role is Role.INPUT]
         self._card_of: dict[Item, int] = {}
         self.families = [families.family(c.item) if isinstance(c.item, Operator) else None for c in cards]
         for number, card in enumerate(cards):
@@ -132,8 +133,7 @@ class Diagram:
 
     def first_card(self) -> int:
         """Where reading starts: the highest input, or else card. Of several, the one nearest the middle."""
-        inputs = [number for number, card in enumerate(self.cards) if card.role is Role.INPUT]
-        numbers = np.array(inputs) if inputs else np.arange(len(self.cards))
+        numbers = np.array(self._inputs) if self._inputs else np.arange(len(self.cards))
         left, top, right, _ = self.card_boxes.boxes[numbers].T
         off_centre = np.abs(left + right - self.bounds[0] - self.bounds[2])
         return int(numbers[np.lexsort((off_centre, top))[0]])

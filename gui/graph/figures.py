@@ -11,6 +11,7 @@ from quantscope.quant.measure.comparison import Comparison
 from quantscope.quant.numerics.fake_quant import fake_quant_encoding
 from quantscope.quant.plan.plan import MISSING_ANNOTATION, Plan
 from quantscope.quant.preview import Preview
+from quantscope.quant.progress import SILENT, Progress
 from quantscope.quant.recipe.recipe import INTEGER_MODES
 from quantscope.quant.summary.cost import macs, stored_constant, weight_bytes
 from quantscope.schema.dtypes import DType
@@ -81,7 +82,9 @@ def _trained_range(operator: Operator) -> Badge | None:
     return Badge(brief, DType.INT8 if bits <= 8 else DType.INT16, whole)
 
 
-def precision_overlay(model: Model, plan: Plan | None = None) -> PrecisionOverlay:
+def precision_overlay(
+    model: Model, plan: Plan | None = None, progress: Progress = SILENT
+) -> PrecisionOverlay:
     """As the plan leaves each operator or, without one, as the file has it."""
 
     def dtype_of(tensor: Tensor) -> DType:
@@ -89,6 +92,7 @@ def precision_overlay(model: Model, plan: Plan | None = None) -> PrecisionOverla
 
     values = {}
     for operator in model.operators():
+        progress.check()
         ends = (*operator.outputs, *operator.inputs)
         real = next((t for t in ends if t and (t.dtype in _FLOATS or t.is_quantized)), None)
         if real:
@@ -106,9 +110,14 @@ def main_weight(operator: Operator) -> Tensor | None:
     return max(constants, key=lambda tensor: tensor.size, default=None)
 
 
-def cost_overlays(model: Model) -> list[NumericOverlay]:
-    sizes = {operator: count for operator in model.operators() if (count := weight_bytes(operator))}
-    work = {operator: count for operator in model.operators() if (count := macs(operator))}
+def cost_overlays(model: Model, progress: Progress = SILENT) -> list[NumericOverlay]:
+    sizes, work = {}, {}
+    for operator in model.operators():
+        progress.check()
+        if count := weight_bytes(operator):
+            sizes[operator] = count
+        if count := macs(operator):
+            work[operator] = count
     return [
         NumericOverlay("Bytes", sizes, text.size, "The constants that each layer reads, in the opened file."),
         NumericOverlay("MACs", work, text.amount, "Multiply-accumulates of the weighted layers in one run."),

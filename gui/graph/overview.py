@@ -1,6 +1,7 @@
 """Paints the graph from afar, as blocks and lines. The work is bounded by the pixels, not by the cards."""
 
 from collections.abc import Collection
+from itertools import starmap
 
 import numpy as np
 from PySide6.QtCore import QLineF, QRectF, Qt
@@ -31,21 +32,16 @@ def paint_overview(painter: QPainter, scene: Scene, area: Box, target: QRectF) -
     def blocks(cards: Array, colour: QColor, margin: float = 0) -> None:
         painter.setBrush(colour)
         grow = round(margin * ratio)
-        painter.drawRects(
-            [
-                QRectF(
-                    left - grow, top - grow, max(right - left, 2) + 2 * grow, max(bottom - top, 1) + 2 * grow
-                )
-                for left, top, right, bottom in _distinct(pixels(diagram.card_boxes.boxes[cards]))
-            ]
-        )
+        corners = _distinct(pixels(diagram.card_boxes.boxes[cards]))
+        sizes = np.maximum(corners[:, 2:] - corners[:, :2], (2, 1)) + 2 * grow
+        painter.drawRects(list(starmap(QRectF, np.hstack([corners[:, :2] - grow, sizes]).tolist())))
 
     def lines(segments: Array, colour: QColor, width: float) -> None:
         ends = pixels(diagram.segments[segments])
         length = np.abs(ends[:, :2] - ends[:, 2:]).max(axis=1, initial=0)
         shortest = np.partition(length, -_MOST_LINES)[-_MOST_LINES] if len(length) > _MOST_LINES else 0
         painter.setPen(QPen(colour, round(width * ratio)))
-        painter.drawLines([QLineF(*line) for line in _distinct(ends[length > shortest])])
+        painter.drawLines(list(starmap(QLineF, _distinct(ends[length > shortest]).tolist())))
 
     painter.save()
     painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
@@ -71,9 +67,9 @@ def _among(numbers: Array, keys: Array, wanted: Collection[int]) -> Array:
     return found
 
 
-def _distinct(rows: Array) -> list[list[int]]:
+def _distinct(rows: Array) -> Array:
     packed = np.sort(np.ascontiguousarray(rows).view(np.int64).ravel())
     first = np.ones(len(packed), bool)
     first[1:] = packed[1:] != packed[:-1]
-    distinct: list[list[int]] = packed[first].view(np.int16).reshape(-1, 4).tolist()
+    distinct: Array = packed[first].view(np.int16).reshape(-1, 4).astype(float)
     return distinct

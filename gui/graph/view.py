@@ -43,7 +43,7 @@ class GraphView(QWidget):
         self.model: Model | None = None
         self.subgraph: Subgraph | None = None
         self.selection: Item | None = None
-        self._fonts = Fonts()
+        self._jobs, self._fonts = jobs, Fonts()
         self._marks = Marks()
         self._choices: Choices | None = None
         self._overlays: Sequence[Overlay] = ()
@@ -93,6 +93,7 @@ class GraphView(QWidget):
     def set_model(self, model: Model | None) -> None:
         """Forgets all about the model before, marks and overlays too, and stops the work on it."""
         self._export.drop()
+        self._jobs.free_later(list(self._diagrams.values()) or None)
         self.model, self.selection, self._to_reveal = model, None, None
         self._marks, self._diagrams, self._cameras, self._trail = Marks(), {}, {}, []
         self.canvas.set_scene(None)

@@ -112,6 +112,7 @@ class GraphTab(QWidget):
 
 
 def _measure(model: Model, plan: Plan | None, costs: list[Overlay], progress: Progress) -> list[Overlay]:
-    precision = figures.precision_overlay(model, plan)
-    progress.check()
-    return [precision, *(costs or figures.cost_overlays(model))]
+    return [
+        figures.precision_overlay(model, plan, progress),
+        *(costs or figures.cost_overlays(model, progress)),
+    ]

@@ -82,9 +82,12 @@ def stalls(play, _rounds):
     for name, (path, _) in models().items():
         with tempfile.TemporaryDirectory(dir=CACHE) as folder:
             samples = window_models.save_samples(path, Path(folder, "samples.npz"))
-            longest = play("probe", "stalls", path, samples, Path(folder, "exported.tflite"))
+            found = play("probe", "stalls", path, samples, Path(folder, "exported.tflite"))
+        longest, cancelled = found["longest"], found["cancelled"]
         aim = verdict(f"{STALL_SECONDS * 1000:.0f} ms", max(longest.values()) <= STALL_SECONDS)
-        print_row(name, *(f"{longest[phase] * 1000:.0f} ms" for phase in PHASES), aim)
+        cells = (f"{longest[phase] * 1000:.0f} ms" + " †" * (phase in cancelled) for phase in PHASES)
+        print_row(name, *cells, aim)
+    print("\n† The work was cancelled before its end.")
 
 
 def frames(play, _rounds):

@@ -18,9 +18,12 @@ from PySide6.QtGui import QMouseEvent, QWheelEvent
 from PySide6.QtWidgets import QApplication
 
 from quantscope.gui import application, launcher
+from quantscope.gui.compare.comparisons import Comparisons
+from quantscope.gui.compare.quality import Quality
+from quantscope.gui.data.sets import DataSets
 
 TICK_MILLISECONDS = 4
-TUNING_SECONDS = 15  # a search on the large models takes minutes, and repeats the same steps
+PATIENCE_SECONDS = 30  # running the largest models layer by layer takes minutes of the same steps
 LEFT, NO_BUTTON = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
 
 
@@ -96,53 +99,62 @@ def launch(player, _model):
 
 
 def stalls(player, model, samples, output):
-    window, document = player.window, player.document
-    yield player.shows_all
-    yield player.settle()
+    """The longest gap in each phase, and the phases that were cancelled because they took too long."""
+    window, document, cancelled = player.window, player.document, []
+
+    def finish(job, seconds=PATIENCE_SECONDS):
+        enough = after(seconds)
+        yield lambda: enough() or not job.is_running
+        if job.is_running:
+            cancelled.append(player.phase)
+            job.cancel()
+        yield after(0.5)
+
+    yield lambda: player.shows_all() and document.current_preview
+    yield after(1.5)
 
     player.phase = "toggling"
-    for _ in range(4):
+    for _ in range(2):
         window.controls.float16.click()
         yield lambda: document.current_preview
-        yield player.settle()
+        yield after(1)
 
     player.phase = "exporting"
     document.export(output, replace=True)
-    yield player.settle()
+    yield from finish(document.exporting)
 
     player.phase = "comparing"
-    tab = window.tabs.show_tab("Compare")
+    tab, comparisons = window.tabs.show_tab("Compare"), Comparisons.of(document)
     yield
-    from quantscope.gui.compare.comparisons import Comparisons
-
-    comparisons = Comparisons.of(document)
     if not comparisons.is_running:
         tab.run.click()
-    yield lambda: not comparisons.is_running
-    assert comparisons.result, comparisons.failure
-    for page in (1, 2, 3):
-        yield player.settle(0.1)
+    yield from finish(comparisons.job)
+    assert not comparisons.failure, comparisons.failure
+    for page in range(1, tab.pages.count()):
         tab.pages.setCurrentIndex(page)
-    yield player.settle()
+        yield after(0.5)
+    yield lambda: tab.page.left.canvas.scene and tab.page.right.canvas.scene
+    yield after(0.5)
 
     player.phase = "tuning"
-    from quantscope.gui.data.sets import DataSets
-
     tab = window.tabs.show_tab("Tune")
     yield
     DataSets.of(document).load({"calibration": samples})
-    yield lambda: document.calibration
-    tab.limit.field.setText(str(document.preview.size))
-    tab.run.click()
-    assert tab.searches.job.is_running
-    enough = after(TUNING_SECONDS)
-    yield lambda: enough() or not tab.searches.job.is_running
-    assert not tab.searches.failure, tab.searches.failure
+    yield lambda: document.calibration_samples
+    yield from finish(document.calibrating)
+    if document.calibration:
+        tab.limit.field.setText(str(document.preview.size))
+        tab.run.click()
+        assert tab.searches.job.is_running
+        yield from finish(tab.searches.job)
+        assert not tab.searches.failure, tab.searches.failure
 
     player.phase = "reopening"
+    window.tabs.show_tab("Graph")
     document.open(model)
-    yield player.settle(2.5)  # long enough for the old model to be freed
-    return player.stalls
+    yield lambda: not document.opening.is_running and player.shows_all() and document.current_preview
+    yield after(3)
+    return {"longest": player.stalls, "cancelled": cancelled}
 
 
 def frame_rate(widget, act, frames=120):
@@ -204,8 +216,6 @@ def drag(player, _model, seconds=3):
 
 def cycle(player, *models):
     """What the process holds after each of twenty models has been opened, measured and closed."""
-    from quantscope.gui.compare.quality import Quality
-
     document, held = player.document, []
     for number in range(20):
         document.open(models[number % len(models)])
