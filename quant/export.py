@@ -88,12 +88,17 @@ def _write_verified(
 ) -> Verification:
     # Imported here, so that --no-verify starts sooner.
     from quantscope.quant.measure.entries import Runnable
+    from quantscope.quant.measure.narrow_range import narrow_operators
     from quantscope.quant.measure.verify import verify
     from quantscope.quant.measure.worker import Worker
     from quantscope.quant.samples.synthetic import synthetic_samples
 
     model = preview.plan.model
     with Worker(progress) as worker, _written(preview, path, force, progress) as draft:
+        if narrow_operators(preview.result.model):
+            return Verification(
+                False, "LiteRT refuses narrow-range FAKE_QUANT, which an integer mode removes"
+            )
         original, result = Runnable.of(model), Runnable.of(preview.result.model, draft)
         if samples and len(original.entries) > 1:  # a signature that the samples miss must still run
             verify(original, result, synthetic_samples(model, 1), worker)

@@ -11,7 +11,7 @@ from quantscope.quant.plan.plan import Plan
 from quantscope.quant.preview import Preview, make_preview
 from quantscope.quant.progress import Progress
 from quantscope.quant.recipe.file import recipe_to_json
-from quantscope.quant.recipe.recipe import Recipe
+from quantscope.quant.recipe.recipe import INTEGER_MODES, Recipe
 from quantscope.quant.statistics import Statistics
 from quantscope.quant.summary.report import describe_target
 from quantscope.quant.targets.target import parse_target
@@ -79,6 +79,8 @@ def quantize_model(
         done = export(preview, output, force=force, verified=verified, samples=samples, progress=progress)
     notes, warnings = (calibration.notes, calibration.warnings) if calibration else ((), ())
     warnings = (*statistics.model.warnings, *warnings, *(done or preview).warnings)
+    if recipe.mode not in INTEGER_MODES and (recipe.integer_only or recipe.io_type != "float32"):
+        warnings += (f'"integer_only" and "io_type" have no effect in {recipe.mode} mode.',)
     return Outcome(preview, done, notes + preview.notes, warnings)
 
 

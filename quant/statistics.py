@@ -91,8 +91,8 @@ class Statistics(Memory):
 
 def _measure_extent(tensor: Tensor, axis: int | None, block: int) -> Extent:
     layout = Layout.of(tensor.shape, axis, block)
-    if 0 < tensor.stored_size == tensor.size <= TILE_ELEMENTS:
-        extent = _tile_extent(real_values(tensor).reshape(-1, *layout))
+    if 0 < (size := tensor.stored_size) == tensor.size <= TILE_ELEMENTS:
+        extent = _tile_extent(real_values(tensor, 0, size).reshape(-1, *layout))
         if not extent.non_finite:
             return extent
     low, high = np.full(layout.channels, np.inf, np.float32), np.full(layout.channels, -np.inf, np.float32)

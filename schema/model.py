@@ -277,6 +277,12 @@ class Model:
     def operators(self) -> Iterator[Operator]:
         return (operator for subgraph in self.subgraphs for operator in subgraph.operators)
 
+    def outermost_subgraphs(self) -> list[Subgraph]:
+        """Those that callers feed, and that no operator calls."""
+        called = {index for operator in self.operators() for index in operator.called_subgraphs.values()}
+        entries = [signature.subgraph for signature in self.signatures] or self.subgraphs[:1]
+        return [subgraph for subgraph in dict.fromkeys(entries) if subgraph.index not in called]
+
     def metadata_named(self, name: str) -> Source | None:
         return next((entry.data for entry in self.metadata if entry.name == name), None)
 

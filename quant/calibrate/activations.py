@@ -31,13 +31,15 @@ def watch(
     runnable: Runnable, samples: Samples, watched: Watched, activity: str
 ) -> Iterator[tuple[Place, Array]]:
     """Each watched tensor's values, every time that its subgraph runs."""
-    runner = Runner(runnable, xnnpack=False, keep_tensors=True)
-    for number, sample in enumerate(samples):
-        tick(activity, number / len(samples))
-        for frame in runner.trace(sample.entry, sample.inputs):
-            for index in watched.get(frame.subgraph, ()):
-                if (values := frame.tensor(index)).size:
-                    yield (frame.subgraph, index), values
+    ways = runnable.ways_to_run
+    for lap, carries_state in enumerate(ways):
+        runner = Runner(runnable, xnnpack=False, keep_tensors=True, carries_state=carries_state)
+        for number, sample in enumerate(samples):
+            tick(activity, (lap + number / len(samples)) / len(ways))
+            for frame in runner.trace(sample.entry, sample.inputs):
+                for index in watched.get(frame.subgraph, ()):
+                    if (values := frame.tensor(index)).size:
+                        yield (frame.subgraph, index), values
 
 
 def find_extremes(

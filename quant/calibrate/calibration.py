@@ -7,8 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from quantscope.quant import text
 from quantscope.quant.calibrate.activations import Extremes, count_values, find_extremes
-from quantscope.quant.calibrate.layer import Layer
+from quantscope.quant.calibrate.layer import MatrixLayer
 from quantscope.quant.calibrate.moments import measure_moments
 from quantscope.quant.calibrate.spool import spool_samples
 from quantscope.quant.measure.entries import Runnable
@@ -43,6 +44,10 @@ class Calibration(Memory):
             self.samples = worker.call(spool_samples, samples, Path(folder.name, "samples"))
         self.fitting, self.set_aside = self.samples.split()
         self.notes, self.warnings = samples.notes, samples.warnings
+        if not self.samples:
+            raise QuantscopeError("Every sample holds NaN, so there is nothing to calibrate on.")
+        if lost := len(samples) - len(self.samples):
+            self.warnings += (f"Calibration leaves out {text.counted(lost, 'sample')} with NaN.",)
 
     @property
     def for_checking(self) -> Samples:
@@ -71,7 +76,7 @@ class Calibration(Memory):
                 s.index: [t.index for t in s.tensors if _is_activation(t)] for s in self.model.subgraphs
             }
             made_by_layers = {
-                _place(op.outputs[0]) for op in self.model.operators() if Layer.of(op) and op.outputs
+                _place(op.outputs[0]) for op in self.model.operators() if MatrixLayer.of(op) and op.outputs
             }
             found = self._run(progress, find_extremes, self.samples, watched, made_by_layers)
             return {self.model.subgraphs[s].tensors[index]: value for (s, index), value in found.items()}
@@ -91,12 +96,12 @@ class Calibration(Memory):
         )
         return {tensor: found[_place(tensor)] for tensor in ranges}
 
-    def moments(self, progress: Progress = SILENT) -> dict[Layer, Moments]:
-        def measure() -> dict[Layer, Moments]:
+    def moments(self, progress: Progress = SILENT) -> dict[MatrixLayer, Moments]:
+        def measure() -> dict[MatrixLayer, Moments]:
             layers = [
                 layer
                 for operator in self.model.operators()
-                if (layer := Layer.of(operator)) and _is_activation(operator.inputs[0])
+                if (layer := MatrixLayer.of(operator)) and _is_activation(operator.inputs[0])
                 if (weight := operator.inputs[1]) and stored_constant(weight)
             ]
             return self._run(progress, measure_moments, self.fitting, layers) if layers else {}

@@ -16,7 +16,7 @@ _SAME_PADDING = 0
 
 
 @dataclass(frozen=True)
-class Layer:
+class MatrixLayer:
     """A convolution, depthwise convolution or dense layer, seen as `groups` matrix products."""
 
     source: tuple[int, int]  # subgraph and tensor index
@@ -29,13 +29,13 @@ class Layer:
     is_depthwise: bool = False
 
     @staticmethod
-    def of(operator: Operator) -> Layer | None:
+    def of(operator: Operator) -> MatrixLayer | None:
         data, weight = operator.input(0), operator.input(1)
         if not data or not weight or data.data or not weight.size:
             return None
         source = (data.subgraph.index, data.index)
         if operator.kind == "FULLY_CONNECTED" and len(weight.shape) == 2:
-            return Layer(source, weight.shape[1])
+            return MatrixLayer(source, weight.shape[1])
         is_depthwise = operator.kind == "DEPTHWISE_CONV_2D"
         if not (is_depthwise or operator.kind == "CONV_2D") or not len(data.shape) == len(weight.shape) == 4:
             return None
@@ -43,7 +43,7 @@ class Layer:
         groups = channels if is_depthwise else channels // weight.shape[3]
         if groups < 1 or channels % groups or weight.shape[3 if is_depthwise else 0] % groups:
             return None
-        return Layer(
+        return MatrixLayer(
             source,
             channels,
             groups,

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from quantscope.quant.calibrate.activations import watch
-from quantscope.quant.calibrate.layer import Layer
+from quantscope.quant.calibrate.layer import MatrixLayer
 from quantscope.quant.measure.entries import Runnable
 from quantscope.quant.numerics.compensated import Moments
 from quantscope.quant.samples.sample import Samples
@@ -67,7 +67,9 @@ class Sums:
         return Moments(self._count, (self._origin + offset)[:, 0], tuple(bands)) if is_sound else None
 
 
-def measure_moments(runnable: Runnable, samples: Samples, layers: Sequence[Layer]) -> dict[Layer, Moments]:
+def measure_moments(
+    runnable: Runnable, samples: Samples, layers: Sequence[MatrixLayer]
+) -> dict[MatrixLayer, Moments]:
     band = _WIDEST_BAND
     while band > _NARROWEST_BAND and _bytes(layers, band) > _BUDGET_BYTES:
         band //= 2
@@ -84,5 +86,5 @@ def measure_moments(runnable: Runnable, samples: Samples, layers: Sequence[Layer
         return {layer: found for layer in list(sums) if (found := sums.pop(layer).moments())}
 
 
-def _bytes(layers: Sequence[Layer], band: int) -> int:
+def _bytes(layers: Sequence[MatrixLayer], band: int) -> int:
     return sum(8 * layer.groups * layer.columns * min(layer.columns, band) for layer in layers)

@@ -73,11 +73,16 @@ class Spool:
 
 
 def spool_samples(samples: Samples, path: Path) -> Spool:
-    """Runs in the child. Entries take turns in the result, so that any first few cover them all."""
+    """Runs in the child. Entries take turns in the result, so that any first few cover them all.
+
+    A sample with NaN is left out: it would make NaN of every range after it.
+    """
     records = []
     with path.open("wb") as stream:
         for number, sample in enumerate(samples):
             tick("Reading samples", number / len(samples))
+            if any(values.dtype.kind == "f" and np.isnan(values).any() for values in sample.inputs):
+                continue
             offset, digest = stream.tell(), hashlib.sha256()
             for values in sample.inputs:
                 stream.write(content := values.tobytes())

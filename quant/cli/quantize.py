@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from quantscope.quant import text
 from quantscope.quant.cli.data_flags import add_data_flags, calibration_from_flags
-from quantscope.quant.cli.recipe_flags import add_recipe_flags, recipe_from_flags
+from quantscope.quant.cli.recipe_flags import add_recipe_flags, recipe_from_flags, refuse_idle_integer_flags
 from quantscope.quant.cli.target_report import print_micro_needs
 from quantscope.quant.cli.terminal import print_json, print_table, say, terminal_progress, warn
 from quantscope.quant.export import check_output, default_output
@@ -54,6 +54,7 @@ def add_output_flags(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     model = read_model(arguments.model)
     statistics, recipe = Statistics(model), recipe_from_flags(arguments, model)
+    refuse_idle_integer_flags(arguments, recipe)
     check_destinations(model, arguments, recipe.mode)
     with terminal_progress() as progress:
         calibration = calibration_from_flags(arguments, statistics, progress)

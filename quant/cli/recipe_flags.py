@@ -6,7 +6,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 
 from quantscope.quant.recipe.file import read_recipe
-from quantscope.quant.recipe.recipe import CHOICES, CustomOp, Recipe, default_recipe
+from quantscope.quant.recipe.recipe import CHOICES, INTEGER_MODES, CustomOp, Recipe, default_recipe
 from quantscope.quant.targets.target import parse_target
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.model import Model
@@ -57,6 +57,17 @@ def recipe_from_flags(arguments: argparse.Namespace, model: Model) -> Recipe:
     names = {custom.name for custom in arguments.custom_op}
     kept = [custom for custom in recipe.custom_ops if custom.name not in names]
     return replace(recipe, **given, custom_ops=(*kept, *arguments.custom_op))
+
+
+def refuse_idle_integer_flags(arguments: argparse.Namespace, recipe: Recipe) -> None:
+    """Whoever types these expects an integer model, and would otherwise get a float one."""
+    given = (
+        "--integer-only"
+        if arguments.integer_only
+        else "--io-type" * (arguments.io_type not in (None, "float32"))
+    )
+    if given and recipe.mode not in INTEGER_MODES:
+        raise QuantscopeError(f"{given} is for the integer modes. Add --mode int8 or --mode int16x8.")
 
 
 def target_name(typed: str) -> str:

@@ -5,7 +5,7 @@ import argparse
 from quantscope.quant import text
 from quantscope.quant.cli.data_flags import add_data_flags, calibration_from_flags, finite_number
 from quantscope.quant.cli.quantize import add_output_flags, check_destinations, deliver, print_outcome
-from quantscope.quant.cli.recipe_flags import add_recipe_flags, recipe_from_flags
+from quantscope.quant.cli.recipe_flags import add_recipe_flags, recipe_from_flags, refuse_idle_integer_flags
 from quantscope.quant.cli.terminal import LIMIT_NOT_MET, print_json, print_table, say, terminal_progress, warn
 from quantscope.quant.recipe.recipe import MODES
 from quantscope.quant.statistics import Statistics
@@ -31,6 +31,8 @@ def run(arguments: argparse.Namespace) -> int:
     statistics, base = Statistics(model), recipe_from_flags(arguments, model)
     goal = Goal(arguments.max_size, arguments.min_sqnr, arguments.max_accuracy_drop)
     picks_mode = not (arguments.mode or arguments.recipe)
+    if not picks_mode:
+        refuse_idle_integer_flags(arguments, base)
     for mode in MODES if picks_mode else [base.mode]:  # before the search, whichever it picks
         check_destinations(model, arguments, mode)
     with terminal_progress() as progress:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from quantscope.quant.channel_gains import read_gains
+from quantscope.quant.measure.narrow_range import narrow_operators, widened
 from quantscope.schema.dtypes import Array, DType
 from quantscope.schema.errors import ModelError
 from quantscope.schema.model import Model, Subgraph, Tensor
@@ -136,6 +137,12 @@ class Runnable:
     # By subgraph and tensor: what equalization multiplied the channels by. Real values are without it.
     gains: dict[int, dict[int, Array]] = field(repr=False, compare=False)
 
+    @property
+    def ways_to_run(self) -> tuple[bool, ...]:
+        """Values of `carries_state`. A model with state may be used a sample at a time, or on a stream."""
+        has_state = self.assigns_variables or any(outline.has_variables for outline in self.outlines)
+        return (False, True) if has_state else (False,)
+
     @staticmethod
     def of(model: Model, file: Path | bytes | None = None) -> Runnable:
         """`file` holds the model as written. By default it is the model's own file, or else its bytes."""
@@ -147,7 +154,7 @@ class Runnable:
             assert model.file
             if not model.file.is_still_at_path():
                 raise ModelError(f"{model.file.path} changed on disk after it was opened. Open it again.")
-            file = model.file.path
+            file = _model_bytes(widened(model)) if narrow_operators(model) else model.file.path
         kinds = {operator.kind for operator in model.operators()}
         size = len(file) if isinstance(file, bytes) else file.stat().st_size
         gains: dict[int, dict[int, Array]] = {}

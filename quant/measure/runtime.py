@@ -126,15 +126,18 @@ class Frame:
 
 
 class Runner:
-    """`keep_tensors` makes every activation readable; under XNNPACK, those inside the delegate are not."""
+    """`keep_tensors` makes every activation readable; under XNNPACK, those inside the delegate are not.
+
+    Each sample starts from fresh state, unless `carries_state` runs them as one stream.
+    """
 
     def __init__(
-        self, runnable: Runnable, *, xnnpack: bool, keep_tensors: bool = False, threads: int = 1
+        self, runnable: Runnable, *, xnnpack: bool, keep_tensors: bool = False, carries_state: bool = False
     ) -> None:
         self.runnable = runnable
         self.seconds = 0.0  # of the bare inference in the last `run`
         self.untraced: set[int] = set()  # subgraphs that ran, but that `trace` could not look into
-        self._xnnpack, self._keep_tensors, self._threads = xnnpack, keep_tensors, threads
+        self._xnnpack, self._keep_tensors, self._resets = xnnpack, keep_tensors, not carries_state
         self._interpreter = self._load()
         self._graphs: dict[int, Graph] = {}
         self._replays: dict[int, Graph] = {}
@@ -151,7 +154,7 @@ class Runner:
             return Interpreter(
                 model_path=None if isinstance(file, bytes) else os.fsencode(file),
                 model_content=file if isinstance(file, bytes) else None,
-                num_threads=self._threads,
+                num_threads=1,
                 experimental_op_resolver_type=kernels.AUTO
                 if self._xnnpack
                 else kernels.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
@@ -161,14 +164,14 @@ class Runner:
             raise _refusal(error) from error
 
     def invoke(self, entry_index: int, inputs: Sequence[Array]) -> Graph:
-        """Runs one sample from a fresh state, and leaves the reading to the caller."""
+        """Runs one sample, and leaves the reading to the caller."""
         entry = self.runnable.entries[entry_index]
-        if self._must_reload and self._graphs:
+        if self._resets and self._must_reload and self._graphs:
             self._interpreter, self._graphs, self._replays = self._load(), {}, {}
         graph = self._graphs.get(entry.subgraph)
         if graph is None:
             graph = self._graphs[entry.subgraph] = Graph(self._interpreter, entry.subgraph)
-        if entry.subgraph == 0 and self.runnable.outlines[0].has_variables:
+        if self._resets and entry.subgraph == 0 and self.runnable.outlines[0].has_variables:
             graph.reset_variables()
         stored = [encode(values, port) for values, port in zip(inputs, entry.inputs, strict=True)]
         graph.invoke([port.index for port in entry.inputs], stored)

@@ -32,7 +32,12 @@ def verify(original: Runnable, result: Runnable, samples: Samples, worker: Worke
         return Verification(False, str(error).rstrip("."), synthetic=samples.is_synthetic)
     for xnnpack, how in KERNELS.items():
         try:
-            expected = worker.call(_outputs, original, samples, xnnpack, seconds=original.step_seconds)
+            expected = {
+                carries: worker.call(
+                    _outputs, original, samples, xnnpack, carries, seconds=original.step_seconds
+                )
+                for carries in original.ways_to_run
+            }
         except QuantscopeError as error:
             if not isinstance(error, RuntimeFailure) and not samples.is_synthetic:
                 raise
@@ -45,14 +50,15 @@ def verify(original: Runnable, result: Runnable, samples: Samples, worker: Worke
         try:
             # Float kernels are at times much the faster, so the result gets more time than the original.
             seconds = result.step_seconds and 4 * result.step_seconds
-            figures += worker.call(_check, result, samples, xnnpack, expected, seconds=seconds)
+            for carries, outputs in expected.items():
+                figures += worker.call(_check, result, samples, xnnpack, carries, outputs, seconds=seconds)
         except RuntimeFailure as error:
             raise QuantscopeError(
                 f"The result does not run {how}, although the original does: {error}. "
                 "Try another mode, or leave the operator at fault in float."
             ) from error
         kernels.append(how)
-        count = len(expected)
+        count = len(expected[False])
     if not figures:
         reason = "the original gives no finite output on these inputs" if kernels else reason
         return Verification(False, reason, synthetic=samples.is_synthetic)
@@ -80,9 +86,11 @@ def _warning(worst: float, name: str, synthetic: bool) -> str:
     return f'The result may compute the wrong thing: output "{text.elided(name)}" has {level}. {advice}'
 
 
-def _outputs(runnable: Runnable, samples: Samples, xnnpack: bool) -> dict[int, list[Array]]:
+def _outputs(
+    runnable: Runnable, samples: Samples, xnnpack: bool, carries_state: bool
+) -> dict[int, list[Array]]:
     """The outputs for the first samples of each entry, by the samples' positions."""
-    runner = Runner(runnable, xnnpack=xnnpack)
+    runner = Runner(runnable, xnnpack=xnnpack, carries_state=carries_state)
     outputs, held = {}, 0
     taken = [0] * len(runnable.entries)
     for position, sample in enumerate(samples):
@@ -98,9 +106,9 @@ def _outputs(runnable: Runnable, samples: Samples, xnnpack: bool) -> dict[int, l
 
 
 def _check(
-    runnable: Runnable, samples: Samples, xnnpack: bool, expected: dict[int, list[Array]]
+    runnable: Runnable, samples: Samples, xnnpack: bool, carries_state: bool, expected: dict[int, list[Array]]
 ) -> list[tuple[float, str, int]]:
-    runner = Runner(runnable, xnnpack=xnnpack)
+    runner = Runner(runnable, xnnpack=xnnpack, carries_state=carries_state)
     differences = [[Difference() for _ in entry.outputs] for entry in runnable.entries]
     for position, sample in zip(range(max(expected, default=-1) + 1), samples, strict=False):
         if position not in expected:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from quantscope.quant.numerics.encoding import Encoding
-from quantscope.quant.numerics.tiles import Layout
-from quantscope.quant.numerics.values import real_tiles, values_key
+from quantscope.quant.numerics.tiles import TILE_ELEMENTS, Layout
+from quantscope.quant.numerics.values import real_tiles, real_values, values_key
 from quantscope.schema.dtypes import Array, DType
 from quantscope.schema.model import Tensor
 
@@ -44,13 +44,17 @@ class Encoded:
         encoding = self._encoding
         bits = encoding.dtype.bits
         first, last = start * 8 // bits, min(self._size, -(-stop * 8 // bits))
-        parts = [
-            encoding.encode(values, tile.channels).ravel()
-            for tile, values in real_tiles(self._tensor, self._layout, first, last)
-        ]
-        codes = parts[0] if len(parts) == 1 else np.concatenate(parts or [np.empty(0, np.uint8)])
+        if 0 < last - first == self._size <= TILE_ELEMENTS:  # one tile, as most tensors are
+            codes = encoding.encode(real_values(self._tensor, 0, last).reshape(-1, *self._layout)).ravel()
+        else:
+            codes = self._codes(first, last)
         skipped = start - first * bits // 8
         return pack(codes, encoding.dtype)[skipped : skipped + stop - start]
+
+    def _codes(self, first: int, last: int) -> Array:
+        tiles = real_tiles(self._tensor, self._layout, first, last)
+        parts = [self._encoding.encode(values, tile.channels).ravel() for tile, values in tiles]
+        return np.concatenate(parts or [np.empty(0, np.uint8)])
 
 
 @dataclass(frozen=True, eq=False)

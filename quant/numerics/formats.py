@@ -64,7 +64,6 @@ INT8_ACTIVATION = Format(DType.INT8, -128, 127, symmetric=False)
 INT16 = Format(DType.INT16, -32767, 32767, symmetric=True)
 
 WEIGHT_FORMATS = {"int4": INT4, "int8": INT8, "uint8": UINT8}
-ACTIVATION_FORMATS = {"int8": INT8_ACTIVATION, "int16": INT16}
 
 
 def bias_encoding(dtype: DType, scale: Array) -> Encoding:

@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from quantscope.quant.calibrate.layer import Layer
+from quantscope.quant.calibrate.layer import MatrixLayer
 from quantscope.quant.numerics.compensated import Moments
 from quantscope.quant.numerics.encoding import Encoding, stored_encoding
 from quantscope.quant.numerics.histogram import Histogram
 from quantscope.quant.operators.use import Use
 from quantscope.quant.plan.annotations import propagate_annotations
 from quantscope.quant.plan.constants import Constant, constants_of
+from quantscope.quant.plan.exact import find_exact
 from quantscope.quant.plan.plan import OperatorDecision, Plan, TensorDecision
 from quantscope.quant.progress import Progress
 from quantscope.quant.recipe.matching import match_rules
@@ -50,6 +51,7 @@ class Draft:
         self.target = parse_target(self.recipe.target)
         self.rules = match_rules(self.model, self.recipe)
         self.constants = constants_of(self.statistics)
+        self.exact = self.statistics.remember(find_exact, lambda: find_exact(self.model))
         self.annotations = self.statistics.remember(
             propagate_annotations, lambda: propagate_annotations(self.model)
         )
@@ -60,7 +62,7 @@ class Draft:
         return self.calibration.measure_histograms(self.progress) | self.equalized_histograms
 
     def moments(self, operator: Operator) -> Moments | None:
-        layer, source = Layer.of(operator), operator.input(0)
+        layer, source = MatrixLayer.of(operator), operator.input(0)
         if self.calibration is None or layer is None:
             return None
         moments = self.calibration.moments(self.progress).get(layer)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from quantscope.quant.calibrate.layer import Layer
+from quantscope.quant.calibrate.layer import MatrixLayer
 from quantscope.quant.channel_gains import nearest_gains
 from quantscope.quant.numerics.encoded import scaled
 from quantscope.quant.numerics.encoding import FLOAT32
@@ -104,7 +104,11 @@ def _is_private(draft: Draft, tensor: Tensor | None) -> bool:
 
 
 def _can_amplify(draft: Draft, operator: Operator) -> bool:
-    if not Layer.of(operator) or len(operator.outputs) != 1 or not _is_private(draft, operator.inputs[1]):
+    if (
+        not MatrixLayer.of(operator)
+        or len(operator.outputs) != 1
+        or not _is_private(draft, operator.inputs[1])
+    ):
         return False
     result, bias = operator.outputs[0], bias_of(operator)
     if operator.option("fused_activation_function", 0) not in _PROPORTIONAL_ACTIVATIONS or not result.shape:
@@ -114,7 +118,7 @@ def _can_amplify(draft: Draft, operator: Operator) -> bool:
     if result in result.subgraph.outputs or not result.consumers:
         return False
     return all(
-        (layer := Layer.of(reader))
+        (layer := MatrixLayer.of(reader))
         and layer.channels == result.shape[-1]
         and (layer.is_depthwise or layer.groups == 1)
         and result not in reader.inputs[1:]

@@ -16,6 +16,7 @@ from quantscope.quant.plan.draft import Draft
 from quantscope.quant.plan.equalization import equalize, store_equalized
 from quantscope.quant.plan.integer.planner import plan_integer_mode
 from quantscope.quant.plan.plan import MISSING_ANNOTATION, Plan
+from quantscope.quant.plan.unheeded import unheeded_requests
 from quantscope.quant.plan.weights import plan_weight_mode
 from quantscope.quant.progress import SILENT, Progress
 from quantscope.quant.recipe.recipe import INTEGER_MODES, Recipe, RecipeError, threshold
@@ -69,6 +70,8 @@ def make_plan(
     store_equalized(draft)
     compensate_weights(draft)
     _show_annotations(draft)
+    if model.format == "tflite":  # the other planner reports on its own
+        draft.warnings += unheeded_requests(draft)
     if recipe.mode in INTEGER_MODES or model.format == "graphdef":
         draft.warnings += draft.annotations.messages
     if draft.finish().changes_nothing:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from quantscope.quant.calibrate.layer import Layer
+from quantscope.quant.calibrate.layer import MatrixLayer
 from quantscope.quant.candidates import Grid
 from quantscope.quant.numerics.compensated import Moments, pooled, round_compensated
 from quantscope.quant.numerics.encoded import pack
@@ -29,7 +29,7 @@ _KEPT_OF_RANGE = np.array([1, 0.9, 0.8, 0.7, 0.6, 0.5], np.float32)
 @dataclass(frozen=True, eq=False)
 class Readers:
     values: Tensor
-    layer: Layer
+    layer: MatrixLayer
     moments: dict[Operator, Moments]
     with_bias: frozenset[Operator]
     memory: Memory
@@ -41,7 +41,9 @@ class Readers:
             return None
         # Tensors on one buffer go together, or they would no longer be stored once.
         uses = [use for twin in draft.twins(constant) for use in twin.uses]
-        layers = {operator: layer for operator, slot in uses if slot == 1 and (layer := Layer.of(operator))}
+        layers = {
+            operator: layer for operator, slot in uses if slot == 1 and (layer := MatrixLayer.of(operator))
+        }
         if (
             len(layers) < len(uses)
             or len({(x.groups, x.columns, x.is_depthwise) for x in layers.values()}) != 1

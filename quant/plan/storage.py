@@ -20,6 +20,8 @@ def ruled_type(draft: Draft, constant: Constant, is_weight: bool) -> str | None:
     """The type that a rule asks for: the tensor's own, or else the widest among its layers'."""
     if own := draft.constant_rule(constant).type:
         return own
+    if not draft.rules.operators:
+        return None
     asked = {draft.rules.operators.get(operator) for operator in constant.read.consumers}
     return next((t for t in _WIDEST_FIRST[: 4 if is_weight else 2] if t in asked), None)
 

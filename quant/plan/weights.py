@@ -35,14 +35,6 @@ def plan_weight_mode(draft: Draft) -> None:
     recipe = draft.recipe
     if recipe.mode == "float16" and (refusal := draft.objection(Use.conversion(FLOAT16, FLOAT32))):
         raise RecipeError(f"{refusal}. Use the weight-only or int8 mode for this target.")
-    if "int16" in draft.rules.operators.values():
-        draft.warnings.append(f"Rules for int16 layers have no effect in {recipe.mode} mode.")
-    if idle := [
-        tensor.label for tensor in draft.rules.tensors if not tensor.data and tensor not in draft.constants
-    ]:
-        draft.warnings.append(
-            f"Rules for activations have no effect in {recipe.mode} mode: {text.listed(idle)}."
-        )
     plan_float_constants(draft, list(draft.constants.values()))
     plan_float_kernels(draft, list(draft.model.operators()))
 
@@ -133,6 +125,8 @@ def _obstacle(draft: Draft, wish: _Wish) -> str | None:
         if slot == facts_of(operator).bias and _was_hybrid(operator):
             return HYBRID_BIAS
     if not wish.is_ruled:
+        if constant.read in draft.exact:
+            return f"it has to be exact: {draft.exact[constant.read]}"
         if not wish.is_weight:
             roles = [f"{input_name(op, slot)} of {text.elided(op.label)}" for op, slot in constant.uses[:1]]
             return f"{roles[0] if roles else 'an output'}, not a weight"
@@ -146,12 +140,7 @@ def _was_hybrid(operator: Operator) -> bool:
 
 
 def _leave(draft: Draft, wish: _Wish, reason: str) -> None:
-    stored = wish.constant.stored
     draft.store(wish.constant, TensorDecision(reason, is_weight=wish.is_weight))
-    if draft.constant_rule(wish.constant).type not in (None, "float32", stored.dtype.label):
-        draft.warnings.append(
-            f'"{text.elided(stored.label)}" cannot be {wish.type} as its rule asks: {reason}.'
-        )
 
 
 def _first_axis(draft: Draft, wish: _Wish) -> int | None:

@@ -1,1 +1,1 @@
-"""Applies a plan. Composes lazy sources, and decides nothing."""
+"""Applies a plan. Composes lazy sources, and inserts the conversions that the plan implies."""

@@ -100,6 +100,21 @@ def _has_stale_shape(use: Use) -> bool:
     return data is not None and any(0 <= result.size != data.size for result in use.operator.outputs)
 
 
+def _has_several_batch_axes(use: Use) -> bool:
+    """Only the built-in kernel gets these wrong, but any user may run without XNNPACK."""
+    shapes = (tensor.shape_signature or tensor.shape for tensor in use.operator.inputs if tensor)
+    return use.is_hybrid and any(sum(n != 1 for n in shape[:-2]) > 1 for shape in shapes)
+
+
+def _sums_too_many(use: Use) -> bool:
+    operator, data = use.operator, use.operator.input(0)
+    if use.activation is not DType.INT16 or data is None or not operator.outputs:
+        return False
+    if operator.kind == "AVERAGE_POOL_2D":
+        return bool(operator.option("filter_width", 1) * operator.option("filter_height", 1) > 2**16)
+    return data.size > 2**16 * operator.outputs[0].size
+
+
 def _rescales(use: Use) -> bool:
     return list(use.inputs[:1]) != list(use.outputs)
 
@@ -171,6 +186,13 @@ _HAZARDS = Hazards(
         lambda use: use.is_hybrid and _scales(use) > 1,
         wrong=before(2, 17),
     ),
+    Hazard(
+        "BATCH_MATMUL",
+        "a hybrid matrix product over several batch axes",
+        _has_several_batch_axes,
+        wrong=everywhere,
+    ),
+    Hazard("MEAN SUM AVERAGE_POOL_2D", "int16 sums that overflow 32 bits", _sums_too_many, wrong=everywhere),
     Hazard("BATCH_MATMUL", "per-channel matrix products", lambda use: _scales(use) > 1, wrong=but(litert)),
     Hazard("TRANSPOSE_CONV", "a hybrid transposed convolution", lambda use: use.is_hybrid, refused=tflite),
     Hazard("CONV_2D FULLY_CONNECTED", "int4 weights with float input", _int4(DType.FLOAT32), wrong=tflite),

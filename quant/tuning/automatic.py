@@ -1,6 +1,5 @@
 """Settles a recipe's `auto` choices by measuring the model's output on samples set aside from calibration."""
 
-import math
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -29,7 +28,6 @@ _OPTIONS: dict[str, tuple[Any, ...]] = {
     "equalize": (True, False),
     "weight_range": ("minmax", "mse"),
 }
-_CHANCE_DB_ON_ONE_SAMPLE = 4.0
 _SAMPLES_A_LAYER = 16
 _HEALTHY_DB = 25.0
 _WORTHWHILE_DB = 1.0
@@ -139,7 +137,7 @@ def _ranked(trials: Trials, exam: Exam, recipe: Recipe) -> list[Recipe]:
     # Trials plan quietly, so the calibration passes that this needs are run here, where they show progress.
     make_plan(trials.statistics, start, trials.progress, trials.calibration)
     best = trials.run(exam, start)
-    chance = _CHANCE_DB_ON_ONE_SAMPLE / math.sqrt(best.score.samples)
+    chance = best.score.chance_db
     tried: list[Trial] = []
     for number, (name, values) in enumerate(options.items()):
         trials.progress.report(_ACTIVITY, number / len(options))

@@ -9,12 +9,11 @@ from quantscope.quant.tuning.trials import Trial
 from quantscope.schema.errors import QuantscopeError
 
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
-_CHANCE_DB_ON_ONE_SAMPLE = 4.0
 
 
 def parse_size(typed: str) -> int:
     """Bytes, or a number with a unit: `60kB`, `1.5MiB`."""
-    match = re.fullmatch(r"(\d{1,3}(?:,\d{3})+|\d*\.?\d+) *([kmg]i?|)b?", typed.strip().lower())
+    match = re.fullmatch(r"(\d{1,3}(?:,\d{3}){1,5}|\d{0,15}\.?\d{1,15}) *([kmg]i?|)b?", typed.strip().lower())
     # "1,500kB" and "60.000" mean different things in different countries.
     if match and not ("," in match[1] and match[2]) and (match[2] or "." not in match[1]):
         size = round(float(match[1].replace(",", "")) * _UNITS[match[2]])
@@ -57,9 +56,7 @@ class Goal:
         if self.max_size is not None:
             return trial.size <= self.max_size
         if self.min_sqnr is not None:
-            return score.sqnr_db >= self.min_sqnr + with_margin * _CHANCE_DB_ON_ONE_SAMPLE / math.sqrt(
-                score.samples
-            )
+            return score.sqnr_db >= self.min_sqnr + with_margin * score.chance_db
         margin = with_margin * 50 * math.sqrt(score.changed_verdicts) / score.samples  # half a standard error
         return (
             score.accuracy_drop is not None

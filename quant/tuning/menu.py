@@ -101,14 +101,16 @@ def measure_menu(trials: Trials, exam: Exam, base: Recipe) -> Menu:
         if trial:
             extra = _CONVERSION_BYTES if precision.activations else 0
             loss = max(0, trial.score.loss - in_float.score.loss)
-            offers[layer].append(Offer(precision, trial.size - in_float.size + extra, loss))
+            offer = Offer(precision, trial.size - in_float.size + extra, loss)
+            if all(offer[1:] != earlier[1:] for earlier in offers[layer]):  # or else it fell back on that one
+                offers[layer].append(offer)
     for layer, listed in offers.items():
         listed += _float_offers(base, layer, min((offer.loss for offer in listed), default=0))
     return Menu(model, base, {layer: listed for layer, listed in offers.items() if listed})
 
 
 def _integer_precisions(base: Recipe, layer: Layer) -> list[Precision]:
-    found = [Precision("int4"), Precision("int8")]
+    found = [Precision("int8"), Precision("int4")]
     is_dense = layer.lead.kind == "FULLY_CONNECTED"
     if base.mode in INTEGER_MODES:
         if (
@@ -116,7 +118,7 @@ def _integer_precisions(base: Recipe, layer: Layer) -> list[Precision]:
         ):  # the others have no int4 dense layer with a scale per channel
             found.append(Precision("int4", "tensor"))
         if base.mode == "int8":
-            found += [Precision("int4", None, "int16"), Precision("int8", None, "int16")]
+            found += [Precision("int8", None, "int16"), Precision("int4", None, "int16")]
     elif is_dense:
         found.append(Precision("int8", "channel"))
         if base.mode == "dynamic" and all(weight.shape[-1] % BLOCK_MULTIPLE == 0 for weight in layer.weights):

@@ -9,7 +9,7 @@ from itertools import takewhile
 import numpy as np
 
 from quantscope.quant.calibrate.calibration import Calibration
-from quantscope.quant.calibrate.layer import Layer
+from quantscope.quant.calibrate.layer import MatrixLayer
 from quantscope.quant.calibrate.moments import Sums
 from quantscope.quant.measure.compare import placing
 from quantscope.quant.measure.entries import Runnable
@@ -48,7 +48,7 @@ def refitted_plan(
     )
 
 
-def _refittable(plan: Plan, constants: dict[Tensor, Constant]) -> list[tuple[Operator, Layer]]:
+def _refittable(plan: Plan, constants: dict[Tensor, Constant]) -> list[tuple[Operator, MatrixLayer]]:
     sharers = Counter(constant.stored.data for constant in constants.values())
 
     def own(tensor: Tensor | None) -> Constant | None:
@@ -61,7 +61,7 @@ def _refittable(plan: Plan, constants: dict[Tensor, Constant]) -> list[tuple[Ope
         if (
             not weight
             or plan.of_tensor(weight.stored).rounding != "refitted"
-            or not (layer := Layer.of(operator))
+            or not (layer := MatrixLayer.of(operator))
         ):
             continue
         if bias and not (own(bias) and bias.size * layer.columns == weight.stored.size):
@@ -74,7 +74,7 @@ def _refittable(plan: Plan, constants: dict[Tensor, Constant]) -> list[tuple[Ope
 def _refit(
     statistics: Statistics,
     plan: Plan,
-    layers: list[tuple[Operator, Layer]],
+    layers: list[tuple[Operator, MatrixLayer]],
     progress: Progress,
     calibration: Calibration,
 ) -> Plan:
@@ -100,7 +100,9 @@ def _refit(
     return plan
 
 
-def _measure(pair: tuple[Runnable, Runnable], samples: Samples, layer: Layer, index: int) -> Moments | None:
+def _measure(
+    pair: tuple[Runnable, Runnable], samples: Samples, layer: MatrixLayer, index: int
+) -> Moments | None:
     """In the child: the moments of the quantized model's input to the layer, beside what that input lacks."""
     original, quantized = (Runner(runnable, xnnpack=False, keep_tensors=True) for runnable in pair)
     sums = Sums(2 * layer.columns)
@@ -117,7 +119,7 @@ def _measure(pair: tuple[Runnable, Runnable], samples: Samples, layer: Layer, in
 
 
 def _fitted(
-    operator: Operator, layer: Layer, constants: dict[Tensor, Constant], moments: Moments
+    operator: Operator, layer: MatrixLayer, constants: dict[Tensor, Constant], moments: Moments
 ) -> Iterator[tuple[Tensor, Constant]]:
     weight, bias = (
         constants[tensor] if tensor else None for tensor in (operator.inputs[1], bias_of(operator))

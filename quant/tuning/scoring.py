@@ -15,6 +15,7 @@ from quantscope.quant.samples.sample import Samples
 from quantscope.schema.dtypes import Array
 
 _MOST_BYTES = 2**27  # of the original's outputs; a model with large ones needs few samples
+_CHANCE_DB_ON_ONE_SAMPLE = 4.0
 _TEMPERATURE = 3
 _references: dict[bytes, list[list[Array]]] = {}
 
@@ -34,6 +35,11 @@ class Score:
     def accuracy_drop(self) -> float | None:
         """In percentage points."""
         return None if self.accuracy is None else 100 * (self.accuracy[0] - self.accuracy[1])
+
+    @property
+    def chance_db(self) -> float:
+        """About how far a figure moves with the luck of this many samples."""
+        return float(_CHANCE_DB_ON_ONE_SAMPLE / self.samples**0.5)
 
     def gain_over(self, other: "Score") -> float:
         """In decibels of loss."""

@@ -62,6 +62,8 @@ def tune(
             search.tuning.was_cancelled = True
             pick_best(search.tuning, search.eligible)
     tuning = search.tuning
+    if base.weight_type != "int8" or base.block_size:
+        tuning.notes.append("The weight type and block size are searched, so those given were not used.")
     if tuning.best and tuning.best.trial.recipe.strip_names and not base.strip_names:
         tuning.notes.append("The inner tensors' names are stripped, since nothing fits with them.")
     return tuning
@@ -187,6 +189,6 @@ class _Search:
 
     @property
     def eligible(self) -> list[Point]:
-        """The other modes' plain points are only for reference, unless float activations are free to choose."""
+        """The plain points of other modes are only for reference, unless any mode will do."""
         any_mode = self._picks_mode and not set(self._modes) <= set(INTEGER_MODES)
         return [point for point in self.tuning.points if any_mode or point.trial.recipe.mode in self._modes]

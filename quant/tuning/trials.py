@@ -14,6 +14,7 @@ from typing import Self
 from quantscope.quant.calibrate.calibration import Calibration
 from quantscope.quant.measure.entries import Runnable, entry_points
 from quantscope.quant.measure.fitting import fit_samples
+from quantscope.quant.measure.narrow_range import widened
 from quantscope.quant.measure.worker import RuntimeFailure, Worker
 from quantscope.quant.plan.plan import Plan
 from quantscope.quant.progress import Progress
@@ -143,7 +144,9 @@ class Trials:
         for subgraph, logits in self._logits.items():
             built.model.subgraphs[subgraph].outputs += [built.tensors[tensor] for tensor in logits.values()]
         try:
-            write_pieces(lay_out(built.model), path, lambda _fraction: self.progress.check(), flush=False)
+            write_pieces(
+                lay_out(widened(built.model)), path, lambda _fraction: self.progress.check(), flush=False
+            )
         except OSError as error:
             raise QuantscopeError(
                 f"Cannot write a working copy of the model: {error.strerror}. Free some space, or set TMPDIR."
@@ -169,10 +172,9 @@ class Trials:
 
 def _find_logits(model: Model) -> dict[int, dict[int, Tensor]]:
     """By subgraph and output: the input of the SOFTMAX that gives it."""
-    called = {index for operator in model.operators() for index in operator.called_subgraphs.values()}
     found: dict[int, dict[int, Tensor]] = {}
-    for index in {entry.subgraph for entry in entry_points(model)} - called:
-        outputs = model.subgraphs[index].outputs
+    for subgraph in model.outermost_subgraphs():
+        index, outputs = subgraph.index, subgraph.outputs
         for place, output in enumerate(outputs):
             source = (
                 output.producer.input(0) if output.producer and output.producer.kind == "SOFTMAX" else None

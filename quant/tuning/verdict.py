@@ -11,7 +11,7 @@ _HYBRID_BONUS = 10 ** (0.5 / 10)  # weight-only saves no memory at run time, so 
 
 
 def pick_best(tuning: Tuning, points: list[Point]) -> list[Point]:
-    """Sets `best` and `is_met` from the search's own figures. Returns the points that pass, the best first."""
+    """Sets `best` and `is_met` from the search's figures. Returns the points that pass, best first."""
     goal = tuning.goal
     by_quality = sorted(points, key=lambda point: (_judged_loss(point), point.trial.size))
     by_size = sorted(by_quality, key=lambda point: point.trial.size)
@@ -34,7 +34,10 @@ def check_best(tuning: Tuning, points: list[Point], trials: Trials, final: Exam)
         tuning.is_met = bool(passing) and tuning.goal.is_met(checked)
         if tuning.is_met:
             if number:
-                tuning.notes.append(f"{text.counted(number, 'smaller file')} passed all but the final check.")
+                smaller = text.counted(number, "smaller file")
+                tuning.notes.append(
+                    f"The final samples ruled out {smaller}, so their figure flatters a little."
+                )
             break
     drop, count = tuning.goal.max_accuracy_drop, tuning.final.samples if tuning.final else 0
     if drop is not None and count and 100 / count > drop:

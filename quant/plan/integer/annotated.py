@@ -29,7 +29,8 @@ def annotated_encoding(annotation: Annotation) -> Encoding | None:
         return grid
     if annotation.width == 16:
         return INT16.fit(*annotation.range)
-    shift = 128 if grid.dtype in (DType.UINT8, DType.UINT16) else 0
+    # A grid of fewer bits starts at int8's lowest code, so that only its upper end needs clipping.
+    shift = 128 + grid.codes[0] if annotation.bits < 8 else 0 if grid.dtype is DType.INT8 else 128
     return INT8_ACTIVATION.exactly(float(grid.scale[0]), int(grid.zero_point[0]) - shift)
 
 

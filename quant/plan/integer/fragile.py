@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from quantscope.quant import text
-from quantscope.quant.operators.table import Scale, facts_of
+from quantscope.quant.operators.table import Scale, bias_of, facts_of
 from quantscope.quant.plan.draft import Draft
 from quantscope.quant.plan.integer.ranges import ActivationRanges
 from quantscope.schema.model import Operator, Tensor
@@ -68,20 +68,32 @@ def find_fragile(draft: Draft, ranges: ActivationRanges) -> dict[Tensor, Fragili
                     ):
                         note(tensor, found[source])
 
-    logarithmic: dict[Tensor, Fragility] = {}
-    for operator, inputs in reversed(operators):
-        if (
-            operator.kind == "LOG"
-            and inputs
-            and (fragility := _before_logarithm(ranges, operator, inputs[0]))
-        ):
-            logarithmic[inputs[0]] = fragility
-        # Small values come from small values, back to the first operator that is not proportional.
-        is_proportional = _keeps_scale(operator) or operator.kind in _PROPORTIONAL
-        if is_proportional and operator.outputs[0] in logarithmic:
-            logarithmic |= dict.fromkeys(inputs, logarithmic[operator.outputs[0]])
-    for tensor, fragility in logarithmic.items():
+    for tensor, fragility in _before_steep_functions(ranges, operators).items():
         note(tensor, fragility)
+    return found
+
+
+def _before_steep_functions(
+    ranges: ActivationRanges, operators: list[tuple[Operator, list[Tensor]]]
+) -> dict[Tensor, Fragility]:
+    """To LOG and RSQRT a small value matters as much as a large one, and it comes from small values."""
+    found: dict[Tensor, Fragility] = {}
+    variances: set[Tensor] = set()
+    for operator, inputs in reversed(operators):
+        result = operator.outputs[0]
+        if (
+            operator.kind in ("LOG", "RSQRT")
+            and inputs
+            and (fragility := _too_small(ranges, operator, inputs[0]))
+        ):
+            found[inputs[0]] = fragility
+            variances.update(inputs if operator.kind == "RSQRT" else ())
+        is_proportional = (_keeps_scale(operator) or operator.kind in _PROPORTIONAL) and not bias_of(operator)
+        # A normalization squares values that int8 holds well enough; only the squares are too far apart.
+        is_square = operator.kind == "MUL" and len(set(inputs)) == 1
+        if result in found and is_proportional and not (is_square and result in variances):
+            found |= dict.fromkeys(inputs, found[result])
+            variances.update(inputs if result in variances else ())
     return found
 
 
@@ -97,12 +109,14 @@ def _keeps_scale(operator: Operator) -> bool:
     return integer is not None and integer.scale in (Scale.OF_INPUT, Scale.SHARED)
 
 
-def _before_logarithm(ranges: ActivationRanges, operator: Operator, source: Tensor) -> Fragility | None:
+def _too_small(ranges: ActivationRanges, operator: Operator, source: Tensor) -> Fragility | None:
     histogram = ranges.histograms.get(source)
     if histogram is None or not histogram.total:
         return None
     share = histogram.counts[histogram.centres < histogram.high / 255].sum() / histogram.total
     if share <= _MOST_UNDER_ONE_STEP:
         return None
-    reason = f"it leads to LOG {operator.index}, {text.share(share)} of whose input is below one int8 step"
+    reason = (
+        f"it leads to {operator.kind} {operator.index}, {text.share(share)} of whose input is under a step"
+    )
     return Fragility(float("inf"), reason)

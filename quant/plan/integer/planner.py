@@ -16,7 +16,7 @@ from quantscope.quant.plan.plan import OperatorDecision, TensorDecision
 from quantscope.quant.plan.weights import plan_float_constants, plan_float_kernels
 from quantscope.quant.recipe.recipe import RecipeError
 from quantscope.schema.dtypes import DType
-from quantscope.schema.model import Model, Operator, Subgraph, Tensor
+from quantscope.schema.model import Operator, Tensor
 
 
 def plan_integer_mode(draft: Draft) -> None:
@@ -58,21 +58,19 @@ def _named(widths: Widths, most: int = 20) -> str:
     return "; ".join(parts[:most]) + ("; and others" if len(parts) > most else "")
 
 
-def _entry_subgraphs(model: Model) -> list[Subgraph]:
-    """Those that callers feed. One that an operator calls keeps float at its edges, as that operator does."""
-    called = {index for operator in model.operators() for index in operator.called_subgraphs.values()}
-    entries = [signature.subgraph for signature in model.signatures] or model.subgraphs[:1]
-    return [subgraph for subgraph in dict.fromkeys(entries) if subgraph.index not in called]
-
-
 def _port(draft: Draft, ranges: ActivationRanges, activations: Activations, tensor: Tensor) -> TensorDecision:
     """An input or output in the signed form of the type asked for."""
     number_format = INT16 if draft.recipe.io_type == "int16" else INT8_ACTIVATION
     held = activations.held.get(tensor)
     if held and held.dtype is number_format.dtype:
         return TensorDecision("", held)
-    if constant := draft.constants.get(tensor):
-        extent = draft.statistics.extent(constant.values)
+    if tensor in draft.exact:
+        raise RecipeError(
+            f'"{text.elided(tensor.label)}" cannot be {draft.recipe.io_type}: {draft.exact[tensor]}, so '
+            "it has to be exact. Keep float32 inputs and outputs."
+        )
+    if (constant := draft.constants.get(tensor)) or tensor.stored_size:
+        extent = draft.statistics.extent(constant.values if constant else tensor)
         return TensorDecision("", number_format.fit(extent.low, extent.high))
     if ranges.span(tensor) is None:
         raise RecipeError(
@@ -91,7 +89,7 @@ def _as_asked(draft: Draft, encoding: Encoding | None) -> Encoding:
 
 
 def _plan_inputs(draft: Draft, ranges: ActivationRanges, activations: Activations) -> None:
-    for subgraph in _entry_subgraphs(draft.model) if draft.recipe.io_type != "float32" else ():
+    for subgraph in draft.model.outermost_subgraphs() if draft.recipe.io_type != "float32" else ():
         for tensor in subgraph.inputs:
             if tensor.dtype is DType.FLOAT32:
                 decision = _port(draft, ranges, activations, tensor)
@@ -101,7 +99,7 @@ def _plan_inputs(draft: Draft, ranges: ActivationRanges, activations: Activation
 
 
 def _plan_outputs(draft: Draft, ranges: ActivationRanges, activations: Activations) -> None:
-    for subgraph in _entry_subgraphs(draft.model) if draft.recipe.io_type != "float32" else ():
+    for subgraph in draft.model.outermost_subgraphs() if draft.recipe.io_type != "float32" else ():
         for tensor in subgraph.outputs:
             if tensor.dtype is DType.FLOAT32:
                 outer = draft.outputs[tensor] = _as_asked(

@@ -69,7 +69,7 @@ class ActivationRanges:
         asked, mark = draft.rule(tensor).range, draft.annotations.marks.get(tensor)
         if isinstance(asked, tuple):
             return Choice(asked, "custom", "set by a rule")
-        if mark and mark.range and not (mark.is_shared and tensor in self.histograms):
+        if mark and mark.range and not mark.is_shared:
             return Choice(mark.range, None, f"from {mark.source.label}")
         stored = tensor.quantization
         if draft.calibration or stored is None or stored.minimum is None or stored.maximum is None:

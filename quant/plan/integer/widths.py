@@ -61,8 +61,11 @@ def decide_widths(draft: Draft, ranges: ActivationRanges) -> Widths:
         harmed = [fragile[t].reason for t in activations if t in fragile and fragile[t].steps > 2**width - 1]
         broken = [t for t in activations if (h := ranges.histograms.get(t)) and (h.nan or h.infinite)]
         left = [t for t in activations if draft.rule(t).type in ("float32", "float16")]
+        exact = [draft.exact[t] for t in _coded_tensors(operator) if t in draft.exact]
         if left:
             widths.leave_float(operator, f'a rule leaves "{text.elided(left[0].label)}" float')
+        elif exact and not is_forced and not _only_feeds_indices(draft, operator):
+            widths.leave_float(operator, f"one of its values has to be exact: {exact[0]}")
         elif missing:
             unknown |= dict.fromkeys(missing)
             widths.leave_float(operator, "the samples never reached it")
@@ -78,6 +81,11 @@ def decide_widths(draft: Draft, ranges: ActivationRanges) -> Widths:
         )
     _leave_islands_float(draft, widths)
     return widths
+
+
+def _only_feeds_indices(draft: Draft, operator: Operator) -> bool:
+    """A layer with weights gives an estimate in any case, as in a network that predicts positions."""
+    return weight_slot(operator) is not None and not any(t in draft.exact for t in float_operands(operator))
 
 
 def _leave_islands_float(draft: Draft, widths: Widths) -> None:

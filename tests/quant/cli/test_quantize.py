@@ -205,3 +205,9 @@ def test_inspect_counts_macs_and_accounts_for_every_byte(model, capsys):
     assert report["bytes_by_kind"]["weights"] == 4 * (48 * (27 + 25 + 48 + 10) + 3 * 48 + 10) + 8
     assert sum(report["bytes_by_kind"].values()) == report["size"] == model.stat().st_size
     assert (report["signatures"][0]["inputs"], report["min_runtime_version"]) == ({"image": 0}, "1.6.0")
+
+
+@pytest.mark.parametrize("flags", [["--integer-only"], ["--io-type", "int8"]])
+def test_integer_flags_without_an_integer_mode_are_refused(flags, model, capsys):
+    code, _, err = run(capsys, "quantize", model, *flags)
+    assert (code, "--mode int8" in err, names(model.parent)) == (1, True, [model.name])

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from quantscope.quant.export import export
 from quantscope.quant.numerics.values import real_values
 from quantscope.quant.plan.annotations import propagate_annotations
 from quantscope.quant.recipe.recipe import RecipeError
@@ -15,9 +16,11 @@ from support.quantizing import Subject
 from support.shared import corpus_model
 
 
-def fake(graph, x, low=-4.0, high=4.0, bits=8, name=None):
+def fake(graph, x, low=-4.0, high=4.0, bits=8, name=None, narrow=False):
     result = graph.tensor(x.shape, name=name)
-    return graph.op("FAKE_QUANT", [x], result, "FakeQuantOptions", min=low, max=high, num_bits=bits)
+    return graph.op(
+        "FAKE_QUANT", [x], result, "FakeQuantOptions", min=low, max=high, num_bits=bits, narrow_range=narrow
+    )
 
 
 def pair(graph, x, dtype, zero_point):
@@ -172,3 +175,30 @@ def test_a_real_network_trained_with_quantization_keeps_its_accuracy(tmp_path, i
     assert result.kinds == ["QUANTIZE", *(operator.kind for operator in trained.operators), "DEQUANTIZE"]
     pixels, labels = imagenet
     assert litert.accuracy(result.path, (pixels - np.float32(128)) / 128, labels) >= 0.575 - 0.02
+
+
+def test_a_range_is_not_forced_on_a_tensor_that_something_else_reads(tmp_path):
+    graph = Graph()
+    y = graph.dense(fake(graph, graph.input((4, 32))), 32)
+    clipped = fake(graph, graph.op("RELU6", [y], y.shape), 0.0, 6.0)
+    with pytest.raises(RecipeError, match=f"no range for {y.name}\\."):
+        quantized(tmp_path, graph, fake(graph, graph.add(y, clipped), -8.0, 8.0))
+
+
+@pytest.mark.parametrize("bits", [2, 4])
+def test_a_narrow_range_clips_at_both_ends(bits, tmp_path):
+    graph = Graph()
+    result = quantized(tmp_path, graph, fake(graph, graph.input((2,)), -1.0, 1.0, bits, narrow=True))
+    assert litert.run(result.path, [[np.float32([-9, 9])]])[0].tolist() == [pytest.approx([-1, 1])]
+
+
+def test_narrow_range_weights_can_be_calibrated_and_verified(tmp_path):
+    graph = Graph()
+    weight = fake(graph, graph.weight(32, 32), -0.25, 0.25, 4, narrow=True)
+    path = graph.save(tmp_path / "m.tflite", graph.dense(graph.input((4, 32)), weight=weight))
+    original = Subject(
+        path, samples=[[x] for x in np.random.default_rng(1).standard_normal((32, 4, 32), np.float32)]
+    )
+    assert export(original.quantize(mode="int8").preview, tmp_path / "int8").verification.sqnr_db > 30
+    left = export(original.quantize(min_elements=2000).preview, tmp_path / "left").verification
+    assert (left.verified, "narrow-range" in left.reason) == (False, True)

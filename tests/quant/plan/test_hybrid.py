@@ -290,3 +290,18 @@ def test_a_custom_operators_weights_change_only_if_listed(listed, dtype, kinds, 
         kinds,
     )
     assert "--custom-op Mine=2" in result.reason("other")
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "is_hybrid"),
+    [((1, 3), (3,), True), ((2, 3), (), False), ((-1, 3), (), False), ((), (2, 3), False)],
+)
+def test_a_matrix_product_is_hybrid_over_one_batch_axis_only(left, right, is_hybrid, tmp_path):
+    def batched(g):
+        x = g.input((*map(abs, left), 5, N), shape_signature=(*left, 5, N))
+        shape = (*np.broadcast_shapes(x.shape[:-2], right), 5, N)
+        return g.op("BATCH_MATMUL", [x, g.weight(*right, N, N)], shape, "BatchMatMulOptions")
+
+    result = subject(tmp_path, batched).quantize()
+    assert ("DEQUANTIZE" not in result.kinds) == is_hybrid
+    assert result.decibels() > 30

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from quantscope.quant.export import export
 from quantscope.quant.recipe.recipe import OperatorRule, Recipe, RecipeError, TensorRule
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Quantization
@@ -230,3 +231,103 @@ def test_an_integer_model_is_left_as_it_is(cnn):
     assert "already quantized" in again.warnings
     assert again.decibels() > 30
     assert again.kinds.count("QUANTIZE") == again.kinds.count("DEQUANTIZE") == 1
+
+
+def test_a_model_with_state_is_calibrated_and_verified_as_a_stream_too(tmp_path):
+    path, samples = (
+        save(running_total_model(), tmp_path / "m.tflite"),
+        [[np.float32([n / 16])] for n in range(16)],
+    )
+    stream = litert.interpreter(
+        Subject(path, samples=samples).quantize(mode="int8").path
+    ).get_signature_runner()
+    totals = [stream(input0=x)["output0"][0] for (x,) in samples[:12]]
+    assert totals[-1] == pytest.approx(10 + 66 / 16, abs=0.3)
+    first_step_only = Subject(path).quantize(
+        mode="int8", tensors=[TensorRule(index=i, range=(0, 1 if i == 2 else 11)) for i in (1, 2, 3)]
+    )
+    calibration = Subject(path, samples=[[x * 4] for (x,) in samples[:4] * 8]).calibration
+    fed = calibration.samples
+    assert first_step_only.decibels([next(iter(fed)).inputs]) > 30
+    assert export(first_step_only.preview, tmp_path / "out", samples=fed).verification.sqnr_db < 15
+
+
+@pytest.mark.parametrize("mode", ["float16", "int8", "int16x8"])
+def test_arithmetic_on_sizes_stays_exact_at_other_sizes(mode, tmp_path):
+    graph = Graph()
+    x = graph.input((1, 10), shape_signature=(-1, 10))
+    shape = graph.op("SHAPE", [x], graph.tensor((2,), DType.INT32), "ShapeOptions", out_type=2)
+    fifth = graph.mul(graph.op("CAST", [shape], (2,)), graph.constant(0.2))
+    size = graph.op("CAST", [fifth], graph.tensor((2,), DType.INT32))
+    result = calibrated(tmp_path, graph, size, graph.dense(x, 4)).quantize(mode=mode)
+    run = litert.interpreter(result.path).get_signature_runner()
+    assert run(input0=np.zeros((100, 10), np.float32))["output0"].tolist() == [20, 2]
+
+
+def test_ids_given_as_floats_stay_exact(tmp_path):
+    graph = Graph()
+    ids = graph.op(
+        "CAST", [graph.reshape(graph.input((2, 4), name="ids"), 8)], graph.tensor((8,), DType.INT32)
+    )
+    rows = graph.op("GATHER", [graph.weight(1000, 8), ids], (8, 8), "GatherOptions")
+    samples = [[row] for row in np.random.default_rng(0).integers(0, 1000, (8, 2, 4)).astype(np.float32)]
+    original = Subject(graph.save(tmp_path / "m.tflite", rows), samples=samples)
+    assert original.quantize(mode="int8").decibels() > 35
+    with pytest.raises(RecipeError, match='"ids" cannot be int8: CAST 1'):
+        original.quantize(mode="int8", io_type="int8")
+
+
+def test_variances_far_apart_stay_float_from_the_square_on(tmp_path):
+    graph = Graph()
+    x = graph.dense(graph.input((8, 16)), 16, bias=None)
+    variance = graph.op("MEAN", [graph.mul(x, x), graph.ints([1])], (8, 1), "ReducerOptions", keep_dims=True)
+    path = graph.save(tmp_path / "m.tflite", graph.op("RSQRT", [variance], (8, 1)))
+    loudness = np.geomspace(1, 16, 8, dtype=np.float32)[:, None]
+    original = Subject(
+        path, samples=[[values * loudness] for (values,) in litert.random_inputs(path, seed=1)]
+    )
+    result = original.quantize(mode="int8")
+    assert result.kinds[1:] == ["FULLY_CONNECTED", "DEQUANTIZE", "MUL", "MEAN", "RSQRT"]
+    assert result.decibels() > 20
+
+
+def test_an_int16_mean_that_would_overflow_stays_float(tmp_path):
+    graph = Graph()
+    mean = graph.op("MEAN", [graph.input((1, 300, 300, 1)), graph.ints([1, 2])], (1, 1), "ReducerOptions")
+    original = Subject(
+        graph.save(tmp_path / "m.tflite", mean), samples=[[np.ones((1, 300, 300, 1), np.float32)]]
+    )
+    assert original.quantize(mode="int16x8").decibels() > 60
+
+
+def test_a_sample_with_nan_is_left_out(cnn, tmp_path):
+    spoilt = Subject(cnn.path, tmp_path, [*cnn.samples, [cnn.samples[0][0] * np.nan]])
+    assert "leaves out 1 sample with NaN" in spoilt.calibration.warnings[-1]
+    assert spoilt.quantize(mode="int8").path.read_bytes() == cnn.quantize(mode="int8").path.read_bytes()
+
+
+def test_a_constant_output_takes_the_type_asked(tmp_path):
+    graph = Graph()
+    result = calibrated(tmp_path, graph, graph.dense(graph.input((4, 16)), 4), graph.weight(4)).quantize(
+        mode="int8", io_type="int8"
+    )
+    assert result.decibels() > 30
+
+
+@pytest.mark.parametrize(
+    ("rule", "message"),
+    [
+        ({"name": "stem/filter", "type": "uint8"}, "cannot be uint8"),
+        ({"name": "head/weights", "type": "int4", "granularity": 32}, "cannot be in blocks of 32"),
+        ({"name": "t2", "range": (-1, 1)}, "cannot be in that range"),
+        ({"name": "t3", "type": "int4"}, "cannot be int4"),
+        ({"name": "t16", "range": "mse"}, "the scale that SOFTMAX dictates"),
+    ],
+)
+def test_a_rule_without_effect_is_a_warning(rule, message, cnn):
+    assert message in cnn.quantize(mode="int8", tensors=[TensorRule(**rule)]).warnings
+
+
+def test_ports_that_cannot_change_type_are_a_warning(cnn):
+    integer = Subject(cnn.quantize(mode="int8", io_type="int8").path)
+    assert "These cannot be uint8" in integer.quantize(mode="int8", io_type="uint8").warnings
