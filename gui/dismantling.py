@@ -4,6 +4,7 @@ import gc
 import sys
 from collections.abc import Iterator
 from itertools import chain
+from typing import Any
 
 from quantscope.schema.model import Operator, Subgraph, Tensor
 
@@ -67,8 +68,21 @@ class WatchedGraph:
         return len(part.inputs) - part.inputs.count(None) + len(part.outputs) + len(part.intermediates)
 
 
-def graphs_in(generation: int) -> list[WatchedGraph]:
-    """The subgraphs in one of the collector's generations, whichever thread made them."""
-    # No Python code runs while the objects are listed: a thread that is filling a tuple needs it to itself.
-    objects = chain.from_iterable(map(gc.get_objects, [generation]))
-    return [WatchedGraph(subgraph) for subgraph in list(filter(Subgraph.__instancecheck__, objects))]
+def collect_young() -> list[WatchedGraph]:
+    """Collects the young objects, and returns the subgraphs among them, whichever thread made them."""
+    # Lazy, so that both calls happen within `_watched`'s one, and no object grows old unseen between them.
+    return _watched(chain(_objects(0), map(gc.collect, [1])))
+
+
+def old_graphs() -> list[WatchedGraph]:
+    return _watched(_objects(2))
+
+
+def _objects(generation: int) -> Iterator[object]:
+    return chain.from_iterable(map(gc.get_objects, [generation]))
+
+
+def _watched(objects: Iterator[Any]) -> list[WatchedGraph]:
+    # No Python code, so no other thread, runs in this call: one that is filling a tuple needs it to itself.
+    subgraphs = list(filter(Subgraph.__instancecheck__, objects))
+    return [WatchedGraph(subgraph) for subgraph in subgraphs]

@@ -14,13 +14,12 @@ from collections.abc import Iterator
 from PySide6.QtCore import QObject, QTimer
 from PySide6.QtGui import QCursor
 
-from quantscope.gui.dismantling import WatchedGraph, graphs_in
+from quantscope.gui.dismantling import WatchedGraph, collect_young, old_graphs
 from quantscope.gui.document import Document
 from quantscope.schema.sources import OpenFile
 
 _STEP_MILLISECONDS, _WORK_SECONDS = 25, 0.01
 _STEPS_BETWEEN_SWEEPS, _SWEEPS_IN_A_PAUSE = 8, 8
-_YOUNG_OBJECTS = 2_000
 _BLOCKS_FOR_A_PART = 25  # the allocations that a tensor or operator in use explains, card and plan included
 # A full collection cannot be done in steps, so it waits for a pause unless much has piled up.
 _DUE_BLOCKS, _OVERDUE_BLOCKS = 1_000_000, 5_000_000
@@ -50,9 +49,7 @@ class Collector(QObject):
         gc.enable()
 
     def _step(self) -> None:
-        if gc.get_count()[0] > _YOUNG_OBJECTS:
-            self._graphs += graphs_in(0)
-            gc.collect(1)
+        self._graphs += collect_young()
         end = time.monotonic() + _WORK_SECONDS
         while next(self._work, False) and time.monotonic() < end:
             pass
@@ -87,7 +84,7 @@ class Collector(QObject):
     def _collect_all(self) -> None:
         self._graphs = []
         gc.collect()
-        self._graphs = graphs_in(2)
+        self._graphs = old_graphs()
         self._lasting_blocks = max(self._lasting_blocks, self._unexplained_blocks())
 
     def _note_activity(self) -> None:

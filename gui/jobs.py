@@ -168,17 +168,17 @@ class Job(QObject):
             thread.start()
 
     def _run(self, request: _Request) -> None:
-        last = 0.0
+        last, dropped = 0.0, request.dropped  # a Progress may be kept, and must not keep the request
 
         def report(activity: str, fraction: float) -> None:
             nonlocal last
             if (now := time.monotonic()) - last > _SECONDS_BETWEEN_REPORTS:
                 last = now
-                self._reported.emit(request.dropped, activity, fraction)
+                self._reported.emit(dropped, activity, fraction)
 
         def is_cancelled() -> bool:
             self._pulse.give_way()
-            return request.dropped.is_set()
+            return dropped.is_set()
 
         try:
             for _ in range(0 if request.is_brief else 2):  # what asked for it is laid out and painted first

@@ -8,7 +8,7 @@ from typing import Any
 from PySide6.QtCore import QByteArray, QStandardPaths
 
 from quantscope.schema.errors import QuantscopeError
-from quantscope.schema.output import write_text
+from quantscope.schema.output import staged
 
 VERSION = 1
 MOST_RECENT_FILES = 8
@@ -65,4 +65,5 @@ class Settings:
         if self._path:
             with suppress(OSError, QuantscopeError):  # a read-only home must not stop the work
                 self._path.parent.mkdir(parents=True, exist_ok=True)
-                write_text(self._path, json.dumps(self._content, indent=2) + "\n")
+                with staged(self._path) as draft:  # not flushed: on a busy disk that would stall the window
+                    draft.write_text(json.dumps(self._content, indent=2) + "\n", encoding="utf-8")

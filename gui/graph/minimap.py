@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from PySide6.QtCore import QPointF, QRectF, QSize, Qt, Signal
+from PySide6.QtCore import QPointF, QRectF, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QPen, QPixmap
 from PySide6.QtWidgets import QWidget
 
@@ -13,6 +13,7 @@ from quantscope.gui.theme import faded
 
 _MARGIN, _INSET = 8, 6
 _WIDEST, _LARGEST_SCALE = 76, 0.11
+_MOST_CARDS_AT_ONCE, _DELAY_MILLISECONDS = 1000, 80
 
 
 class Minimap(QWidget):
@@ -24,7 +25,10 @@ class Minimap(QWidget):
         super().__init__(parent)
         self._scene: Scene | None = None
         self._area: Box = (0, 0, 1, 1)
-        self._picture: QPixmap | None = None
+        self._picture, self._is_drawn = QPixmap(), False
+        self._delay = QTimer(self, singleShot=True, interval=_DELAY_MILLISECONDS)
+        self._delay.timeout.connect(self._draw)
+        self._delay.timeout.connect(self.update)
         self.setAccessibleName("Graph minimap")
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.hide()
@@ -32,7 +36,9 @@ class Minimap(QWidget):
     def set_scene(self, scene: Scene | None) -> None:
         # A new plan changes only the marks, which cannot be seen from so far.
         if not (scene and self._scene and replace(scene, marks=self._scene.marks) == self._scene):
-            self._picture = None
+            self._is_drawn = False
+        if not scene:
+            self._picture = QPixmap()
         self._scene = scene
         self.update()
 
@@ -54,21 +60,30 @@ class Minimap(QWidget):
     def _inner(self) -> QRectF:
         return QRectF(self.rect()).adjusted(_INSET, _INSET, -_INSET, -_INSET)
 
+    def _draw(self) -> None:
+        if not (scene := self._scene) or self._inner().isEmpty():
+            return
+        theme, ratio = scene.shading.theme, self.devicePixelRatioF()
+        self._picture, self._is_drawn = QPixmap(self.size() * ratio), True
+        self._picture.setDevicePixelRatio(ratio)
+        self._picture.fill(Qt.GlobalColor.transparent)
+        with QPainter(self._picture) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(theme.border)
+            painter.setBrush(faded(theme.surface, 0.94))
+            painter.drawRoundedRect(QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5), 6, 6)
+            paint_overview(painter, scene, scene.diagram.bounds, self._inner())
+
     def paintEvent(self, event: QPaintEvent) -> None:
         scene, inner, ratio = self._scene, self._inner(), self.devicePixelRatioF()
         if scene is None or inner.isEmpty():
             return
         theme = scene.shading.theme
-        if self._picture is None or self._picture.size() != self.size() * ratio:
-            self._picture = QPixmap(self.size() * ratio)
-            self._picture.setDevicePixelRatio(ratio)
-            self._picture.fill(Qt.GlobalColor.transparent)
-            with QPainter(self._picture) as painter:
-                painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-                painter.setPen(theme.border)
-                painter.setBrush(faded(theme.surface, 0.94))
-                painter.drawRoundedRect(QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5), 6, 6)
-                paint_overview(painter, scene, scene.diagram.bounds, inner)
+        if not self._is_drawn or self._picture.size() != self.size() * ratio:
+            if len(scene.diagram.cards) <= _MOST_CARDS_AT_ONCE:
+                self._draw()
+            elif not self._delay.isActive():  # it takes frames, so not in the same turn as the canvas
+                self._delay.start()
 
         left, top, right, bottom = scene.diagram.bounds
         across, down = inner.width() / (right - left), inner.height() / (bottom - top)
@@ -79,7 +94,7 @@ class Minimap(QWidget):
         grow = max(0.0, 3 - frame.height() / 2)
         frame = frame.adjusted(0, -grow, 0, grow) & inner.adjusted(-3.5, -3.5, 3.5, 3.5)
         with QPainter(self) as painter:
-            painter.drawPixmap(0, 0, self._picture)
+            painter.drawPixmap(self.rect(), self._picture)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setPen(QPen(theme.accent, 1))
             painter.setBrush(faded(theme.accent, 0.13))

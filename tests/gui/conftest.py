@@ -6,6 +6,7 @@ import pytest
 from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import QApplication
 
+from quantscope.gui.compare import quality
 from quantscope.gui.settings import Settings
 from quantscope.gui.window import MainWindow
 from support.builder import save, small_cnn
@@ -29,8 +30,15 @@ def collect_on_this_thread_only():
 
 
 @pytest.fixture
-def user(qtbot, tmp_path_factory):
+def quality_delay():
+    """The status bar's figure starts LiteRT after every change. A test that reads it shortens this wait."""
+    return 3_600_000
+
+
+@pytest.fixture
+def user(qtbot, tmp_path_factory, monkeypatch, quality_delay):
     """The main window. Fails the test if a widget, a thread or a child process outlives it."""
+    monkeypatch.setattr(quality, "_SETTLE_MS", quality_delay)
     widgets, threads = set(QApplication.allWidgets()), set(threading.enumerate())
     had_children = has_children()
     window = MainWindow(Settings(tmp_path_factory.mktemp("config") / "settings.json"))

@@ -1,11 +1,18 @@
 import os
 from dataclasses import replace
 
+import pytest
+
 from quantscope.gui.compare import question
 from quantscope.gui.compare.quality import bounded_samples
 from quantscope.quant import text
 from support.builder import Graph, save, small_cnn
 from support.compare_user import has_children, save_pictures
+
+
+@pytest.fixture
+def quality_delay():
+    return 50
 
 
 def test_it_follows_the_recipe_and_the_data_in_one_child(user, tmp_path):
