@@ -23,7 +23,7 @@ _QT_REMEDY = (
 def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:
         arguments = sys.argv[1:]
-        _prepare_process()
+        _prepare_process(arguments)
     if arguments and arguments[0] in cli.VERBS:
         return cli.main(arguments)
     parser = _parser()
@@ -48,12 +48,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return run(given.model, given.other, given.sample, on_no_platform=_abandon)
 
 
-def _prepare_process() -> None:
+def _prepare_process(arguments: Sequence[str]) -> None:
     """Must run before numpy loads, so this module imports nothing that loads it."""
     # We spread work over the cores ourselves, and idle BLAS threads spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A large model is a million objects that stay alive: walking them again and again frees nothing.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    if "quantize" in arguments[:1] and not any(word.startswith("--data") for word in arguments):
+        gc.disable()  # without samples there are no trial models, so no garbage
     atexit.register(gc.freeze)
 
 

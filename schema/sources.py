@@ -13,6 +13,7 @@ import numpy as np
 from quantscope.schema.dtypes import Array, DType
 from quantscope.schema.errors import ModelError
 
+_SMALL_BYTES, _AHEAD_BYTES = 2**13, 2**16
 _BYTE = np.dtype(np.uint8)
 _IDENTITY = attrgetter("st_ino", "st_size", "st_mtime_ns")
 
@@ -42,8 +43,22 @@ class OpenFile:
         if not stat.S_ISREG(opened.st_mode):
             raise ModelError("it is not a regular file")
         self.size, self._opened = opened.st_size, _IDENTITY(opened)
+        self._ahead: tuple[int, Array] = (0, np.empty(0, _BYTE))  # where it starts, and the bytes
 
     def read(self, start: int, stop: int) -> Array:
+        """The bytes that the file had when it was opened, or else ModelError."""
+        if stop - start > _SMALL_BYTES:
+            return self._read(start, stop)
+        # Small tensors lie side by side, so one call to the system serves many.
+        first, block = self._ahead
+        if not first <= start <= stop <= first + len(block):
+            first, block = self._ahead = (
+                start,
+                self._read(start, max(stop, min(self.size, start + _AHEAD_BYTES))),
+            )
+        return block[start - first : stop - first]
+
+    def _read(self, start: int, stop: int) -> Array:
         block = os.pread(self.descriptor, stop - start, start)
         done = start + len(block)
         while done < stop and (more := os.pread(self.descriptor, stop - done, done)):

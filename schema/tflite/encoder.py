@@ -18,8 +18,7 @@ _UINT32 = struct.Struct("<I").pack
 
 class _Shape(NamedTuple):
     packed: struct.Struct
-    slots: list[int]
-    offsets: list[tuple[int, int]]  # index among the packed values, and place in the table
+    fields: list[tuple[int, int]]  # the slot and, if it points elsewhere, its place in the table
     has_wide_field: bool
     vtable: int
 
@@ -42,14 +41,14 @@ class Encoder:
         """Takes the fields in slot order; those left off the end keep their defaults."""
         present = tuple(map(ne, values, table.defaults))
         shape = self._shapes.get((table, present)) or self._add_vtable(table, present)
-        packed, slots, offsets, has_wide_field, vtable = shape
+        packed, fields, has_wide_field, vtable = shape
         end = self._size + packed.size
         padding = -(end - 4) % 8 if has_wide_field else -end % 4
         handle = end + padding
-        stored = [values[slot] for slot in slots]
-        for index, place in offsets:
-            stored[index] = handle - place - stored[index]
-        return self._prepend(packed.pack(vtable - handle, *stored) + _PADDING[padding])
+        stored = [vtable - handle]
+        for slot, place in fields:
+            stored.append(handle - place - values[slot] if place else values[slot])
+        return self._prepend(packed.pack(*stored) + _PADDING[padding])
 
     def tables(self, handles: Sequence[int]) -> int:
         self._align(0, 4)
@@ -114,8 +113,7 @@ class Encoder:
             self._vtables[vtable] = self._prepend(vtable)
         shape = self._shapes[table, present] = _Shape(
             struct.Struct("<i" + "".join(codes[slot] for slot in slots)),
-            slots,
-            [(index, places[slot]) for index, slot in enumerate(slots) if table.fields[slot].code == OFFSET],
+            [(slot, places[slot] if table.fields[slot].code == OFFSET else 0) for slot in slots],
             any(struct.calcsize(code) == 8 for code in codes.values()),
             self._vtables[vtable],
         )
