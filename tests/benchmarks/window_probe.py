@@ -23,7 +23,7 @@ from quantscope.gui.compare.quality import Quality
 from quantscope.gui.data.sets import DataSets
 
 TICK_MILLISECONDS = 4
-PATIENCE_SECONDS = 30  # running the largest models layer by layer takes minutes of the same steps
+PATIENCE_SECONDS = 20  # running the largest models layer by layer takes minutes of the same steps
 LEFT, NO_BUTTON = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
 
 

@@ -67,6 +67,15 @@ def test_dragging_a_limit_estimates_and_then_measures(user, cnn):
     assert study.chosen.method == "minmax" and plot.limits[1].value() == whole.high
 
 
+def test_a_quick_drag_shows_its_first_estimate_and_its_last(user, cnn):
+    study, shown = user.document.study, []
+    study.dragged.connect(lambda: shown.append(study.estimate.high))
+    for limit in (0.125, 0.1, 0.0625):
+        study.drag((-limit, limit))
+    user.settle()
+    assert shown == [0.125, 0.0625]
+
+
 def test_typed_limits(user, cnn):
     ranges = user.window.inspector.ranges
     user.type(ranges.low, "-0,25")

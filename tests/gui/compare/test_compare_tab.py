@@ -132,6 +132,7 @@ def test_the_right_graph_follows_the_recipe_and_the_step_into_a_loop(user, tmp_p
     assert page.left.subgraph is document.model.subgraphs[2]
 
 
+@pytest.mark.parametrize("quality_delay", [50])
 def test_an_endless_loop_is_cancelled_and_leaves_no_child(user, tmp_path):
     user.open(save(loop_model(), tmp_path / "a.tflite"), save(loop_model(step=0), tmp_path / "b.tflite"))
     tab = user.compare_tab()
@@ -145,6 +146,7 @@ def test_an_endless_loop_is_cancelled_and_leaves_no_child(user, tmp_path):
     assert user.comparisons.job.is_running
 
 
+@pytest.mark.parametrize("quality_delay", [50])
 def test_a_model_that_does_not_run_or_fit_becomes_a_message(user, tmp_path):
     graph = Graph()
     indices = graph.ints([99])
