@@ -77,14 +77,8 @@ def weight_candidate(
     return statistics.remember((Candidate, tensor, grid, choice), measure)
 
 
-def weight_candidates(
-    statistics: Statistics, tensor: Tensor, grid: Grid, progress: Progress = SILENT
-) -> list[Candidate]:
-    return [weight_candidate(statistics, tensor, grid, method, progress) for method in ranges.METHODS]
-
-
 def estimate_weight(statistics: Statistics, tensor: Tensor, grid: Grid, custom: Range) -> Candidate:
-    """Quick enough to follow a drag, once `weight_candidates` has run for this tensor and grid."""
+    """Quick enough to follow a drag, once `weight_candidate` has run for this tensor and grid."""
     return _estimate(
         statistics.histogram(tensor), grid, "custom", *weight_limits(statistics, tensor, grid, custom)
     )

@@ -11,8 +11,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
-
 from quantscope.schema.dtypes import Array, DType
 from quantscope.schema.sources import OpenFile, Source
 
@@ -285,7 +283,3 @@ class Model:
 
     def metadata_named(self, name: str) -> Source | None:
         return next((entry.data for entry in self.metadata if entry.name == name), None)
-
-
-def per_tensor(scale: float, zero_point: int) -> Quantization:
-    return Quantization(np.array([scale], np.float32), np.array([zero_point], np.int64))

@@ -9,8 +9,7 @@ from quantscope.gui.plots.values import PAGE
 from quantscope.quant.numerics.values import real_values
 from quantscope.quant.recipe.recipe import tensor_rule
 from quantscope.schema.dtypes import DType
-from quantscope.schema.model import per_tensor
-from support.builder import Graph
+from support.builder import Graph, per_tensor
 from support.driver import LEFT
 
 TITLES = ("Histogram", "Channels", "Error", "Values")

@@ -15,10 +15,10 @@ from quantscope.quant.targets.micro import resolver_lines
 from quantscope.quant.targets.target import LITERT, MICRO, parse_target
 from quantscope.schema.dtypes import DType
 from quantscope.schema.files import read_model
-from quantscope.schema.model import Model, Operator, Options, Subgraph, Tensor, per_tensor
+from quantscope.schema.model import Model, Operator, Options, Subgraph, Tensor
 from quantscope.schema.sources import InMemory
 from support import litert
-from support.builder import Graph, save, small_cnn
+from support.builder import Graph, per_tensor, save, small_cnn
 from support.faulty_models import EVERY, FAULTS, build_fault
 from support.operator_cases import build_case
 from support.operator_results import is_close, operator_of, preview_for, weight_recipes

@@ -4,7 +4,7 @@ import numpy as np
 
 from quantscope.schema.dtypes import DType
 from quantscope.schema.files import write_model
-from quantscope.schema.model import Model, Operator, Signature, Subgraph, Tensor
+from quantscope.schema.model import Model, Operator, Quantization, Signature, Subgraph, Tensor
 from quantscope.schema.sources import InMemory
 from quantscope.schema.tflite.options import default_options
 
@@ -103,6 +103,10 @@ class Graph:
 
     def save(self, path, *outputs, **fields):
         return save(self.model(*outputs, **fields), path)
+
+
+def per_tensor(scale, zero_point):
+    return Quantization(np.array([scale], np.float32), np.array([zero_point], np.int64))
 
 
 def signature(key, subgraph):

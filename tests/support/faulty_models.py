@@ -5,10 +5,10 @@ import numpy as np
 
 from quantscope.quant.recipe.recipe import Recipe
 from quantscope.schema.dtypes import DType
-from quantscope.schema.model import Metadata, Model, Operator, Subgraph, Tensor, per_tensor
+from quantscope.schema.model import Metadata, Model, Operator, Subgraph, Tensor
 from quantscope.schema.sources import InMemory, read_all
 from support import bindings
-from support.builder import save
+from support.builder import per_tensor, save
 from support.operator_cases import build_case
 from support.operator_results import operator_of, preview_for
 

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -159,10 +160,10 @@ def wait_for(condition):
 
 
 def is_running(pid):
-    state = subprocess.run(
-        ["ps", "-o", "stat=", "-p", pid], capture_output=True, text=True, check=False
-    ).stdout
-    return bool(state.strip()) and "Z" not in state
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -177,8 +178,7 @@ def test_stopping_an_export_leaves_the_earlier_output_and_no_child(how, tmp_path
 
     with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c) as process:
         wait_for(lambda: len(names(tmp_path)) == 3)  # the draft is there, and verifying it will never end
-        with open(f"/proc/{process.pid}/task/{process.pid}/children") as stream:  # noqa: PTH123
-            (child,) = stream.read().split()
+        (child,) = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
         os.kill(process.pid, how)
         assert "Traceback" not in process.communicate()[1]
     wait_for(lambda: not is_running(child))

@@ -12,10 +12,10 @@ from quantscope.quant.samples.synthetic import synthetic_samples
 from quantscope.schema.dtypes import DType
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.files import read_model
-from quantscope.schema.model import Model, per_tensor
+from quantscope.schema.model import Model
 from quantscope.schema.sources import InMemory, read_all
 from support import litert
-from support.builder import Graph, save, signature, small_cnn
+from support.builder import Graph, per_tensor, save, signature, small_cnn
 from support.control_flow import loop_model
 from support.shared import corpus_model, shared
 

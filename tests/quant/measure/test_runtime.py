@@ -8,8 +8,7 @@ from quantscope.quant.measure.runtime import Runner
 from quantscope.schema.dtypes import DType
 from quantscope.schema.errors import ModelError
 from quantscope.schema.files import read_model
-from quantscope.schema.model import per_tensor
-from support.builder import TANH, Graph, save, small_cnn
+from support.builder import TANH, Graph, per_tensor, save, small_cnn
 from support.control_flow import branch_model, loop_model, running_total_model
 
 ONES = np.ones((1, 8), np.float32)

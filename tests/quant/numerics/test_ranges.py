@@ -6,16 +6,20 @@ from quantscope.quant.candidates import (
     activation_candidate,
     estimate_weight,
     weight_candidate,
-    weight_candidates,
 )
 from quantscope.quant.numerics.compensated import Moments, round_compensated
 from quantscope.quant.numerics.formats import INT4, INT8, INT8_ACTIVATION, UINT8
 from quantscope.quant.numerics.histogram import Histogram
+from quantscope.quant.numerics.ranges import METHODS
 from quantscope.quant.statistics import Statistics
 from support.builder import Graph
 from support.litert import decibels
 
 GRIDS = [Grid(INT8), Grid(INT8, 0), Grid(UINT8), Grid(INT4, 0), Grid(INT4, block=32)]
+
+
+def weight_candidates(statistics, tensor, grid):
+    return [weight_candidate(statistics, tensor, grid, method) for method in METHODS]
 
 
 def weight(values):

@@ -9,9 +9,9 @@ from quantscope.quant.plan.annotations import propagate_annotations
 from quantscope.quant.recipe.recipe import RecipeError
 from quantscope.schema.dtypes import DType
 from quantscope.schema.files import read_model
-from quantscope.schema.model import Operator, per_tensor
+from quantscope.schema.model import Operator
 from support import litert
-from support.builder import Graph
+from support.builder import Graph, per_tensor
 from support.quantizing import Subject
 from support.shared import corpus_model
 

@@ -8,8 +8,8 @@ from quantscope.quant.samples.loader import open_samples
 from quantscope.quant.samples.preview import preview
 from quantscope.quant.samples.request import DataError, DataPath, DataRequest
 from quantscope.schema.dtypes import DType
-from quantscope.schema.model import Model, per_tensor
-from support.builder import Graph, signature
+from quantscope.schema.model import Model
+from support.builder import Graph, per_tensor, signature
 
 X = np.arange(5 * 4 * 6 * 3, dtype=np.float32).reshape(5, 4, 6, 3)
 SHAPE = (-1, 4, 6, 3)
