@@ -15,6 +15,7 @@ from quantscope.quant.summary.cost import macs, weight_bytes
 from quantscope.quant.summary.size import bytes_by_kind, model_size
 from quantscope.schema.dtypes import Array
 from quantscope.schema.model import (
+    MODEL_METADATA,
     NODE_ATTRIBUTES,
     Metadata,
     Model,
@@ -24,7 +25,7 @@ from quantscope.schema.model import (
     Subgraph,
     Tensor,
 )
-from quantscope.schema.tflite.model_metadata import METADATA_NAME, read_model_metadata
+from quantscope.schema.tflite.model_metadata import read_model_metadata
 from quantscope.schema.tflite.options import option_text
 
 Fact = tuple[str, str]
@@ -57,7 +58,7 @@ def kind_of(subject: Subject) -> str:
 def facts_about(subject: Subject, model: Model, plan: Plan | None, found: Distribution | None) -> Facts:
     if isinstance(subject, Metadata):
         size = subject.data.nbytes if subject.data else 0
-        described = read_model_metadata(model) if subject.name == METADATA_NAME else None
+        described = read_model_metadata(model) if subject.name == MODEL_METADATA else None
         head = subject.data.read(0, min(size, _MOST_TEXT_BYTES)).tobytes() if subject.data else b""
         return Facts([("Size", text.size(size))], described.as_text() if described else _readable(head, size))
     if isinstance(subject, PackedFile):
@@ -120,9 +121,9 @@ def _tensor(tensor: Tensor, plan: Plan | None, found: Distribution | None) -> It
         "Elements",
         f"{tensor.size:,}" + (f" ({tensor.stored_size:,} stored, sparse)" if tensor.sparsity else ""),
     )
-    yield "Index", f"{tensor.index} in {tensor.subgraph.label}"
-    yield "Made by", f"{tensor.producer.label} #{tensor.producer.index}" if tensor.producer else ""
-    yield "Read by", text.listed([f"{reader.label} #{reader.index}" for reader in tensor.consumers])
+    yield "Index", f"{tensor.index} in {text.elided(tensor.subgraph.label, 18)}"
+    yield "Made by", text.operator(tensor.producer) if tensor.producer else ""
+    yield "Read by", text.listed([text.operator(reader) for reader in tensor.consumers])
 
 
 def _port(tensor: Tensor) -> str:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
+from quantscope.quant import text
 from quantscope.quant.progress import Cancelled, Progress
 from quantscope.schema.errors import QuantscopeError
 
@@ -21,7 +22,7 @@ _BEAT_MILLISECONDS, _LATE_SECONDS, _LONGEST_WAIT_SECONDS = 4, 0.012, 1.0
 
 def failure_message(error: BaseException) -> str:
     if isinstance(error, QuantscopeError):
-        return str(error)
+        return text.without_flags(str(error))
     if isinstance(error, MemoryError):
         return "There is not enough memory."
     if os.environ.get("QUANTSCOPE_DEBUG"):

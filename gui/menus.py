@@ -90,7 +90,7 @@ class Menus(QObject):
         menu.addSeparator()
         self.export = self.add(menu, "&Export", commands.export, "Ctrl+E")
         self.export_as = self.add(menu, "Export &As…", commands.export_as, "Ctrl+Shift+E")
-        self.after_exports = menu.addSeparator()
+        menu.addSeparator()
         self.close = self.add(menu, "&Close", commands.close_model, "Ctrl+W")
         self.add(menu, "&Quit", self._window.close, "Ctrl+Q", needs_model=False).setMenuRole(
             QAction.MenuRole.QuitRole
@@ -115,6 +115,7 @@ class Menus(QObject):
         self.destination.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         self.destination.setContentsMargins(16, 0, 10, 0)
         self.export_button = having(QPushButton(" Export"), objectName="primary", accessibleName="Export")
+        self.export_button.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # a click leaves the keyboard where it was
         self.export_button.clicked.connect(self.export.trigger)
         bar.addWidget(self.destination)
         bar.addWidget(self.export_button)

@@ -23,6 +23,7 @@ from PySide6.QtWidgets import (
 )
 
 from quantscope.gui import theme
+from quantscope.quant import text
 
 Index = QModelIndex | QPersistentModelIndex
 ROOT = QModelIndex()
@@ -36,6 +37,10 @@ def tip(*lines: str) -> str:
     if not shown:
         return ""
     return f"<p style='white-space:{'pre' if max(map(len, lines)) < 60 else 'pre-wrap'}'>{shown}</p>"
+
+
+def for_the_window(remark: str) -> str:
+    return text.plain(text.without_flags(remark))
 
 
 def having(widget: _Widget, **properties: object) -> _Widget:

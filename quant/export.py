@@ -52,7 +52,7 @@ def check_output(model: Model, path: Path, force: bool, other_inputs: Sequence[P
     except OSError as error:
         raise QuantscopeError(f"Cannot write {path}: {error.strerror}.") from error
     if not force:
-        raise OutputExists(f"{path} already exists. Choose another name, or replace it with --force.")
+        raise OutputExists(f"{path} already exists. Choose another name, or replace it (--force).")
 
 
 def export(

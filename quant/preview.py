@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,7 @@ from quantscope.quant.summary.size import model_size
 from quantscope.quant.targets.check import Finding, check_target, summarized
 from quantscope.quant.targets.target import parse_target
 from quantscope.schema.files import lay_out
+from quantscope.schema.model import MODEL_METADATA
 from quantscope.schema.sources import Source
 
 if TYPE_CHECKING:
@@ -41,6 +43,20 @@ class Preview:
         ratio = self.original_size / self.size
         return f"{text.size(self.original_size)} → {text.size(self.size)} ({text.number(ratio)}×)"
 
+    @property
+    def runtime_text(self) -> str:
+        """Empty for Micro, which has no releases and ignores operator versions."""
+        is_known = self.runtime and not parse_target(self.recipe.target).is_micro
+        return f"needs TFLite {self.runtime}" if is_known else ""
+
+    @property
+    def kept_text(self) -> str:
+        """A sentence on what apps read besides the graph; empty if there is no such thing."""
+        model = self.result.model
+        kept = ["the model metadata"] if model.metadata_named(MODEL_METADATA) else []
+        kept += [text.counted(len(model.packed_files), "packed file")] if model.packed_files else []
+        return f"Kept {' and '.join(kept)}." if kept else ""
+
 
 def make_preview(
     statistics: Statistics,
@@ -62,9 +78,19 @@ def make_preview(
         )
     is_tflite = result.model.format == "tflite"
     findings = tuple(check_target(result.model, parse_target(recipe.target))) if is_tflite else ()
-    warnings += tuple(f"The result is not fit for its target: {cause}." for cause in summarized(findings))
+    causes = summarized(as_in_the_original(findings, result))
+    warnings += tuple(f"The result is not fit for its target: {cause}." for cause in causes)
     runtime = needed_runtime(result.model)
     return Preview(recipe, plan, result, pieces, before, after, runtime, warnings, findings, notes)
+
+
+def as_in_the_original(findings: Sequence[Finding], result: Rewritten) -> list[Finding]:
+    """The user knows operators by their numbers in the opened file. One that was added keeps its own."""
+    origins = {new: old for old, new in result.operators.items()} if findings else {}
+    return [
+        found._replace(operator=found.operator and origins.get(found.operator, found.operator))
+        for found in findings
+    ]
 
 
 def _planned(

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from quantscope.schema.model import Tensor
+    from quantscope.schema.model import Operator, Tensor
 
 
 def number(value: float) -> str:
@@ -49,6 +50,15 @@ def shape(tensor: Tensor) -> str:
     return "×".join("?" if n < 0 else str(n) for n in tensor.shape_signature or tensor.shape) or "scalar"
 
 
+def numbered(kind: str, subgraph: int, index: int) -> str:
+    """`CONV_2D #9`, or `CONV_2D #2:9` in subgraph 2."""
+    return f"{elided(kind, 40)} #{f'{subgraph}:' if subgraph else ''}{index}"
+
+
+def operator(named: Operator) -> str:
+    return numbered(named.label, named.subgraph.index, named.index)
+
+
 def plain(name: str) -> str:
     """A name from a model on one line, with control codes and undecodable bytes spelled out."""
     if name.isprintable():
@@ -65,6 +75,11 @@ def elided(name: str, width: int = 60) -> str:
 def listed(names: Sequence[str], most: int = 5) -> str:
     shown = ", ".join(elided(name) for name in names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def without_flags(message: str) -> str:
+    """For the window. A message that it may show names a flag only in brackets: `Add data (--data).`"""
+    return re.sub(r" \(--[a-z][^()]*\)", "", message)
 
 
 def suggestion(typed: str, known: Iterable[str]) -> str:

@@ -17,6 +17,7 @@ from quantscope.schema.sources import OpenFile, Source
 if TYPE_CHECKING:
     from quantscope.schema.graphdef.graph import FrozenGraph
 
+MODEL_METADATA = "TFLITE_METADATA"  # the entry in which a model describes its inputs and outputs
 NODE_ATTRIBUTES = "Attributes"  # the name of every GraphDef operator's options
 
 

@@ -1,12 +1,11 @@
 """The document's full comparison: what it is against, its result, and the work that makes it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QObject, Signal
-
+from quantscope.gui.compare.inquiry import Inquiry
 from quantscope.gui.compare.question import Question
 from quantscope.gui.document import Document
 from quantscope.gui.graph.figures import error_overlays
@@ -38,41 +37,20 @@ class Result:
         return self.places.get(item) if item else None
 
 
-class Comparisons(QObject):
-    changed = Signal()
-
+class Comparisons(Inquiry[Result]):
     @staticmethod
     def of(document: Document) -> "Comparisons":
         return document.findChild(Comparisons) or Comparisons(document)
 
     def __init__(self, document: Document) -> None:
-        super().__init__(document)
-        self._document = document
+        super().__init__(document, "Comparing")
         self.other = document.other  # None compares with the recipe's result
-        self.result: Result | None = None
-        self.failure: str | None = None
-        self.asked: Question | None = None  # last, whatever came of it
-        self._awaits_preview = False
-        self.job, self._saving = document.jobs.add("Comparing"), document.jobs.add("Saving the report")
-        self.job.cancelled.connect(self.changed)
-        document.model_changed.connect(self._forget)
+        self._saving = document.jobs.add("Saving the report")
         document.other_changed.connect(self._follow_other)
-        for signal in (document.preview_changed, document.samples_changed):
-            signal.connect(self._follow_question)
 
     @property
     def question(self) -> Question | None:
         return Question.of(self._document, self.other)
-
-    @property
-    def is_running(self) -> bool:
-        return self._awaits_preview or self.job.is_running
-
-    @property
-    def staleness(self) -> str:
-        """Why the result is stale; empty if it is not."""
-        question = self.question
-        return question.change_since(self.result.question) if question and self.result else ""
 
     @property
     def obstacle(self) -> tuple[str, str] | None:
@@ -91,54 +69,20 @@ class Comparisons(QObject):
             self.other = other
             self._forget()
 
-    def run(self) -> None:
-        """With the recipe's result, it starts as soon as that is there."""
-        self.failure, self._awaits_preview = None, False
-        question = self.question
-        if question and not self.obstacle:
-            self.asked, preview = question, self._document.current_preview
-            if self.other:
-                self.job.start(partial(_measure, question, self.other, {}), self._take, self._fail)
-            elif preview:
-                work = partial(_measure, question, preview.result.model, preview.result.tensors)
-                self.job.start(work, self._take, self._fail)
-            else:
-                self.job.drop()
-                self._awaits_preview = True
-        self.changed.emit()
-
-    def cancel(self) -> None:
-        self._awaits_preview = False
-        self.job.drop()
-        self.changed.emit()
-
     def save_report(self, path: Path) -> None:
         if self.result:
             work = partial(_save, self.result, path)
             self._saving.start(work, lambda _: self._document.tell("done", f"Saved the report as {path}."))
 
-    def _forget(self) -> None:
-        self._document.jobs.free_later(self.result)
-        self.result = self.failure = self.asked = None
-        self.cancel()
+    def _work(self, question: Question) -> Callable[[Progress], Result]:
+        if question.other:
+            return partial(_measure, question, question.other, {})
+        assert self._document.preview
+        result = self._document.preview.result
+        return partial(_measure, question, result.model, result.tensors)
 
     def _follow_other(self) -> None:
         self.compare_with(self._document.other)
-        self.changed.emit()
-
-    def _follow_question(self) -> None:
-        if self._awaits_preview:
-            return self.run()
-        if self.asked != self.question:
-            self.failure = None
-        self.changed.emit()
-
-    def _take(self, result: Result) -> None:
-        self.result = result
-        self.changed.emit()
-
-    def _fail(self, message: str) -> None:
-        self.failure = message
         self.changed.emit()
 
 

@@ -31,8 +31,9 @@ class GraphsPage(QSplitter):
             self.addWidget(_titled(view, title))
             view.exported.connect(lambda path: document.tell("done", f"Saved the graph as {path}."))
             view.toolbar.overlays.activated.connect(partial(self._share_overlay, view))
-        self.left.laid_out.connect(partial(self._keep_up, self.left, self.right))
-        self.right.laid_out.connect(partial(self._keep_up, self.right, self.left))
+        for leader, follower in ((self.left, self.right), (self.right, self.left)):
+            leader.laid_out.connect(partial(self._keep_up, leader, follower))
+            leader.canvas.steered.connect(partial(self._line_up, leader, follower))
         self.setChildrenCollapsible(False)
         self.setHandleWidth(1)
         self.setSizes([1000, 1000])
@@ -81,6 +82,14 @@ class GraphsPage(QSplitter):
         """Stepping into a loop's body on one side does so on the other."""
         if self.links and leader.subgraph in self.links.subgraphs:
             follower.show_subgraph(self.links.subgraphs[leader.subgraph])
+
+    def _line_up(self, leader: GraphView, follower: GraphView) -> None:
+        """The layouts differ, so it is the layer nearest the middle that is kept level."""
+        if self.links:
+            partners = self.links.forth if leader is self.left else self.links.back
+            for item, at in leader.canvas.landmarks():
+                if item in partners and follower.canvas.place(partners[item], at, leader.canvas.camera.zoom):
+                    return
 
     def _show_overlays(self) -> None:
         result, links, model = self._comparisons.result, self.links, self.left.model

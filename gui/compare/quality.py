@@ -38,7 +38,7 @@ class Quality(QObject):
         self._document = document
         self.comparison: Comparison | None = None
         self.failure: str | None = None
-        self._answered: Question | None = None  # by `comparison` or by `failure`
+        self.answered: Question | None = None  # by `comparison` or by `failure`
         self._was_slow = self._is_requested = False
         self._worker = Worker()  # only the job's thread touches it, until the jobs are closed
         self._job = document.jobs.add()
@@ -52,7 +52,7 @@ class Quality(QObject):
 
     @property
     def is_stale(self) -> bool:
-        return self._answered != Question.of(self._document)
+        return self.answered != Question.of(self._document)
 
     @property
     def is_measuring(self) -> bool:
@@ -70,7 +70,7 @@ class Quality(QObject):
         self._follow()
 
     def _follow_model(self) -> None:
-        self.comparison = self.failure = self._answered = None
+        self.comparison = self.failure = self.answered = None
         self._was_slow = self._is_requested = False
         self._settling.stop()
         self._job.start(lambda _progress: self._worker.close(), lambda _none: self.changed.emit())
@@ -97,7 +97,7 @@ class Quality(QObject):
         self.changed.emit()
 
     def _take(self, question: Question, started: float, answer: Comparison | str) -> None:
-        self._answered, self._was_slow = question, time.monotonic() - started > _PATIENCE_SECONDS
+        self.answered, self._was_slow = question, time.monotonic() - started > _PATIENCE_SECONDS
         self.comparison, self.failure = (None, answer) if isinstance(answer, str) else (answer, None)
         self._follow()
 

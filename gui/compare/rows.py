@@ -14,9 +14,7 @@ _Role = Qt.ItemDataRole
 
 
 def layer_title(layer: LayerFigures) -> str:
-    """`CONV_2D #9` as in the tree, or `CONV_2D #2:9` in subgraph 2."""
-    subgraph, index = layer.operator
-    return f"{text.elided(layer.kind, 40)} #{f'{subgraph}:' if subgraph else ''}{index}"
+    return text.numbered(layer.kind, *layer.operator)
 
 
 class _Rows(QAbstractTableModel):

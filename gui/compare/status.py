@@ -3,6 +3,7 @@
 from PySide6.QtWidgets import QHBoxLayout, QPushButton, QWidget
 
 from quantscope.gui.compare.quality import Quality
+from quantscope.gui.compare.question import FLATTERED, Question
 from quantscope.gui.document import Document
 from quantscope.gui.widgets import ElidedLabel, Tone, tip
 from quantscope.quant import text
@@ -37,11 +38,15 @@ class QualityFigure(QWidget):
         quality, model = self._quality, self._document.model
         if model is None or model.format != "tflite":
             return "", "muted", ""
-        if found := quality.comparison:
+        if (found := quality.comparison) and (question := quality.answered):
             if quality.is_stale:
                 why = "The recipe or the data changed after it was measured."
-                return f"{_figure(found)} (stale)", "muted", why
-            return _figure(found), "warning" if found.warnings else "text", _explanation(found)
+                return f"{_figure(found, question)} (stale)", "muted", why
+            return (
+                _figure(found, question),
+                "warning" if found.warnings else "text",
+                _explanation(found, question),
+            )
         if quality.failure and not quality.is_stale:
             return "Output cannot be measured", "error", quality.failure
         if self._document.preview_error:
@@ -50,18 +55,18 @@ class QualityFigure(QWidget):
         return "Measuring the output…" if is_coming else "Output not measured", "muted", ""
 
 
-def _figure(found: Comparison) -> str:
-    data = "synthetic inputs" if found.synthetic else text.counted(found.samples, "sample")
+def _figure(found: Comparison, question: Question) -> str:
+    data = "synthetic inputs" if found.synthetic else text.counted(found.samples, question.noun)
     return f"Output {ratio_text(found.sqnr_db)} on {data}"
 
 
-def _explanation(found: Comparison) -> str:
+def _explanation(found: Comparison, question: Question) -> str:
     lines = [
         "Signal-to-noise ratio of the recipe's worst output; higher is better.",
         f"On {samples_text(found)}.",
     ]
     if found.synthetic:
-        lines.append("Real data may give quite another figure. Add data for evaluation.")
+        lines.append("Real data may give quite another figure. Add some.")
     elif found.agreement is not None:
         lines.append(f"Top-1 agreement {percent_text(found.agreement)}. The Compare tab uses every sample.")
-    return "\n".join([*lines, *found.warnings])
+    return "\n".join([*lines, *[FLATTERED] * question.is_flattered, *found.warnings])

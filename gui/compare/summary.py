@@ -6,10 +6,10 @@ from PySide6.QtWidgets import QGridLayout, QWidget
 
 from quantscope.gui import theme
 from quantscope.gui.compare.comparisons import Result
+from quantscope.gui.compare.question import FLATTERED
 from quantscope.gui.compare.rows import RowTable, layer_title
 from quantscope.gui.data.cards import Card, CardGrid, Sheet, line
-from quantscope.gui.data.trial import for_the_window
-from quantscope.gui.widgets import Label, tip
+from quantscope.gui.widgets import Label, for_the_window, tip
 from quantscope.quant import text
 from quantscope.quant.measure import wording
 from quantscope.quant.measure.comparison import Accuracy, Comparison
@@ -33,6 +33,7 @@ class SummaryPage(Sheet):
         if found.worst_layers:
             parts.append(self._worst_layers(result))
         notes = (f"Measured on {wording.samples_text(found)}.", *found.notes)
+        notes += (FLATTERED,) * result.question.is_flattered
         parts.append(Label("\n".join(map(for_the_window, notes)), "muted", wraps=True, scale=0.92))
         self.show_parts(parts)
 

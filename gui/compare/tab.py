@@ -15,7 +15,6 @@ from PySide6.QtWidgets import (
 )
 
 from quantscope.gui import dialogs
-from quantscope.gui.compare.banner import Banner
 from quantscope.gui.compare.changed import ChangedPage
 from quantscope.gui.compare.comparisons import Comparisons, Result
 from quantscope.gui.compare.graphs import GraphsPage
@@ -23,6 +22,7 @@ from quantscope.gui.compare.layers import LayersPage
 from quantscope.gui.compare.summary import SummaryPage
 from quantscope.gui.data.sets import DataSets
 from quantscope.gui.document import Document
+from quantscope.gui.panels.banner import Banner
 from quantscope.gui.tune.link import DiagnoseLink
 from quantscope.gui.widgets import Choice, ElidedLabel, EmptyState, Label, set_obstacle
 from quantscope.quant import text
@@ -165,7 +165,9 @@ class CompareTab(QWidget):
         return state.obstacle or ("Nothing is compared yet", f"Press Compare. {_PROMISE}")
 
     def _show_controls(self) -> None:
-        state, other, samples = self._comparisons, self._document.other, self._document.evaluation_samples
+        state, other = self._comparisons, self._document.other
+        question, obstacle = state.question, state.obstacle
+        samples = question.samples if question else None
         files = [("other", text.elided(other.file.path.name, 48))] if other and other.file else []
         choices = [("recipe", "The recipe's result"), *files, ("ask", "Another file…")]
         if [label for _, label in choices] != list(map(self.against.itemText, range(self.against.count()))):
@@ -174,15 +176,14 @@ class CompareTab(QWidget):
         self.against.show_value("other" if state.other and files else "recipe")
         self.data.set_tone("muted" if samples else "warning")
         self.add_data.setText("Data…" if samples else "Add data…")
-        question, obstacle = state.question, state.obstacle
         set_obstacle(self.against, None if question else "Open a model first.", self.against.currentText())
         no_data = None if question and question.can_run else obstacle and obstacle[0]
         set_obstacle(self.add_data, no_data, "Add, change or remove samples.")
-        noun = "labelled sample" if samples and samples.is_labelled else "sample"
-        data = text.counted(len(samples), noun) if samples else "synthetic inputs"
-        source = (
-            text.plain(samples.description) if samples else "Add data for evaluation to get real figures."
-        )
+        data, source = "synthetic inputs", "Add data to get real figures."
+        if question and samples:
+            is_labelled = samples.is_labelled and question.use == "evaluation"
+            data = text.counted(len(samples), "labelled sample" if is_labelled else question.noun)
+            source = text.plain(samples.description)
         self.data.show_text("" if no_data else f"on {data}", source)
         self.run.setText("Cancel" if state.is_running else "Compare again" if state.result else "Compare")
         set_obstacle(self.run, obstacle[0] if obstacle and not state.is_running else None, _PROMISE)

@@ -19,9 +19,9 @@ from PySide6.QtWidgets import (
 from quantscope.gui.data.cards import Card, CardGrid, Drawing, Sheet, line
 from quantscope.gui.data.form import DataForm, button
 from quantscope.gui.data.sets import USES, DataSet, DataSets, Use
-from quantscope.gui.data.trial import Glimpse, Trial, for_the_window, inputs_text, try_request
+from quantscope.gui.data.trial import Glimpse, Trial, inputs_text, try_request
 from quantscope.gui.document import Document
-from quantscope.gui.widgets import ElidedLabel, Label, Tone, set_obstacle, tip
+from quantscope.gui.widgets import ElidedLabel, Label, Tone, for_the_window, set_obstacle, tip
 from quantscope.quant import text
 from quantscope.quant.samples.request import DataError, DataRequest
 from quantscope.quant.samples.sample import Samples
@@ -152,7 +152,7 @@ class DataDialog(QDialog):
         elif not samples.is_synthetic:
             parts = [_remark(None, f"In use: {text.plain(samples.description)}", _FORMATS)]
         else:
-            stand_in = "Without evaluation data, seeded synthetic inputs such as these are used."
+            stand_in = "Without data, seeded synthetic inputs such as these are used."
             parts = [_remark("accent", "No files yet", _FORMATS, stand_in)]
         self.sheet.show_parts([*parts, CardGrid([_card(glimpse) for glimpse in trial.glimpses], 124)])
         self._show_consequence()

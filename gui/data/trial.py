@@ -1,6 +1,5 @@
 """Opens samples as the dialog describes them, and works out what to show. Runs in the background."""
 
-import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -21,7 +20,6 @@ _MOST_SHOWN = 12
 _VALUES_SHOWN = 2**24
 _POINTS = 128
 _LEAST_MATRIX_SIDE = 4
-_FLAG_ADVICE = re.compile(r"(?<=\.) (?:Add some with|To give each its own, write) --data .*")
 
 
 class Glimpse(NamedTuple):
@@ -72,11 +70,6 @@ def inputs_text(model: Model) -> str:
     ports = list(dict.fromkeys(described(port) for entry in entry_points(model) for port in entry.inputs))
     more = f" and {len(ports) - 4:,} more" if len(ports) > 4 else ""
     return f"The model takes {', '.join(ports[:4]) or 'no input'}{more}."
-
-
-def for_the_window(remark: str) -> str:
-    """Leaves out the loader's advice on which flag to type."""
-    return text.plain(_FLAG_ADVICE.sub("", remark))
 
 
 def _drawing(given: InputPreview) -> tuple[Array | None, Array | None]:

@@ -1,5 +1,9 @@
 """The surface on which a scene is shown, moved and pointed at."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
 from PySide6.QtCore import QEvent, QPoint, QPointF, QSizeF, Qt, Signal
 from PySide6.QtGui import (
     QContextMenuEvent,
@@ -39,6 +43,7 @@ class Canvas(QWidget):
     left = Signal()  # the user asks for the subgraph before
     menu_wanted = Signal(object, QPoint)  # a tensor or an operator, and where on the screen
     moved = Signal()
+    steered = Signal()  # the user moved it
 
     def __init__(self) -> None:
         super().__init__()
@@ -67,8 +72,29 @@ class Canvas(QWidget):
         self._refresh()
 
     def set_camera(self, camera: Camera) -> None:
-        self.camera = camera
-        self._moved()
+        self.camera, self._is_opening = camera, False
+        self._refresh()
+
+    def landmarks(self) -> Iterator[tuple[Item, QPointF]]:
+        """The cards in view, each with where its middle is on the canvas; the most central first."""
+        if self.scene:
+            cards, boxes = self.scene.diagram.cards, self.scene.diagram.card_boxes
+            left, top, right, bottom = area = self.camera.area
+            shown = boxes.meeting(area)
+            middles = (boxes.boxes[shown, :2] + boxes.boxes[shown, 2:]) / 2
+            distances = np.hypot(*(middles - ((left + right) / 2, (top + bottom) / 2)).T)
+            for place in distances.argsort():
+                if not (card := cards[shown[place]]).hidden:
+                    yield card.item, self.camera.to_view(QPointF(*middles[place]))
+
+    def place(self, item: Item, at: QPointF, zoom: float) -> bool:
+        """Puts the middle of the item's card at that point of the canvas. False if it has no card here."""
+        if not self.scene or not (cards := self.scene.diagram.cards_showing(item)):
+            return False
+        left, top, right, bottom = self.scene.diagram.card_boxes.box(cards[0])
+        x, y = (left + right) / 2 + (self.width() / 2 - at.x()) / zoom, (top + bottom) / 2 - at.y() / zoom
+        self.set_camera(replace(self.camera, zoom=zoom, x=x, y=y))
+        return True
 
     def zoom_by(self, factor: float, fixed: QPointF | None = None) -> None:
         self.camera.zoom_to(self.camera.zoom * factor, self.camera.middle if fixed is None else fixed)
@@ -123,6 +149,7 @@ class Canvas(QWidget):
     def _moved(self) -> None:
         self._is_opening = False
         self._refresh()
+        self.steered.emit()
 
     def _refresh(self) -> None:
         self.camera.size = QSizeF(self.size())

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QToolButton, QVB
 
 from quantscope.gui import appearance, dialogs
 from quantscope.gui.document import PREVIEW_CANCELLED, Document, Message
-from quantscope.gui.widgets import Label, having, is_theme_change
+from quantscope.gui.widgets import Label, for_the_window, having, is_theme_change
 from quantscope.quant import text
 from quantscope.quant.export import Export
 from quantscope.quant.recipe.recipe import INTEGER_MODES
@@ -41,7 +41,7 @@ class MessageBar(QFrame):
     def show_message(self, message: Message | None) -> None:
         self.message = message
         if message:
-            lines = [text.plain(line) for line in message.text.splitlines()]
+            lines = _lines(message)
             # A long one gives way in the middle: it starts with the cause and ends with the remedy.
             shown = [text.elided(line, _MOST_CHARACTERS) for line in lines[:2]]
             self.text.setText("\n".join(shown))
@@ -75,7 +75,11 @@ class MessageBar(QFrame):
 
     def _show_all(self) -> None:
         if self.message:
-            dialogs.show_text(self, "Messages", "\n\n".join(map(text.plain, self.message.text.splitlines())))
+            dialogs.show_text(self, "Messages", "\n\n".join(_lines(self.message)))
+
+
+def _lines(message: Message) -> list[str]:
+    return [for_the_window(line) for line in message.text.splitlines()]
 
 
 class Messages(QWidget):
@@ -132,7 +136,8 @@ class Messages(QWidget):
 
     def _show_export(self, done: Export) -> None:
         verification = done.verification
-        said = f"Exported {done.path.name}: {done.preview.size_text}. {verification.summary}"
+        sentences = f"Exported {done.path.name}: {done.preview.size_text}.", done.preview.kept_text
+        said = " ".join(filter(None, (*sentences, verification.summary)))
         folder = QUrl.fromLocalFile(str(done.path.absolute().parent))
         message = Message("done", said, "Show folder", partial(QDesktopServices.openUrl, folder))
         if verification.warnings or (

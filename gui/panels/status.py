@@ -52,7 +52,7 @@ class StatusBar(QStatusBar):
                 preview.size_text,
                 f"{quantized:,} of {text.counted(total, 'weight')}" if total else "",
             )
-            runtime = f"needs TFLite {preview.runtime}" if preview.runtime else ""
+            runtime = preview.runtime_text
         elif document.model and document.model.file:
             size = text.size(document.model.file.size) + (
                 "  →  no preview" if document.preview_error else "  →  …"

@@ -10,11 +10,12 @@ from PySide6.QtGui import QFontDatabase
 from PySide6.QtWidgets import QHBoxLayout, QHeaderView, QPlainTextEdit, QPushButton, QVBoxLayout, QWidget
 
 from quantscope.gui import dialogs
-from quantscope.gui.document import Document
-from quantscope.gui.widgets import ROOT, Index, Label, Table, set_obstacle, tip
+from quantscope.gui.document import Document, Level
+from quantscope.gui.panels.headline import Headline
+from quantscope.gui.widgets import ROOT, EmptyState, Index, Label, Table, set_obstacle, tip
 from quantscope.quant import text
 from quantscope.quant.export import OutputExists, check_output, export
-from quantscope.quant.preview import Preview
+from quantscope.quant.preview import Preview, as_in_the_original
 from quantscope.quant.progress import Progress
 from quantscope.quant.targets.arena import estimate_arena
 from quantscope.quant.targets.c_array import c_array_paths, write_c_array
@@ -26,6 +27,10 @@ from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.model import Model, Operator
 
 _HEADINGS = ("In", "Where", "Effect", "Why")
+_HINT = (
+    "Choose an older TFLite or Micro as the Target under Quantization. Whatever it would refuse or silently "
+    "get wrong is listed here, and for Micro also the arena, the operators to register and a C array."
+)
 
 
 class _Row(NamedTuple):
@@ -34,7 +39,9 @@ class _Row(NamedTuple):
 
 
 class _Report(NamedTuple):
-    verdict: str = ""
+    level: Level = "note"
+    verdict: str = "Checking…"
+    detail: str = ""
     rows: tuple[_Row, ...] = ()
     arena: str = ""
     resolver: str = ""
@@ -70,7 +77,8 @@ class TargetTab(QWidget):
         super().__init__()
         self._document, self._rows = document, _Rows(self)
         self._checking, self._writing = document.jobs.add(), document.jobs.add("Writing the C array")
-        self.verdict, self.arena = Label(bold=True, wraps=True), Label(wraps=True)
+        self.verdict, self.arena = Headline(), Label(wraps=True)
+        self._hint = EmptyState("Will it run on another runtime?", _HINT)
         self.table, self.resolver = Table("Problems on the target"), QPlainTextEdit(readOnly=True)
         self.export_button = QPushButton("Export C array…")
         self._micro = QWidget()
@@ -97,13 +105,15 @@ class TargetTab(QWidget):
         line.addWidget(self.arena, 1)
         line.addWidget(self.export_button)
         micro = QVBoxLayout(self._micro)
-        micro.setContentsMargins(0, 0, 0, 0)
+        micro.setContentsMargins(12, 8, 12, 12)
         micro.addLayout(line)
+        micro.addWidget(Label("Operators to register", "muted"))
         micro.addWidget(self.resolver)
         layout = QVBoxLayout(self)
-        layout.addWidget(self.verdict)
-        layout.addWidget(self.table, 1)
-        layout.addWidget(self._micro, 1)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        for part in (self.verdict, self.table, self._hint, self._micro):
+            layout.addWidget(part, int(part is not self.verdict))
 
     def _check(self) -> None:
         document = self._document
@@ -116,9 +126,10 @@ class TargetTab(QWidget):
             self._checking.drop()
 
     def _show(self, report: _Report) -> None:
-        self.verdict.setText(report.verdict)
+        self.verdict.say(report.level, report.verdict, report.detail)
         self._rows.show(report.rows)
-        self.table.horizontalHeader().setVisible(bool(report.rows))
+        self.table.setVisible(bool(report.rows))
+        self._hint.setVisible(not (report.rows or report.resolver))
         self.arena.setText(report.arena)
         self.resolver.setPlainText(report.resolver)
         self._micro.setVisible(bool(report.resolver))
@@ -160,25 +171,25 @@ def _write(preview: Preview, path: Path, progress: Progress) -> None:
 def _report(model: Model, preview: Preview | None, target: Target, progress: Progress) -> _Report:
     opened = check_target(model, target)
     progress.check()
-    rows = [_row("Opened file", finding, finding.operator) for finding in opened]
-    verdict = f"{target.label}: {_count(len(opened))} in the opened file"
+    rows = [_row("Opened file", finding, model) for finding in opened]
+    shown, name, findings, detail = model, "opened file", opened, ""
     if preview and model.format == "tflite":
-        origins = {new: old for old, new in preview.result.operators.items()}
-        rows[:0] = [
-            _row("Result", f, origins.get(f.operator) if f.operator else None) for f in preview.findings
-        ]
-        verdict += f", {_count(len(preview.findings))} in the result"
+        shown, name = preview.result.model, "result"
+        findings = as_in_the_original(preview.findings, preview.result)
+        rows[:0] = [_row("Result", finding, model) for finding in findings]
+        detail = f"The opened file has {_count(len(opened))}."
+    verdict = f"{target.label}: {_count(len(findings))} in the {name}"
+    report = _Report("warning" if findings else "done", verdict, detail, tuple(rows))
     if not target.is_micro or model.format != "tflite":
-        return _Report(f"{verdict}.", tuple(rows))
-    shown, name = (preview.result.model, "result") if preview else (model, "opened file")
+        return report
     arena = f"Arena for the {name}: {estimate_arena(shown).text}"
-    return _Report(f"{verdict}.", tuple(rows), arena, "\n".join(resolver_lines(shown)))
+    return report._replace(arena=arena, resolver="\n".join(resolver_lines(shown)))
 
 
-def _row(side: str, finding: Finding, operator: Operator | None) -> _Row:
-    """An operator of the result goes by its number in the opened file, as in the graph."""
-    place = finding._replace(operator=operator or finding.operator).place
-    return _Row((side, place, finding.effect, finding.text), operator)
+def _row(side: str, finding: Finding, model: Model) -> _Row:
+    operator = finding.operator
+    can_select = operator and operator.subgraph in model.subgraphs
+    return _Row((side, finding.place, finding.effect, finding.text), operator if can_select else None)
 
 
 def _count(problems: int) -> str:

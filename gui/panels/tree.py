@@ -94,7 +94,7 @@ class TreePanel(QWidget):
         header = self.view.header()
         header.setStretchLastSection(False)
         header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        header.resizeSection(1, self.fontMetrics().horizontalAdvance("f32 → f16") + 12)
+        header.resizeSection(1, self.fontMetrics().horizontalAdvance("00,000 ops") + 12)
         self._pages = QStackedWidget()
         self._pages.addWidget(self.view)
         self._pages.addWidget(EmptyState("No match", "The filter looks at names, operators and types."))

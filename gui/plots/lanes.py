@@ -52,10 +52,6 @@ class Lanes(pg.GraphicsObject):  # type: ignore[misc]
         )
         self.update()
 
-    def middle_of(self, method: str) -> QPointF:
-        lane, candidate = next(pair for pair in enumerate(self._candidates) if pair[1].method == method)
-        return QPointF(self._x((candidate.low + candidate.high) / 2), (lane + 0.5) * self._pitch)
-
     def boundingRect(self) -> QRectF:
         return QRectF(self._box.rect())
 

@@ -89,6 +89,7 @@ class PointCard(QWidget):
         self.figures.show_text(f"{figures.score_text(score)}, on {samples} of the search")
         choices = [
             f"For {figures.option_text('target', recipe.target)}",
+            f"arena about {text.size(point.trial.arena)}" if point.trial.arena else "",
             "" if recipe.mode == "float16" else f"{recipe.rounding} rounding",
             "equalized channels" if recipe.equalize else "",
             "names stripped" if recipe.strip_names else "",

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from PySide6.QtWidgets import QHBoxLayout, QPushButton, QStackedWidget, QVBoxLayout, QWidget
 
-from quantscope.gui.compare.banner import Banner
 from quantscope.gui.document import Document
+from quantscope.gui.panels.banner import Banner
+from quantscope.gui.panels.headline import Headline
 from quantscope.gui.tune import figures
 from quantscope.gui.tune.diagnoses import Diagnoses, Result
 from quantscope.gui.tune.harms import HarmList, layer_name, trade_text
-from quantscope.gui.tune.headline import Headline
 from quantscope.gui.widgets import ElidedLabel, EmptyState, Label, set_obstacle
 from quantscope.quant import text
 from quantscope.quant.recipe.recipe import Recipe
@@ -100,7 +100,7 @@ class DiagnoseTab(QWidget):
         self.harms.show_harms(harms, bool(self.diagnoses.staleness))
         self._stack.setCurrentWidget(self.harms if harms else self.empty)
         if result and harms:
-            self.summary.say("warning" if result.source == "synthetic" else "note", *_summary(result))
+            self.summary.say("warning" if result.question.use == "synthetic" else "note", *_summary(result))
         else:
             self.summary.hide()
         self._show_state()
@@ -120,7 +120,9 @@ class DiagnoseTab(QWidget):
         set_obstacle(self.run, obstacle[0] if obstacle and not state.is_running else None, _PROMISE)
         self.empty.say(*self._absence())
         has_fixed_choices = open_choices(document.recipe) != open_choices(_automatic(document.recipe))
-        self.summary.button.setVisible(has_fixed_choices and document.calibration is not None)
+        self.summary.button.setVisible(
+            has_fixed_choices and bool(document.calibration) and not state.staleness
+        )
         fixes = (harm.fix for harm in self.harms.harms if harm.fix)
         applied = next((fix for fix in fixes if fix.recipe == document.recipe), None)
         if state.is_running:
@@ -158,10 +160,9 @@ def _summary(result: Result) -> tuple[str, str]:
     harms, score = result.diagnosis.harms, result.diagnosis.whole.score
     worst = max(harms, key=lambda harm: harm.share)
     title = f"{layer_name(worst)} makes {text.share(round(worst.share, 3))} of the noise: {worst.cause}"
-    lines = [
-        f"Output {figures.score_text(score)}, on {text.counted(score.samples, f'{result.source} sample')}."
-    ]
-    if result.source == "synthetic":
+    samples = text.counted(score.samples, f"{result.question.use} sample")
+    lines = [f"Output {figures.score_text(score)}, on {samples}."]
+    if result.question.use == "synthetic":
         lines.append("Real data may rank the layers otherwise.")
     if not any(harm.fix for harm in harms):
         lines.append("No fix that was tried made a measurable difference.")

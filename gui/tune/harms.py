@@ -24,9 +24,7 @@ _PADDING, _BAR = 12, 110
 
 
 def layer_name(harm: Harm) -> str:
-    lead = harm.layer.lead
-    place = f"{lead.subgraph.index}:{lead.index}" if lead.subgraph.index else lead.index
-    return f"{text.elided(lead.label, 30)} #{place}"
+    return text.operator(harm.layer.lead)
 
 
 def cause_text(harm: Harm) -> str:

@@ -3,12 +3,12 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QPushButton, QStackedWidget, QVBoxLayout, QWidget
 
-from quantscope.gui.compare.banner import Banner
 from quantscope.gui.document import Document, Level
+from quantscope.gui.panels.banner import Banner
+from quantscope.gui.panels.headline import Headline
 from quantscope.gui.tune import figures
 from quantscope.gui.tune.card import PointCard
 from quantscope.gui.tune.chart import Chart
-from quantscope.gui.tune.headline import Headline
 from quantscope.gui.tune.legend import Legend
 from quantscope.gui.tune.limit import LimitRow
 from quantscope.gui.tune.points import PointList

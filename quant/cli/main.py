@@ -56,6 +56,5 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def _fail(message: str) -> int:
-
     print(f"error: {text.plain(message)}", file=sys.stderr)
     return 1

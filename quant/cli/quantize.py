@@ -122,11 +122,11 @@ def print_outcome(arguments: argparse.Namespace, outcome: Outcome) -> None:
     else:
         _print_plan(preview.plan)
         say(f"Would write {preview.size:,} bytes")
-    runtime = f"; needs TFLite {preview.runtime}" if preview.runtime else ""
+    runtime = f"; {preview.runtime_text}" if preview.runtime_text else ""
     say(f"{preview.size_text}; {quantized:,} of {text.counted(weights, 'weight')} quantized{runtime}")
     if done and quantized < weights:
         say("--dry-run gives the reason for each one that was left.")
-    for note in outcome.notes:
+    for note in filter(None, (preview.kept_text, *outcome.notes)):
         say(note)
     if done:
         say(done.verification.summary)

@@ -48,7 +48,7 @@ class Annotation:
 
     @property
     def label(self) -> str:
-        return f"{self.operator.label} {self.operator.index}"
+        return text.operator(self.operator)
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,7 @@ def _read(operator: Operator, messages: list[str]) -> Annotation | None:
         why = f"it has {fields[2]} bits, and only 2 to 16 fit an integer type"
     else:
         why = "its range is empty or not constant"
-    messages.append(f"{operator.label} {operator.index} is ignored: {why}.")
+    messages.append(f"{text.operator(operator)} is ignored: {why}.")
     return None
 
 

@@ -1,5 +1,6 @@
 """Float values that stand for sizes, indices or ids. The least error in one picks another size or row."""
 
+from quantscope.quant import text
 from quantscope.quant.operators.table import facts_of
 from quantscope.quant.summary.cost import stored_constant
 from quantscope.schema.dtypes import DType
@@ -25,7 +26,7 @@ def find_exact(model: Model) -> dict[Tensor, str]:
         for operator in reversed(subgraph.operators):
             reason = next((upstream[tensor] for tensor in operator.outputs if tensor in upstream), None)
             if operator.kind == "CAST" and any(tensor.dtype in _INDEX_TYPES for tensor in operator.outputs):
-                reason = f"CAST {operator.index} makes sizes or indices of it"
+                reason = f"{text.operator(operator)} makes sizes or indices of it"
             if reason and not _is_learnt(operator):
                 upstream |= dict.fromkeys(_floats(operator.inputs), reason)
         exact |= upstream

@@ -121,7 +121,7 @@ def _obstacle(draft: Draft, wish: _Wish) -> str | None:
     for operator, slot in constant.uses:
         if operator.kind == "CUSTOM" and slot not in weight_slots(draft, operator):
             name = text.elided(operator.label)
-            return f"the custom operator {name} reads it (--custom-op {name}={slot} marks it as a weight)"
+            return f"the custom operator {name} reads it, but not as a weight (--custom-op {name}={slot})"
         if slot == facts_of(operator).bias and _was_hybrid(operator):
             return HYBRID_BIAS
     if not wish.is_ruled:
@@ -165,7 +165,9 @@ def _encode(draft: Draft, wish: _Wish, first_axis: int | None) -> None:
             if refusal := _refusal(draft, constant, encoding):
                 first_refusal = first_refusal or refusal
                 continue
-            reason = encoding.label + (f", since {first_refusal}" if first_refusal else "")
+            reason = encoding.label
+            if first_refusal:
+                reason += f"{'' if len(encoding.scale) > 1 else ' with one scale'}, since {first_refusal}"
             method = storage.range_method(storage.range_choice(draft, constant))
             return draft.store(constant, encoded(reason, encoding, grid=grid, range_method=method))
     return _leave(draft, wish, first_refusal)

@@ -198,6 +198,6 @@ def _fit(array: StoredArray, port: Port, remarks: Remarks) -> Fit:
     if port.scale and dtype == port.dtype.numpy and (port.scale, port.zero_point) != (1, 0):
         remarks.notes.append(
             f"The {dtype} values in {array.path.name} count as real values. If they are already quantized "
-            f"for {name}, give --mean={port.zero_point} --std={1 / port.scale:.7g}."
+            f"for {name}, give a mean of {port.zero_point} and a std of {1 / port.scale:.7g} (--mean, --std)."
         )
     return fit

@@ -60,7 +60,7 @@ class _Loader:
             own = [part for part in opened if part.entry == number]
             if not own:
                 key = text.elided(entry.key or "")
-                remarks.warnings.append(f'Signature "{key}" has no samples. Add some with --data {key}=PATH.')
+                remarks.warnings.append(f'Signature "{key}" has no samples. Add some (--data {key}=PATH).')
                 continue
             if request.labels and not any(self._holds_labels(part.path) for part in own):
                 own = self._with_label_file(own, request.labels)
@@ -100,7 +100,7 @@ class _Loader:
         if len(parts) > 1:
             self._remarks.notes.append(
                 f"{given.path.name} fits the signatures {text.listed([keys[p.entry] or '' for p in parts])} "
-                "and is used for each. To give each its own, write --data SIGNATURE=PATH."
+                "and is used for each. To give each its own, name the signature (--data SIGNATURE=PATH)."
             )
         return parts
 

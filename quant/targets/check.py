@@ -31,10 +31,7 @@ class Finding(NamedTuple):
 
     @property
     def place(self) -> str:
-        if not (operator := self.operator):
-            return "the file"
-        subgraph = f"{operator.subgraph.index}:" if operator.subgraph.index else ""
-        return f"{text.elided(operator.label, 40)} {subgraph}{operator.index}"
+        return text.operator(self.operator) if self.operator else "the file"
 
 
 def check_target(model: Model, target: Target) -> list[Finding]:

@@ -185,7 +185,7 @@ def _rescue(trials: Trials, exam: Exam, best: Trial) -> tuple[Trial, tuple[str, 
         trial = next(trials.run_each(exam, [recipe]))
         if trial and trial.score.gain_over(best.score) >= _WORTHWHILE_DB:
             best = trial
-            widened.append(f"{layer.lead.label} {layer.lead.index} ({text.decibels(sqnr)})")
+            widened.append(f"{text.operator(layer.lead)} ({text.decibels(sqnr)})")
     warning = (
         f"auto added rules that give these layers {precision} activations, since each alone brought the "
         f"output down to the figure shown: {text.listed(widened, 8)}. Choosing the activation range "

@@ -178,7 +178,7 @@ def _activation_cause(
             steps = (signal / max(1, histogram.total - histogram.zeros)) ** 0.5 / float(encoding.scale[0])
             found = (
                 "a coarse activation",
-                f"a typical value of {name} is {text.number(steps)} steps, too few for what follows",
+                f"{name} is rounded to 1 part in {steps:,.0f}, and later layers magnify the error",
             )
         if (noise := float(clipping + rounding) / signal) > worst[0]:
             worst = (noise, found[0], found[1], tensor)

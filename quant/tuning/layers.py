@@ -26,7 +26,7 @@ class Layer:
     @property
     def label(self) -> str:
         name = self.lead.outputs[0].label if self.lead.outputs else ""
-        return f"{self.lead.label} {self.lead.index} ({text.elided(name, 40)})"
+        return f"{text.operator(self.lead)} ({text.elided(name, 40)})"
 
 
 def find_layers(plan: Plan) -> list[Layer]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
+from quantscope.quant import text
 from quantscope.quant.calibrate.calibration import Calibration
 from quantscope.quant.calibrate.spool import Spool
 from quantscope.quant.progress import SILENT, Cancelled, Progress
@@ -23,6 +24,7 @@ _SURVEY = (0, 0.01, 0.025, 0.05, 0.09, 0.15, 0.45)  # shares of the way from the
 _NOISY_HYBRID_DB = 3
 _HALVINGS = 4
 _FITTING_TRIES = 8
+_NOTICEABLY_MORE = 1.1
 
 
 def tune(
@@ -62,11 +64,24 @@ def tune(
             search.tuning.was_cancelled = True
             pick_best(search.tuning, search.eligible)
     tuning = search.tuning
+    if parse_target(base.target).is_micro:
+        tuning.notes += _arena_notes(tuning, search.eligible)
     if base.weight_type != "int8" or base.block_size:
         tuning.notes.append("The weight type and block size are searched, so those given were not used.")
     if tuning.best and tuning.best.trial.recipe.strip_names and not base.strip_names:
         tuning.notes.append("The inner tensors' names are stripped, since nothing fits with them.")
     return tuning
+
+
+def _arena_notes(tuning: Tuning, points: list[Point]) -> list[str]:
+    """The limit is on flash. What a file costs in RAM must not come as a surprise."""
+    plain = next((point.trial for point in points if point.is_reference), None)
+    if not plain or not tuning.best or tuning.best.trial.arena <= _NOTICEABLY_MORE * plain.arena:
+        return []
+    return [
+        f"It needs an arena of about {text.size(tuning.best.trial.arena)}, against {text.size(plain.arena)} "
+        f"for plain {plain.recipe.mode}: wider activations and unpacking int4 weights take memory."
+    ]
 
 
 def _modes(base: Recipe, picks_mode: bool) -> list[str]:

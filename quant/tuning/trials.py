@@ -24,6 +24,8 @@ from quantscope.quant.samples.classes import find_classifier
 from quantscope.quant.samples.sample import Samples
 from quantscope.quant.statistics import Statistics
 from quantscope.quant.summary.cost import macs
+from quantscope.quant.targets.arena import estimate_arena
+from quantscope.quant.targets.target import parse_target
 from quantscope.quant.tuning.refit import refitted_plan
 from quantscope.quant.tuning.scoring import Exam, Score, score
 from quantscope.schema.errors import QuantscopeError
@@ -40,6 +42,7 @@ class Trial:
     recipe: Recipe
     size: int
     score: Score
+    arena: int = 0  # estimated bytes, for Micro
 
 
 class Trials:
@@ -155,14 +158,14 @@ class Trials:
 
     def _start(self, exam: Exam, recipe: Recipe) -> Future[Trial]:
         built, path = self._build(recipe), self._folder / os.urandom(8).hex()
+        arena = estimate_arena(built.model).total if parse_target(recipe.target).is_micro else 0
         size, candidate = file_size(built.model), self._written(built, path)
 
         def finish() -> Trial:
             worker = self._idle.get()
             try:
-                return Trial(
-                    recipe, size, worker.call(score, exam, candidate, seconds=candidate.step_seconds)
-                )
+                found = worker.call(score, exam, candidate, seconds=candidate.step_seconds)
+                return Trial(recipe, size, found, arena)
             finally:
                 self._idle.put(worker)
                 path.unlink()

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from quantscope.schema.errors import ModelError
-from quantscope.schema.model import Model, Tensor
+from quantscope.schema.model import MODEL_METADATA, Model, Tensor
 from quantscope.schema.tflite.decoder import Decoder
 from quantscope.schema.tflite.tables import OFFSET, Field, Table
 
-METADATA_NAME = "TFLITE_METADATA"
 _IDENTIFIER = b"M001"
 
 
@@ -90,7 +89,7 @@ def _facts(port: PortMetadata) -> Iterator[str]:
 
 def read_model_metadata(model: Model) -> ModelMetadata | None:
     """None if the model has none that can be read: runtimes ignore it, so a bad one stops nothing."""
-    source = model.metadata_named(METADATA_NAME)
+    source = model.metadata_named(MODEL_METADATA)
     if source is None or source.nbytes < 8 or source.read(4, 8).tobytes() != _IDENTIFIER:
         return None
     decoder = Decoder(source)

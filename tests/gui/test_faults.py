@@ -23,6 +23,13 @@ def test_a_bad_file_gets_one_message_and_the_open_model_stays(user, cnn):
     assert "bad.tflite" in user.window.messages.latest.text.text() and user.document.path == cnn
 
 
+def test_messages_name_no_command_line_flag(user, cnn):
+    user.choose(user.window.controls.choices["mode"], "int8")
+    said = user.window.messages.plan.text.text()
+    assert said.endswith("Add data, or use the dynamic mode, which needs none.")
+    assert "--" not in user.window.menus.export_button.toolTip()
+
+
 def test_a_dropped_file_opens(user, tmp_path):
     path, dragged = save(small_cnn(), tmp_path / "модель.tflite"), QMimeData()
     dragged.setUrls([QUrl.fromLocalFile(str(path))])
@@ -88,8 +95,9 @@ def test_a_model_that_changes_on_disk(user, cnn, how):
     user.click(window.controls.schemes["previous"])
     document.set_samples(None, samples := synthetic_samples(document.model))
     if how == "truncated":
-        os.truncate(cnn, 100)
         user.select("stem/filter")
+        os.truncate(cnn, 100)
+        user.select("block/pointwise")  # too large to be among the bytes that were read ahead
         assert "changed on disk" in user.pane.empty.detail.text()
         user.click(window.menus.export_button)
         assert "changed on disk" in window.messages.latest.text.text()

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from PySide6.QtCore import QPoint
+from PySide6.QtCore import QPoint, QPointF
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
@@ -32,7 +32,8 @@ def cells(table, row):
 
 def test_a_candidate_is_chosen_in_the_plot_or_in_the_inspector(user, cnn):
     document, plot, rows = user.document, user.pane.page, user.window.inspector.ranges.rows
-    place = plot.view.mapFromScene(plot.lanes.mapToScene(plot.lanes.middle_of("percentile")))
+    second_lane = QPointF(plot.lanes.boundingRect().center().x(), 1.5 * plot.lanes._pitch)
+    place = plot.view.mapFromScene(plot.lanes.mapToScene(second_lane))
     QTest.mouseClick(plot.view.viewport(), LEFT, pos=place)
     user.settle()
     assert rows["percentile"].button.isChecked()

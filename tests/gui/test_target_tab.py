@@ -20,11 +20,13 @@ def test_a_finding_selects_its_operator_and_marks_it_in_the_graph(user, tmp_path
     tab = show_for(user, "micro")
     dense, gelu = user.document.model.operators()
     rows = tab.table.model()
-    assert tab.verdict.text() == "TFLite Micro: 1 problem in the opened file, 1 problem in the result."
+    assert tab.verdict.title.text() == "TFLite Micro: 1 problem in the result"
+    assert "no GELU (GELU #1)" in user.window.messages.plan.text.text()
+    assert not user.window.status.runtime.isVisible()
     # DEQUANTIZE makes it operator 2 of the result, but it keeps the number that the graph shows.
     assert [rows.index(0, n).data() for n in range(4)] == [
         "Result",
-        "GELU 1",
+        "GELU #1",
         "refused",
         "TFLite Micro has no GELU",
     ]

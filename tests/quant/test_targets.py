@@ -70,7 +70,7 @@ def test_an_operator_that_the_target_lacks_is_reported(tmp_path):
     model, _ = build_case("GELU", tmp_path / "gelu.tflite")
     preview = preview_for(model, Recipe(mode="int8"), "micro")
     assert preview.plan.of_operator(operator_of(model)).reason == "TFLite Micro has no GELU"
-    assert "The result is not fit for its target: TFLite Micro has no GELU (GELU 0)." in preview.warnings
+    assert "The result is not fit for its target: TFLite Micro has no GELU (GELU #0)." in preview.warnings
     assert resolver_lines(preview.result.model)[1:] == ["// TFLite Micro has no GELU."]
     with pytest.raises(RecipeError, match="has no GELU"):
         preview_for(model, Recipe(mode="int8", integer_only=True), "micro")
@@ -102,7 +102,7 @@ def test_inspect_points_at_operators(tmp_path, capsys):
     ]
     main(["inspect", path, "--target", "micro"])
     shown = capsys.readouterr().out
-    assert "DEPTHWISE_CONV_2D 1  refused  TFLite Micro refuses hybrid kernels" in shown
+    assert "DEPTHWISE_CONV_2D #1  refused  TFLite Micro refuses hybrid kernels" in shown
     assert f"Arena: about {target['arena_bytes']:,} bytes" in shown
     main(["inspect", path, "--target", "tflite-2.14"])
     assert capsys.readouterr().out.endswith("TFLite 2.14: no known problem.\n")

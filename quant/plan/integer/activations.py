@@ -83,7 +83,7 @@ class Activations:
 
     def _pass_wishes_back(self, operator: Operator) -> None:
         width, integer = self._widths.integer.get(operator), facts_of(operator).integer
-        reason = f"in the scale that {operator.kind} {operator.index} needs"
+        reason = f"in the scale that {text.operator(operator)} needs"
         wishes: dict[int, Encoding | None] = {}
         if (annotation := self._annotation(operator)) and operator.kind != "DEQUANTIZE":
             wishes = {0: annotated_encoding(annotation)}

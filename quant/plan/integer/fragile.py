@@ -46,7 +46,7 @@ def find_fragile(draft: Draft, ranges: ActivationRanges) -> dict[Tensor, Fragili
             return None
         return Fragility(
             ratio * steps,
-            f'in {operator.kind} {operator.index}, "{text.elided(part.label, 40)}" shares a scale with '
+            f'in {text.operator(operator)}, "{text.elided(part.label, 40)}" shares a scale with '
             f"values {text.number(ratio)} times its range",
         )
 
@@ -116,7 +116,5 @@ def _too_small(ranges: ActivationRanges, operator: Operator, source: Tensor) -> 
     share = histogram.counts[histogram.centres < histogram.high / 255].sum() / histogram.total
     if share <= _MOST_UNDER_ONE_STEP:
         return None
-    reason = (
-        f"it leads to {operator.kind} {operator.index}, {text.share(share)} of whose input is under a step"
-    )
+    reason = f"it leads to {text.operator(operator)}, {text.share(share)} of whose input is under a step"
     return Fragility(float("inf"), reason)

@@ -34,7 +34,9 @@ def plan_integer_mode(draft: Draft) -> None:
         if not _leave_refused_in_float(draft, widths, activations):
             break
     if draft.recipe.integer_only and widths.floats:
-        raise RecipeError(f"--integer-only cannot be met. These would compute in float: {_named(widths)}.")
+        raise RecipeError(
+            f"It cannot be integer only (--integer-only). These would compute in float: {_named(widths)}."
+        )
     for operator, reason in widths.floats.items():
         draft.operators[operator] = OperatorDecision(reason, "float")
     plan_float_constants(draft, float_constants)
@@ -52,8 +54,7 @@ def plan_integer_mode(draft: Draft) -> None:
 def _named(widths: Widths, most: int = 20) -> str:
     by_reason: dict[str, list[str]] = {}
     for operator, reason in widths.floats.items():
-        place = f"{operator.subgraph.index}:" * bool(operator.subgraph.index) + str(operator.index)
-        by_reason.setdefault(reason, []).append(f"{operator.label} {place}")
+        by_reason.setdefault(reason, []).append(text.operator(operator))
     parts = [f"{text.listed(names, most)} ({reason})" for reason, names in by_reason.items()]
     return "; ".join(parts[:most]) + ("; and others" if len(parts) > most else "")
 

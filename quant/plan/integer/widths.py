@@ -123,7 +123,7 @@ def _computes(draft: Draft, operator: Operator) -> bool:
 
 
 def _needs_data(draft: Draft, unknown: list[Tensor], some_are_known: bool) -> str:
-    names = text.listed([tensor.label for tensor in unknown], 8)
+    names = text.listed([tensor.label for tensor in unknown], 8 if some_are_known else 3)
     lack = "is only partly annotated: it has no range for" if some_are_known else "stores no range for"
     return (
         f"The {draft.recipe.mode} mode needs samples to calibrate on, since the model {lack} {names}. "

@@ -120,6 +120,25 @@ def test_two_files_open_side_by_side_with_one_selection(user, net, damaged):
     assert min(errors, key=errors.get) is theirs[DAMAGED]
 
 
+def test_both_graphs_keep_the_same_layer_level(user, net):
+    user.open(net)
+    user.document.set_recipe(replace(user.document.recipe, mode="weight-only"), "Mode")
+    tab = user.compare_tab()
+    user.click_tab(tab.pages, "Graphs")
+    page = tab.page
+    user.until(lambda: user.document.current_preview and page.links and page.right.canvas.scene)
+    for leader, follower, partners, key in (
+        (page.left, page.right, page.links.forth, Qt.Key.Key_Plus),
+        (page.right, page.left, page.links.back, Qt.Key.Key_PageDown),
+    ):
+        before = follower.canvas.camera.area
+        user.bot.keyClick(leader.canvas, key)
+        item, at = next(leader.canvas.landmarks())
+        assert follower.canvas.camera.area != before
+        assert follower.canvas.camera.zoom == leader.canvas.camera.zoom
+        assert (dict(follower.canvas.landmarks())[partners[item]] - at).manhattanLength() < 3
+
+
 def test_the_right_graph_follows_the_recipe_and_the_step_into_a_loop(user, tmp_path):
     user.open(save(loop_model(), tmp_path / "loop.tflite"))
     tab, document = user.compare_tab(), user.document

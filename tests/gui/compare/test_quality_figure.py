@@ -5,6 +5,7 @@ import pytest
 
 from quantscope.gui.compare import question
 from quantscope.gui.compare.quality import bounded_samples
+from quantscope.gui.data.sets import DataSets
 from quantscope.quant import text
 from support.builder import Graph, save, small_cnn
 from support.compare_user import has_children, save_pictures
@@ -38,6 +39,15 @@ def test_it_follows_the_recipe_and_the_data_in_one_child(user, tmp_path):
     document.close_model()
     user.until(lambda: document.jobs.is_idle)
     assert user.texts(user.figure) == "" and not has_children()
+
+
+def test_calibration_samples_stand_in_for_evaluation_samples(user, tmp_path):
+    user.open(save(small_cnn(), tmp_path / "net.tflite"))
+    DataSets.of(user.document).load({"calibration": save_pictures(tmp_path / "x.npz", 20)})
+    user.until_it_says(user.figure, "dB on 20 calibration samples")
+    tab = user.compare_tab()
+    assert not user.result().synthetic
+    assert "on 20 calibration samples" in user.texts(tab) and question.FLATTERED in user.texts(tab)
 
 
 def test_a_large_model_runs_only_when_asked(user, tmp_path, monkeypatch):

@@ -85,7 +85,7 @@ def test_width_and_range_go_back_through_operators_that_only_move_values(tmp_pat
     assert {(s.dtype, round(s.scale[0] * 32767)) for s in stored} == {(DType.INT16, 8)}
     assert ("TANH", 3) in result.operators  # the width goes forward too
     annotation = result.preview.plan.of_tensor(result.subject.tensor(first.name)).annotation
-    assert annotation == "16-bit, range -8 to 8, propagated back from FAKE_QUANT 7"
+    assert annotation == "16-bit, range -8 to 8, propagated back from FAKE_QUANT #7"
     assert result.decibels() > 35
 
 
@@ -95,7 +95,7 @@ def test_two_widths_on_one_tensor_are_reported_and_both_honoured(tmp_path):
     result = quantized(
         tmp_path, graph, fake(graph, y, -1.0, 1.0, name="narrow"), fake(graph, y, -8.0, 8.0, 16, name="wide")
     )
-    assert "is 16-bit for FAKE_QUANT 3 and 8-bit for FAKE_QUANT 2" in result.warnings
+    assert "is 16-bit for FAKE_QUANT #3 and 8-bit for FAKE_QUANT #2" in result.warnings
     assert result.decibels() > 35
 
 
@@ -136,7 +136,7 @@ def test_other_bit_counts_are_ignored_with_a_message(bits):
     found = propagate_annotations(graph.model(fake(graph, graph.input((4,)), bits=bits)))
     assert (found.marks, found.messages) == (
         {},
-        [f"FAKE_QUANT 0 is ignored: it has {bits} bits, and only 2 to 16 fit an integer type."],
+        [f"FAKE_QUANT #0 is ignored: it has {bits} bits, and only 2 to 16 fit an integer type."],
     )
 
 

@@ -147,9 +147,9 @@ def test_an_operator_without_a_kernel_stays_float_or_fails_integer_only(tmp_path
     )
     result = original.quantize(mode="int8", io_type="int8")
     assert result.kinds == ["FULLY_CONNECTED", "DEQUANTIZE", "SIN", "QUANTIZE", "FULLY_CONNECTED"]
-    assert "SIN 1 (SIN has no int8 kernel" in result.warnings
+    assert "SIN #1 (SIN has no int8 kernel" in result.warnings
     assert result.decibels() > 28
-    with pytest.raises(RecipeError, match="SIN 1"):
+    with pytest.raises(RecipeError, match="SIN #1"):
         original.quantize(mode="int8", integer_only=True)
 
 
@@ -273,7 +273,7 @@ def test_ids_given_as_floats_stay_exact(tmp_path):
     samples = [[row] for row in np.random.default_rng(0).integers(0, 1000, (8, 2, 4)).astype(np.float32)]
     original = Subject(graph.save(tmp_path / "m.tflite", rows), samples=samples)
     assert original.quantize(mode="int8").decibels() > 35
-    with pytest.raises(RecipeError, match='"ids" cannot be int8: CAST 1'):
+    with pytest.raises(RecipeError, match='"ids" cannot be int8: CAST #1'):
         original.quantize(mode="int8", io_type="int8")
 
 

@@ -7,9 +7,9 @@ from quantscope.quant.samples.preview import preview
 from quantscope.quant.samples.request import DataPath, DataRequest
 from quantscope.quant.samples.synthetic import synthetic_samples
 from quantscope.schema.files import read_model
-from quantscope.schema.model import Metadata
+from quantscope.schema.model import MODEL_METADATA, Metadata
 from quantscope.schema.sources import InMemory, read_all
-from quantscope.schema.tflite.model_metadata import METADATA_NAME, read_model_metadata
+from quantscope.schema.tflite.model_metadata import read_model_metadata
 from support.shared import corpus_model
 
 
@@ -33,5 +33,7 @@ def test_metadata_scales_pixels_and_names_classes(tmp_path, name, bounds):
 def test_metadata_reads_as_text_and_a_damaged_one_as_none():
     model = read_model(corpus_model("mobilenet_v1_025_224"))
     assert "Normalisation: mean 127.5; std 127.5" in read_model_metadata(model).as_text()
-    model.metadata = [Metadata(METADATA_NAME, InMemory(read_all(model.metadata_named(METADATA_NAME))[:200]))]
+    model.metadata = [
+        Metadata(MODEL_METADATA, InMemory(read_all(model.metadata_named(MODEL_METADATA))[:200]))
+    ]
     assert read_model_metadata(model) is None

@@ -106,7 +106,7 @@ def test_a_layer_that_integers_destroy_is_found_by_measuring(tmp_path):
     original = Subject.calibrated(graph.save(tmp_path / "m.tflite", graph.dense(x, 8)))
     assert original.quantize(mode="int8").decibels() < 10
     result = original.quantize(Recipe(mode="int8"))
-    assert "FULLY_CONNECTED 0" in result.warnings
+    assert "FULLY_CONNECTED #0" in result.warnings
     assert result.preview.plan.weight_counts == (3, 3)
     assert result.decibels(litert.random_inputs(original.path, seed=2)) > 25
 

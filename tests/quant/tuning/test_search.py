@@ -1,12 +1,15 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from quantscope import quant
+from quantscope.quant import text
 from quantscope.quant.cli.main import main
 from quantscope.quant.progress import Progress
 from quantscope.quant.recipe.recipe import Recipe, TensorRule
+from quantscope.quant.targets.arena import estimate_arena
 from quantscope.quant.tuning.goal import Goal, parse_size
 from quantscope.quant.tuning.search import tune
 from quantscope.resources import SAMPLE_CALIBRATION_DATA, SAMPLE_MODEL, SAMPLE_TEST_DATA
@@ -69,6 +72,15 @@ def test_the_users_mode_and_rules_are_kept(branches):
     base = Recipe(mode="int8", integer_only=True, tensors=(TensorRule(name="quiet", type="int8"),))
     tuning = searched(branches, Goal(max_size=20_000), base)
     assert (tuning.best.trial.recipe.mode, types(branches, tuning)) == ("int8", ["int4", "int8"])
+
+
+def test_micro_users_hear_of_a_larger_arena(branches):
+    micro = Recipe(mode="int8", target="micro")
+    narrow = searched(branches, Goal(min_sqnr=10), micro)
+    arena = estimate_arena(branches.quantize(narrow.best.trial.recipe).preview.result.model).total
+    assert any(f"an arena of about {text.size(arena)}" in note for note in narrow.notes)
+    rules = tuple(TensorRule(name=name, type="int8") for name in ("loud", "quiet"))
+    assert searched(branches, Goal(min_sqnr=10), replace(micro, tensors=rules)).notes == []
 
 
 def test_cancelling_keeps_the_best_so_far(branches):

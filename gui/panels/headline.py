@@ -25,6 +25,7 @@ class Headline(QFrame):
     def say(self, level: Level, title: str, detail: str) -> None:
         self.title.setText(title)
         self.detail.setText(detail)
+        self.detail.setVisible(bool(detail))
         if level != self.property("level"):
             self.setProperty("level", level)
             self.style().polish(self)
