@@ -8,11 +8,11 @@ from quantscope.gui.document import Subject
 from quantscope.quant import text
 from quantscope.quant.distribution import Distribution
 from quantscope.quant.numerics.encoding import Encoding, stored_encoding
-from quantscope.quant.operators.runtimes import needed_runtime
 from quantscope.quant.operators.table import input_name
 from quantscope.quant.plan.plan import Plan
 from quantscope.quant.summary.cost import macs, weight_bytes
 from quantscope.quant.summary.size import bytes_by_kind, model_size
+from quantscope.quant.targets.oldest import oldest_runtime
 from quantscope.schema.dtypes import Array
 from quantscope.schema.model import (
     MODEL_METADATA,
@@ -165,7 +165,7 @@ def _graph(graph: Model | Subgraph) -> Iterator[Fact]:
         yield "Size", f"{model_size(graph):,} bytes"
         for kind, count in bytes_by_kind(graph).items():
             yield f"   {kind}", text.size(count)
-        yield "Needs", f"TFLite {runtime} or later" if (runtime := needed_runtime(graph)) else ""
+        yield "Needs", oldest_runtime(graph) or ""
         yield "Subgraphs", f"{len(subgraphs):,}"
     for main in subgraphs[:1]:
         yield from _ends([(t.label, t) for t in main.inputs], [(t.label, t) for t in main.outputs])

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from quantscope.quant.numerics.ranges import METHOD_LABELS, METHODS
 from quantscope.quant.recipe.recipe import CHOICES, INTEGER_MODES, ROUNDINGS_WITH_DATA, Recipe
+from quantscope.quant.targets.target import LAST_TFLITE_MINOR
 from quantscope.schema.model import Model
 
 
@@ -46,7 +47,7 @@ OPTIONS = {
         "Target",
         "The runtime that will run the file. Only encodings that it computes correctly are used.",
         {"litert": "LiteRT", "micro": "TFLite Micro"}
-        | {f"tflite-2.{n}": f"TFLite 2.{n}" for n in range(20, -1, -1)},
+        | {f"tflite-2.{n}": f"TFLite 2.{n}" for n in range(LAST_TFLITE_MINOR, -1, -1)},
     ),
     "weight_range": Option(
         "Weight range", "Automatic measures when there are samples, else uses min-max.", _RANGES

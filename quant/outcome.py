@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from quantscope.quant.export import Export, export
+from quantscope.quant.operators.runtimes import needed_runtime
 from quantscope.quant.plan.plan import Plan
 from quantscope.quant.preview import Preview, make_preview
 from quantscope.quant.progress import Progress
@@ -38,7 +39,7 @@ class Outcome:
             "size": preview.size,
             "weights": weights,
             "quantized_weights": quantized,
-            "min_runtime_version": preview.runtime,
+            "min_runtime_version": needed_runtime(preview.result.model),
             "target": describe_target(
                 preview.result.model, parse_target(plan.recipe.target), preview.findings
             ),

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from quantscope.quant import text
-from quantscope.quant.operators.runtimes import needed_runtime
 from quantscope.quant.plan.plan import Plan
 from quantscope.quant.plan.planner import make_plan
 from quantscope.quant.progress import SILENT, Progress
@@ -16,6 +15,7 @@ from quantscope.quant.rewrite.rewrite import Rewritten, rewrite
 from quantscope.quant.statistics import Statistics
 from quantscope.quant.summary.size import model_size
 from quantscope.quant.targets.check import Finding, check_target, summarized
+from quantscope.quant.targets.oldest import oldest_runtime
 from quantscope.quant.targets.target import parse_target
 from quantscope.schema.files import lay_out
 from quantscope.schema.model import MODEL_METADATA
@@ -33,7 +33,7 @@ class Preview:
     pieces: list[Source]  # the file, lazily
     original_size: int
     size: int  # exact
-    runtime: str | None  # the oldest TFLite release that knows its operators
+    runtime: str | None  # the oldest that computes it correctly; None for Micro, which has no releases
     warnings: tuple[str, ...]
     findings: tuple[Finding, ...] = ()  # what the target would still refuse or get wrong in the result
     notes: tuple[str, ...] = ()
@@ -42,12 +42,6 @@ class Preview:
     def size_text(self) -> str:
         ratio = self.original_size / self.size
         return f"{text.size(self.original_size)} → {text.size(self.size)} ({text.number(ratio)}×)"
-
-    @property
-    def runtime_text(self) -> str:
-        """Empty for Micro, which has no releases and ignores operator versions."""
-        is_known = self.runtime and not parse_target(self.recipe.target).is_micro
-        return f"needs TFLite {self.runtime}" if is_known else ""
 
     @property
     def kept_text(self) -> str:
@@ -77,10 +71,11 @@ def make_preview(
             "for the scales and operators that are added.",
         )
     is_tflite = result.model.format == "tflite"
-    findings = tuple(check_target(result.model, parse_target(recipe.target))) if is_tflite else ()
+    target = parse_target(recipe.target)
+    findings = tuple(check_target(result.model, target)) if is_tflite else ()
     causes = summarized(as_in_the_original(findings, result))
     warnings += tuple(f"The result is not fit for its target: {cause}." for cause in causes)
-    runtime = needed_runtime(result.model)
+    runtime = None if target.is_micro else oldest_runtime(result.model)
     return Preview(recipe, plan, result, pieces, before, after, runtime, warnings, findings, notes)
 
 

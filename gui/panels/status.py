@@ -52,7 +52,7 @@ class StatusBar(QStatusBar):
                 preview.size_text,
                 f"{quantized:,} of {text.counted(total, 'weight')}" if total else "",
             )
-            runtime = preview.runtime_text
+            runtime = f"needs {preview.runtime}" if preview.runtime else ""
         elif document.model and document.model.file:
             size = text.size(document.model.file.size) + (
                 "  →  no preview" if document.preview_error else "  →  …"
@@ -63,7 +63,7 @@ class StatusBar(QStatusBar):
             tip(f"The exported file will have {preview.size:,} bytes.", stale) if preview else ""
         )
         self.weights.show_text(weights, "Weights that change. The Tensors tab gives the reason for each.")
-        self.runtime.show_text(runtime, "The oldest release that knows all of the result's operators.")
+        self.runtime.show_text(runtime, "The oldest runtime known to compute it right. Target changes it.")
         for label in (self.file_size, self.weights, self.runtime):
             label.set_tone("muted" if document.preview_is_stale else "text")
         uses = {"calibration": document.calibration_samples, "evaluation": document.evaluation_samples}

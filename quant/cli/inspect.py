@@ -11,6 +11,7 @@ from quantscope.quant.cli.target_report import print_findings, print_micro_needs
 from quantscope.quant.cli.terminal import print_json, print_table, say, warn
 from quantscope.quant.numerics.encoding import stored_encoding
 from quantscope.quant.summary.report import describe_model
+from quantscope.quant.targets.oldest import oldest_runtime
 from quantscope.quant.targets.target import parse_target
 from quantscope.schema.files import read_model
 from quantscope.schema.model import Model, Signature
@@ -55,14 +56,14 @@ def _print_overview(path: Path, model: Model, description: dict[str, Any]) -> No
         text.counted(sum(len(subgraph.operators) for subgraph in model.subgraphs), "operator"),
         text.counted(sum(len(subgraph.tensors) for subgraph in model.subgraphs), "tensor"),
     )
-    runtime = description["min_runtime_version"]
+    runtime = oldest_runtime(model)
     say(f"{path.name}: {description['size']:,} bytes; {', '.join(counts)}")
     facts = {
         "Bytes": ", ".join(
             f"{kind} {text.size(count)}" for kind, count in description["bytes_by_kind"].items()
         ),
         "MACs": text.amount(description["macs"]),
-        "Runtime": runtime and f"needs TFLite {runtime} or later",
+        "Runtime": runtime and f"needs {runtime}",
         "Metadata": text.listed([entry.name for entry in model.metadata], 10),
         "Packed files": text.listed([file.name for file in model.packed_files], 10),
     }

@@ -122,7 +122,7 @@ def print_outcome(arguments: argparse.Namespace, outcome: Outcome) -> None:
     else:
         _print_plan(preview.plan)
         say(f"Would write {preview.size:,} bytes")
-    runtime = f"; {preview.runtime_text}" if preview.runtime_text else ""
+    runtime = f"; needs {preview.runtime}" if preview.runtime else ""
     say(f"{preview.size_text}; {quantized:,} of {text.counted(weights, 'weight')} quantized{runtime}")
     if done and quantized < weights:
         say("--dry-run gives the reason for each one that was left.")

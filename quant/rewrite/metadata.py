@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from quantscope.quant.operators.runtimes import needed_runtime
-from quantscope.schema.model import Metadata, Model, Operator
+from quantscope.schema.model import MODEL_METADATA, Metadata, Model, Operator
 from quantscope.schema.sources import InMemory, read_all
 
 RUNTIME_VERSION = "min_runtime_version"
@@ -37,7 +37,7 @@ def updated_metadata(
             entries.append(version if entry.name == RUNTIME_VERSION and runtime else entry)
     if runtime and version not in entries:
         entries.append(version)
-    if old.metadata_named("TFLITE_METADATA") and _port_types(old) != _port_types(new):
+    if old.metadata_named(MODEL_METADATA) and _port_types(old) != _port_types(new):
         warnings.append(
             "The input or output types changed, but the model's metadata still describes the old ones."
         )

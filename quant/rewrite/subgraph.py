@@ -130,7 +130,7 @@ class SubgraphRewriter:
         ):
             if recipe.integer_only:
                 name = text.elided(old.label)
-                raise RecipeError(f'--integer-only cannot be met for "{name}": {refusal.text}.')
+                raise RecipeError(f'"{name}" cannot be integer only (--integer-only): {refusal.text}.')
             return self._convert(old, self._convert(old, source, held, FLOAT32), FLOAT32, wanted)
         suffix = "requantized" if held.is_quantized else wanted.dtype.label
         new = self._encoded(

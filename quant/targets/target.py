@@ -19,6 +19,7 @@ class Target:
         return self.name == "micro"
 
 
+LAST_TFLITE_MINOR = 20  # of the releases that the window offers
 LITERT = Target("litert", "LiteRT")
 MICRO = Target("micro", "TFLite Micro")
 

@@ -6,6 +6,7 @@ import random
 import pytest
 
 from quantscope.quant.cli.main import main
+from quantscope.quant.operators.runtimes import needed_runtime
 from quantscope.quant.operators.table import TABLE
 from quantscope.quant.recipe.recipe import Recipe, RecipeError
 from quantscope.quant.summary.cost import macs
@@ -22,6 +23,7 @@ from support.builder import Graph, per_tensor, save, small_cnn
 from support.faulty_models import EVERY, FAULTS, build_fault
 from support.operator_cases import build_case
 from support.operator_results import is_close, operator_of, preview_for, weight_recipes
+from support.quantizing import Subject
 from support.shared import EVERY_TFLITE, shared, shared_files
 
 
@@ -155,3 +157,19 @@ def test_malformed_operators_do_not_break_the_check(kind):
                 [operator],
             )
         assert estimate_arena(model).activations >= 0
+
+
+@pytest.mark.parametrize(
+    ("recipe", "by_versions", "needed"),
+    [
+        (Recipe(mode="int8"), "1.14.0", "TFLite 2.14"),  # a scale for each channel has no version
+        (Recipe(mode="int8", target="tflite-2.3"), "1.14.0", "TFLite 1.14"),
+        (Recipe(weight_type="int4"), "2.17.0", "LiteRT"),
+        (Recipe(mode="int8", target="micro"), "1.14.0", None),
+    ],
+)
+def test_the_needed_runtime_is_one_that_computes_the_file_right(tmp_path, recipe, by_versions, needed):
+    graph = Graph()
+    subject = Subject.calibrated(graph.save(tmp_path / "m.tflite", graph.dense(graph.input((1, 64)), 64)))
+    preview = subject.quantize(recipe).preview
+    assert (needed_runtime(preview.result.model), preview.runtime) == (by_versions, needed)
