@@ -208,7 +208,8 @@ class Document(QObject):
         self.preview_is_stale, self.preview_error = self.statistics is not None, None
         if self.statistics and not self.calibrating.is_running:
             work = partial(make_preview, self.statistics, self.recipe, calibration=self.calibration)
-            self.planning.start(work, self._take_preview, self._preview_failed)
+            planning = work if self.preview else self.jobs.after_the_first(work)
+            self.planning.start(planning, self._take_preview, self._preview_failed)
         else:
             self.planning.drop()
         self.preview_changed.emit()

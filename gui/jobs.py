@@ -17,6 +17,7 @@ from quantscope.schema.errors import QuantscopeError
 _Result = TypeVar("_Result")
 _SECONDS_BETWEEN_REPORTS = 0.05
 _MILLISECONDS_BETWEEN_FREEINGS = 20
+_MOST_HELD_SECONDS = 3
 _BEAT_MILLISECONDS, _LATE_SECONDS, _LONGEST_WAIT_SECONDS = 4, 0.012, 1.0
 
 
@@ -223,19 +224,33 @@ class Jobs(QObject):
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
         self._jobs: list[Job] = []
+        self._first: list[Job] = []
+        self._first_are_done = threading.Event()
         self._pulse = _Pulse(self)
-        self.changed.connect(self._keep_pulse)
+        self.changed.connect(self._follow_jobs)
         self._unwanted: list[object] = []
         self._freeing = QTimer(self, interval=_MILLISECONDS_BETWEEN_FREEINGS)
         self._freeing.timeout.connect(self._free_one)
 
-    def add(self, title: str = "") -> Job:
+    def add(self, title: str = "", *, goes_first: bool = False) -> Job:
         """A job with a `title`, such as "Comparing", shows in the status bar and can be cancelled there."""
         job = Job(title, self._pulse, self)
         job.changed.connect(self.changed)
         job.failed.connect(self.failed)
         self._jobs.append(job)
+        if goes_first:
+            self._first.append(job)
         return job
+
+    def after_the_first(self, work: Callable[[Progress], _Result]) -> Callable[[Progress], _Result]:
+        """The same work, held back a little while the jobs that go first fill an empty window."""
+
+        def patient(progress: Progress) -> _Result:
+            self._first_are_done.wait(_MOST_HELD_SECONDS)
+            progress.check()
+            return work(progress)
+
+        return patient
 
     def free_later(self, *things: object) -> None:
         """Holds them, and lets go of one at a time: a large model's plan or diagram takes frames to free."""
@@ -264,5 +279,7 @@ class Jobs(QObject):
         if not self._unwanted:
             self._freeing.stop()
 
-    def _keep_pulse(self) -> None:
+    def _follow_jobs(self) -> None:
         self._pulse.set_running(not self.is_idle)
+        is_awaited = any(job.is_running for job in self._first)
+        (self._first_are_done.clear if is_awaited else self._first_are_done.set)()

@@ -103,7 +103,7 @@ class Study(QObject):
         self.failure: str | None = None
         self._statistics: Statistics | None = None
         self._dragged_to: Range = (0, 0)
-        self._values, self._ranges, self._dragging = jobs.add(), jobs.add(), jobs.add()
+        self._values, self._ranges, self._dragging = jobs.add(goes_first=True), jobs.add(), jobs.add()
 
     @property
     def chosen(self) -> Candidate | None:

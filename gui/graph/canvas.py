@@ -26,6 +26,7 @@ from quantscope.gui.graph.marks import Item
 from quantscope.gui.graph.minimap import Minimap
 from quantscope.gui.graph.painting import DETAIL_ZOOM, paint_scene
 from quantscope.gui.graph.scene import Scene
+from quantscope.gui.jobs import Jobs
 from quantscope.schema.model import Operator, Subgraph
 
 _ZOOM_STEP = 1.25
@@ -45,11 +46,11 @@ class Canvas(QWidget):
     moved = Signal()
     steered = Signal()  # the user moved it
 
-    def __init__(self) -> None:
+    def __init__(self, jobs: Jobs) -> None:
         super().__init__()
         self.scene: Scene | None = None
         self.camera = Camera()
-        self.minimap = Minimap(self)
+        self.minimap = Minimap(self, jobs.add())
         self.minimap.pointed.connect(self._centre_on)
         self._is_opening = False  # until the view is first moved, it opens anew whenever it is resized
         self._card: int | None = None  # where the keyboard is: a shared weight is on several cards

@@ -1,19 +1,21 @@
 """The whole graph in a corner of the canvas, with a frame around the part in view."""
 
 from dataclasses import replace
+from functools import partial
 
-from PySide6.QtCore import QPointF, QRectF, QSize, Qt, QTimer, Signal
-from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QPen, QPixmap
+from PySide6.QtCore import QPointF, QRectF, QSize, Qt, Signal
+from PySide6.QtGui import QImage, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
 from quantscope.gui.graph.diagram import Box
 from quantscope.gui.graph.overview import paint_overview
 from quantscope.gui.graph.scene import Scene
+from quantscope.gui.jobs import Job
 from quantscope.gui.theme import faded
 
 _MARGIN, _INSET = 8, 6
 _WIDEST, _LARGEST_SCALE = 76, 0.11
-_MOST_CARDS_AT_ONCE, _DELAY_MILLISECONDS = 1000, 80
+_MOST_CARDS_AT_ONCE = 1000  # more take frames to draw
 
 
 class Minimap(QWidget):
@@ -21,14 +23,13 @@ class Minimap(QWidget):
 
     pointed = Signal(QPointF)  # a point of the diagram
 
-    def __init__(self, parent: QWidget) -> None:
+    def __init__(self, parent: QWidget, job: Job) -> None:
         super().__init__(parent)
+        self._job = job
         self._scene: Scene | None = None
         self._area: Box = (0, 0, 1, 1)
-        self._picture, self._is_drawn = QPixmap(), False
-        self._delay = QTimer(self, singleShot=True, interval=_DELAY_MILLISECONDS)
-        self._delay.timeout.connect(self._draw)
-        self._delay.timeout.connect(self.update)
+        self._picture = QImage()
+        self._drawn_size: QSize | None = None  # in device pixels, once it shows the scene or soon will
         self.setAccessibleName("Graph minimap")
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.hide()
@@ -36,9 +37,10 @@ class Minimap(QWidget):
     def set_scene(self, scene: Scene | None) -> None:
         # A new plan changes only the marks, which cannot be seen from so far.
         if not (scene and self._scene and replace(scene, marks=self._scene.marks) == self._scene):
-            self._is_drawn = False
+            self._drawn_size = None
         if not scene:
-            self._picture = QPixmap()
+            self._job.drop()
+            self._picture = QImage()
         self._scene = scene
         self.update()
 
@@ -60,30 +62,22 @@ class Minimap(QWidget):
     def _inner(self) -> QRectF:
         return QRectF(self.rect()).adjusted(_INSET, _INSET, -_INSET, -_INSET)
 
-    def _draw(self) -> None:
-        if not (scene := self._scene) or self._inner().isEmpty():
-            return
-        theme, ratio = scene.shading.theme, self.devicePixelRatioF()
-        self._picture, self._is_drawn = QPixmap(self.size() * ratio), True
-        self._picture.setDevicePixelRatio(ratio)
-        self._picture.fill(Qt.GlobalColor.transparent)
-        with QPainter(self._picture) as painter:
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            painter.setPen(theme.border)
-            painter.setBrush(faded(theme.surface, 0.94))
-            painter.drawRoundedRect(QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5), 6, 6)
-            paint_overview(painter, scene, scene.diagram.bounds, self._inner())
+    def _take_picture(self, picture: QImage) -> None:
+        self._picture = picture
+        self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         scene, inner, ratio = self._scene, self._inner(), self.devicePixelRatioF()
         if scene is None or inner.isEmpty():
             return
         theme = scene.shading.theme
-        if not self._is_drawn or self._picture.size() != self.size() * ratio:
+        if self._drawn_size != self.size() * ratio:
+            self._drawn_size, draw = self.size() * ratio, partial(_draw, scene, self.size(), inner, ratio)
             if len(scene.diagram.cards) <= _MOST_CARDS_AT_ONCE:
-                self._draw()
-            elif not self._delay.isActive():  # it takes frames, so not in the same turn as the canvas
-                self._delay.start()
+                self._job.drop()
+                self._picture = draw()
+            else:
+                self._job.start(lambda _progress: draw(), self._take_picture)
 
         left, top, right, bottom = scene.diagram.bounds
         across, down = inner.width() / (right - left), inner.height() / (bottom - top)
@@ -94,7 +88,7 @@ class Minimap(QWidget):
         grow = max(0.0, 3 - frame.height() / 2)
         frame = frame.adjusted(0, -grow, 0, grow) & inner.adjusted(-3.5, -3.5, 3.5, 3.5)
         with QPainter(self) as painter:
-            painter.drawPixmap(self.rect(), self._picture)
+            painter.drawImage(self.rect(), self._picture)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setPen(QPen(theme.accent, 1))
             painter.setBrush(faded(theme.accent, 0.13))
@@ -113,3 +107,16 @@ class Minimap(QWidget):
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         event.accept()  # the canvas would take it for a click
+
+
+def _draw(scene: Scene, size: QSize, inner: QRectF, ratio: float) -> QImage:
+    theme, picture = scene.shading.theme, QImage(size * ratio, QImage.Format.Format_ARGB32_Premultiplied)
+    picture.setDevicePixelRatio(ratio)
+    picture.fill(Qt.GlobalColor.transparent)
+    with QPainter(picture) as painter:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(theme.border)
+        painter.setBrush(faded(theme.surface, 0.94))
+        painter.drawRoundedRect(QRectF(0.5, 0.5, size.width() - 1, size.height() - 1), 6, 6)
+        paint_overview(painter, scene, scene.diagram.bounds, inner)
+    return picture

@@ -53,10 +53,10 @@ class GraphView(QWidget):
         self._trail: list[Subgraph] = []
         self._to_reveal: Item | None = None
 
-        self.toolbar, self.canvas, self.legend = Toolbar(), Canvas(), Legend()
+        self.toolbar, self.canvas, self.legend = Toolbar(), Canvas(jobs), Legend()
         self.notice = Notice(self.canvas)
         self._finder = Finder(self.toolbar.search, self.toolbar.count, jobs.add())
-        self._layout, self._export = jobs.add(), jobs.add()
+        self._layout, self._export = jobs.add(goes_first=True), jobs.add()
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(0)

@@ -1,6 +1,7 @@
 """The child process in which LiteRT runs, since a bad model can crash or hang whoever runs it."""
 
 import os
+import pickle
 import signal
 import socket
 import subprocess
@@ -10,6 +11,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import islice
 from multiprocessing.connection import Connection
 from typing import Any, Self, TypeVar
 
@@ -21,6 +23,7 @@ _Result = TypeVar("_Result")
 _POLL_SECONDS = 0.05
 _TICK_SECONDS = 0.05
 _LOG_TAIL_BYTES = 4096
+_PART_BYTES = 2**20
 
 
 class RuntimeFailure(QuantscopeError):
@@ -96,10 +99,13 @@ class _Child:
                 self._started = True
             self._log.truncate(0)
             self._pipe.send(request)
-            while (message := self._receive(progress, seconds))[0] == "tick":
-                if message[1]:
+            parts: dict[object, object] = {}
+            while (message := self._receive(progress, seconds))[0] in ("tick", "part"):
+                if message[0] == "part":
+                    parts |= message[1]
+                elif message[1]:
                     progress.report(*message[1])
-            return message
+            return ("result", parts) if message[0] == "last part" else message
         except (EOFError, ConnectionError) as error:
             raise RuntimeFailure(self._cause_of_death()) from error
 
@@ -148,6 +154,17 @@ def tick(activity: str | None = None, fraction: float | None = None) -> None:
             _Ticker.sent_at, _Ticker.report = now, None
 
 
+def _send_result(pipe: Connection, result: object) -> None:
+    """A dict goes in parts: unpickling a whole calibration would freeze the window, and double its memory."""
+    if type(result) is not dict:
+        return pipe.send(("result", result))
+    items, count = iter(result.items()), 1
+    while part := dict(islice(items, count)):
+        pipe.send_bytes(message := pickle.dumps(("part", part)))
+        count = max(1, min(2 * count, count * _PART_BYTES // len(message)))
+    pipe.send(("last part", None))
+
+
 def serve(pipe: Connection) -> None:
     """The child's side: answers calls until the parent hangs up."""
     _Ticker.pipe = pipe
@@ -156,7 +173,7 @@ def serve(pipe: Connection) -> None:
         function, args = pipe.recv()
         _Ticker.sent_at, _Ticker.report = 0.0, None
         try:
-            pipe.send(("result", function(*args)))
+            _send_result(pipe, function(*args))
         except QuantscopeError as error:
             pipe.send(("error", error))
         except MemoryError:

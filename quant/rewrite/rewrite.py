@@ -28,10 +28,7 @@ def rewrite(plan: Plan, statistics: Statistics, progress: Progress = SILENT) -> 
         from quantscope.quant.graphdef.rewrite import rewrite_frozen_graph  # .tflite files start sooner
 
         return Rewritten(*rewrite_frozen_graph(plan, progress))
-    rewriters = []
-    for subgraph in old.subgraphs:
-        progress.check()
-        rewriters.append(SubgraphRewriter(plan, subgraph, statistics.duplicates()))
+    rewriters = [SubgraphRewriter(plan, graph, statistics.duplicates(), progress) for graph in old.subgraphs]
     ends = []
     for signature in old.signatures:
         rewriter = rewriters[signature.subgraph.index]

@@ -13,6 +13,7 @@ from quantscope.quant.operators.table import facts_of
 from quantscope.quant.operators.use import Use
 from quantscope.quant.operators.versions import operator_version
 from quantscope.quant.plan.plan import OperatorDecision, Plan
+from quantscope.quant.progress import Progress
 from quantscope.quant.recipe.recipe import RecipeError
 from quantscope.quant.targets.hazards import objection
 from quantscope.quant.targets.target import parse_target
@@ -25,7 +26,9 @@ from quantscope.schema.tflite.options import default_options
 class SubgraphRewriter:
     """Makes only the tensors that something uses, so unused ones fall away."""
 
-    def __init__(self, plan: Plan, source: Subgraph, duplicates: Mapping[Source, Source]) -> None:
+    def __init__(
+        self, plan: Plan, source: Subgraph, duplicates: Mapping[Source, Source], progress: Progress
+    ) -> None:
         self._plan, self._source, self._duplicates = plan, source, duplicates
         self._names = {tensor.name for tensor in source.tensors}
         self._numbers: Counter[str] = Counter()  # the last one added to each name
@@ -38,6 +41,7 @@ class SubgraphRewriter:
 
         self.inputs = {tensor: self.stored(tensor) for tensor in source.inputs}
         for operator in source.operators:
+            progress.check()
             self._rewrite(operator, plan.of_operator(operator))
         self.outputs = {tensor: self._read(tensor, plan.outputs.get(tensor)) for tensor in source.outputs}
 

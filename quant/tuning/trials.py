@@ -69,7 +69,7 @@ class Trials:
             self._idle.put(self._stack.enter_context(Worker(quiet)))
         self._pool = self._stack.enter_context(ThreadPoolExecutor(self._count))
         try:
-            untouched = rewrite(Plan(self.model, Recipe(), {}, {}), self.statistics)
+            untouched = rewrite(Plan(self.model, Recipe(), {}, {}), self.statistics, self.progress)
             self._original = (
                 self._written(untouched, self._folder / "original")
                 if self._logits
