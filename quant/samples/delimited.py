@@ -12,8 +12,9 @@ from quantscope.quant import text
 from quantscope.quant.samples.request import DataError
 
 _DELIMITERS = ("\t", ";", "|", ",", " ")  # a comma can also be a decimal mark, so it comes late
-_ROWS_TO_JUDGE = 60
+ROWS_TO_JUDGE = 60
 _GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ",."}
+_TRUTH = {"true": 1.0, "false": 0.0}
 _TYPESET = str.maketrans({"−": "-", "\xa0": None, "\u202f": None})
 
 
@@ -28,7 +29,7 @@ class Delimited:
         for delimiter in _DELIMITERS:
             split = [
                 len(cells) > 1 and (delimiter != " " or not all(map(str.isalpha, cells)))
-                for _, cells in islice(Delimited(path, delimiter)._rows(), _ROWS_TO_JUDGE)
+                for _, cells in islice(Delimited(path, delimiter)._rows(), ROWS_TO_JUDGE)
             ]
             if split and (2 * sum(split) > len(split) or (split[-1] and len(split) < 8)):
                 return Delimited(path, delimiter)
@@ -48,6 +49,8 @@ class Delimited:
                 reader = csv.reader(stream, delimiter=self.delimiter, skipinitialspace=True)
                 for row in reader:
                     cells = [cell.strip() for cell in row]
+                    if self.delimiter == " " and cells[:1] == ["#"]:  # before np.savetxt's header
+                        del cells[0]
                     if any(cells):
                         yield reader.line_num, cells
         except UnicodeDecodeError as error:
@@ -56,7 +59,7 @@ class Delimited:
             raise DataError(f"Cannot read {self.path}: {error}.") from error
 
     def usual_width(self) -> int:
-        widths = Counter(len(cells) for _, cells in islice(self, _ROWS_TO_JUDGE))
+        widths = Counter(len(cells) for _, cells in islice(self, ROWS_TO_JUDGE))
         return max(widths, key=lambda width: (widths[width], width), default=0)
 
     def decimal_mark(self, rows: Iterable[tuple[int, list[str]]]) -> str:
@@ -70,18 +73,22 @@ class Delimited:
                         return last
                     if cell.count(last) > 1:
                         return "," if last == "." else "."
-                    if last == "," and not doubtful:
-                        doubtful = line, cell
+                    # Semicolons come from the countries that group thousands with a point.
+                    if not doubtful and (last == "," or self.delimiter == ";"):
+                        doubtful = line, cell, "comma" if last == "," else "point"
         if doubtful:
+            line, cell, mark = doubtful
             raise DataError(
-                f'Line {doubtful[0]} of {self.path}: "{text.elided(doubtful[1])}" may have a decimal comma '
-                "or a thousands separator. Save the numbers with decimal points and no separators."
+                f'Line {line} of {self.path}: "{text.elided(cell)}" may have a decimal {mark} or a thousands '
+                "separator. Save it with commas between the values, decimal points and no other marks."
             )
         return "."
 
 
 def parse_number(cell: str, mark: str) -> float:
     """Raises ValueError."""
+    if cell.lower() in _TRUTH:
+        return _TRUTH[cell.lower()]
     cell = cell.translate(_TYPESET)
     separator = "," if mark == "." else "."
     whole, _, fraction = cell.partition(mark)

@@ -22,11 +22,18 @@ class Rows(Protocol):
     def __iter__(self) -> Iterator[tuple[list[Array], str]]: ...
 
 
+def file_stamp(path: Path) -> tuple[int, ...]:
+    """Changes when a file does. A folder has none, since its files are found by name."""
+    found = path.stat()
+    return () if path.is_dir() else (found.st_size, found.st_mtime_ns)
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Part:
     """What one path gives to one entry."""
 
     path: Path
+    stamp: tuple[int, ...]  # when it was opened
     entry: int
     rows: Rows
     scalings: tuple[Scaling, ...]
@@ -35,11 +42,15 @@ class Part:
     class_names: tuple[str, ...] = ()
 
     def __iter__(self) -> Iterator[Sample]:
-        position = -1
+        self._check_unchanged()
         for position, (inputs, name) in enumerate(islice(self.rows, self.count)):
             real = tuple(scaling.apply(x, name) for scaling, x in zip(self.scalings, inputs, strict=True))
             yield Sample(self.entry, real, None if self.labels is None else int(self.labels[position]), name)
-        if position + 1 < self.count:
+        self._check_unchanged()
+
+    def _check_unchanged(self) -> None:
+        """Other samples would meet the labels, the count and the layout of the earlier ones."""
+        if not self.path.exists() or file_stamp(self.path) != self.stamp:
             raise DataError(f"{self.path} changed on disk after it was opened. Add it again.")
 
 

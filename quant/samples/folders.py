@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from itertools import zip_longest
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from quantscope.quant.samples.request import DataError, Remarks
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".webp", ".tif", ".tiff", ".ppm", ".pgm")
 CLIP_SUFFIXES = (".wav",)
+_SPLITS = ("train", "training", "test", "testing", "val", "valid", "validation", "dev", "eval")
 
 
 def media_files(folder: Path, remarks: Remarks) -> tuple[list[str], list[str]]:
@@ -45,13 +47,25 @@ def natural_order(name: str) -> list[str]:
     return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", name)]
 
 
-def subfolder(name: str) -> str:
+def _subfolder(name: str) -> str:
     return name.partition("/")[0] if "/" in name else ""
+
+
+def subfolder_labels(folder: Path, names: Sequence[str], remarks: Remarks) -> list[str] | None:
+    """Each file's subfolder, if there are several and they may be classes."""
+    labels = list(map(_subfolder, names))
+    distinct = sorted(set(labels) - {""})
+    if len(distinct) > 1 and all(name.casefold() in _SPLITS for name in distinct):
+        remarks.notes.append(
+            f"The subfolders of {folder.name} are not taken as classes: {text.listed(distinct)}."
+        )
+        return None
+    return labels if len(distinct) > 1 else None
 
 
 def interleaved(names: list[str]) -> list[str]:
     """One from each subfolder in turn, so that the first few samples cover every class."""
     groups: dict[str, list[str]] = {}
     for name in names:
-        groups.setdefault(subfolder(name), []).append(name)
+        groups.setdefault(_subfolder(name), []).append(name)
     return [name for turn in zip_longest(*groups.values()) for name in turn if name is not None]

@@ -45,6 +45,11 @@ class ImageFiles:
         height, width, channels = (1 if axis is None else wanted[axis] for axis in axes)
         try:
             with Image.open(path) as file:
+                if file.mode == "F" or (file.mode, file.format) == ("I", "TIFF"):
+                    raise DataError(
+                        f"The image {text.plain(str(path))} holds signed or floating-point values, which "
+                        "have no set scale. Save it with 8 or 16 unsigned bits, or save the samples as .npy."
+                    )
                 image = ImageOps.exif_transpose(file)
                 if image.mode.startswith("I"):  # Pillow would clip 16-bit greys rather than scale them
                     image = Image.fromarray(np.rint(np.asarray(image) / 257).clip(0, 255).astype(np.uint8))

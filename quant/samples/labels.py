@@ -96,6 +96,8 @@ def read_labels(
         key_column = None  # files named after their classes
     if key_column is None:
         _check_order(path, rows, files, count, remarks)
+        if files and width > 1 and not set(headings(header[:1])) & set(LABEL_HEADINGS):
+            _check_identifiers(path, [row[0] for row in rows], files)
     else:
         rows = _rows_by_name(path, rows, key_column, files)
     names = column_names(header, width)
@@ -111,6 +113,10 @@ def read_labels(
     places = [n for n in places if titles[n] not in ROW_HEADINGS] or places
     if len(places) == 1:
         return labels_in(places[0])
+    marks = np.array([[number_or_none(row[n]) for n in places] for row in rows], float)
+    if len(places) == classifier.count and np.isin(marks, (0, 1)).all() and (marks.sum(axis=1) == 1).all():
+        order = text.listed([names[n] for n in places])
+        return Labels(marks.argmax(axis=1), note=f"The columns of {path.name} are the classes: {order}.")
     usable, faults = {}, []
     for place in places:
         try:
@@ -155,15 +161,27 @@ def _check_order(
             f"{path} labels other files: {text.elided(stranger)}, but not {text.elided(files[0])}."
         )
     if len(rows) != count:
-        raise DataError(f"There are {count:,} samples, but {text.counted(len(rows), 'label')} in {path}.")
+        raise DataError(
+            f"There are {count:,} samples, but {text.counted(len(rows), 'label')} in {path}. "
+            "It needs a row for each sample, not a list of the model's classes."
+        )
     for first, second in pairwise(files):
-        if first < second and natural_order(first) > natural_order(second):
+        if first < second and natural_order(first.casefold()) > natural_order(second.casefold()):
             raise DataError(
                 f"{path} names no files, and {text.elided(first)} may come before or after "
                 f"{text.elided(second)}. Add a column of file names."
             )
     if files:
         remarks.notes.append(f"{path.name} names no files, so its labels go with them in alphabetical order.")
+
+
+def _check_identifiers(path: Path, cells: list[str], files: Sequence[str]) -> None:
+    """A column that tells the rows apart, in an order of its own, was meant to name the files."""
+    if len(set(cells)) == len(cells) and cells not in (sorted(cells), sorted(cells, key=natural_order)):
+        raise DataError(
+            f"{path} has rows for {text.listed(cells, 3)}, but the files are {text.listed(files, 3)}. "
+            "Put each file's name in its row."
+        )
 
 
 def _header_and_rows(path: Path, files: Sequence[str], count: int) -> tuple[list[str], list[list[str]]]:
@@ -187,10 +205,15 @@ def _header_and_rows(path: Path, files: Sequence[str], count: int) -> tuple[list
     return rows[start - 1] if start else [], rows[start:]
 
 
-def _file_keys(name: str) -> tuple[str, str, str]:
+def _file_keys(name: str) -> tuple[str, ...]:
     """Ways to name a file, the most exact first."""
     path = PurePosixPath(unicodedata.normalize("NFC", name).casefold().replace("\\", "/"))
-    return "/".join(path.parts[-2:]), path.name, path.stem if path.suffix in _MEDIA_SUFFIXES else path.name
+    stem = path.stem if path.suffix in _MEDIA_SUFFIXES else path.name
+    return *("/".join(path.parts[-depth:]) for depth in (4, 3, 2, 1)), stem
+
+
+def _folder(name: str) -> str:
+    return _file_keys(name)[-3].rpartition("/")[0]
 
 
 def _key_column(rows: list[list[str]], files: Sequence[str]) -> int | None:
@@ -206,14 +229,16 @@ def _key_column(rows: list[list[str]], files: Sequence[str]) -> int | None:
 def _rows_by_name(path: Path, rows: list[list[str]], column: int, files: Sequence[str]) -> list[list[str]]:
     by_key: dict[tuple[int, str], list[list[str]]] = {}
     for row in rows:
-        for given in enumerate(_file_keys(row[column])):
-            by_key.setdefault(given, []).append(row)
+        for way in enumerate(_file_keys(row[column])):
+            by_key.setdefault(way, []).append(row)
     sharing = Counter(key for name in files for key in enumerate(_file_keys(name)))
+    folders = set(map(_folder, files)) - {""}
     found = []
     missing: list[str] = []
     for name in files:
         key = next((key for key in enumerate(_file_keys(name)) if key in by_key and sharing[key] == 1), None)
-        if key is None:
+        # The row for dog/1.png does not label cat/1.png.
+        if key is None or ((given := _folder(by_key[key][0][column])) in folders and given != _folder(name)):
             missing.append(name)
         elif any(row != by_key[key][0] for row in by_key[key]):
             raise DataError(f"{path} has several different rows for {text.elided(name)}. Keep one.")

@@ -13,18 +13,25 @@ from quantscope.quant.progress import SILENT, Progress
 from quantscope.quant.samples.arrays import open_arrays
 from quantscope.quant.samples.classes import Classifier, find_classifier
 from quantscope.quant.samples.clips import FULL_SCALE, ClipFiles, open_clips
-from quantscope.quant.samples.files import FileSamples, Part, Rows
+from quantscope.quant.samples.files import FileSamples, Part, Rows, file_stamp
 from quantscope.quant.samples.folders import (
     CLIP_SUFFIXES,
     IMAGE_SUFFIXES,
     interleaved,
     media_files,
-    subfolder,
+    subfolder_labels,
 )
 from quantscope.quant.samples.images import ImageFiles
 from quantscope.quant.samples.labels import Labels, checked, from_words, read_labels
 from quantscope.quant.samples.ranges import stated_range
-from quantscope.quant.samples.request import DataError, DataPath, DataRequest, NormalisationNeeded, Remarks
+from quantscope.quant.samples.request import (
+    DataError,
+    DataPath,
+    DataRequest,
+    NormalisationNeeded,
+    Remarks,
+    located,
+)
 from quantscope.quant.samples.scaling import Scaling, image_scaling
 from quantscope.quant.samples.screening import screen
 from quantscope.quant.samples.shapes import picture_axes
@@ -85,7 +92,7 @@ class _Loader:
             if given.signature in (None, key):
                 remarks = Remarks()
                 try:
-                    parts.append(self._open(given.path.expanduser().absolute(), number, remarks))
+                    parts.append(self._open(located(given.path), number, remarks))
                 except DataError as error:
                     faults.append((key or "", error))
                     continue
@@ -106,7 +113,7 @@ class _Loader:
 
     def _open(self, path: Path, number: int, remarks: Remarks) -> Part:
         entry, request, suffix = self._entries[number], self._request, path.suffix.lower()
-        path.stat()
+        stamp = file_stamp(path)
         if not entry.inputs:
             raise DataError("The model has no inputs, so it takes no data.")
         rows: Rows
@@ -121,8 +128,7 @@ class _Loader:
         )
         if path.is_dir() or (path.is_file() and suffix in IMAGE_SUFFIXES + CLIP_SUFFIXES):
             rows, scalings = self._open_media(path, number, remarks)
-            own_labels = [subfolder(name) for name in rows.names]
-            own_labels = own_labels if len(set(own_labels) - {""}) > 1 else None
+            own_labels = subfolder_labels(path, rows.names, remarks)
         elif path.is_file() and suffix in (".csv", ".tsv", ".txt"):
             column = request.label_column if self._holds_labels(path) else None
             rows, own_labels = open_table(path, entry, column, remarks)
@@ -137,7 +143,7 @@ class _Loader:
             raise DataError(f"{path} {kind}. Use .npy, .npz, .csv, or a folder of images or WAV clips.")
         if not rows.count:
             raise DataError(f"{path} holds no samples.")
-        part = Part(path, number, rows, scalings, rows.count, class_names=names)
+        part = Part(path, stamp, number, rows, scalings, rows.count, class_names=names)
         if own_labels is None or (request.labels and not self._holds_labels(path)):
             return part
         try:
@@ -183,7 +189,7 @@ class _Loader:
     def _holds_labels(self, path: Path) -> bool:
         """Whether the label file is the table of samples itself."""
         labels = self._request.labels
-        return labels is not None and path.suffix.lower() != ".npz" and path.samefile(labels.expanduser())
+        return labels is not None and path.suffix.lower() != ".npz" and path.samefile(located(labels))
 
     def _classifier(self, number: int) -> Classifier:
         classifier = find_classifier(self._model, self._entries[number], labelled=True)
@@ -196,7 +202,7 @@ class _Loader:
         names = names if len(names) == len(parts) else []
         files, counts = [name for own in names for name in sorted(own)], [part.count for part in parts]
         column, classifier = self._request.label_column, self._classifier(parts[0].entry)
-        labels = read_labels(path.expanduser(), column, files, sum(counts), classifier, self._remarks)
+        labels = read_labels(located(path), column, files, sum(counts), classifier, self._remarks)
         shares = np.split(labels.classes, np.cumsum(counts)[:-1])
         for number, own in enumerate(names):  # from alphabetical order to that of the samples
             by_name = dict(zip(sorted(own), shares[number], strict=True))

@@ -1,5 +1,6 @@
 """What the user says about their data, and the ways it can be wrong."""
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -36,6 +37,15 @@ class DataRequest:
     mean: tuple[float, ...] | None = None  # one value, or one for each channel
     std: tuple[float, ...] | None = None
     limit: int | None = None  # for each signature
+
+    def files(self) -> list[Path]:
+        """What it reads, and so what no output may replace."""
+        return [located(path) for path in (*(given.path for given in self.paths), self.labels) if path]
+
+
+def located(path: Path) -> Path:
+    """The shell leaves a ~ after SIGNATURE=. Path.expanduser would fail on a file called ~old.npz."""
+    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111
 
 
 @dataclass(slots=True)

@@ -14,6 +14,7 @@ from quantscope.schema.dtypes import Array, DType
 from quantscope.schema.tflite.model_metadata import PortMetadata
 
 Numbers = tuple[float, ...]
+_LEAST_PIXEL_STD = 0.6  # that of values from 0 to 1 is at most 0.5
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -71,6 +72,11 @@ class Scaling:
 def image_scaling(
     port: Port, described: PortMetadata | None, request: DataRequest, remarks: Remarks
 ) -> Scaling:
+    if request.std and 0 < max(request.std) < _LEAST_PIXEL_STD:
+        remarks.warnings.append(
+            "The std suits pixels from 0 to 1, but here they run from 0 to 255. "
+            "If the figures come from torchvision or the like, multiply the mean and std by 255."
+        )
     if request.mean or request.std or (port.dtype is DType.UINT8 and not port.scale):
         return Scaling.of(port, request.mean, request.std)
     if described is None or not (described.mean and described.std):

@@ -1,6 +1,7 @@
 """Samples as the rows of a CSV file."""
 
 import math
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -18,6 +19,7 @@ from quantscope.quant.samples.columns import (
     named_column,
 )
 from quantscope.quant.samples.delimited import Delimited, is_number, parse_number
+from quantscope.quant.samples.heading_rows import read_head, refuse_summary
 from quantscope.quant.samples.request import DataError, Remarks
 from quantscope.quant.samples.shapes import Shape, shape_of_row, with_batch_of_one
 from quantscope.schema.dtypes import Array
@@ -69,27 +71,31 @@ def open_table(
     path: Path, entry: Entry, label_column: str | None, remarks: Remarks
 ) -> tuple[TableRows, list[str] | None]:
     """The samples, and the cells of their label column if they have one."""
-    file = Delimited.of(path)
-    if file.delimiter == "," and _row_size(entry) == 1 and _has_one_heading(file):
+    file, size = Delimited.of(path), _row_size(entry)
+    if file.delimiter == "," and size == 1 and _has_one_heading(file):
         file = Delimited(path, ";")  # one column, with decimal commas
     width = file.usual_width()
-    header, skipped, first = _head(file, width)
-    names = headings(header) if len(header) == width else []
+    header, skipped, first_rows = read_head(file, width, size)
+    # The last columns may be empty in most rows. But between spaces, a longer row of words is a title.
+    full_width = width if file.delimiter == " " else max(width, len(header))
+    names = headings(header) if len(header) == full_width else []
+    columns = [n for n in range(width) if not names or names[n] not in ROW_HEADINGS]
+    numeric = [n for n in columns if any(n < len(row) and is_number(row[n]) for row in first_rows)]
     label: int | None
     if label_column:
-        label = named_column(path, header, width, label_column)
+        label = named_column(path, header, full_width, label_column)
     else:
-        label = next((names.index(name) for name in LABEL_HEADINGS if name in names), None)
-    columns = [n for n in range(width) if not names or names[n] not in ROW_HEADINGS]
-    # "y" is as likely an axis of a sensor, so it is a label only if there is a column too many.
-    if label is not None and not label_column and names[label] == "y" and len(columns) == _row_size(entry):
-        label = None
-    columns = [n for n in columns if n != label]
-    numeric = [n for n in columns if n < len(first) and is_number(first[n])]
+        # "y" is as likely an axis of a sensor.
+        is_axis = ("x" in names and size != 1) or (
+            len(numeric) == size and any(names[n : n + 1] == ["y"] for n in numeric)
+        )
+        found = (name for name in LABEL_HEADINGS if name in names and not (name == "y" and is_axis))
+        label = next(map(names.index, found), None)
+    columns, numeric = ([n for n in places if n != label] for places in (columns, numeric))
     inputs = headings([port.name for port in entry.inputs])
-    if _row_size(entry) == len(set(inputs)) and set(inputs) <= set(names):  # a column for each input
+    if size == len(set(inputs)) and set(inputs) <= set(names):  # a column for each input
         columns = [names.index(name) for name in inputs]
-    elif len(columns) > len(numeric) == _row_size(entry):
+    elif len(columns) > len(numeric) == size:
         others = [column_names(header, width)[n] for n in columns if n not in numeric]
         remarks.notes.append(
             f"Columns of {path.name} that hold no numbers are left out: {text.listed(others)}."
@@ -104,41 +110,17 @@ def open_table(
         return islice(file, skipped, None)
 
     mark = file.decimal_mark((line, [cells[n] for n in columns if n < len(cells)]) for line, cells in body())
-    rows = TableRows(file, skipped, width, tuple(columns), mark, shapes, sum(1 for _ in body()))
+    ((count, (line, last)),) = deque(enumerate(body(), 1), maxlen=1)
+    if label != 0:
+        refuse_summary(file, first_rows[0], line, last)
+    rows = TableRows(file, skipped, full_width, tuple(columns), mark, shapes, count)
     if label is None:
         return rows, None
     return rows, [cells[label] if label < len(cells) else "" for _, cells in body()]
 
 
-def _head(file: Delimited, width: int) -> tuple[list[str], int, list[str]]:
-    """The header, how many rows stand above the samples, and the first sample's cells."""
-    header: list[str] = []
-    for skipped, (line, cells) in enumerate(file):
-        if not _is_heading(cells, width, is_first=not header):
-            if header and all(map(is_number, header)) and all(cell.lstrip("-").isdecimal() for cell in cells):
-                raise DataError(
-                    f"The row above line {line} of {file.path} counts 0, 1, 2: is it a header or a sample? "
-                    "If it is a header, remove it; if it is a sample, put a row of names above it."
-                )
-            return header, skipped, cells
-        is_wide = len(cells) >= width - 1 and (len(cells) > 1 or width == 1)
-        if is_wide and not set(headings(header)) & set(LABEL_HEADINGS):  # a row of units may follow it
-            header = cells
-    raise DataError(f"{file.path} has no rows of numbers. Each row should hold one sample.")
-
-
 def _has_one_heading(file: Delimited) -> bool:
     return [len(cells) for _, cells in islice(file, 1)] == [1]
-
-
-def _is_heading(cells: list[str], width: int, is_first: bool) -> bool:
-    """A title or a header. A row of numbers with one bad cell is neither: it must not vanish."""
-    numbers = [cell for cell in cells if is_number(cell)]
-    if 2 * len(numbers) < len(cells) or (len(cells) < width and not is_number(cells[0]) and len(cells) <= 3):
-        return True
-    # pandas heads unnamed columns with their numbers.
-    is_counting = numbers == [str(n) for n in range(len(numbers))]
-    return is_first and is_counting and (len(numbers) >= 3 or len(numbers) < len(cells))
 
 
 def _row_size(entry: Entry) -> int | None:

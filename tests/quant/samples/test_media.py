@@ -92,6 +92,7 @@ def labelled(load, folder, tmp_path):
         "\ufeffMy labels\r\n\r\nclass;file\r\n1,0;images\\P10.PNG\r\n"
         "2,0;images\\p1.png\r\n0,0;images\\p2.png\r\n",
         ",image,animal\n0,p10,dog\n1,p1,owl\n2,p2,cat",
+        "file,cat,dog,owl\np1.png,0,0,1\np2.png,1,0,0\np10.png,0,1,0",
         "p1.png 2\np2.png 0\np10.png 1",
         "file,coarse,fine\np1.png,2,7\np2.png,0,0\np10.png,1,1",
         "file,class_2,class_3\np1.png,1,2\np2.png,0,0\np10.png,0,1",
@@ -141,6 +142,46 @@ def test_a_choice_of_label_columns_is_the_user_s(labelled):
 def test_bad_label_files_are_explained(labelled, content, cause):
     with pytest.raises(DataError, match=cause):
         labelled(content)
+
+
+def test_files_of_one_name_are_told_apart_by_their_folders(load, folder, tmp_path):
+    (labels := tmp_path / "labels.csv").write_text("train/a/1.png,2\ntest/a/1.png,1")
+    samples = load(folder("test/a/1.png", "train/a/1.png"), SHAPE, std=(1,), labels=labels)
+    assert [(s.name, s.label) for s in samples] == [("test/a/1.png", 1), ("train/a/1.png", 2)]
+
+
+@pytest.mark.parametrize(
+    ("files", "content", "cause"),
+    [
+        (("001.png", "002.png"), "id,label\n2,0\n1,2", "rows for 2, 1, but the files are 001.png"),
+        (("a.png", "b.png"), "img_b,0\nimg_a,2", "rows for img_b, img_a"),
+        (("B.png", "a.png"), "0\n2", "may come before or after"),
+        (("cat/1.png", "dog/2.png"), "dog/1.png,1\ndog/2.png,1", "no label for cat/1.png"),
+        (("a.png", "b.png"), "0 cat\n1 dog\n2 owl", "not a list of the model's classes"),
+    ],
+)
+def test_labels_never_go_to_files_by_guesswork(load, folder, tmp_path, files, content, cause):
+    (tmp_path / "labels.csv").write_text(content)
+    with pytest.raises(DataError, match=cause):
+        load(folder(*files), SHAPE, std=(1,), labels=tmp_path / "labels.csv")
+
+
+def test_the_parts_of_a_data_set_are_not_classes(load, folder):
+    samples = load(folder("train/cat/1.png", "test/cat/2.png", "val/dog/3.png"), SHAPE, std=(1,))
+    assert (len(samples), samples.is_labelled) == (3, False)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int32])
+def test_an_image_with_no_set_scale_is_refused(load, tmp_path, dtype):
+    Image.fromarray(GREY.astype(dtype)).save(tmp_path / "a.tif")
+    with pytest.raises(DataError, match="no set scale"):
+        load(tmp_path, SHAPE, std=(1,))
+
+
+def test_a_std_for_pixels_from_0_to_1_is_a_warning(load, folder):
+    path = folder("a.png")
+    assert "by 255" in load(path, SHAPE, mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225)).warnings[0]
+    assert not load(path, SHAPE, mean=(123.7, 116.3, 103.5), std=(58.4, 57.1, 57.4)).warnings
 
 
 def write_wav(path, content, *, code=1, channels=1, bits=16, rate=8000):
