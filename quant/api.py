@@ -1,5 +1,6 @@
 """The command line's verbs as functions. Each returns what that verb's `--json` prints."""
 
+import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from os import PathLike
@@ -18,7 +19,6 @@ from quantscope.quant.recipe.file import read_recipe, write_recipe
 from quantscope.quant.recipe.recipe import MODES, Recipe, default_recipe
 from quantscope.quant.samples.loader import open_samples
 from quantscope.quant.samples.request import DataPath, DataRequest
-from quantscope.quant.samples.sample import Samples
 from quantscope.quant.samples.synthetic import synthetic_samples
 from quantscope.quant.statistics import Statistics
 from quantscope.quant.summary.report import describe_model
@@ -27,6 +27,7 @@ from quantscope.quant.tuning import search
 from quantscope.quant.tuning.goal import Goal, parse_size
 from quantscope.schema.files import read_model
 from quantscope.schema.model import Model
+from quantscope.schema.output import check_writable
 
 _Path = str | PathLike[str]
 
@@ -38,7 +39,7 @@ class Data:
     paths: _Path | Sequence[_Path] | Mapping[str, _Path]
     _: KW_ONLY
     labels: _Path | None = None
-    label_column: str | None = None
+    label_column: str | int | None = None
     mean: float | Sequence[float] | None = None
     std: float | Sequence[float] | None = None
     samples: int | None = None
@@ -61,9 +62,10 @@ def quantize(
 ) -> dict[str, Any]:
     """Writes a quantized model, by default to `<stem>.<mode>.tflite` beside the original."""
     opened = read_model(Path(model))
-    statistics, recipe = Statistics(opened), recipe or default_recipe(opened)
-    path = None if dry_run else _destination(opened, output, recipe.mode, force)
-    calibration = None if data is None else Calibration(statistics, _samples(opened, data))
+    statistics, recipe = Statistics(opened), _recipe(opened, recipe)
+    request = None if data is None else _request(data)
+    path = None if dry_run else _destination(opened, output, recipe.mode, force, request)
+    calibration = Calibration(statistics, open_samples(opened, request)) if request else None
     return quantize_model(
         statistics, recipe, calibration, path, SILENT, force=force, verified=verify
     ).to_json()
@@ -76,7 +78,9 @@ def compare(
     with Worker() as worker:
         first, second = read_model(Path(original)), read_model(Path(quantized))
         samples = (
-            synthetic_samples(first, comparing.SYNTHETIC_SAMPLES) if data is None else _samples(first, data)
+            synthetic_samples(first, comparing.SYNTHETIC_SAMPLES)
+            if data is None
+            else open_samples(first, _request(data))
         )
         return comparing.compare(first, second, samples, worker, layers=layers).to_json()
 
@@ -100,18 +104,18 @@ def tune(
     """
     opened = read_model(Path(model))
     goal = Goal(parse_size(max_size) if isinstance(max_size, str) else max_size, min_sqnr, max_accuracy_drop)
-    base = recipe or default_recipe(opened)
+    base, request = _recipe(opened, recipe), _request(data)
     for mode in [base.mode] if recipe else MODES:
-        _destination(opened, output, mode, force)
+        _destination(opened, output, mode, force, request)
     statistics = Statistics(opened)
-    calibration = Calibration(statistics, _samples(opened, data))
+    calibration = Calibration(statistics, open_samples(opened, request))
     tuning = search.tune(
         statistics, calibration, goal, replace(base, target=target or base.target), picks_mode=not recipe
     )
     if not (tuning.is_met and tuning.best):
         return tuning.to_json(None)
     best = tuning.best.trial.recipe
-    path = _destination(opened, output, best.mode, force)
+    path = _destination(opened, output, best.mode, force, request)
     return tuning.to_json(
         quantize_model(statistics, best, calibration, path, SILENT, force=force, verified=verify)
     )
@@ -125,13 +129,22 @@ def save_recipe(recipe: Recipe, path: _Path, *, force: bool = False) -> None:
     write_recipe(recipe, Path(path), replace=force)
 
 
-def _destination(model: Model, output: _Path | None, mode: str, force: bool) -> Path:
+def _recipe(model: Model, recipe: Recipe | None) -> Recipe:
+    if not isinstance(recipe, Recipe | None):
+        raise TypeError("`recipe` takes a Recipe. Make one with Recipe(...), or with load_recipe(path).")
+    return recipe or default_recipe(model)
+
+
+def _destination(
+    model: Model, output: _Path | None, mode: str, force: bool, data: DataRequest | None
+) -> Path:
     path = default_output(model, mode) if output is None else Path(output)
-    check_output(model, path, force)
+    check_output(model, path, force, data.files() if data else ())
+    check_writable(path)
     return path
 
 
-def _samples(model: Model, data: Data | _Path) -> Samples:
+def _request(data: Data | _Path) -> DataRequest:
     data = data if isinstance(data, Data) else Data(data)
     if isinstance(data.paths, Mapping):
         paths = [DataPath(Path(path), signature) for signature, path in data.paths.items()]
@@ -142,7 +155,9 @@ def _samples(model: Model, data: Data | _Path) -> Samples:
     else:
         raise TypeError("Data is given by path. Save arrays with numpy.savez(path, x=..., y=...).")
     mean, std = (
-        None if value is None else tuple(np.ravel(value).tolist()) for value in (data.mean, data.std)
+        None if value is None else tuple(map(float, np.ravel(value))) for value in (data.mean, data.std)
     )
     labels = None if data.labels is None else Path(data.labels)
-    return open_samples(model, DataRequest(tuple(paths), labels, data.label_column, mean, std, data.samples))
+    column = None if data.label_column is None else str(data.label_column)
+    limit = None if data.samples is None else operator.index(data.samples)
+    return DataRequest(tuple(paths), labels, column, mean, std, limit)

@@ -17,14 +17,21 @@ _MARK_BYTES = 8
 _Span = tuple[Source, int, int]
 
 
+def check_writable(path: Path) -> None:
+    """So that a long search does not end at a read-only folder."""
+    folder = Path(os.path.realpath(path)).parent
+    if folder.is_dir() and not os.access(folder, os.W_OK | os.X_OK):
+        raise QuantscopeError(f"Cannot write {path}: the folder {folder} is read-only. Choose another.")
+
+
 @contextmanager
 def staged(path: Path, *, replace: bool = True) -> Iterator[Path]:
     """Yields a hidden file beside `path` that takes its place only if the block succeeds."""
     target = path.resolve()  # write through a link rather than over it
     draft = target.with_name(f".quantscope-{os.urandom(6).hex()}.partial")
     try:
-        draft.touch(exist_ok=False)
         try:
+            draft.touch(exist_ok=False)  # in here, since Ctrl-C may come just after it
             yield draft
             if target.exists():
                 if not replace:

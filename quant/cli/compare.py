@@ -1,10 +1,10 @@
 """`quantscope compare`."""
 
 import argparse
-from pathlib import Path
 
 from quantscope.quant import text
 from quantscope.quant.cli.data_flags import add_data_flags, data_request, finite_number
+from quantscope.quant.cli.paths import input_path, output_path
 from quantscope.quant.cli.terminal import LIMIT_NOT_MET, print_json, print_table, say, terminal_progress, warn
 from quantscope.quant.export import check_output
 from quantscope.quant.measure.compare import SYNTHETIC_SAMPLES, compare
@@ -16,15 +16,15 @@ from quantscope.quant.samples.sample import Samples
 from quantscope.quant.samples.synthetic import synthetic_samples
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.files import read_model
-from quantscope.schema.output import write_text
+from quantscope.schema.output import check_writable, write_text
 
 _LAYERS_SHOWN = 10
 _SAMPLES_SHOWN = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("original", metavar="ORIGINAL", type=Path)
-    parser.add_argument("quantized", metavar="QUANTIZED", type=Path)
+    parser.add_argument("original", metavar="ORIGINAL", type=input_path)
+    parser.add_argument("quantized", metavar="QUANTIZED", type=input_path)
     add_data_flags(parser)
     parser.add_argument("--no-layers", action="store_true", help="compare only the outputs, which is faster")
     parser.add_argument(
@@ -36,7 +36,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="POINTS",
         help="exit with 3 if more accuracy is lost",
     )
-    parser.add_argument("--html", type=Path, metavar="FILE", help="write a self-contained report with plots")
+    parser.add_argument(
+        "--html", type=output_path, metavar="FILE", help="write a self-contained report with plots"
+    )
     parser.add_argument("--force", action="store_true", help="replace the report if it exists")
     parser.add_argument("--json", action="store_true", help="print one JSON object, with every layer")
 
@@ -46,10 +48,9 @@ def run(arguments: argparse.Namespace) -> int:
         original, quantized = read_model(arguments.original), read_model(arguments.quantized)
         request = data_request(arguments)
         if arguments.html:
-            data = [*(given.path for given in request.paths), request.labels] if request else []
-            check_output(
-                original, arguments.html, arguments.force, [arguments.quantized, *filter(None, data)]
-            )
+            inputs = [arguments.quantized, *(request.files() if request else ())]
+            check_output(original, arguments.html, arguments.force, inputs)
+            check_writable(arguments.html)
         samples: Samples
         if request:
             samples = open_samples(original, request, progress)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import argparse
 import math
-import os
+from os.path import lexists
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from quantscope.quant.cli.paths import input_path
 from quantscope.quant.progress import Progress
 from quantscope.quant.samples.request import DataError, DataPath, DataRequest
 from quantscope.quant.statistics import Statistics
@@ -27,7 +28,10 @@ def add_data_flags(parser: argparse.ArgumentParser, required: bool = False) -> N
         help="samples: .npy, .npz, .csv, or a folder of images or WAV clips; repeatable",
     )
     group.add_argument(
-        "--labels", metavar="FILE[:COLUMN]", help="classes, by file name or in order: .csv, .txt or .npy"
+        "--labels",
+        type=_labels,
+        metavar="FILE[:COLUMN]",
+        help="classes, by file name or in order: .csv, .txt or .npy",
     )
     group.add_argument(
         "--mean",
@@ -45,10 +49,7 @@ def data_request(arguments: argparse.Namespace) -> DataRequest | None:
             if getattr(arguments, flag) is not None:
                 raise DataError(f"--{flag} describes samples, so it needs --data.")
         return None
-    labels, column = arguments.labels, None
-    if labels and ":" in labels and not _exists(labels):
-        labels, _, column = labels.rpartition(":")
-    path = Path(labels) if labels else None
+    path, column = arguments.labels or (None, None)
     return DataRequest(tuple(arguments.data), path, column, arguments.mean, arguments.std, arguments.samples)
 
 
@@ -83,15 +84,18 @@ def numbers(typed: str) -> tuple[float, ...]:
         ) from None
 
 
-def _exists(typed: str) -> bool:
-    return os.path.lexists(typed)
+def _labels(typed: str) -> tuple[Path, str | None]:
+    path, colon, column = typed.rpartition(":")
+    if not colon or lexists(typed) or ("/" in column and not lexists(path)):
+        return input_path(typed), None
+    return input_path(path), column
 
 
 def _data_path(typed: str) -> DataPath:
     signature, equals, path = typed.partition("=")
-    if not equals or _exists(typed) or ("/" in signature and not _exists(path)):
-        return DataPath(Path(typed))
-    return DataPath(Path(path), signature)
+    if not equals or lexists(typed) or ("/" in signature and not lexists(path)):
+        return DataPath(input_path(typed))
+    return DataPath(input_path(path), signature)
 
 
 def _count(typed: str) -> int:

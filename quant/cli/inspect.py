@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from quantscope.quant import text
+from quantscope.quant.cli.paths import input_path
 from quantscope.quant.cli.recipe_flags import target_name
 from quantscope.quant.cli.target_report import print_findings, print_micro_needs
 from quantscope.quant.cli.terminal import print_json, print_table, say, warn
@@ -20,7 +21,7 @@ _LARGEST_SHOWN = 15
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", type=Path)
+    parser.add_argument("model", metavar="MODEL", type=input_path)
     parser.add_argument(
         "--target",
         metavar="T",

@@ -6,9 +6,11 @@ import io
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Sequence
 
 from quantscope.quant import text
+from quantscope.quant.cli.terminal import warn
 from quantscope.schema.errors import QuantscopeError
 
 VERBS = {
@@ -23,25 +25,27 @@ _INTERRUPTED = 130
 def main(arguments: Sequence[str]) -> int:
     """`arguments` starts with one of VERBS. Only that verb's code is imported."""
     verb, *rest = arguments
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
-    # A polite kill then tidies up as Ctrl-C does.
-    earlier_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _prepare_streams()
+    # A polite kill or a closed terminal then tidies up as Ctrl-C does, except under nohup.
+    earlier_handlers = {
+        number: signal.signal(number, signal.default_int_handler)
+        for number in (signal.SIGTERM, signal.SIGHUP)
+        if signal.getsignal(number) != signal.SIG_IGN
+    }
     try:
         command = importlib.import_module(f"quantscope.quant.cli.{verb}")
         parser = argparse.ArgumentParser(f"quantscope {verb}", description=VERBS[verb], allow_abbrev=False)
         command.add_arguments(parser)
-        code: int = command.run(parser.parse_args(rest))
-        sys.stdout.flush()
+        with warnings.catch_warnings():  # a library's, such as Pillow's about damaged EXIF data
+            warnings.showwarning = lambda message, *_: warn([str(message).strip()])
+            code: int = command.run(parser.parse_args(rest))
         return code
     except QuantscopeError as error:
         return _fail(str(error))
     except KeyboardInterrupt:
-        _fail("Interrupted; no file was changed.")
+        _fail("Interrupted; no partial file was kept.")
         return _INTERRUPTED
     except BrokenPipeError:  # as under `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except MemoryError:
         return _fail("There is not enough memory.")
@@ -52,7 +56,16 @@ def main(arguments: Sequence[str]) -> int:
             f"Unexpected {type(error).__name__}: {error}. QUANTSCOPE_DEBUG=1 shows where, for a bug report."
         )
     finally:
-        signal.signal(signal.SIGTERM, earlier_handler)
+        for number, handler in earlier_handlers.items():
+            signal.signal(number, handler)
+
+
+def _prepare_streams() -> None:
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # closed, as by `2>&-`
+            setattr(sys, name, io.StringIO())
+        elif isinstance(stream := getattr(sys, name), io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
 
 
 def _fail(message: str) -> int:

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from quantscope.quant import text
-from quantscope.quant.cli.data_flags import add_data_flags, calibration_from_flags
+from quantscope.quant.cli.data_flags import add_data_flags, calibration_from_flags, data_request
+from quantscope.quant.cli.paths import input_path, output_path
 from quantscope.quant.cli.recipe_flags import add_recipe_flags, recipe_from_flags, refuse_idle_integer_flags
 from quantscope.quant.cli.target_report import print_micro_needs
 from quantscope.quant.cli.terminal import print_json, print_table, say, terminal_progress, warn
@@ -23,6 +24,7 @@ from quantscope.quant.targets.target import parse_target
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.files import read_model
 from quantscope.schema.model import Model
+from quantscope.schema.output import check_writable
 
 if TYPE_CHECKING:
     from quantscope.quant.calibrate.calibration import Calibration
@@ -35,14 +37,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_output_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", type=Path)
+    parser.add_argument("model", metavar="MODEL", type=input_path)
     parser.add_argument(
-        "-o", "--output", metavar="OUT", type=Path, help="default: <stem>.<mode>.tflite beside it"
+        "-o", "--output", metavar="OUT", type=output_path, help="default: <stem>.<mode>.tflite beside it"
     )
     parser.add_argument(
         "--c-array",
         metavar="FILE",
-        type=Path,
+        type=output_path,
         help="also write the result as C source, with a header beside it",
     )
     parser.add_argument("--dry-run", action="store_true", help="print each decision, and write no model")
@@ -73,15 +75,15 @@ def check_destinations(model: Model, arguments: argparse.Namespace, mode: str) -
         raise QuantscopeError("--c-array is for .tflite models: no microcontroller runs a frozen graph.")
     output = _output(model, arguments, mode)
     paths = [output, *(c_array_paths(arguments.c_array) if arguments.c_array else ())] if output else []
-    inputs = [
-        *(given.path for given in arguments.data or ()),
-        *filter(None, [arguments.labels and Path(arguments.labels)]),
-    ]
+    request = data_request(arguments)
+    inputs = request.files() if request else []
     if arguments.save_recipe:  # it may replace the recipe that was read
         check_output(model, arguments.save_recipe, arguments.force, inputs)
     for path in paths:
         check_output(model, path, arguments.force, [*inputs, *filter(None, [arguments.recipe])])
     paths += filter(None, [arguments.save_recipe])
+    for path in paths:
+        check_writable(path)
     if len({path.resolve() for path in paths}) < len(paths):
         raise QuantscopeError("Two outputs cannot both be written to one file. Give each a name of its own.")
 

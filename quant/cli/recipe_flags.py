@@ -3,8 +3,8 @@
 import argparse
 import re
 from dataclasses import fields, replace
-from pathlib import Path
 
+from quantscope.quant.cli.paths import input_path, output_path
 from quantscope.quant.recipe.file import read_recipe
 from quantscope.quant.recipe.recipe import CHOICES, INTEGER_MODES, CustomOp, Recipe, default_recipe
 from quantscope.quant.targets.target import parse_target
@@ -47,8 +47,8 @@ def add_recipe_flags(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="the weight inputs of a custom operator; repeatable",
     )
-    flag("--recipe", metavar="FILE", type=Path, help="start from this recipe")
-    flag("--save-recipe", metavar="FILE", type=Path, help="write the recipe that was used")
+    flag("--recipe", metavar="FILE", type=input_path, help="start from this recipe")
+    flag("--save-recipe", metavar="FILE", type=output_path, help="write the recipe that was used")
 
 
 def recipe_from_flags(arguments: argparse.Namespace, model: Model) -> Recipe:

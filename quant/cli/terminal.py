@@ -1,6 +1,7 @@
 """Results go to stdout; progress and warnings to stderr."""
 
 import json
+import os
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,6 +10,7 @@ from typing import Any
 
 from quantscope.quant import text
 from quantscope.quant.progress import SILENT, Progress
+from quantscope.schema.errors import QuantscopeError
 
 LIMIT_NOT_MET = 3
 _REDRAW_SECONDS = 0.1
@@ -16,7 +18,17 @@ _CLEAR_LINE = "\r\x1b[K"
 
 
 def say(line: str = "") -> None:
-    print(text.plain(line))
+    _print_result(text.plain(line))
+
+
+def _print_result(content: str) -> None:
+    try:
+        print(content, flush=True)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python tries again as it exits
+        if isinstance(error, BrokenPipeError):
+            raise
+        raise QuantscopeError(f"Cannot print the results: {error.strerror}.") from error
 
 
 def warn(warnings: Iterable[str]) -> None:
@@ -25,16 +37,18 @@ def warn(warnings: Iterable[str]) -> None:
 
 
 def print_json(content: dict[str, Any]) -> None:
-    print(json.dumps(content, indent=2, allow_nan=False))
+    _print_result(json.dumps(content, indent=2, allow_nan=False))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], numeric: Sequence[int] = ()) -> None:
     """`numeric` lists the columns to align on the right."""
     lines = [list(headings), *([text.plain(cell) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        cells = (c.rjust(widths[n]) if n in numeric else c.ljust(widths[n]) for n, c in enumerate(line))
-        print("  ".join(cells).rstrip())
+    padded = (
+        [c.rjust(widths[n]) if n in numeric else c.ljust(widths[n]) for n, c in enumerate(line)]
+        for line in lines
+    )
+    _print_result("\n".join("  ".join(cells).rstrip() for cells in padded))
 
 
 @contextmanager

@@ -4,6 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from quantscope.quant import text
 from quantscope.quant.targets.target import parse_target
 from quantscope.schema.errors import QuantscopeError
@@ -52,17 +54,18 @@ class TensorRule:
     granularity: str | int | None = None  # "tensor", "channel", or a block size
 
     def __post_init__(self) -> None:
+        _make_plain(self)
         _check_count("subgraph", self.subgraph)
         _check_count("index", self.index)
         if not isinstance(self.name, str) and (self.name is not None or self.index is None):
             raise RecipeError('A tensor rule needs an "index", or a "name" in quotes.')
-        if self.shape is not None:
-            if not isinstance(self.shape, list | tuple) or any(type(n) is not int for n in self.shape):
-                raise RecipeError(f'"shape" must be a list of whole numbers, not {self.shape!r}.')
-            object.__setattr__(self, "shape", tuple(self.shape))
+        if self.shape is not None and not (
+            isinstance(self.shape, tuple) and set(map(type, self.shape)) <= {int}
+        ):
+            raise RecipeError(f'"shape" must be a list of whole numbers, not {self.shape!r}.')
         _check_choice("type", self.type, TENSOR_TYPES, optional=True)
         _check_choice("rounding", self.rounding, ROUNDINGS, optional=True)
-        if isinstance(self.range, list | tuple):
+        if isinstance(self.range, tuple):
             object.__setattr__(self, "range", _checked_range(self.range))
         else:
             _check_choice("range", self.range, RANGE_METHODS, optional=True)
@@ -91,6 +94,7 @@ class OperatorRule:
     kind: str | None = None
 
     def __post_init__(self) -> None:
+        _make_plain(self)
         _check_count("subgraph", self.subgraph, optional=False)
         _check_count("index", self.index, optional=False)
         _check_choice("precision", self.precision, PRECISIONS)
@@ -110,13 +114,13 @@ class CustomOp:
     hybrid: bool = False
 
     def __post_init__(self) -> None:
+        _make_plain(self)
         if not isinstance(self.name, str):
             raise RecipeError(f'A custom operator\'s "name" must be in quotes, not {self.name!r}.')
-        if not isinstance(self.weights, list | tuple) or not self.weights:
+        if not isinstance(self.weights, tuple) or not self.weights:
             raise RecipeError(f'"weights" must list input positions, such as [1], not {self.weights!r}.')
         for slot in self.weights:
             _check_count("weights", slot, optional=False)
-        object.__setattr__(self, "weights", tuple(self.weights))
         _check_flag("hybrid", self.hybrid)
 
 
@@ -142,6 +146,7 @@ class Recipe:
     operators: tuple[OperatorRule, ...] = ()
 
     def __post_init__(self) -> None:
+        _make_plain(self)
         for name, choices in CHOICES.items():
             _check_choice(name, getattr(self, name), choices)
         _check_count("min_elements", self.min_elements)
@@ -152,9 +157,8 @@ class Recipe:
         parse_target(str(self.target))
         for name, kind in RULE_KINDS.items():
             rules = getattr(self, name)
-            if not isinstance(rules, list | tuple) or not all(isinstance(rule, kind) for rule in rules):
+            if not isinstance(rules, tuple) or not all(isinstance(rule, kind) for rule in rules):
                 raise RecipeError(f'"{name}" must be a list of {kind.__name__}.')
-            object.__setattr__(self, name, tuple(rules))
 
 
 RULE_KINDS: dict[str, type] = {"custom_ops": CustomOp, "tensors": TensorRule, "operators": OperatorRule}
@@ -191,6 +195,18 @@ def with_precision(recipe: Recipe, operator: Operator, precision: str | None) ->
     return replace(recipe, operators=rules)
 
 
+def _make_plain(record: object) -> None:
+    """Lists become tuples, and numpy's values, which LiteRT's Python interface gives, become Python's."""
+    for name, value in vars(record).items():
+        if isinstance(value, list | tuple | np.ndarray | np.generic):
+            object.__setattr__(record, name, _plain(value))
+
+
+def _plain(value: Any) -> Any:
+    value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+    return tuple(map(_plain, value)) if isinstance(value, list | tuple) else value
+
+
 def _check_choice(name: str, value: object, choices: Collection[str], optional: bool = False) -> None:
     if value not in choices and not (optional and value is None):
         nearest = text.suggestion(str(value).lower(), choices)
@@ -212,7 +228,7 @@ def _check_block(name: str, value: object) -> None:
         raise RecipeError(f'A block size ("{name}") must be a multiple of {BLOCK_MULTIPLE}, not {value!r}.')
 
 
-def _checked_range(limits: list[Any] | tuple[Any, ...]) -> tuple[float, float]:
+def _checked_range(limits: tuple[Any, ...]) -> tuple[float, float]:
     numbers = [n for n in limits if isinstance(n, int | float) and not isinstance(n, bool)]
     if len(numbers) == len(limits) == 2 and -_LARGEST_FLOAT32 < numbers[0] < numbers[1] < _LARGEST_FLOAT32:
         return float(numbers[0]), float(numbers[1])

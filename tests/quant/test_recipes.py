@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from quantscope.quant import (
@@ -103,3 +104,8 @@ def test_a_faulty_file_names_its_fault(content, message, tmp_path):
 def test_a_rule_that_matches_nothing_is_an_error(rules, message):
     with pytest.raises(QuantscopeError, match=message):
         match_rules(small_cnn(), Recipe(**rules))
+
+
+def test_numpy_values_make_the_same_rule():
+    given = TensorRule(index=np.int32(3), shape=np.array([2, 4]), range=(np.float32(-1), np.float32(0.5)))
+    assert repr(given) == repr(TensorRule(index=3, shape=(2, 4), range=(-1.0, 0.5)))

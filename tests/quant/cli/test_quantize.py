@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from quantscope import quant
 from quantscope.quant.cli.main import main
 from support import litert
 from support.builder import Graph, save, small_cnn
@@ -84,7 +85,16 @@ def test_an_output_is_replaced_only_with_force_and_an_input_never(model, capsys)
 
 
 @pytest.mark.parametrize(
-    "flags", [["--mode", "int3"], ["--min-elements", "-1"], ["--target", "gpu"], ["--custom-op", "X"]]
+    "flags",
+    [
+        ["--mode", "int3"],
+        ["--min-elements", "-1"],
+        ["--target", "gpu"],
+        ["--custom-op", "X"],
+        ["--data", ""],
+        ["--labels", ""],
+        ["-o", "absent/"],
+    ],
 )
 def test_wrong_usage_exits_with_2(flags, model):
     with pytest.raises(SystemExit, match="2"):
@@ -151,6 +161,59 @@ def test_a_folder_that_cannot_be_written_is_one_message(model, capsys):
     assert (code, err.startswith("error: Cannot write /proc/out.tflite")) == (1, True)
 
 
+@pytest.mark.skipif(os.getuid() == 0, reason="root may write anywhere")
+def test_a_read_only_folder_is_refused_before_anything_is_written(model, capsys):
+    (locked := model.with_name("locked")).mkdir(0o555)
+    code, _, err = run(capsys, "quantize", model, "--save-recipe", locked / "r.json")
+    assert (code, "read-only" in err, names(model.parent)) == (1, True, ["locked", model.name])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="writes to /dev/full")
+@pytest.mark.parametrize(
+    ("redirection", "code", "said"),
+    [
+        (">/dev/full", 1, "error: Cannot print the results: No space left on device.\n"),
+        (">&- 2>&-", 0, ""),
+    ],
+)
+def test_results_that_have_nowhere_to_go(model, redirection, code, said):
+    arguments = ["sh", "-c", f'"$@" {redirection}', "sh", *COMMAND, "quantize", model]
+    done = subprocess.run(arguments, capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stderr) == (code, said)
+    assert model.with_suffix(".dynamic.tflite").exists()
+
+
+def test_samples_and_labels_are_never_replaced(model, capsys, monkeypatch):
+    monkeypatch.setenv("HOME", str(model.parent))
+    np.save(data := model.with_name("x.npy"), np.zeros((2, 8, 8, 3)))
+    (labels := model.with_name("l.csv")).write_text("a,b\n0,1\n1,0")
+    for flags in (["-o", labels, "--data", data, "--labels", f"{labels}:b"], ["-o", data, "--data=~/x.npy"]):
+        assert "never replaced" in run(capsys, "quantize", model, *flags, "--force")[2]
+    with pytest.raises(quant.QuantscopeError, match="never replaced"):
+        quant.quantize(model, data, data=data, force=True)
+    with pytest.raises(quant.QuantscopeError, match="never replaced"):
+        quant.tune(model, labels, data=quant.Data(data, labels=labels), min_sqnr=20, force=True)
+
+
+def test_python_takes_a_column_by_number_and_a_recipe_only_as_an_object(model):
+    np.save(data := model.with_name("x.npy"), np.zeros((2, 8, 8, 3)))
+    (labels := model.with_name("l.csv")).write_text("0,0\n0,1")
+    compared = quant.compare(model, model, data=quant.Data(data, labels=labels, label_column=2), layers=False)
+    assert compared["accuracy"]["original"] is not None
+    with pytest.raises(TypeError, match="load_recipe"):
+        quant.quantize(model, recipe="recipe.json")
+
+
+@pytest.mark.filterwarnings("default")
+def test_a_library_s_warning_reads_like_ours(model, capsys):
+    from PIL import Image
+
+    cut_exif = b"Exif\0\0II*\0\x08\0\0\0\x05\0\x12\x01\x03\0"
+    Image.new("RGB", (8, 8)).save(photo := model.with_name("a.jpg"), exif=cut_exif)
+    code, _, err = run(capsys, "quantize", model, "--data", photo, "--std", 255, "--dry-run")
+    assert (code, err.startswith("warning: Corrupt EXIF data")) == (0, True)
+
+
 def wait_for(condition):
     deadline = time.monotonic() + 60
     while not (found := condition()):
@@ -167,7 +230,7 @@ def is_running(pid):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_stopping_an_export_leaves_the_earlier_output_and_no_child(how, tmp_path):
     path, output = save(loop_model(step=0), tmp_path / "endless.tflite"), tmp_path / "out.tflite"
     output.write_text("earlier")
@@ -175,6 +238,7 @@ def test_stopping_an_export_leaves_the_earlier_output_and_no_child(how, tmp_path
 
     def heed_ctrl_c():
         signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
     with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c) as process:
         wait_for(lambda: len(names(tmp_path)) == 3)  # the draft is there, and verifying it will never end

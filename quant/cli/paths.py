@@ -1,0 +1,17 @@
+"""Paths as they are typed. `Path` alone would hide two slips."""
+
+import argparse
+import os
+from pathlib import Path
+
+
+def input_path(typed: str) -> Path:
+    if not typed:  # an unset shell variable would otherwise mean the current folder
+        raise argparse.ArgumentTypeError("the path is empty")
+    return Path(typed)
+
+
+def output_path(typed: str) -> Path:
+    if typed.endswith(os.sep):  # a folder that does not exist would otherwise become the file's name
+        raise argparse.ArgumentTypeError(f"{typed!r} is a folder; give the output a file name")
+    return input_path(typed)
