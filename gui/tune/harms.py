@@ -1,5 +1,6 @@
 """The ranked layers: each with its share of the noise, its cause, and the fix that was measured for it."""
 
+import heapq
 from collections.abc import Sequence
 from functools import partial
 
@@ -88,10 +89,7 @@ class _Painter(QStyledItemDelegate):
             painter.drawText(box, Qt.AlignmentFlag.AlignVCenter, shown)
             return painter.fontMetrics().horizontalAdvance(shown)
 
-        metrics = QFontMetrics(small)
-        cause_height = metrics.lineSpacing() * (
-            1 + (metrics.horizontalAdvance(cause_text(harm)) > line.width())
-        )
+        cause_height = table.cause_height(harm)
         line.translate(0, (cell.height() - 2 * (height + 2) - cause_height) // 2)
         painter.save()
         used = write(line, layer_name(harm), scaled_font(table.font(), bold=True), ink)
@@ -135,7 +133,8 @@ class HarmList(Table):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.horizontalHeader().hide()
         self.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        self.verticalHeader().setDefaultSectionSize(4 * self.fontMetrics().height() + 14)
+        # Queued, because a stretched column tells of its new width before it has it.
+        self.horizontalHeader().sectionResized.connect(self._fit_rows, Qt.ConnectionType.QueuedConnection)
         self.clicked.connect(self._visit)
 
     def show_harms(self, harms: Sequence[Harm], is_stale: bool) -> None:
@@ -147,6 +146,17 @@ class HarmList(Table):
         for button in self.buttons.values():
             set_obstacle(button, stale, "Changes the recipe. It can be undone.")
         self.viewport().update()
+
+    def cause_height(self, harm: Harm) -> int:
+        room = QRect(0, 0, max(self.columnWidth(0) - 2 * _PADDING, 1), 0)
+        metrics = QFontMetrics(scaled_font(self.font(), 0.92))
+        return metrics.boundingRect(room, Qt.TextFlag.TextWordWrap, cause_text(harm)).height()
+
+    def _fit_rows(self) -> None:
+        """One height, which holds the wordiest cause. Only the likeliest few are measured."""
+        wordiest = heapq.nlargest(8, self.harms, key=lambda harm: len(harm.cause) + len(harm.detail))
+        cause = max(map(self.cause_height, wordiest), default=0)
+        self.verticalHeader().setDefaultSectionSize(2 * self.fontMetrics().height() + cause + 16)
 
     def _fill(self, harms: Sequence[Harm]) -> None:
         self.setCurrentIndex(QModelIndex())
@@ -164,6 +174,7 @@ class HarmList(Table):
                 cell.button.clicked.connect(partial(self._take, harm))
                 self.buttons[harm], widest = cell.button, max(widest, cell.sizeHint().width())
         self.setColumnWidth(1, widest + 8)
+        self._fit_rows()
         self.scrollToTop()
 
     def currentChanged(self, current: Index, previous: Index) -> None:

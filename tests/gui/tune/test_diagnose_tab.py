@@ -24,6 +24,11 @@ def test_the_layer_that_hurts_is_named_and_fixed(user, tmp_path):
     user.click_row(tab.harms, tab.harms.model().index(0, 0))
     assert document.selection is user.tensor("<b>first</b>")
 
+    tab.harms.setFixedWidth(tab.harms.columnWidth(1) + 180)
+    user.settle()
+    line = tab.harms.fontMetrics().height()
+    assert tab.harms.rowHeight(0) > 2 * line + tab.harms.cause_height(tab.harms.harms[0]) > 4 * line
+
     worst, before = tab.harms.harms[0], tab.diagnoses.result.diagnosis.whole
     user.click(tab.harms.buttons[worst])
     assert document.recipe == worst.fix.recipe
