@@ -2,10 +2,9 @@
 
 import os
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QObject, QStandardPaths
+from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QWidget
 
 from quantscope import resources
@@ -22,7 +21,7 @@ from quantscope.quant.recipe.recipe import Recipe
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.model import Model
 
-_MODELS, _RECIPES = "Models (*.tflite *.lite *.pb)", "Recipes (*.json)"
+_RECIPES = "Recipes (*.json)"
 
 
 class Commands(QObject):
@@ -42,11 +41,7 @@ class Commands(QObject):
 
     @property
     def _folder(self) -> Path:
-        paths = [self._document.path] if self._document.path else self._settings.recent_files
-        if paths and paths[0] != resources.SAMPLE_MODEL.absolute():
-            return paths[0].parent
-        documents = Path(QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DocumentsLocation))
-        return documents if documents.is_dir() else Path.home()
+        return dialogs.folder_for(self._document.path or next(iter(self._settings.recent_files), None))
 
     def may_leave(self) -> bool:
         """Whether the model may be closed: asks about edits that would be lost."""
@@ -57,22 +52,26 @@ class Commands(QObject):
         return self.save_recipe() if answer == "Save…" else answer == "Discard"
 
     def may_quit(self) -> bool:
-        if self._document.exporting.is_running:
+        if self._document.is_exporting:
             detail = "It has not finished, so no file will be written."
             if dialogs.ask(self._window, "Stop the export?", detail, "Keep exporting", "Stop") != "Stop":
                 return False
         return self.may_leave()
 
     def open(self, path: Path, other: Path | None = None) -> None:
+        def open_other() -> None:
+            self._document.open_other(None)  # the earlier one goes, even if the new one cannot be read
+            self._document.open_other(other)
+
         if self.may_leave():
-            self._document.open(path, partial(self._document.open_other, other))
+            self._document.open(path, open_other)
 
     def choose_model(self) -> None:
-        if path := dialogs.file_to_open(self._window, "Open a model", self._folder, _MODELS):
+        if path := dialogs.file_to_open(self._window, "Open a model", self._folder, dialogs.MODEL_FILES):
             self.open(path)
 
     def choose_other(self) -> None:
-        if path := dialogs.file_to_open(self._window, "Compare with", self._folder, _MODELS):
+        if path := dialogs.file_to_open(self._window, "Compare with", self._folder, dialogs.MODEL_FILES):
             self._document.open_other(path)
 
     def open_sample(self) -> None:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QMimeData, QStandardPaths, Qt
 from PySide6.QtWidgets import (
     QDialog,
     QDialogButtonBox,
@@ -15,6 +15,21 @@ from PySide6.QtWidgets import (
 
 from quantscope.gui import appearance
 from quantscope.gui.widgets import having
+from quantscope.resources import SAMPLE_MODEL
+
+MODEL_FILES = "Models (*.tflite *.lite *.pb)"
+
+
+def folder_for(model: Path | None) -> Path:
+    """Where a model's files go: beside it, unless it lies inside the installation."""
+    if model and model != SAMPLE_MODEL.absolute():
+        return model.parent
+    documents = Path(QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DocumentsLocation))
+    return documents if documents.is_dir() else Path.home()
+
+
+def local_files(dragged: QMimeData) -> list[Path]:
+    return [Path(url.toLocalFile()) for url in dragged.urls() if url.isLocalFile()]
 
 
 def ask(parent: QWidget, question: str, detail: str, *answers: str) -> str | None:

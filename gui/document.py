@@ -102,6 +102,11 @@ class Document(QObject):
         return None if self.preview_is_stale else self.preview
 
     @property
+    def is_exporting(self) -> bool:
+        """Also while the export waits for its preview."""
+        return self.exporting.is_running or self._export_when_ready is not None
+
+    @property
     def is_modified(self) -> bool:
         """Whether the recipe has edits that are in no saved recipe and no exported model."""
         return self.model is not None and self.recipe not in (self._kept_recipe, default_recipe(self.model))
@@ -204,15 +209,8 @@ class Document(QObject):
         self.samples_changed.emit()
 
     def refresh_preview(self) -> None:
-        self._export_when_ready = None
-        self.preview_is_stale, self.preview_error = self.statistics is not None, None
-        if self.statistics and not self.calibrating.is_running:
-            work = partial(make_preview, self.statistics, self.recipe, calibration=self.calibration)
-            planning = work if self.preview else self.jobs.after_the_first(work)
-            self.planning.start(planning, self._take_preview, self._preview_failed)
-        else:
-            self.planning.drop()
-        self.preview_changed.emit()
+        self._give_up_export("the model, the recipe or the samples changed first")
+        self._plan()
 
     def export(self, path: Path, replace: bool = False) -> None:
         """Writes the present recipe's result, as soon as its preview is there."""
@@ -224,6 +222,16 @@ class Document(QObject):
                 lambda progress: export(preview, path, force=replace, samples=samples, progress=progress),
                 self._take_export,
             )
+
+    def _plan(self) -> None:
+        self.preview_is_stale, self.preview_error = self.statistics is not None, None
+        if self.statistics and not self.calibrating.is_running:
+            work = partial(make_preview, self.statistics, self.recipe, calibration=self.calibration)
+            planning = work if self.preview else self.jobs.after_the_first(work)
+            self.planning.start(planning, self._take_preview, self._preview_failed)
+        else:
+            self.planning.drop()
+        self.preview_changed.emit()
 
     def _take_model(self, statistics: Statistics | None, first: Subject | None) -> None:
         self.jobs.free_later(self.preview, self.calibration, self.statistics)
@@ -249,9 +257,8 @@ class Document(QObject):
         self.study.ask(self.statistics, question_about(tensor, plan, measured) if tensor else None)
 
     def _take_calibration(self, calibration: Calibration) -> None:
-        self.calibration, waiting = calibration, self._export_when_ready
-        self.refresh_preview()
-        self._export_when_ready = waiting
+        self.calibration = calibration
+        self._plan()
         self.calibration_changed.emit()
 
     def _calibration_failed(self, message: str, level: Level = "error") -> None:
@@ -286,11 +293,16 @@ class Document(QObject):
     def _preview_failed(self, message: str) -> None:
         self.check_file()
         self.preview, self.preview_is_stale, self.preview_error = None, False, message
-        self._export_when_ready = None
+        self._give_up_export("there is no preview to write")
         self.preview_changed.emit()
 
     def _planning_cancelled(self) -> None:
         self._preview_failed(PREVIEW_CANCELLED)
+
+    def _give_up_export(self, why: str) -> None:
+        waiting, self._export_when_ready = self._export_when_ready, None
+        if waiting:
+            self.tell("warning", f"{waiting[0].name} was not exported: {why}.")
 
     def _take_export(self, done: Export) -> None:
         if done.preview.plan.model is self.model:

@@ -55,12 +55,13 @@ OPTIONS = {
     "activation_range": Option("Activation range", "How each activation's range is chosen.", _RANGES),
     "rounding": Option(
         "Rounding",
-        "Compensated rounding uses calibration samples to make a layer's rounding errors cancel.",
+        "Compensated: uses calibration samples to make a layer's rounding errors cancel.\n"
+        "Refitted: also makes up for the errors of the layers before it, and takes longer.",
         {
             "auto": "Automatic",
             "nearest": "Nearest",
             "compensated": "Compensated",
-            "refitted": "Compensated and refitted",
+            "refitted": "Refitted",
         },
     ),
     "block_size": Option(

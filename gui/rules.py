@@ -1,6 +1,6 @@
 """A single tensor's type or layer's precision, as the inspector and the graph's menu offer it."""
 
-from quantscope.gui.study import plotted_tensor
+from quantscope.gui.study import FLOATS, plotted_tensor
 from quantscope.quant import text
 from quantscope.quant.recipe.recipe import (
     INTEGER_MODES,
@@ -9,8 +9,13 @@ from quantscope.quant.recipe.recipe import (
     with_precision,
     with_tensor_rule,
 )
-from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Model, Operator, Tensor
+
+NO_RULE = (None, "Automatic")  # the first entry in a list of a rule's choices
+
+
+def is_float_constant(item: Tensor | Operator | None) -> bool:
+    return isinstance(item, Tensor) and bool(item.data) and item.dtype in FLOATS
 
 
 def ruled_precision(recipe: Recipe, item: Tensor | Operator) -> str | None:
@@ -24,8 +29,7 @@ def precision_obstacle(model: Model, recipe: Recipe, item: Tensor | Operator, pr
     if model.format == "graphdef" and precision not in ("float32", "int8", "uint8"):
         return "A frozen graph's weights are either float32 or 8-bit."
     if isinstance(item, Operator) and recipe.mode not in INTEGER_MODES:
-        weight = plotted_tensor(item)
-        if weight is None or not weight.data or weight.dtype not in (DType.FLOAT32, DType.FLOAT16):
+        if not is_float_constant(plotted_tensor(item)):
             return "This mode changes only float weights, and the layer has none."
         if precision == "int16":
             return "Only the full integer modes quantize activations."

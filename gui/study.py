@@ -33,6 +33,8 @@ from quantscope.quant.summary.cost import stored_constant
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Operator, Tensor
 
+FLOATS = (DType.FLOAT32, DType.FLOAT16)  # the types that a recipe can change
+
 
 @dataclass(frozen=True)
 class Question:
@@ -68,7 +70,7 @@ def plotted_tensor(selection: Tensor | Operator | None) -> Tensor | None:
     if not isinstance(selection, Operator):
         return selection and (stored_constant(selection) or selection)
     constants = [constant for tensor in selection.inputs if tensor and (constant := stored_constant(tensor))]
-    weights = [t for t in constants if t.is_quantized or t.dtype in (DType.FLOAT32, DType.FLOAT16)]
+    weights = [t for t in constants if t.is_quantized or t.dtype in FLOATS]
     return max(weights, key=lambda tensor: tensor.size, default=next(iter(selection.outputs), None))
 
 
@@ -80,7 +82,7 @@ def question_about(tensor: Tensor, plan: Plan | None, activations: Histogram | N
     encoding = None if is_equalized or encoding == FLOAT32 else encoding
     stored = Stored(decision.values or tensor, encoding, decision.codes)
     grid = decision.grid
-    if not grid and tensor.dtype in (DType.FLOAT32, DType.FLOAT16) and (activations or tensor.size > 1):
+    if not grid and tensor.dtype in FLOATS and (activations or tensor.size > 1):
         grid = Grid(INT8_ACTIVATION if activations else INT8)
     chosen = tensor_rule(plan.recipe, tensor).range
     custom = chosen if isinstance(chosen, tuple) else None

@@ -1,7 +1,6 @@
 """The tabs in the middle of the window. To add one, add a row to TABS."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable
 from importlib import import_module
 from typing import NamedTuple
 
@@ -17,8 +16,7 @@ class Tab(NamedTuple):
     shows_plots: bool = True  # False gives it the whole height
 
 
-# A panel may be made at any time, so it starts by showing the document as it is. If it has threads that
-# are not the document's jobs, it stops them in a method `shut_down`.
+# A panel may be made at any time, so it starts by showing the document as it is.
 TABS = (
     Tab("Graph", "panels.graph_tab:GraphTab"),
     Tab("Tensors", "panels.tensors_tab:TensorsTab"),
@@ -35,20 +33,21 @@ def _panel_class(tab: Tab) -> Callable[[Document], QWidget]:
     return panel
 
 
-def _import_panels(tabs: Sequence[Tab], progress: Progress) -> None:
-    for tab in tabs:
+def _import_panels(progress: Progress) -> None:
+    """Runs in a job, where loading Qt or pyqtgraph can crash: the window has loaded all that panels use."""
+    for tab in TABS:
         progress.check()
         _panel_class(tab)
 
 
 class Tabs(QTabWidget):
-    def __init__(self, document: Document, tabs: Sequence[Tab] = TABS) -> None:
+    def __init__(self, document: Document) -> None:
         super().__init__()
-        self._document, self._tabs = document, tabs
+        self._document = document
         self._panels: dict[str, QWidget] = {}
         self.setDocumentMode(True)
         self.setAccessibleName("Views")
-        for tab in tabs:
+        for tab in TABS:
             page = QWidget()
             QVBoxLayout(page).setContentsMargins(0, 0, 0, 0)
             self.addTab(page, tab.title)
@@ -60,11 +59,11 @@ class Tabs(QTabWidget):
 
     @property
     def current(self) -> Tab:
-        return self._tabs[self.currentIndex()]
+        return TABS[self.currentIndex()]
 
     @property
     def titles(self) -> list[str]:
-        return [tab.title for tab in self._tabs]
+        return [tab.title for tab in TABS]
 
     def show_tab(self, title: str) -> QWidget:
         """Brings the tab to the front, and returns its panel."""
@@ -72,16 +71,11 @@ class Tabs(QTabWidget):
         self._build_current()
         return self._panels[title]
 
-    def shut_down(self) -> None:
-        for panel in self._panels.values():
-            if shut_down := getattr(panel, "shut_down", None):
-                shut_down()
-
     def _load_the_rest(self) -> None:
         """Imports the other tabs once the first screen is complete, so that none stalls when first shown."""
         if self._document.preview and not self._is_loaded:
             self._is_loaded = True
-            self._loading.start(partial(_import_panels, self._tabs), lambda _none: None)
+            self._loading.start(_import_panels, lambda _none: None)
 
     def _build_current(self) -> None:
         tab, layout = self.current, self.currentWidget().layout()

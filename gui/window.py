@@ -1,12 +1,10 @@
 """The main window: puts the panels around one document."""
 
-from pathlib import Path
-
-from PySide6.QtCore import QEvent, QMimeData, QSize, Qt, QTimer
+from PySide6.QtCore import QEvent, QSize, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QVBoxLayout, QWidget
 
-from quantscope.gui import appearance
+from quantscope.gui import appearance, dialogs
 from quantscope.gui.commands import Commands
 from quantscope.gui.compare.status import QualityFigure
 from quantscope.gui.document import Document
@@ -103,7 +101,6 @@ class MainWindow(QMainWindow):
     def shut_down(self) -> None:
         """Returns when no thread or child process of the window's is left."""
         self.document.shut_down()
-        self.tabs.shut_down()
         self._collector.stop()
 
     def closeEvent(self, event: QCloseEvent) -> None:
@@ -116,11 +113,11 @@ class MainWindow(QMainWindow):
         event.accept()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        if _local_files(event.mimeData()):
+        if dialogs.local_files(event.mimeData()):
             event.acceptProposedAction()
 
     def dropEvent(self, event: QDropEvent) -> None:
-        if paths := _local_files(event.mimeData()):
+        if paths := dialogs.local_files(event.mimeData()):
             event.acceptProposedAction()
             # Later, since a question asked now would freeze the program that the files came from.
             QTimer.singleShot(0, self, lambda: self.commands.take_dropped(paths))
@@ -158,7 +155,7 @@ class MainWindow(QMainWindow):
 
     def _show_other(self) -> None:
         self._show_title()
-        if self.document.other and "Compare" in self.tabs.titles:
+        if self.document.other:
             self.tabs.show_tab("Compare")
 
     def _show_title(self) -> None:
@@ -167,7 +164,3 @@ class MainWindow(QMainWindow):
         shown = " and ".join(names).replace("[*]", "[*][*]")
         self.setWindowTitle(f"{shown}[*] – Quantscope" if names else "Quantscope[*]")
         self.setWindowModified(self.document.is_modified)
-
-
-def _local_files(dragged: QMimeData) -> list[Path]:
-    return [Path(url.toLocalFile()) for url in dragged.urls() if url.isLocalFile()]

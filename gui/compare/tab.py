@@ -20,7 +20,6 @@ from quantscope.gui.compare.comparisons import Comparisons, Result
 from quantscope.gui.compare.graphs import GraphsPage
 from quantscope.gui.compare.layers import LayersPage
 from quantscope.gui.compare.summary import SummaryPage
-from quantscope.gui.data.sets import DataSets
 from quantscope.gui.document import Document
 from quantscope.gui.panels.banner import Banner
 from quantscope.gui.tune.link import DiagnoseLink
@@ -109,8 +108,8 @@ class CompareTab(QWidget):
         choice = self.against.currentData()
         if choice == "ask":
             self._show_controls()
-            folder, kinds = DataSets.of(self._document).folder, "Models (*.tflite *.lite *.pb)"
-            if path := dialogs.file_to_open(self, "Compare with", folder, kinds):
+            folder = dialogs.folder_for(self._document.path)
+            if path := dialogs.file_to_open(self, "Compare with", folder, dialogs.MODEL_FILES):
                 self._document.open_other(path)
         else:
             self._comparisons.compare_with(self._document.other if choice == "other" else None)
@@ -118,7 +117,7 @@ class CompareTab(QWidget):
 
     def _ask_where_to_save(self) -> None:
         model = self._document.path or Path("model")
-        proposed = DataSets.of(self._document).folder / f"{model.stem}.comparison.html"
+        proposed = dialogs.folder_for(self._document.path) / f"{model.stem}.comparison.html"
         if path := dialogs.file_to_save(self, "Save the report", proposed, "Web pages (*.html)"):
             self._comparisons.save_report(path)
 

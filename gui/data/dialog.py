@@ -16,6 +16,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from quantscope.gui import dialogs
 from quantscope.gui.data.cards import Card, CardGrid, Drawing, Sheet, line
 from quantscope.gui.data.form import DataForm, button
 from quantscope.gui.data.sets import USES, DataSet, DataSets, Use
@@ -48,7 +49,9 @@ class DataDialog(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setAcceptDrops(True)
 
-        self.form = DataForm([str(signature.key) for signature in model.signatures], self._sets.folder)
+        self.form = DataForm(
+            [str(signature.key) for signature in model.signatures], dialogs.folder_for(document.path)
+        )
         self.uses = {use: QCheckBox(f"Use for {use}") for use in USES}
         self.sheet, self.consequence = Sheet("Preview"), ElidedLabel(tone="muted")
         self.bar = QProgressBar(textVisible=False, maximum=100)
@@ -113,11 +116,11 @@ class DataDialog(QDialog):
         super().done(result)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        if any(url.isLocalFile() for url in event.mimeData().urls()):
+        if dialogs.local_files(event.mimeData()):
             event.acceptProposedAction()
 
     def dropEvent(self, event: QDropEvent) -> None:
-        self.form.add([Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()])
+        self.form.add(dialogs.local_files(event.mimeData()))
 
     def _edited(self) -> None:
         self._job.drop()

@@ -11,7 +11,6 @@ from quantscope.gui.document import Document
 from quantscope.quant.progress import Progress
 from quantscope.quant.samples.request import DataPath, DataRequest
 from quantscope.quant.samples.sample import Samples
-from quantscope.resources import SAMPLE_MODEL
 from quantscope.schema.model import Model
 
 Use = Literal["calibration", "evaluation"]
@@ -36,12 +35,6 @@ class DataSets(QObject):
         self._loading = document.jobs.add("Reading the samples")
         self.trying = document.jobs.add()  # for the dialog, which comes and goes
         document.model_changed.connect(self._loading.drop)
-
-    @property
-    def folder(self) -> Path:
-        """Where file choosers start: beside the model, unless that lies inside the installation."""
-        path = self._document.path
-        return path.parent if path and path != SAMPLE_MODEL.absolute() else Path.home()
 
     @property
     def in_use(self) -> list[DataSet]:

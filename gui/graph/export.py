@@ -6,6 +6,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QBuffer, QIODevice, QRectF, QSize
 from PySide6.QtGui import QImage, QPainter
+from PySide6.QtSvg import QSvgGenerator
 
 from quantscope.gui.graph.legend import legend_height, paint_legend
 from quantscope.gui.graph.painting import paint_cards
@@ -48,8 +49,6 @@ def export_picture(scene: Scene, path: Path, progress: Progress = SILENT) -> Pat
     content = QBuffer()
     content.open(QIODevice.OpenModeFlag.WriteOnly)
     if suffix == ".svg":
-        from PySide6.QtSvg import QSvgGenerator
-
         drawing = QSvgGenerator()
         drawing.setOutputDevice(content)
         drawing.setResolution(96)

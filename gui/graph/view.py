@@ -9,7 +9,7 @@ from PySide6.QtCore import QEvent, QPoint, Qt, Signal
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QFileDialog, QVBoxLayout, QWidget
 
-from quantscope.gui import theme
+from quantscope.gui import dialogs, theme
 from quantscope.gui.graph.camera import Camera
 from quantscope.gui.graph.canvas import Canvas
 from quantscope.gui.graph.diagram import Diagram, lay_out
@@ -55,6 +55,7 @@ class GraphView(QWidget):
 
         self.toolbar, self.canvas, self.legend = Toolbar(), Canvas(jobs), Legend()
         self.notice = Notice(self.canvas)
+        self.find_key = QShortcut(QKeySequence.StandardKey.Find, self)
         self._finder = Finder(self.toolbar.search, self.toolbar.count, jobs.add())
         self._layout, self._export = jobs.add(goes_first=True), jobs.add()
         column = QVBoxLayout(self)
@@ -86,9 +87,8 @@ class GraphView(QWidget):
         self.notice.clicked.connect(self._answer_notice)
         self._layout.changed.connect(self._show_progress)
         self._export.changed.connect(self._show_progress)
-        find = QShortcut(QKeySequence.StandardKey.Find, self)
-        find.setContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
-        find.activated.connect(self._finder.begin)
+        self.find_key.setContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
+        self.find_key.activated.connect(self._finder.begin)
 
     def set_model(self, model: Model | None) -> None:
         """Forgets all about the model before, marks and overlays too, and stops the work on it."""
@@ -266,16 +266,15 @@ class GraphView(QWidget):
         self.exported.emit(path)
 
     def _ask_where_to_export(self) -> None:
-        source = self.model.file.path if self.model and self.model.file else Path("graph")
-        dialog = QFileDialog(
-            self, "Save the graph", str(source.parent), "PNG picture (*.png);;SVG picture (*.svg)"
-        )
+        source = self.model.file.path if self.model and self.model.file else None
+        kinds = "PNG picture (*.png);;SVG picture (*.svg)"
+        dialog = QFileDialog(self, "Save the graph", str(dialogs.folder_for(source)), kinds)
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
         # The dialog adds the suffix itself, so that it asks before it replaces the file that we will write.
         dialog.setDefaultSuffix("png")
         dialog.filterSelected.connect(lambda chosen: dialog.setDefaultSuffix(chosen[:3].lower()))
-        dialog.selectFile(source.stem.replace(".", "_"))
+        dialog.selectFile(source.stem.replace(".", "_") if source else "graph")
         dialog.fileSelected.connect(lambda name: self.export(Path(name)))
         dialog.open()
 

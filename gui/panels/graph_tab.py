@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QVBoxLayout, QWidget
 
 from quantscope.gui.compare.comparisons import Comparisons
@@ -10,15 +11,12 @@ from quantscope.gui.document import Document
 from quantscope.gui.graph import figures
 from quantscope.gui.graph.marks import Choice, Item, Marks, NumericOverlay, Overlay
 from quantscope.gui.graph.view import GraphView
-from quantscope.gui.rules import precision_obstacle, ruled_precision, with_ruled_precision
-from quantscope.quant.measure.comparison import Comparison
+from quantscope.gui.rules import is_float_constant, precision_obstacle, ruled_precision, with_ruled_precision
 from quantscope.quant.plan.plan import Plan
 from quantscope.quant.progress import Progress
 from quantscope.quant.recipe.recipe import PRECISIONS, TENSOR_TYPES
-from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Model, Operator
 
-_FLOATS = (DType.FLOAT32, DType.FLOAT16)
 _STALE = " (stale)"
 
 
@@ -35,6 +33,7 @@ class GraphTab(QWidget):
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(self.view)
 
+        self.view.find_key.setContext(Qt.ShortcutContext.WindowShortcut)  # it is the only graph on show
         self.view.set_precision_choices(self._choices)
         self.view.selected.connect(document.select)
         self.view.precision_chosen.connect(self._set_precision)
@@ -44,11 +43,6 @@ class GraphTab(QWidget):
         document.preview_changed.connect(self._follow_preview)
         self._comparisons.changed.connect(self._follow_comparison)
         self._start_over()
-
-    def show_comparison(self, comparison: Comparison | None) -> None:
-        """Offers the layers' errors as overlays. The comparison's original must be the document's model."""
-        model = self._document.model
-        self._show_errors(figures.error_overlays(model, comparison) if model else [])
 
     def _follow_comparison(self) -> None:
         result, why = self._comparisons.result, self._comparisons.staleness
@@ -61,7 +55,8 @@ class GraphTab(QWidget):
         elif result:
             self._show_errors(result.overlays)
         else:
-            self.show_comparison(None)
+            model = self._document.model
+            self._show_errors(figures.error_overlays(model, None) if model else [])
 
     def _show_errors(self, errors: list[NumericOverlay]) -> None:
         shown, earlier, self._errors = self.view.overlay, self._errors, errors
@@ -96,7 +91,7 @@ class GraphTab(QWidget):
 
     def _choices(self, item: Item) -> list[Choice]:
         model, recipe = self._document.model, self._document.recipe
-        if not model or not (isinstance(item, Operator) or (item.data and item.dtype in _FLOATS)):
+        if not model or not (isinstance(item, Operator) or is_float_constant(item)):
             return []
         ruled = ruled_precision(recipe, item)
         return [

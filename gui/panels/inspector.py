@@ -8,16 +8,19 @@ from quantscope.gui.document import Document
 from quantscope.gui.facts import Facts, facts_about, kind_of
 from quantscope.gui.outline import name_of
 from quantscope.gui.panels.range_chooser import RangeChooser
-from quantscope.gui.rules import precision_obstacle, ruled_precision, with_ruled_precision
+from quantscope.gui.rules import (
+    NO_RULE,
+    is_float_constant,
+    precision_obstacle,
+    ruled_precision,
+    with_ruled_precision,
+)
 from quantscope.gui.tune.recipe_parts import RuleDetails
 from quantscope.gui.widgets import Choice, ElidedLabel, Form, Label, rule
 from quantscope.quant import text
 from quantscope.quant.plan.plan import MISSING_ANNOTATION
 from quantscope.quant.recipe.recipe import PRECISIONS, TENSOR_TYPES
-from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Operator, Tensor
-
-_BY_MODE = (None, "Automatic")
 
 
 class _FactList(QWidget):
@@ -53,8 +56,8 @@ class Inspector(QWidget):
         self._asked: tuple[object, ...] = ()
         self.name, self.kind = ElidedLabel(bold=True), ElidedLabel(tone="muted")
         self.decision, self.annotation = Label(wraps=True), Label(tone="muted", wraps=True)
-        self.type = Choice("Type of this tensor", (_BY_MODE, *((name, name) for name in TENSOR_TYPES)))
-        self.precision = Choice("Precision of this layer", (_BY_MODE, *((name, name) for name in PRECISIONS)))
+        self.type = Choice("Type of this tensor", (NO_RULE, *((name, name) for name in TENSOR_TYPES)))
+        self.precision = Choice("Precision of this layer", (NO_RULE, *((name, name) for name in PRECISIONS)))
         self.ranges, self.facts = RangeChooser(document), _FactList()
         self.content = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
         self.content.setAccessibleName("Content")
@@ -107,10 +110,7 @@ class Inspector(QWidget):
             label.setText(text.elided(_sentence(said), 400))
             label.setVisible(bool(said))
         self.annotation.set_tone("warning" if (annotation or "").startswith(MISSING_ANNOTATION) else "muted")
-        is_weight = (
-            isinstance(item, Tensor) and bool(item.data) and item.dtype in (DType.FLOAT32, DType.FLOAT16)
-        )
-        self._form.set_shown(self.type, is_weight)
+        self._form.set_shown(self.type, is_float_constant(item))
         self._form.set_shown(self.precision, isinstance(item, Operator))
         self._ranges_slot.setVisible(isinstance(item, Tensor))
         if model and item:

@@ -3,16 +3,17 @@
 import tempfile
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, Qt
+from PySide6.QtCore import QModelIndex, Qt
 from PySide6.QtGui import QFontDatabase
 from PySide6.QtWidgets import QHBoxLayout, QHeaderView, QPlainTextEdit, QPushButton, QVBoxLayout, QWidget
 
 from quantscope.gui import dialogs
 from quantscope.gui.document import Document, Level
 from quantscope.gui.panels.headline import Headline
-from quantscope.gui.widgets import ROOT, EmptyState, Index, Label, Table, set_obstacle, tip
+from quantscope.gui.text_rows import TextRows
+from quantscope.gui.widgets import EmptyState, Label, Table, set_obstacle
 from quantscope.quant import text
 from quantscope.quant.export import OutputExists, check_output, export
 from quantscope.quant.preview import Preview, as_in_the_original
@@ -22,7 +23,6 @@ from quantscope.quant.targets.c_array import c_array_paths, write_c_array
 from quantscope.quant.targets.check import Finding, check_target
 from quantscope.quant.targets.micro import resolver_lines
 from quantscope.quant.targets.target import Target, parse_target
-from quantscope.resources import SAMPLE_MODEL
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.model import Model, Operator
 
@@ -47,35 +47,11 @@ class _Report(NamedTuple):
     resolver: str = ""
 
 
-class _Rows(QAbstractTableModel):
-    rows: tuple[_Row, ...] = ()
-
-    def show(self, rows: tuple[_Row, ...]) -> None:
-        self.beginResetModel()
-        self.rows = rows
-        self.endResetModel()
-
-    def rowCount(self, parent: Index = ROOT) -> int:
-        return 0 if parent.isValid() else len(self.rows)
-
-    def columnCount(self, parent: Index = ROOT) -> int:
-        return len(_HEADINGS)
-
-    def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> Any:
-        is_heading = orientation is Qt.Orientation.Horizontal and role == Qt.ItemDataRole.DisplayRole
-        return _HEADINGS[section] if is_heading else None
-
-    def data(self, index: Index, role: int = 0) -> Any:
-        cell = self.rows[index.row()].cells[index.column()]
-        if role == Qt.ItemDataRole.ToolTipRole:
-            return tip(cell)
-        return cell if role == Qt.ItemDataRole.DisplayRole else None
-
-
 class TargetTab(QWidget):
     def __init__(self, document: Document) -> None:
         super().__init__()
-        self._document, self._rows = document, _Rows(self)
+        self._document, self._report = document, _Report()
+        self._rows = TextRows(_HEADINGS, len(_HEADINGS), self)
         self._checking, self._writing = document.jobs.add(), document.jobs.add("Writing the C array")
         self.verdict, self.arena = Headline(), Label(wraps=True)
         self._hint = EmptyState("Will it run on another runtime?", _HINT)
@@ -97,7 +73,6 @@ class TargetTab(QWidget):
         header = self.table.horizontalHeader()
         header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         header.setStretchLastSection(True)
-        header.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
         self.resolver.setAccessibleName("Operators to register")
         self.resolver.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
         self.resolver.setTabChangesFocus(True)
@@ -119,6 +94,7 @@ class TargetTab(QWidget):
         document = self._document
         obstacle = None if document.current_preview else document.preview_error or "The result is not ready."
         set_obstacle(self.export_button, obstacle, "Write the result as C source, with a header.")
+        self._set_current(False)
         if document.model and not document.preview_is_stale:
             target = parse_target(document.recipe.target)
             self._checking.start(partial(_report, document.model, document.preview, target), self._show)
@@ -126,24 +102,30 @@ class TargetTab(QWidget):
             self._checking.drop()
 
     def _show(self, report: _Report) -> None:
+        self._report = report
+        self._set_current(True)
         self.verdict.say(report.level, report.verdict, report.detail)
-        self._rows.show(report.rows)
+        self._rows.show(len(report.rows), lambda row: report.rows[row].cells)
         self.table.setVisible(bool(report.rows))
         self._hint.setVisible(not (report.rows or report.resolver))
         self.arena.setText(report.arena)
         self.resolver.setPlainText(report.resolver)
         self._micro.setVisible(bool(report.resolver))
 
+    def _set_current(self, is_current: bool) -> None:
+        """A verdict on an earlier recipe or target is grey until the new one comes."""
+        for part in (self.verdict, self.table, self.arena, self.resolver):
+            part.setEnabled(is_current)
+
     def _select(self, index: QModelIndex) -> None:
-        if index.isValid() and (operator := self._rows.rows[index.row()].operator):
+        if index.isValid() and (operator := self._report.rows[index.row()].operator):
             self._document.select(operator)
 
     def _choose_c_array(self) -> None:
         document = self._document
         if not (preview := document.current_preview) or not (opened := document.path):
             return
-        folder = Path.home() if opened == SAMPLE_MODEL.absolute() else opened.parent
-        offered = folder / f"{opened.stem}_{preview.plan.recipe.mode}.cc"
+        offered = dialogs.folder_for(opened) / f"{opened.stem}_{preview.plan.recipe.mode}.cc"
         if not (path := dialogs.file_to_save(self, "Export a C array", offered, "C source (*.cc *.cpp *.c)")):
             return
         try:

@@ -6,12 +6,11 @@ from PySide6.QtWidgets import QWidget
 
 from quantscope.gui.document import Document
 from quantscope.gui.options import OPTIONS, choice_obstacle
+from quantscope.gui.rules import NO_RULE
 from quantscope.gui.widgets import Choice, Form, Label
 from quantscope.quant import text
-from quantscope.quant.recipe.recipe import tensor_rule, with_tensor_rule
+from quantscope.quant.recipe.recipe import ROUNDINGS_WITH_DATA, tensor_rule, with_tensor_rule
 from quantscope.schema.model import Tensor
-
-_BY_MODE = (None, "Automatic")
 
 
 class AutoNote(Label):
@@ -38,9 +37,9 @@ class RuleDetails(QWidget):
         roundings = [pair for pair in (OPTIONS["rounding"].choices or {}).items() if pair[0] != "auto"]
         self.choices = {
             "granularity": Choice(
-                "Scales of this tensor", (_BY_MODE, ("tensor", "One for all"), ("channel", "One a channel"))
+                "Scales of this tensor", (NO_RULE, ("tensor", "One for all"), ("channel", "One a channel"))
             ),
-            "rounding": Choice("Rounding of this tensor", (_BY_MODE, *roundings)),
+            "rounding": Choice("Rounding of this tensor", (NO_RULE, *roundings)),
         }
         self._form = Form(self)
         for title, (name, choice) in zip(("Scales", "Rounding"), self.choices.items(), strict=True):
@@ -59,9 +58,9 @@ class RuleDetails(QWidget):
             self.choices[name].show_value(value, f"Blocks of {value}" if isinstance(value, int) else "")
             self._form.set_shown(self.choices[name], value is not None)
         has_samples = self._document.calibration_samples is not None
-        self.choices["rounding"].set_obstacle(
-            "compensated", choice_obstacle("rounding", "compensated", recipe, has_samples)
-        )
+        for rounding in ROUNDINGS_WITH_DATA:
+            obstacle = choice_obstacle("rounding", rounding, recipe, has_samples)
+            self.choices["rounding"].set_obstacle(rounding, obstacle)
         self.setVisible(any(values.values()))
 
     def _choose(self, name: str, row: int) -> None:

@@ -87,3 +87,10 @@ def test_the_keyboard_reaches_every_control_and_nothing_is_clipped(user, cnn):
     }
     wanted |= {window.tree.view, window.inspector.type, window.inspector.ranges.high, user.pane.tabs}
     assert wanted | {window.menus.export_button} <= reached
+
+
+def test_find_reaches_the_graph_from_the_tree(user, cnn):
+    search = user.window.tabs.show_tab("Graph").view.toolbar.search
+    user.window.tree.view.setFocus()
+    user.press(Qt.Key.Key_F)
+    assert search.hasFocus()

@@ -71,6 +71,24 @@ def test_closing_asks_before_it_stops_an_export(user, cnn):
     assert release.is_set()
 
 
+def test_an_export_that_waits_for_its_preview_is_not_dropped_in_silence(user, cnn):
+    window, document = user.window, user.document
+    user.click(window.controls.float16, settle=False)
+    user.click(window.menus.export_button, settle=False)
+    assert document.is_exporting and not document.exporting.is_running
+    user.click(window.controls.float16)
+    assert window.messages.latest.text.text().startswith("cnn.float16.tflite was not exported")
+    assert not document.is_exporting and list(cnn.parent.iterdir()) == [cnn]
+
+
+def test_a_new_pair_of_models_never_keeps_the_earlier_second_one(user, cnn):
+    user.document.open_other(cnn)
+    user.settle()
+    user.window.commands.open(cnn, cnn.with_name("absent.tflite"))
+    user.settle()
+    assert user.document.other is None and "absent.tflite" in user.window.messages.latest.text.text()
+
+
 def _until_cancelled(progress, stopped):
     try:
         while not stopped.wait(0.005):

@@ -51,6 +51,30 @@ def test_the_launcher_can_limit_blas_before_numpy_loads():
     assert launch("--version", before=check).communicate()[1] == ""
 
 
+def test_loading_the_other_tabs_in_a_job_loads_nothing_of_qt():
+    """Qt's modules, and the classes that PySide makes on first use, may crash if a job loads them."""
+    check = """
+import sys
+from quantscope.gui import application, tabs
+from quantscope.quant.progress import SILENT
+from PySide6.QtCore import QObject
+
+def classes(base):
+    return {base}.union(*map(classes, type.__subclasses__(base)))
+
+def loaded():
+    names = {*sys.modules, *(f"{c.__module__}.{c.__name__}" for c in classes(QObject.__base__))}
+    return {name for name in names if name.startswith(("PySide6", "pyqtgraph"))}
+
+tabs._panel_class(tabs.TABS[0])  # as the window does when it is made
+before = loaded()
+tabs._import_panels(SILENT)
+assert "PySide6.QtWidgets.QLabel" in before and "quantscope.gui.tune.tab" in sys.modules
+print(*loaded() - before)
+"""
+    assert subprocess.check_output([sys.executable, "-c", check], text=True).split() == []
+
+
 def test_help_lists_the_verbs_and_version_prints(capsys):
     with pytest.raises(SystemExit, match="0"):
         main(["--help"])

@@ -4,6 +4,7 @@ import shutil
 
 import numpy as np
 from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFileDialog
 
 from quantscope.quant.numerics.ranges import METHODS
 from quantscope.quant.samples.loader import open_samples
@@ -103,6 +104,10 @@ def test_the_sample_comes_with_data_and_exports_outside_the_package(user, tmp_pa
     user.click(user.window.welcome.sample)
     assert user.document.calibration and user.document.evaluation_samples
     assert user.window.commands.output == tmp_path / "digits.dynamic.tflite"
+    user.click(user.window.tabs.show_tab("Graph").view.toolbar.export)
+    chooser = user.window.findChild(QFileDialog)
+    assert chooser.directory().path() == str(tmp_path)
+    chooser.reject()
 
 
 def test_export_never_replaces_without_a_question(user, cnn):

@@ -63,3 +63,11 @@ def test_the_graph_marks_annotations_and_where_they_are_missing():
     assert marks.badge(trained).text == "8-bit" and "range 0 to 6" in marks.badge(trained).reason
     assert marks.badge(trained.producer).text == "0…6"
     assert marks.warning(trained) is None and marks.warning(last).startswith("Missing")
+
+
+def test_the_verdict_on_an_earlier_target_is_grey(user, cnn):
+    tab = show_for(user, "litert")
+    user.document.set_recipe(replace(user.document.recipe, target="micro"), "Target")
+    assert tab.verdict.title.text().startswith("LiteRT") and not tab.verdict.isEnabled()
+    user.settle()
+    assert tab.verdict.title.text().startswith("TFLite Micro") and tab.verdict.isEnabled()

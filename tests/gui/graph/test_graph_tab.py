@@ -5,6 +5,7 @@ import pytest
 
 from quantscope.gui import theme
 from quantscope.gui.document import Document
+from quantscope.gui.graph.figures import error_overlays
 from quantscope.gui.panels.graph_tab import GraphTab
 from quantscope.quant.measure.comparison import LayerFigures
 from quantscope.schema.dtypes import DType
@@ -83,7 +84,7 @@ def test_overlays_follow_the_plan_the_costs_and_a_comparison(user, document):
     user.view.show_overlay("Own error")
     assert user.view.overlay is None
     layer = LayerFigures("", "ADD", (0, 3), (0, 3), 20.0, 35.0, 0.1, None, None)
-    user.window.show_comparison(SimpleNamespace(layers=[layer]))
+    user.view.set_overlays(error_overlays(document.model, SimpleNamespace(layers=[layer])))
     assert "Own error: 35.0 dB" in user.tooltip(user.at(add))
 
 

@@ -5,7 +5,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
 from quantscope.gui.tune.recipe_parts import AutoNote, RuleDetails
-from quantscope.quant.recipe.recipe import Recipe, tensor_rule, with_tensor_rule
+from quantscope.quant.recipe.recipe import ROUNDINGS_WITH_DATA, Recipe, tensor_rule, with_tensor_rule
 from support.driver import LEFT
 from support.tune_user import add_samples, open_tab, two_layers, write_samples
 
@@ -93,6 +93,19 @@ def test_from_a_size_to_an_exported_file(user, tab, samples, tmp_path):
     assert tab.banner.detail.text() == "The data changed after the search began."
 
 
+def test_a_second_search_refits_as_the_first_did(user, tab, samples):
+    rounding = user.window.controls.choices["rounding"]
+    user.click(user.window.controls.more)
+    user.choose(rounding, "refitted")
+    start = user.document.recipe
+    user.click(tab.picks_mode)
+    user.type(tab.limit.field, "5.5kB")
+    rows = {point.trial.recipe.rounding: row for row, point in enumerate(tab.points.points)}
+    for name in ROUNDINGS_WITH_DATA:
+        user.click_row(tab.points, tab.points.model().index(rows[name], 0))
+        assert rounding.currentText() == name.capitalize() and tab.searches.base == start
+
+
 def test_an_impossible_size_says_what_is_reachable(user, tab, samples):
     add_samples(user, evaluation=samples)
     user.click(tab.picks_mode)
@@ -141,6 +154,18 @@ def test_an_edit_keeps_the_rest_of_a_tuned_recipe(user, tab, samples):
     user.choose(window.inspector.type, "int8")
     assert tensor_rule(document.recipe, weight).granularity == 32
     assert document.preview.plan.dtype_of(weight).label == "int8"
+
+
+@pytest.mark.parametrize("rounding", ROUNDINGS_WITH_DATA)
+def test_a_rounding_that_needs_samples_is_offered_only_with_them(user, tab, tmp_path, rounding):
+    document = user.document
+    document.set_recipe(with_tensor_rule(document.recipe, user.tensor("second"), rounding="nearest"), "Rule")
+    user.select("second")
+    lists = user.window.controls.choices["rounding"], user.window.findChild(RuleDetails).choices["rounding"]
+    entries = [choice.model().item(choice.findData(rounding)) for choice in lists]
+    assert not any(entry.isEnabled() for entry in entries)
+    add_samples(user, calibration=write_samples(tmp_path / "few.npz", 8))
+    assert all(entry.isEnabled() for entry in entries)
 
 
 def test_what_auto_chose_is_shown(user, tab, samples):
