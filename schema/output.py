@@ -17,9 +17,14 @@ _MARK_BYTES = 8
 _Span = tuple[Source, int, int]
 
 
+def real_path(path: Path) -> Path:
+    """Where links lead. Unlike Path.resolve, it does not fail on a loop of them."""
+    return Path(os.path.realpath(path))
+
+
 def check_writable(path: Path) -> None:
     """So that a long search does not end at a read-only folder."""
-    folder = Path(os.path.realpath(path)).parent
+    folder = real_path(path).parent
     if folder.is_dir() and not os.access(folder, os.W_OK | os.X_OK):
         raise QuantscopeError(f"Cannot write {path}: the folder {folder} is read-only. Choose another.")
 
@@ -27,7 +32,7 @@ def check_writable(path: Path) -> None:
 @contextmanager
 def staged(path: Path, *, replace: bool = True) -> Iterator[Path]:
     """Yields a hidden file beside `path` that takes its place only if the block succeeds."""
-    target = path.resolve()  # write through a link rather than over it
+    target = real_path(path)  # write through a link rather than over it
     draft = target.with_name(f".quantscope-{os.urandom(6).hex()}.partial")
     try:
         try:

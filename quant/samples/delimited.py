@@ -55,7 +55,9 @@ class Delimited:
                         yield reader.line_num, cells
         except UnicodeDecodeError as error:
             raise DataError(f'{self.path} is not UTF-8 text. Save it as "CSV UTF-8".') from error
-        except (OSError, csv.Error) as error:
+        except OSError as error:
+            raise DataError(f"Cannot read {self.path}: {error.strerror}.") from error
+        except csv.Error as error:
             raise DataError(f"Cannot read {self.path}: {error}.") from error
 
     def usual_width(self) -> int:

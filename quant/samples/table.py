@@ -80,7 +80,7 @@ def open_table(
     full_width = width if file.delimiter == " " else max(width, len(header))
     names = headings(header) if len(header) == full_width else []
     columns = [n for n in range(width) if not names or names[n] not in ROW_HEADINGS]
-    numeric = [n for n in columns if any(n < len(row) and is_number(row[n]) for row in first_rows)]
+    numeric = [n for n in columns if _holds_numbers(first_rows, n)]
     label: int | None
     if label_column:
         label = named_column(path, header, full_width, label_column)
@@ -117,6 +117,11 @@ def open_table(
     if label is None:
         return rows, None
     return rows, [cells[label] if label < len(cells) else "" for _, cells in body()]
+
+
+def _holds_numbers(rows: list[list[str]], column: int) -> bool:
+    """Judged by most rows: a column of numbers may have a gap, and one of codes a number."""
+    return 2 * sum(column < len(row) and is_number(row[column]) for row in rows) >= len(rows)
 
 
 def _has_one_heading(file: Delimited) -> bool:

@@ -183,6 +183,12 @@ def test_results_that_have_nowhere_to_go(model, redirection, code, said):
     assert model.with_suffix(".dynamic.tflite").exists()
 
 
+def test_a_link_that_leads_nowhere_gives_way_to_the_output(model, capsys):
+    (link := model.with_name("loop")).symlink_to("loop")
+    assert run(capsys, "quantize", model, "-o", link, "--no-verify")[0] == 0
+    assert link.read_bytes()[4:8] == b"TFL3"
+
+
 def test_samples_and_labels_are_never_replaced(model, capsys, monkeypatch):
     monkeypatch.setenv("HOME", str(model.parent))
     np.save(data := model.with_name("x.npy"), np.zeros((2, 8, 8, 3)))

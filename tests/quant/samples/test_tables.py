@@ -101,6 +101,10 @@ def test_the_header_that_pandas_gives_a_narrow_table_is_no_sample(table, content
         table(content, (1, size))
 
 
+def test_a_column_of_codes_may_hold_a_number(table):
+    assert table("code,a,b,c\n17,4,2,7\nA3,4,2,7\nB5,4,2,7") == [([4, 2, 7], None)] * 3
+
+
 def test_true_and_false_are_numbers(table):
     assert table("a,b,c\nTrue,False,1.5\nFALSE,TRUE,2") == [([1, 0, 1.5], None), ([0, 1, 2], None)]
 
