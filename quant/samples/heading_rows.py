@@ -24,6 +24,8 @@ def read_head(file: Delimited, width: int, row_size: int | None) -> Head:
     header: list[str] = []
     header_line = 0
     for skipped, (line, cells) in enumerate(file):
+        if not "".join(cells).strip("-"):  # a rule under the header, or units where there are none
+            continue
         if not _is_words(cells, width):
             below = [row for _, row in islice(file, skipped + 1, skipped + ROWS_TO_JUDGE)]
             if not header and _names_by_number(cells, below, None if row_size is None else width - row_size):
@@ -35,7 +37,7 @@ def read_head(file: Delimited, width: int, row_size: int | None) -> Head:
                 raise _doubtful(file, line, cells)
             return Head(header, skipped, [cells, *below])
         is_wide = len(cells) >= width - 1 and (len(cells) > 1 or width == 1)
-        if is_wide and not set(headings(header)) & set(LABEL_HEADINGS):  # a row of units may follow it
+        if is_wide and not set(headings(header)) & {*LABEL_HEADINGS, "id", "index"}:  # units may follow it
             header = cells
     raise DataError(f"{file.path} has no rows of numbers. Each row should hold one sample.")
 
