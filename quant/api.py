@@ -27,7 +27,6 @@ from quantscope.quant.tuning import search
 from quantscope.quant.tuning.goal import Goal, parse_size
 from quantscope.schema.files import read_model
 from quantscope.schema.model import Model
-from quantscope.schema.output import check_writable
 
 _Path = str | PathLike[str]
 
@@ -140,7 +139,6 @@ def _destination(
 ) -> Path:
     path = default_output(model, mode) if output is None else Path(output)
     check_output(model, path, force, data.files() if data else ())
-    check_writable(path)
     return path
 
 

@@ -11,7 +11,7 @@ from quantscope.quant.progress import SILENT, Progress
 from quantscope.quant.samples.sample import Samples
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.model import Model
-from quantscope.schema.output import staged, write_pieces
+from quantscope.schema.output import check_writable, staged, write_pieces
 
 
 class OutputExists(QuantscopeError):
@@ -42,6 +42,7 @@ def check_output(model: Model, path: Path, force: bool, other_inputs: Sequence[P
             raise QuantscopeError(f"{path} is a folder. Give the output a file name.")
         if not path.absolute().parent.is_dir():
             raise QuantscopeError(f"Cannot write {path}: the folder {path.parent} does not exist.")
+        check_writable(path)
         if not path.exists():
             return
         inputs = [*other_inputs, *([model.file.path] if model.file else [])]

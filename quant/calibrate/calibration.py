@@ -115,8 +115,9 @@ class Calibration(Memory):
             with Worker(progress) as worker:
                 return worker.call(function, runnable, *arguments, seconds=runnable.step_seconds)
         except RuntimeFailure as error:
+            Runnable.of(self.model)  # has a better message if the file was overwritten beneath LiteRT
             raise QuantscopeError(
-                f"Cannot calibrate, since the model does not run on LiteRT's built-in kernels: {error}. "
+                f"Cannot calibrate, since running the model on LiteRT's built-in kernels failed: {error}. "
                 "The weight modes work without data."
             ) from error
 

@@ -16,7 +16,7 @@ from quantscope.quant.samples.sample import Samples
 from quantscope.quant.samples.synthetic import synthetic_samples
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.files import read_model
-from quantscope.schema.output import check_writable, write_text
+from quantscope.schema.output import write_text
 
 _LAYERS_SHOWN = 10
 _SAMPLES_SHOWN = 5
@@ -50,7 +50,6 @@ def run(arguments: argparse.Namespace) -> int:
         if arguments.html:
             inputs = [arguments.quantized, *(request.files() if request else ())]
             check_output(original, arguments.html, arguments.force, inputs)
-            check_writable(arguments.html)
         samples: Samples
         if request:
             samples = open_samples(original, request, progress)

@@ -24,7 +24,7 @@ from quantscope.quant.targets.target import parse_target
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.files import read_model
 from quantscope.schema.model import Model
-from quantscope.schema.output import check_writable, real_path
+from quantscope.schema.output import real_path
 
 if TYPE_CHECKING:
     from quantscope.quant.calibrate.calibration import Calibration
@@ -82,8 +82,6 @@ def check_destinations(model: Model, arguments: argparse.Namespace, mode: str) -
     for path in paths:
         check_output(model, path, arguments.force, [*inputs, *filter(None, [arguments.recipe])])
     paths += filter(None, [arguments.save_recipe])
-    for path in paths:
-        check_writable(path)
     if len(set(map(real_path, paths))) < len(paths):
         raise QuantscopeError("Two outputs cannot both be written to one file. Give each a name of its own.")
 

@@ -199,8 +199,10 @@ def _grids(draft: Draft, constant: Constant, number_format: Format) -> Iterator[
             yield Grid(number_format, block=block)
         hybrid = facts_of(reader).hybrid
         by_scheme = hybrid is not None and hybrid.per_channel and draft.recipe.hybrid_scheme == "updated"
+        # A dense layer that an integer mode leaves in float keeps the scales that it would have had.
+        by_mode = draft.recipe.mode in INTEGER_MODES and reader.kind == "FULLY_CONNECTED"
         axis = _channel_axis(reader, len(shape))
-        if (by_scheme or asked or number_format is INT4) and 1 < len(shape) > axis:
+        if (by_scheme or by_mode or asked or number_format is INT4) and 1 < len(shape) > axis:
             yield Grid(number_format, axis)
     # One four-bit scale for a whole matrix of channels is too coarse to fall back on unasked.
     if number_format is not INT4 or not reader or asked == "tensor" or len(shape) < 2:

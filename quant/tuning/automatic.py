@@ -6,14 +6,12 @@ from typing import Any, NamedTuple
 from quantscope.quant import text
 from quantscope.quant.calibrate.calibration import Calibration
 from quantscope.quant.calibrate.spool import Spool
-from quantscope.quant.measure.verify import WARNING_DB
 from quantscope.quant.numerics.ranges import METHOD_LABELS
 from quantscope.quant.plan.planner import make_plan
 from quantscope.quant.progress import Progress
-from quantscope.quant.recipe.matching import match_rules
 from quantscope.quant.recipe.recipe import INTEGER_MODES, Recipe
 from quantscope.quant.statistics import Statistics
-from quantscope.quant.tuning.layers import alone, find_layers, with_rules
+from quantscope.quant.tuning.rescue import RUINED_DB, split_scales, widen_activations
 from quantscope.quant.tuning.scoring import Exam
 from quantscope.quant.tuning.trials import Trial, Trials
 from quantscope.schema.errors import QuantscopeError
@@ -28,9 +26,6 @@ _OPTIONS: dict[str, tuple[Any, ...]] = {
     "equalize": (True, False),
     "weight_range": ("minmax", "mse"),
 }
-_SAMPLES_A_LAYER = 16
-_HEALTHY_DB = 25.0
-_WORTHWHILE_DB = 1.0
 
 
 class Settled(NamedTuple):
@@ -108,8 +103,10 @@ def choose(trials: Trials, recipe: Recipe, set_aside: Spool, may_refit: bool = T
     plain = trials.run(judging, plain_recipe(recipe))
     best = improved(recipe, plain)
     warnings: tuple[str, ...] = ()
-    if "activation_range" in names and best.score.sqnr_db < WARNING_DB + 3:
-        best, warnings = _rescue(trials, judging, best)
+    for name, rescue in (("weight_range", split_scales), ("activation_range", widen_activations)):
+        if name in names and best.score.sqnr_db < RUINED_DB:
+            best, said = rescue(trials, judging, best)
+            warnings += said
     if warnings:  # what suited a ruined model may not suit the mended one
         best = improved(replace(recipe, tensors=best.recipe.tensors, operators=best.recipe.operators), best)
     # Refitting is slow. It gained about a decibel at four bits on every network tried, and nothing at eight.
@@ -157,38 +154,3 @@ def _described(recipe: Recipe, names: list[str]) -> str:
         "weight_range": f"{METHOD_LABELS.get(recipe.weight_range)} weight ranges",
     }
     return ", ".join(filter(None, (words[name] for name in names)))
-
-
-def _rescue(trials: Trials, exam: Exam, best: Trial) -> tuple[Trial, tuple[str, ...]]:
-    """Widens the worst layers, but only if one of them ruins the output by its activations alone."""
-    plan = make_plan(trials.statistics, best.recipe, trials.progress.quiet(), trials.calibration)
-    ruled = match_rules(plan.model, best.recipe).operators
-    layers = [layer for layer in find_layers(plan) if not ruled.keys() & set(layer.operators)]
-    short = trials.layer_exam(exam.samples, _SAMPLES_A_LAYER)
-    recipes = [alone(plan, layer, weights=False) for layer in layers]
-    found = zip(
-        trials.run_each(short, recipes, "Finding the layers that integers destroy"), layers, strict=True
-    )
-    worst_first = sorted(
-        ((trial.score.sqnr_db, layer) for trial, layer in found if trial), key=lambda pair: pair[0]
-    )
-    if not worst_first or worst_first[0][0] >= WARNING_DB:
-        return best, ()
-    precision = "int16" if best.recipe.integer_only else "float32"
-    widened = []
-    for sqnr, layer in worst_first:
-        if sqnr >= _HEALTHY_DB:
-            break
-        integers = [op for op in layer.operators if plan.of_operator(op).kernel in ("int8", "int16")]
-        types = {weight: {"type": plan.dtype_of(weight).label} for weight in layer.weights}
-        recipe = with_rules(plan.model, best.recipe, types, dict.fromkeys(integers, precision))
-        trial = next(trials.run_each(exam, [recipe]))
-        if trial and trial.score.gain_over(best.score) >= _WORTHWHILE_DB:
-            best = trial
-            widened.append(f"{text.operator(layer.lead)} ({text.decibels(sqnr)})")
-    warning = (
-        f"auto added rules that give these layers {precision} activations, since each alone brought the "
-        f"output down to the figure shown: {text.listed(widened, 8)}. Choosing the activation range "
-        "yourself turns that off."
-    )
-    return best, (warning,) if widened else ()

@@ -17,14 +17,14 @@ from quantscope.quant.samples.sample import Samples
 from quantscope.quant.statistics import Statistics
 from quantscope.quant.summary.cost import stored_constant
 from quantscope.quant.tuning.layers import Layer, alone, find_layers, with_rules
+from quantscope.quant.tuning.outliers import OUTLIER_RATIO, spread, weight_spread
 from quantscope.quant.tuning.trials import Trial, Trials
-from quantscope.schema.dtypes import Array, DType
+from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Operator, Tensor
 
 Cause = Literal["weight rounding", "an outlier channel", "a clipped activation", "a coarse activation"]
 _SAMPLES = 64
 _LAYERS_TO_FIX = 8
-_OUTLIER_RATIO = 6  # of the widest channel to the typical one
 _NOTICEABLE_DB = 0.1
 _WIDER = {DType.INT4: "int8", DType.INT8: "float16", DType.UINT8: "float16", DType.FLOAT16: "float32"}
 
@@ -112,11 +112,6 @@ def _is_changed(plan: Plan, layer: Layer) -> bool:
     return is_integer or any(plan.of_tensor(weight).encoding for weight in layer.weights)
 
 
-def _spread(widths: Array) -> float:
-    live = widths[widths > 0]
-    return float(live.max() / np.median(live)) if len(live) else 1.0
-
-
 def _weight_cause(
     statistics: Statistics, plan: Plan, _calibration: Calibration | None, layer: Layer
 ) -> tuple[Cause, str, Tensor | None]:
@@ -124,12 +119,9 @@ def _weight_cause(
     decision = plan.of_tensor(weight) if weight else None
     if not weight or not decision or not decision.encoding:
         return "weight rounding", "", weight
-    if len(decision.encoding.scale) == 1 and len(weight.shape) > 1:
-        axis = 3 if layer.lead.kind == "DEPTHWISE_CONV_2D" and len(weight.shape) == 4 else 0
-        low, high, _ = statistics.extent(decision.values or weight, axis)
-        if (spread := _spread(np.maximum(-low, high))) > _OUTLIER_RATIO:
-            detail = f"its weights share one scale, and a channel is {text.number(spread)} times the typical"
-            return "an outlier channel", detail, weight
+    if (ratio := weight_spread(statistics, plan, layer, weight)) > OUTLIER_RATIO:
+        detail = f"its weights share one scale, and a channel is {text.number(ratio)} times the typical"
+        return "an outlier channel", detail, weight
     return (
         "weight rounding",
         f"its weights are {decision.encoding.label}, rounded {_rounded(decision.rounding)}",
@@ -162,17 +154,17 @@ def _activation_cause(
         rounding = float(encoding.scale[0]) ** 2 / 12 * (histogram.total - histogram.zeros)
         name = f'"{text.elided(tensor.label, 40)}"'
         channels = None if tensor in plan.gains else calibration.extremes()[tensor].by_channel
-        spread = _spread(channels[1] - channels[0]) if channels else 1
+        ratio = spread(channels[1] - channels[0]) if channels else 1
         found: tuple[Cause, str]
         if clipping > 2 * rounding:
             found = (
                 "a clipped activation",
                 f"{text.share(clipped / histogram.total)} of {name} lies beyond its range",
             )
-        elif spread > _OUTLIER_RATIO:
+        elif ratio > OUTLIER_RATIO:
             found = (
                 "an outlier channel",
-                f"one channel of {name} spans {text.number(spread)} times the typical one",
+                f"one channel of {name} spans {text.number(ratio)} times the typical one",
             )
         else:
             steps = (signal / max(1, histogram.total - histogram.zeros)) ** 0.5 / float(encoding.scale[0])

@@ -100,7 +100,9 @@ class Decoder:
     def _read_vtable(self, position: int, table: Table) -> _Shape:
         if position < 0:
             raise damaged(f"a {table.name} table points before the start")
-        slot_count = max(0, struct.unpack("<H", self._read(position, 2))[0] // 2 - 2)
+        slot_count = struct.unpack("<H", self._read(position, 2))[0] // 2 - 2
+        if slot_count < 0:
+            raise damaged(f"a {table.name} table is blank, as after an incomplete download")
         places = struct.unpack(f"<{slot_count}H", self._read(position + 4, 2 * slot_count))
         if any(places[len(table.fields) :]):
             self.unknown.add(f"a field of {table.name}")

@@ -55,6 +55,12 @@ def test_public_broken_files(name, cause):
     assert cause in refusal(shared(f"broken/{name}.tflite"))
 
 
+def test_a_download_that_ends_in_zeros(tmp_path):
+    content = save(small_cnn(), path := tmp_path / "m.tflite").read_bytes()
+    path.write_bytes(content[:1000].ljust(len(content), b"\0"))
+    assert "blank, as after an incomplete download" in refusal(path)
+
+
 OTHER_FILES = {
     "empty": (b"", "is empty"),
     "lfs": (LFS_POINTER, "git lfs pull"),

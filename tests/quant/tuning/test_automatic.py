@@ -111,6 +111,38 @@ def test_a_layer_that_integers_destroy_is_found_by_measuring(tmp_path):
     assert result.decibels(litert.random_inputs(original.path, seed=2)) > 25
 
 
+def test_several_layers_that_each_ruin_the_output_are_widened_together(tmp_path):
+    graph, loudness = Graph(), np.r_[3000, np.ones(15)]
+    x = graph.input((4, 16))
+    for _ in range(4):
+        x = graph.mul(graph.mul(graph.dense(x, 16), graph.constant(loudness)), graph.constant(1 / loudness))
+    original = Subject.calibrated(graph.save(tmp_path / "m.tflite", graph.dense(x, 8)))
+    assert original.quantize(Recipe(mode="int8")).decibels(litert.random_inputs(original.path, seed=2)) > 25
+
+
+@pytest.fixture
+def swamped(tmp_path):
+    """One row of a dense layer is a hundred times the rest, and the next operator turns it down again."""
+    graph, loudness = Graph(), np.r_[100, np.ones(47)]
+    weight = graph.constant(graph.normal(48, 48) * loudness[:, None], name="w")
+    x = graph.mul(graph.dense(graph.input((4, 48)), weight=weight), graph.constant(1 / loudness))
+    return Subject.calibrated(graph.save(tmp_path / "m.tflite", x))
+
+
+@pytest.mark.parametrize("mode", ["dynamic", "weight-only"])
+def test_a_swamped_dense_layer_gets_a_scale_for_each_channel(swamped, mode):
+    assert swamped.quantize(mode=mode).decibels() < 15
+    result = swamped.quantize(Recipe(mode=mode))
+    assert "1 weight with outlier channels" in result.warnings and result.decibels() > 35
+    assert swamped.quantize(Recipe(mode=mode, hybrid_scheme="previous")).preview.plan.recipe.tensors == ()
+
+
+def test_a_dense_layer_left_in_float_keeps_its_channel_scales(swamped):
+    floats = tuple(OperatorRule(index, "float32") for index in (0, 1))
+    result = swamped.quantize(mode="int8", operators=floats, tensors=(TensorRule(name="w", type="int8"),))
+    assert result.stored("w").dtype.label == "int8" and result.decibels() > 35
+
+
 def test_compensation_without_data_is_refused_and_auto_is_nearest(uneven):
     bare = Subject(uneven.path)
     with pytest.raises(RecipeError, match="needs samples"):
