@@ -82,6 +82,7 @@ QTabBar { qproperty-drawBase: 0; }
 QTabBar::tab { color: $muted; padding: 7px 12px 5px 12px; border-bottom: 2px solid transparent; }
 QTabBar::tab:hover { color: $text; }
 QTabBar::tab:selected { color: $text; border-bottom-color: $accent; }
+QTabBar::tab:focus { background: $hover; }
 QTableView::item { padding: 0 2px; }
 QTableView::item:selected { background: $selection; color: $text; }
 QHeaderView { background: $window; }

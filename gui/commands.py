@@ -53,7 +53,7 @@ class Commands(QObject):
 
     def may_quit(self) -> bool:
         if self._document.is_exporting:
-            detail = "It has not finished, so no file will be written."
+            detail = "Unless it finishes first, no file will be written."
             if dialogs.ask(self._window, "Stop the export?", detail, "Keep exporting", "Stop") != "Stop":
                 return False
         return self.may_leave()

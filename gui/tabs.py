@@ -4,6 +4,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import NamedTuple
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QTabWidget, QVBoxLayout, QWidget
 
 from quantscope.gui.document import Document
@@ -46,7 +47,9 @@ class Tabs(QTabWidget):
         self._document = document
         self._panels: dict[str, QWidget] = {}
         self.setDocumentMode(True)
-        self.setAccessibleName("Views")
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # one stop for the Tab key, and that is the bar
+        self.tabBar().setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.tabBar().setAccessibleName("Views")
         for tab in TABS:
             page = QWidget()
             QVBoxLayout(page).setContentsMargins(0, 0, 0, 0)

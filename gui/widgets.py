@@ -17,6 +17,9 @@ from PySide6.QtWidgets import (
     QLineEdit,
     QScrollArea,
     QSizePolicy,
+    QStyle,
+    QStyleOptionComboBox,
+    QStylePainter,
     QTableView,
     QVBoxLayout,
     QWidget,
@@ -27,6 +30,7 @@ from quantscope.quant import text
 
 Index = QModelIndex | QPersistentModelIndex
 ROOT = QModelIndex()
+_BESIDE_AN_ENTRY = 36  # a combo box's frame, padding and arrow
 _Widget = TypeVar("_Widget", bound=QWidget)
 Tone = Literal["text", "muted", "warning", "error", "accent"]
 
@@ -128,7 +132,23 @@ class Key(ElidedLabel):
             )
 
 
-class Choice(QComboBox):
+class ElidedComboBox(QComboBox):
+    """A long entry gives way in the middle, where Qt would cut it off."""
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        room, metrics = self.width() - _BESIDE_AN_ENTRY, self.fontMetrics()
+        if metrics.horizontalAdvance(self.currentText()) <= room:
+            return super().paintEvent(event)
+        option = QStyleOptionComboBox()
+        self.initStyleOption(option)
+        option.currentText = metrics.elidedText(self.currentText(), Qt.TextElideMode.ElideMiddle, room)
+        painter = QStylePainter(self)
+        with painter:
+            painter.drawComplexControl(QStyle.ComplexControl.CC_ComboBox, option)
+            painter.drawControl(QStyle.ControlElement.CE_ComboBoxLabel, option)
+
+
+class Choice(ElidedComboBox):
     """A list of values with labels. `activated` tells of the user's choices alone."""
 
     def __init__(self, name: str, choices: Iterable[tuple[object, str]] = ()) -> None:

@@ -1,5 +1,7 @@
 """The main window: puts the panels around one document."""
 
+from itertools import pairwise
+
 from PySide6.QtCore import QEvent, QSize, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QVBoxLayout, QWidget
@@ -127,6 +129,23 @@ class MainWindow(QMainWindow):
             self._follow_theme()
             self.menus.tint_icons()
         return super().event(event)
+
+    def focusNextPrevChild(self, is_forward: bool) -> bool:
+        self._sort_tab_stops()
+        return super().focusNextPrevChild(is_forward)
+
+    def _sort_tab_stops(self) -> None:
+        """Pane by pane. Qt would put whatever is made late, as most tabs and plots are, last of all."""
+        stops: list[QWidget] = []
+        part = self.nextInFocusChain()
+        while part and part is not self:
+            if part.focusPolicy() & Qt.FocusPolicy.TabFocus and not part.focusProxy():
+                stops.append(part)
+            part = part.nextInFocusChain()
+        panes = (self.welcome, self.tree, self.tabs, self.plots, self.side, self.messages, self.status)
+        ordered = [stop for pane in (*panes, self.menus.toolbar) for stop in stops if pane.isAncestorOf(stop)]
+        for first, second in pairwise(ordered):
+            self.setTabOrder(first, second)
 
     def _follow_theme(self) -> None:
         self.setStyleSheet(appearance.style_sheet())

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QComboBox, QHBoxLayout, QLabel, QLineEdit, QSizePo
 
 from quantscope.gui.graph.marks import Overlay
 from quantscope.gui.graph.tips import as_tooltip
+from quantscope.gui.widgets import ElidedComboBox
 from quantscope.quant import text
 from quantscope.schema.model import Model
 
@@ -100,7 +101,7 @@ def _button(label: str, name: str, key: str = "") -> QToolButton:
 
 def _chooser(name: str, letters: int) -> QComboBox:
     """About `letters` wide, but it gives way where two views share a small window."""
-    chooser = QComboBox()
+    chooser = ElidedComboBox()
     chooser.setAccessibleName(name)
     chooser.setToolTip(name)
     chooser.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)

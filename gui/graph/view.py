@@ -63,7 +63,6 @@ class GraphView(QWidget):
         column.setSpacing(0)
         for part in (self.toolbar, self.canvas, self.legend):
             column.addWidget(part, int(part is self.canvas))
-        self.setFocusProxy(self.canvas)
         self._connect()
         self.set_model(None)
 

@@ -12,7 +12,6 @@ from quantscope.gui.document import PREVIEW_CANCELLED, Document, Message
 from quantscope.gui.widgets import Label, for_the_window, having, is_theme_change
 from quantscope.quant import text
 from quantscope.quant.export import Export
-from quantscope.quant.recipe.recipe import INTEGER_MODES
 
 _MOST_CHARACTERS = 280
 
@@ -125,10 +124,10 @@ class Messages(QWidget):
             self.plan.dismiss()
 
     def _failure(self, said: str) -> Message:
-        document, recipe = self._document, self._document.recipe
+        document = self._document
         if said == PREVIEW_CANCELLED:
             return Message("note", said, "Try again", document.refresh_preview)
-        if recipe.mode in INTEGER_MODES and not document.calibration_samples:
+        if "Add data" in said and not document.calibration_samples:  # the remedy that it names
             return Message("error", said, "Add data…", document.data_wanted.emit)
         if document.undo_stack.canUndo():
             return Message("error", said, "Undo", document.undo_stack.undo)

@@ -2,6 +2,7 @@
 
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QAbstractButton, QComboBox
 
 from quantscope.schema.model import Metadata, PackedFile
 from quantscope.schema.sources import InMemory
@@ -94,3 +95,24 @@ def test_find_reaches_the_graph_from_the_tree(user, cnn):
     user.window.tree.view.setFocus()
     user.press(Qt.Key.Key_F)
     assert search.hasFocus()
+
+
+def test_the_tab_key_reaches_every_control_pane_by_pane(user, cnn):
+    window = user.window
+    user.click_tab(user.pane.tabs, "Values")
+    user.press(Qt.Key.Key_L)
+    panes = [window.tree, window.tabs, window.plots, window.side, window.menus.toolbar]
+    for title in window.tabs.titles:
+        panel = window.tabs.show_tab(title)
+        user.settle()
+        window.tree.filter.setFocus()
+        visited = []
+        while (stop := window.focusWidget()) not in visited:
+            visited.append(stop)
+            QTest.keyClick(stop, Qt.Key.Key_Tab)
+        assert stop is window.tree.filter, title
+        places = [next(n for n, pane in enumerate(panes) if pane.isAncestorOf(stop)) for stop in visited]
+        assert places == sorted(places) and places[-1] == len(panes) - 1, title
+        controls = [c for kind in (QAbstractButton, QComboBox) for c in panel.findChildren(kind)]
+        usable = [c for c in controls if c.isVisible() and c.isEnabled() and c.focusPolicy() & Qt.TabFocus]
+        assert set(usable) <= set(visited), title

@@ -3,6 +3,7 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QAbstractSlider, QAbstractSpinBox, QComboBox
 
+from quantscope.gui.widgets import Choice
 from quantscope.quant.recipe.recipe import CustomOp, Recipe
 from quantscope.schema.dtypes import DType
 from support.builder import Graph
@@ -132,3 +133,12 @@ def test_a_frozen_graph_has_one_mode(user):
     assert "frozen graph" in mode.itemData(0, Qt.ItemDataRole.ToolTipRole)
     assert not user.window.controls.float16.isEnabled() and user.window.commands.output.suffix == ".pb"
     assert np.isfinite(user.document.study.distribution.sqnr_db)
+
+
+def test_a_list_that_is_too_narrow_still_shows_the_end_of_its_entry(qtbot):
+    choice = Choice("Layer", [(n, f"a name that is far too long for the list {n}") for n in (1, 2)])
+    qtbot.addWidget(choice)
+    choice.setFixedWidth(120)
+    first = choice.grab().toImage()
+    choice.show_value(2)
+    assert choice.grab().toImage() != first

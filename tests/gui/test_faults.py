@@ -8,6 +8,7 @@ from PySide6.QtGui import QDropEvent, QTextDocumentFragment
 from PySide6.QtWidgets import QApplication, QLabel, QWidget
 
 from quantscope.quant.recipe.file import read_recipe
+from quantscope.quant.recipe.recipe import Recipe
 from quantscope.quant.samples.synthetic import synthetic_samples
 from support.builder import Graph, save, small_cnn
 from support.driver import LEFT
@@ -28,6 +29,21 @@ def test_messages_name_no_command_line_flag(user, cnn):
     said = user.window.messages.plan.text.text()
     assert said.endswith("Add data, or use the dynamic mode, which needs none.")
     assert "--" not in user.window.menus.export_button.toolTip()
+
+
+@pytest.mark.parametrize(
+    ("options", "button"),
+    [
+        ({"mode": "int8"}, "Add data…"),
+        ({"rounding": "compensated"}, "Add data…"),
+        ({"rounding": "refitted"}, "Add data…"),
+        ({"mode": "float16", "target": "micro"}, "Undo"),
+    ],
+)
+def test_a_failed_preview_offers_the_remedy_that_it_names(user, cnn, options, button):
+    user.document.set_recipe(Recipe(**options), "Options")
+    user.settle()
+    assert user.window.messages.plan.button.text() == button
 
 
 def test_a_dropped_file_opens(user, tmp_path):
