@@ -18,6 +18,7 @@ class Legend(QWidget):
             tip(
                 "Plain: a mode as it is, without Tune.",
                 "Frontier: the files that no smaller one beats.",
+                "Best: judged on all outputs, and on softened probabilities, so not always the highest.",
                 "The wheel zooms; a double click shows all.",
             )
         )
