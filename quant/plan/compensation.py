@@ -27,10 +27,9 @@ def compensate_weights(draft: Draft) -> None:
         if (readers := Readers.of(draft, constant)) is None:
             continue
         codes, mean_errors = readers.rounded(encoding)
-        reason = f"{decision.reason}; compensated rounding"
-        draft.tensors[constant.stored] = replace(
-            decision, reason=reason, rounding=draft.rounding(constant), codes=codes
-        )
+        rounding = draft.rounding(constant)
+        reason = f"{decision.reason}; {rounding} rounding"
+        draft.tensors[constant.stored] = replace(decision, reason=reason, rounding=rounding, codes=codes)
         for operator in constant.read.consumers:
             if operator in mean_errors:
                 _correct_bias(draft, operator, mean_errors[operator])
