@@ -72,7 +72,10 @@ def round_compensated(weights: Array, steps: Array, lowest: Array, highest: Arra
 
 
 def _spread(covariance: Array, count: int) -> Array:
-    """Row i says what a unit of error in column i asks of each later column."""
+    """Row i says how much of column i's error each later column should take up.
+
+    With the covariance as `U D Uᵀ`, this is U. It gives the codes that GPTQ does, without inverting the matrix.
+    """
     width = covariance.shape[1]
     diagonal = np.arange(width)
     variance = np.maximum(covariance[:, diagonal, diagonal], 0).astype(np.float64)
@@ -81,8 +84,8 @@ def _spread(covariance: Array, count: int) -> Array:
     # With few rows for the width, most of the measured correlation is chance.
     matrix = covariance.astype(np.float64) * (count / (count + width))
     matrix[:, diagonal, diagonal] = variance + _DAMPING * typical
-    upper = np.linalg.cholesky(np.linalg.inv(matrix / typical[:, :, None])).transpose(0, 2, 1)
-    spread: Array = (upper / upper[:, diagonal, diagonal, None]).astype(np.float32)
+    upper = np.linalg.cholesky(matrix[:, ::-1, ::-1] / typical[:, :, None])[:, ::-1, ::-1]
+    spread: Array = (upper / upper[:, None, diagonal, diagonal]).astype(np.float32)
     return spread
 
 
@@ -91,16 +94,17 @@ def _round_band(weights: Array, steps: Array, lowest: Array, highest: Array, *, 
     left, steps, lowest, highest = (
         a.transpose(0, 2, 1).astype(np.float32, order="C") for a in (weights, steps, lowest, highest)
     )
-    codes, errors = np.empty_like(left), np.empty_like(left)
+    codes, errors = np.empty_like(left), left.copy()
     width = left.shape[1]
     for start in range(0, width, _COLUMNS_A_STEP):
         stop = min(width, start + _COLUMNS_A_STEP)
         for column in range(start, stop):
             owed = spread[:, None, start:column, column] @ errors[:, start:column]
-            wanted = left[:, column] - owed[:, 0]
+            wanted = left[:, column] + owed[:, 0]
             code = np.minimum(
                 np.maximum(np.rint(wanted / steps[:, column]), lowest[:, column]), highest[:, column]
             )
-            codes[:, column], errors[:, column] = code, wanted - code * steps[:, column]
-        left[:, stop:] -= spread[:, start:stop, stop:].transpose(0, 2, 1) @ errors[:, start:stop]
+            codes[:, column] = code
+            errors[:, column] -= code * steps[:, column]
+        left[:, stop:] += spread[:, start:stop, stop:].transpose(0, 2, 1) @ errors[:, start:stop]
     return codes.transpose(0, 2, 1)
