@@ -74,7 +74,7 @@ def round_compensated(weights: Array, steps: Array, lowest: Array, highest: Arra
 def _spread(covariance: Array, count: int) -> Array:
     """Row i says how much of column i's error each later column should take up.
 
-    With the covariance as `U D Uᵀ`, this is U. It gives the codes that GPTQ does, without inverting the matrix.
+    With the covariance as `U D Uᵀ`, this is U. It gives GPTQ's codes without inverting the matrix.
     """
     width = covariance.shape[1]
     diagonal = np.arange(width)

@@ -315,7 +315,7 @@ def objection(target: Target, use: Use, version: int | None = None) -> Objection
         if use.kind != "CUSTOM" and use.kind not in MICRO_TYPES:
             return Objection(False, f"{target.label} has no {use.kind}")
         return _HAZARDS.objection(target, use) or _missing_type(target, use)
-    due = operator_version(use) if target.release or version is None else version
+    due = operator_version(use) if target.release else version or use.operator.version
     if found := version_objection(target, use.kind, version or due) or _HAZARDS.objection(target, use):
         return found
     if target.release and (first := first_runtime(use.kind, due)) and first > target.release:
