@@ -3,9 +3,9 @@
 import math
 import os
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from quantscope.schema.sources import Source
 
 _Figure = TypeVar("_Figure")
 _GLANCE_BYTES = 256
+_SMALL_ELEMENTS, _SMALL_AT_ONCE = 2**13, 64
 
 
 class Extent(NamedTuple):
@@ -39,13 +40,13 @@ class Memory:
     """Figures that are measured once. Threads may share it: at worst two of them measure the same thing."""
 
     def __init__(self) -> None:
-        self._figures: dict[Hashable, object] = {}
+        self._figures: dict[Hashable, Any] = {}
 
     def remember(self, key: Hashable, measure: Callable[[], _Figure]) -> _Figure:
-        figure = self._figures.get(key)
+        figure: _Figure | None = self._figures.get(key)
         if figure is None:
-            figure = self._figures.setdefault(key, measure())
-        return cast(_Figure, figure)
+            figure = cast(_Figure, self._figures.setdefault(key, measure()))
+        return figure
 
 
 class Statistics(Memory):
@@ -61,9 +62,14 @@ class Statistics(Memory):
     def measure_extents(
         self, wanted: Iterable[tuple[Tensor, int | None]], progress: Progress = SILENT
     ) -> None:
-        """Measures ahead, on all cores, the tensors that are large enough to gain from it."""
-        large = [(t, axis) for t, axis in wanted if t.size > TILE_ELEMENTS]
-        missing = [(t, axis) for t, axis in large if (Extent, t, axis, 0) not in self._figures]
+        """Measures ahead: large tensors on all cores, and small ones many at a time."""
+        unknown = [(t, axis) for t, axis in wanted if (Extent, t, axis, 0) not in self._figures]
+        small = [t for t, axis in unknown if axis is None and 0 < t.stored_size <= _SMALL_ELEMENTS]
+        for start in range(0, len(small), _SMALL_AT_ONCE):
+            progress.check()
+            for tensor, extent in _finite_extents(small[start : start + _SMALL_AT_ONCE]):
+                self._figures[Extent, tensor, None, 0] = extent
+        missing = [(t, axis) for t, axis in unknown if t.size > TILE_ELEMENTS]
         if not missing:
             return
         pool = ThreadPoolExecutor(os.cpu_count())
@@ -105,6 +111,17 @@ def _measure_extent(tensor: Tensor, axis: int | None, block: int) -> Extent:
     empty = low > high
     low[empty] = high[empty] = 0
     return Extent(low, high, non_finite)
+
+
+def _finite_extents(tensors: list[Tensor]) -> Iterator[tuple[Tensor, Extent]]:
+    """Leaves out those with NaN or infinity. For a small tensor, a call to numpy costs more than its work."""
+    parts = [real_values(tensor) for tensor in tensors]
+    values, starts = np.concatenate(parts), np.cumsum([0, *map(len, parts[:-1])])
+    lows, highs = np.minimum.reduceat(values, starts)[:, None], np.maximum.reduceat(values, starts)[:, None]
+    finite = (np.isfinite(lows) & np.isfinite(highs)).ravel().tolist()
+    for tensor, low, high, is_finite in zip(tensors, lows, highs, finite, strict=True):
+        if is_finite:
+            yield tensor, Extent(low, high, 0)
 
 
 def _tile_extent(values: Array) -> Extent:

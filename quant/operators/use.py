@@ -30,6 +30,8 @@ class Use:
         self.activation = flowing.dtype if flowing else None  # the type of the values that flow in
         self.result = outputs[0].dtype if outputs else None
         self.weight = weight = next(filter(None, map(self.input, facts.weights)), None)
+        self.weight_type = weight.dtype if weight else None
+        self.scales = len(weight.scale) if weight else 0
         self.is_hybrid = weight is not None and weight.is_quantized and self.activation is DType.FLOAT32
 
     @classmethod

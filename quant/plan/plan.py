@@ -16,7 +16,7 @@ Kernel = Literal["unchanged", "float", "hybrid", "int8", "int16", "bypassed"]
 MISSING_ANNOTATION = "Missing"  # starts the annotation of a tensor that needs one
 
 
-# A decision is replaced, never changed. Freezing them would make each four times as slow to build.
+# A decision never changes once its plan is finished. Frozen, each would be four times as slow to build.
 @dataclass(slots=True)
 class TensorDecision:
     reason: str

@@ -1,7 +1,6 @@
 """Plans the constants of operators that go on computing in float: the three weight modes."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -21,6 +20,7 @@ from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Operator
 
 _MATRIX_PRODUCTS = ("FULLY_CONNECTED", "BATCH_MATMUL")
+_DTYPES = {dtype.label: dtype for dtype in DType}
 _BYTES_PER_SCALE = 12  # with its zero point
 
 
@@ -49,11 +49,12 @@ def plan_float_constants(draft: Draft, constants: list[Constant]) -> None:
         if reason := _obstacle(draft, wish):
             _leave(draft, wish, reason)
         else:
-            wishes.append((wish, _first_axis(draft, wish)))
-    draft.statistics.measure_extents(((wish.constant.values, axis) for wish, axis in wishes), draft.progress)
-    for wish, axis in wishes:
+            wishes.append((wish, _all_grids(draft, wish)))
+    wanted = ((wish.constant.values, grids[0].axis if grids else None) for wish, grids in wishes)
+    draft.statistics.measure_extents(wanted, draft.progress)
+    for wish, grids in wishes:
         draft.progress.check()
-        _encode(draft, wish, axis)
+        _encode(draft, wish, grids)
 
 
 def plan_float_kernels(draft: Draft, operators: list[Operator]) -> None:
@@ -65,8 +66,7 @@ def plan_float_kernels(draft: Draft, operators: list[Operator]) -> None:
         decision = draft.tensors.get(constant.stored)
         if decision and decision.encoding and decision.encoding.is_quantized:
             ways = [_way(draft, operator, slot) for operator, slot in constant.uses if operator in planned]
-            reason = "; ".join([decision.reason, *dict.fromkeys(ways)])
-            draft.tensors[constant.stored] = replace(decision, reason=reason)
+            decision.reason = "; ".join([decision.reason, *dict.fromkeys(ways)])
 
 
 def _way(draft: Draft, operator: Operator, slot: int) -> str:
@@ -132,7 +132,7 @@ def _obstacle(draft: Draft, wish: _Wish) -> str | None:
             return f"{roles[0] if roles else 'an output'}, not a weight"
         if draft.recipe.mode not in INTEGER_MODES and (reason := storage.below_threshold(draft, constant)):
             return reason
-    return storage.form_obstacle(constant, DType[wish.type.upper()])
+    return storage.form_obstacle(constant, _DTYPES[wish.type])
 
 
 def _was_hybrid(operator: Operator) -> bool:
@@ -143,15 +143,18 @@ def _leave(draft: Draft, wish: _Wish, reason: str) -> None:
     draft.store(wish.constant, TensorDecision(reason, is_weight=wish.is_weight))
 
 
-def _first_axis(draft: Draft, wish: _Wish) -> int | None:
-    return (
-        None if wish.type == "float16" else next(_grids(draft, wish.constant, WEIGHT_FORMATS[wish.type])).axis
-    )
+def _all_grids(draft: Draft, wish: _Wish) -> list[Grid]:
+    """Those of the wanted type, and then of int8. Float16 has none."""
+    if wish.type == "float16":
+        return []
+    formats = (INT8,) if wish.type == "int8" else (WEIGHT_FORMATS[wish.type], INT8)
+    return [grid for number_format in formats for grid in _grids(draft, wish.constant, number_format)]
 
 
-def _encode(draft: Draft, wish: _Wish, first_axis: int | None) -> None:
+def _encode(draft: Draft, wish: _Wish, grids: list[Grid]) -> None:
+    first_axis = grids[0].axis if grids else None
     constant = wish.constant
-    if reason := storage.value_obstacle(draft, constant, DType[wish.type.upper()], first_axis):
+    if reason := storage.value_obstacle(draft, constant, _DTYPES[wish.type], first_axis):
         return _leave(draft, wish, reason)
     encoded = partial(TensorDecision, is_weight=True, values=constant.values)
     if wish.type == "float16":
@@ -159,17 +162,16 @@ def _encode(draft: Draft, wish: _Wish, first_axis: int | None) -> None:
             return _leave(draft, wish, reason)
         return draft.store(constant, encoded("float16, behind DEQUANTIZE", FLOAT16))
     first_refusal = ""
-    for number_format in dict.fromkeys((WEIGHT_FORMATS[wish.type], INT8)):
-        for grid in _grids(draft, constant, number_format):
-            encoding = storage.fit_constant(draft, constant, grid)
-            if refusal := _refusal(draft, constant, encoding):
-                first_refusal = first_refusal or refusal
-                continue
-            reason = encoding.label
-            if first_refusal:
-                reason += f"{'' if len(encoding.scale) > 1 else ' with one scale'}, since {first_refusal}"
-            method = storage.range_method(storage.range_choice(draft, constant))
-            return draft.store(constant, encoded(reason, encoding, grid=grid, range_method=method))
+    for grid in grids:
+        encoding = storage.fit_constant(draft, constant, grid)
+        if refusal := _refusal(draft, constant, encoding):
+            first_refusal = first_refusal or refusal
+            continue
+        reason = encoding.label
+        if first_refusal:
+            reason += f"{'' if len(encoding.scale) > 1 else ' with one scale'}, since {first_refusal}"
+        method = storage.range_method(storage.range_choice(draft, constant))
+        return draft.store(constant, encoded(reason, encoding, grid=grid, range_method=method))
     return _leave(draft, wish, first_refusal)
 
 

@@ -30,16 +30,8 @@ from quantscope.schema.sources import read_elements
 _COMPARABLE_SCALES = (1 / 512, 1)
 
 
-def _scales(use: Use) -> int:
-    return len(use.weight.scale) if use.weight else 0
-
-
-def _weights_are(use: Use, dtype: DType) -> bool:
-    return use.weight is not None and use.weight.dtype is dtype
-
-
 def _int4(activation: DType | None = None) -> Callable[[Use], bool]:
-    return lambda use: _weights_are(use, DType.INT4) and activation in (None, use.activation)
+    return lambda use: use.weight_type is DType.INT4 and activation in (None, use.activation)
 
 
 def _in(*dtypes: DType) -> Callable[[Use], bool]:
@@ -138,23 +130,21 @@ _HAZARDS = Hazards(
     Hazard(
         f"{_CONVS} TRANSPOSE_CONV BATCH_MATMUL",
         "int2 weights here",
-        lambda use: _weights_are(use, DType.INT2),
+        lambda use: use.weight_type is DType.INT2,
         doubted=everywhere,
     ),
-    Hazard("FULLY_CONNECTED", "int2 weights", lambda use: _weights_are(use, DType.INT2), refused=micro),
+    Hazard("FULLY_CONNECTED", "int2 weights", lambda use: use.weight_type is DType.INT2, refused=micro),
     Hazard(
         f"{_CONVS} FULLY_CONNECTED TRANSPOSE_CONV",
         "scales along that axis",
         _has_wrong_axis,
         wrong=everywhere,
     ),
-    Hazard(
-        f"{_RECURRENT} GATHER", "per-channel weights here", lambda use: _scales(use) > 1, wrong=everywhere
-    ),
+    Hazard(f"{_RECURRENT} GATHER", "per-channel weights here", lambda use: use.scales > 1, wrong=everywhere),
     Hazard(
         "DEPTHWISE_CONV_2D",
         "a hybrid depthwise convolution with one scale",
-        lambda use: use.is_hybrid and _scales(use) == 1 and _result_shape(use)[-1:] != (1,),
+        lambda use: use.is_hybrid and use.scales == 1 and _result_shape(use)[-1:] != (1,),
         wrong=everywhere,
     ),
     Hazard(
@@ -171,7 +161,7 @@ _HAZARDS = Hazards(
         "FULLY_CONNECTED",
         "hybrid weights with a zero point",
         lambda use: (
-            use.is_hybrid and _weights_are(use, DType.INT8) and use.weight and use.weight.has_zero_point
+            use.is_hybrid and use.weight_type is DType.INT8 and use.weight and use.weight.has_zero_point
         ),
         refused=litert,
         wrong=tflite,
@@ -183,7 +173,7 @@ _HAZARDS = Hazards(
     Hazard(
         "FULLY_CONNECTED",
         "per-channel hybrid dense weights",
-        lambda use: use.is_hybrid and _scales(use) > 1,
+        lambda use: use.is_hybrid and use.scales > 1,
         wrong=before(2, 17),
     ),
     Hazard(
@@ -193,7 +183,7 @@ _HAZARDS = Hazards(
         wrong=everywhere,
     ),
     Hazard("MEAN SUM AVERAGE_POOL_2D", "int16 sums that overflow 32 bits", _sums_too_many, wrong=everywhere),
-    Hazard("BATCH_MATMUL", "per-channel matrix products", lambda use: _scales(use) > 1, wrong=but(litert)),
+    Hazard("BATCH_MATMUL", "per-channel matrix products", lambda use: use.scales > 1, wrong=but(litert)),
     Hazard("TRANSPOSE_CONV", "a hybrid transposed convolution", lambda use: use.is_hybrid, refused=tflite),
     Hazard("CONV_2D FULLY_CONNECTED", "int4 weights with float input", _int4(DType.FLOAT32), wrong=tflite),
     Hazard(
@@ -213,12 +203,10 @@ _HAZARDS = Hazards(
     Hazard(
         "FULLY_CONNECTED",
         "per-channel int4 dense weights",
-        lambda use: _weights_are(use, DType.INT4) and _scales(use) > 1,
+        lambda use: use.weight_type is DType.INT4 and use.scales > 1,
         refused=but(litert),
     ),
-    Hazard(
-        "FULLY_CONNECTED", "per-channel dense weights", lambda use: _scales(use) > 1, doubted=before(2, 14)
-    ),
+    Hazard("FULLY_CONNECTED", "per-channel dense weights", lambda use: use.scales > 1, doubted=before(2, 14)),
     Hazard(
         "FULLY_CONNECTED",
         "an int16 dense layer whose output has more than two axes",
@@ -243,7 +231,7 @@ _HAZARDS = Hazards(
     Hazard(
         "EMBEDDING_LOOKUP",
         "a table with a scale for each row",
-        lambda use: _scales(use) > 1,
+        lambda use: use.scales > 1,
         wrong=lambda target: micro(target) or before(2, 18)(target),
     ),
     Hazard("DEQUANTIZE", "float16", _in(DType.FLOAT16), refused=micro),

@@ -102,3 +102,13 @@ def test_compensation_halves_the_output_error_on_correlated_inputs():
     assert np.array_equal(codes, np.rint(codes).clip(-7, 7))
     exact = inputs @ weights[0].T
     assert decibels(exact, inputs @ codes[0].T) > decibels(exact, inputs @ np.rint(weights[0]).T) + 6
+
+
+def test_extents_measured_together_equal_those_measured_alone():
+    graph = Graph()
+    rows = [graph.normal(n) for n in range(1, 150)] + [[1, np.nan, -2], [np.inf, 3], [np.nan]]
+    tensors = [graph.constant(row) for row in rows]
+    together, alone = (Statistics(model := graph.model(*tensors)), Statistics(model))
+    together.measure_extents((tensor, None) for tensor in tensors)
+    for tensor in tensors:
+        np.testing.assert_equal(together.extent(tensor), alone.extent(tensor))
