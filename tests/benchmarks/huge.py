@@ -1,4 +1,4 @@
-"""Files over 2 GB, whose buffers are stored by offset. Each result is run in LiteRT. Needs 10 GB of disk."""
+"""Files over 2 GB, whose buffers are stored by offset. Each result is run in LiteRT. Needs 11 GB of disk."""
 
 import sys
 
