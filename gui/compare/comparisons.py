@@ -10,11 +10,11 @@ from quantscope.gui.compare.question import Question
 from quantscope.gui.document import Document
 from quantscope.gui.graph.figures import error_overlays
 from quantscope.gui.graph.marks import NumericOverlay
+from quantscope.quant.export import check_output
 from quantscope.quant.measure.comparison import Comparison
 from quantscope.quant.measure.worker import Worker
 from quantscope.quant.progress import Progress
 from quantscope.quant.samples.synthetic import synthetic_samples
-from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.model import Model, Operator, Tensor
 from quantscope.schema.output import write_text
 
@@ -109,7 +109,7 @@ def _measure(question: Question, other: Model, known: Mapping[Tensor, Tensor], p
 def _save(result: Result, path: Path, _progress: Progress) -> None:
     from quantscope.quant.measure.report import html_report
 
-    for model in (result.question.model, result.question.other):
-        if model and model.file and path.resolve() == model.file.path.resolve():
-            raise QuantscopeError(f"{path} is one of the models, which are never replaced.")
+    model, other = result.question.model, result.question.other
+    # The dialog has asked about replacing it.
+    check_output(model, path, force=True, other_inputs=[other.file.path] if other and other.file else [])
     write_text(path, html_report(result.comparison))

@@ -107,9 +107,9 @@ class DiagnoseTab(QWidget):
 
     def _show_state(self) -> None:
         document, state, obstacle = self._document, self.diagnoses, self._obstacle
-        can_run = document.model is not None and document.model.format == "tflite"
-        samples = document.evaluation_samples or document.calibration_samples
-        use = "evaluation" if document.evaluation_samples else "calibration"
+        question = state.question
+        can_run = question is not None and question.can_run
+        samples, use = (question.samples, question.use) if question else (None, "")
         self.data.show_text(
             "" if not can_run else f"on the {use} samples" if samples else "on synthetic inputs",
             text.plain(samples.description) if samples else "Add data to get real figures and more fixes.",

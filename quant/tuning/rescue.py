@@ -19,6 +19,8 @@ Rescued = tuple[Trial, tuple[str, ...]]  # with a warning, if rules were added
 
 def split_scales(trials: Trials, exam: Exam, best: Trial) -> Rescued:
     """The schemes give a dense layer one scale, which a transformer's outlier channels swamp."""
+    if best.recipe.hybrid_scheme == "previous":  # which promises one scale, for old runtimes
+        return best, ()
     plan = _plan(trials, best)
     ruled = match_rules(plan.model, best.recipe).tensors
     swamped = [
@@ -27,7 +29,7 @@ def split_scales(trials: Trials, exam: Exam, best: Trial) -> Rescued:
         for weight in layer.weights
         if weight not in ruled and weight_spread(trials.statistics, plan, layer, weight) > OUTLIER_RATIO
     ]
-    if not swamped or best.recipe.hybrid_scheme == "previous":  # which promises one scale, for old runtimes
+    if not swamped:
         return best, ()
     recipe = with_rules(plan.model, best.recipe, {weight: {"granularity": "channel"} for weight in swamped})
     trial = next(trials.run_each(exam, [recipe]))
