@@ -1,5 +1,6 @@
 """Rounds the planned weights with compensation, and moves each layer's mean error into its bias."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from quantscope.quant.numerics.encoding import FLOAT32
@@ -10,10 +11,11 @@ from quantscope.quant.plan.plan import OperatorDecision, TensorDecision
 from quantscope.quant.plan.readers import Readers
 from quantscope.quant.recipe.recipe import RecipeError
 from quantscope.schema.dtypes import Array
-from quantscope.schema.model import Operator
+from quantscope.schema.model import Operator, Tensor
 
 
-def compensate_weights(draft: Draft) -> None:
+def compensate_weights(draft: Draft, refitted: Collection[Tensor]) -> None:
+    """Of the weights that ask for refitting, only those in `refitted` have had it."""
     wanted = [
         (constant, decision, decision.encoding)
         for constant in draft.constants.values()
@@ -28,7 +30,7 @@ def compensate_weights(draft: Draft) -> None:
             continue
         codes, mean_errors = readers.rounded(encoding)
         rounding = draft.rounding(constant)
-        reason = f"{decision.reason}; {rounding} rounding"
+        reason = f"{decision.reason}; {'refitted' if constant.read in refitted else 'compensated'} rounding"
         draft.tensors[constant.stored] = replace(decision, reason=reason, rounding=rounding, codes=codes)
         for operator in constant.read.consumers:
             if operator in mean_errors:

@@ -68,7 +68,7 @@ def make_plan(
         equalize(draft)
     PLANNERS[model.format, recipe.mode](draft)
     store_equalized(draft)
-    compensate_weights(draft)
+    compensate_weights(draft, refitted or ())
     _show_annotations(draft)
     if model.format == "tflite":  # the other planner reports on its own
         draft.warnings += unheeded_requests(draft)

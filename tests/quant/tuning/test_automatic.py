@@ -143,6 +143,16 @@ def test_a_dense_layer_left_in_float_keeps_its_channel_scales(swamped):
     assert result.stored("w").dtype.label == "int8" and result.decibels() > 35
 
 
+def test_only_a_weight_that_was_refitted_says_so(tmp_path):
+    graph = Graph()
+    last = graph.dense(graph.dense(graph.input((16, 8)), 64, name="first"), 8, name="second")
+    original = Subject.calibrated(graph.save(tmp_path / "m.tflite", last))
+    plan = original.quantize(min_elements=0, rounding="refitted").preview.plan
+    first, second = (plan.of_tensor(original.tensor(name)).reason for name in ("first", "second"))
+    assert first.endswith("compensated rounding")  # no layer before it has an error to make up for
+    assert second.endswith("refitted rounding")
+
+
 def test_compensation_without_data_is_refused_and_auto_is_nearest(uneven):
     bare = Subject(uneven.path)
     with pytest.raises(RecipeError, match="needs samples"):
