@@ -11,7 +11,7 @@ from quantscope.quant.numerics.error import decibels
 from quantscope.quant.numerics.histogram import Histogram
 from quantscope.quant.numerics.tiles import Layout
 from quantscope.quant.numerics.values import real_tiles, real_values, stored_values
-from quantscope.quant.operators.table import facts_of
+from quantscope.quant.operators.table import weight_axis
 from quantscope.quant.progress import SILENT, Progress
 from quantscope.quant.statistics import Statistics
 from quantscope.schema.dtypes import Array
@@ -65,7 +65,7 @@ def channel_axis(tensor: Tensor, encoding: Encoding | None) -> int | None:
     readers = tensor.consumers
     if len(readers) == 1 and readers[0].kind == "DEQUANTIZE" and readers[0].outputs:
         readers = readers[0].outputs[0].consumers
-    axis = (facts_of(readers[0]).axis or 0) if readers else 0
+    axis = weight_axis(readers[0], len(tensor.shape)) if readers else 0
     return axis if axis < len(tensor.shape) else 0
 
 

@@ -178,3 +178,10 @@ def is_grouped(operator: Operator) -> bool:
     if operator.kind != "CONV_2D" or not data or not weight or not len(data.shape) == len(weight.shape) == 4:
         return False
     return data.shape[3] > weight.shape[3]
+
+
+def weight_axis(operator: Operator, rank: int) -> int:
+    """Where the output channels lie in a weight of this rank."""
+    if operator.kind == "BATCH_MATMUL":
+        return max(rank - (2 if operator.option("adj_y") else 1), 0)
+    return facts_of(operator).axis or 0

@@ -8,7 +8,7 @@ from quantscope.quant import text
 from quantscope.quant.candidates import Grid
 from quantscope.quant.numerics.encoding import FLOAT16, FLOAT16_LARGEST, FLOAT16_SMALLEST, FLOAT32, Encoding
 from quantscope.quant.numerics.formats import INT4, INT8, WEIGHT_FORMATS, Format
-from quantscope.quant.operators.table import facts_of, input_name
+from quantscope.quant.operators.table import facts_of, input_name, weight_axis
 from quantscope.quant.operators.use import Use
 from quantscope.quant.plan import storage
 from quantscope.quant.plan.constants import Constant
@@ -203,15 +203,9 @@ def _grids(draft: Draft, constant: Constant, number_format: Format) -> Iterator[
         by_scheme = hybrid is not None and hybrid.per_channel and draft.recipe.hybrid_scheme == "updated"
         # A dense layer that an integer mode leaves in float keeps the scales that it would have had.
         by_mode = draft.recipe.mode in INTEGER_MODES and reader.kind == "FULLY_CONNECTED"
-        axis = _channel_axis(reader, len(shape))
+        axis = weight_axis(reader, len(shape))
         if (by_scheme or by_mode or asked or number_format is INT4) and 1 < len(shape) > axis:
             yield Grid(number_format, axis)
     # One four-bit scale for a whole matrix of channels is too coarse to fall back on unasked.
     if number_format is not INT4 or not reader or asked == "tensor" or len(shape) < 2:
         yield Grid(number_format)
-
-
-def _channel_axis(operator: Operator, rank: int) -> int:
-    if operator.kind == "BATCH_MATMUL":
-        return rank - (2 if operator.option("adj_y") else 1)
-    return facts_of(operator).axis or 0

@@ -119,7 +119,7 @@ def _weight_cause(
     decision = plan.of_tensor(weight) if weight else None
     if not weight or not decision or not decision.encoding:
         return "weight rounding", "", weight
-    if (ratio := weight_spread(statistics, plan, layer, weight)) > OUTLIER_RATIO:
+    if (ratio := weight_spread(statistics, plan, weight)) > OUTLIER_RATIO:
         detail = f"its weights share one scale, and a channel is {text.number(ratio)} times the typical"
         return "an outlier channel", detail, weight
     return (

@@ -27,7 +27,7 @@ def split_scales(trials: Trials, exam: Exam, best: Trial) -> Rescued:
         weight
         for layer in find_layers(plan)
         for weight in layer.weights
-        if weight not in ruled and weight_spread(trials.statistics, plan, layer, weight) > OUTLIER_RATIO
+        if weight not in ruled and weight_spread(trials.statistics, plan, weight) > OUTLIER_RATIO
     ]
     if not swamped:
         return best, ()

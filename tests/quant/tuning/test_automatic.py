@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from quantscope.quant.distribution import channel_axis
 from quantscope.quant.measure.compare import compare
 from quantscope.quant.measure.worker import Worker
 from quantscope.quant.recipe.recipe import OperatorRule, Recipe, RecipeError, TensorRule
@@ -135,6 +136,22 @@ def test_a_swamped_dense_layer_gets_a_scale_for_each_channel(swamped, mode):
     result = swamped.quantize(Recipe(mode=mode))
     assert "1 weight with outlier channels" in result.warnings and result.decibels() > 35
     assert swamped.quantize(Recipe(mode=mode, hybrid_scheme="previous")).preview.plan.recipe.tensors == ()
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_outliers_of_a_matrix_product_are_sought_among_its_output_channels(tmp_path, transposed):
+    graph, loudness = Graph(), np.r_[100, np.ones(47)]
+    values = graph.normal(48, 48) * loudness
+    weight = graph.constant(values.T.copy() if transposed else values, name="w")
+    x = graph.op(
+        "BATCH_MATMUL", [graph.input((2, 4, 48)), weight], (2, 4, 48), "BatchMatMulOptions", adj_y=transposed
+    )
+    original = Subject.calibrated(
+        graph.save(tmp_path / "m.tflite", graph.mul(x, graph.constant(1 / loudness)))
+    )
+    assert channel_axis(original.tensor("w"), None) == (0 if transposed else 1)
+    result = original.quantize(Recipe())
+    assert "1 weight with outlier channels" in result.warnings and result.decibels() > 35
 
 
 def test_a_dense_layer_left_in_float_keeps_its_channel_scales(swamped):
