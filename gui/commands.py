@@ -13,8 +13,8 @@ from quantscope.gui.data import kinds
 from quantscope.gui.data.sets import DataSets
 from quantscope.gui.document import Document
 from quantscope.gui.settings import Settings
-from quantscope.quant import text
-from quantscope.quant.export import check_output, default_output
+from quantscope.quant.base import text
+from quantscope.quant.pipeline.export import check_output, default_output
 from quantscope.quant.recipe.file import read_recipe, write_recipe
 from quantscope.quant.recipe.matching import match_rules
 from quantscope.quant.recipe.recipe import Recipe

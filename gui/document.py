@@ -12,15 +12,15 @@ from PySide6.QtGui import QUndoStack
 from quantscope.gui.jobs import Jobs
 from quantscope.gui.recipe_edit import RecipeEdit
 from quantscope.gui.study import Study, plotted_tensor, question_about
-from quantscope.quant import text
+from quantscope.quant.analysis.statistics import Statistics
+from quantscope.quant.base import text
+from quantscope.quant.base.progress import Progress
 from quantscope.quant.calibrate.calibration import Calibration, calibrate
-from quantscope.quant.export import Export, export
 from quantscope.quant.numerics.ranges import Range
-from quantscope.quant.preview import Preview, make_preview
-from quantscope.quant.progress import Progress
+from quantscope.quant.pipeline.export import Export, export
+from quantscope.quant.pipeline.preview import Preview, make_preview
 from quantscope.quant.recipe.recipe import Recipe, default_recipe, with_tensor_rule
 from quantscope.quant.samples.sample import Samples
-from quantscope.quant.statistics import Statistics
 from quantscope.schema.files import read_model
 from quantscope.schema.model import Metadata, Model, Operator, PackedFile, Signature, Subgraph, Tensor
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from quantscope.gui.document import Subject
-from quantscope.quant import text
-from quantscope.quant.distribution import Distribution
+from quantscope.quant.analysis.cost import macs, weight_bytes
+from quantscope.quant.analysis.distribution import Distribution
+from quantscope.quant.analysis.size import bytes_by_kind, model_size
+from quantscope.quant.base import text
 from quantscope.quant.numerics.encoding import Encoding, stored_encoding
 from quantscope.quant.operators.table import input_name
 from quantscope.quant.plan.plan import Plan
-from quantscope.quant.summary.cost import macs, weight_bytes
-from quantscope.quant.summary.size import bytes_by_kind, model_size
 from quantscope.quant.targets.oldest import oldest_runtime
 from quantscope.schema.dtypes import Array
 from quantscope.schema.model import (

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
-from quantscope.quant import text
-from quantscope.quant.progress import Cancelled, Progress
+from quantscope.quant.base import text
+from quantscope.quant.base.progress import Cancelled, Progress
 from quantscope.schema.errors import QuantscopeError
 
 _Result = TypeVar("_Result")

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from quantscope.quant import text
+from quantscope.quant.base import text
 from quantscope.quant.cli import main as cli
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000

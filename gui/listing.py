@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from quantscope.quant import text
+from quantscope.quant.base import text
+from quantscope.quant.base.progress import Progress
 from quantscope.quant.plan.plan import Plan
-from quantscope.quant.progress import Progress
 from quantscope.schema.model import Model, Tensor
 
 

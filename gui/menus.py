@@ -14,7 +14,7 @@ from quantscope.gui.outline import name_of
 from quantscope.gui.settings import Settings
 from quantscope.gui.tabs import Tabs
 from quantscope.gui.widgets import ElidedLabel, having, set_obstacle, tip
-from quantscope.quant import text
+from quantscope.quant.base import text
 
 _Key = QKeySequence.StandardKey
 

@@ -8,9 +8,9 @@ from functools import cached_property, partial
 from typing import TypeVar
 
 from quantscope.gui.document import Subject
-from quantscope.quant import text
+from quantscope.quant.base import text
+from quantscope.quant.base.progress import Progress
 from quantscope.quant.operators.table import input_name
-from quantscope.quant.progress import Progress
 from quantscope.schema.model import Metadata, Model, Operator, PackedFile, Signature, Subgraph, Tensor
 
 _Item = TypeVar("_Item", bound=Subject)

@@ -1,7 +1,7 @@
 """A single tensor's type or layer's precision, as the inspector and the graph's menu offer it."""
 
 from quantscope.gui.study import FLOATS, plotted_tensor
-from quantscope.quant import text
+from quantscope.quant.base import text
 from quantscope.quant.recipe.recipe import (
     INTEGER_MODES,
     Recipe,

@@ -6,14 +6,15 @@ from functools import partial
 from PySide6.QtCore import QObject, Signal
 
 from quantscope.gui.jobs import Jobs
-from quantscope.quant.candidates import (
+from quantscope.quant.analysis.candidates import (
     Candidate,
     Grid,
     activation_candidate,
     estimate_weight,
     weight_candidate,
 )
-from quantscope.quant.distribution import (
+from quantscope.quant.analysis.cost import stored_constant
+from quantscope.quant.analysis.distribution import (
     Distribution,
     Stored,
     activation_distribution,
@@ -21,15 +22,14 @@ from quantscope.quant.distribution import (
     weight_distribution,
     with_errors,
 )
+from quantscope.quant.analysis.statistics import Statistics
+from quantscope.quant.base.progress import Progress
 from quantscope.quant.numerics.encoding import FLOAT32
 from quantscope.quant.numerics.formats import INT8, INT8_ACTIVATION
 from quantscope.quant.numerics.histogram import Histogram
 from quantscope.quant.numerics.ranges import METHODS, Range
 from quantscope.quant.plan.plan import Plan
-from quantscope.quant.progress import Progress
 from quantscope.quant.recipe.recipe import tensor_rule
-from quantscope.quant.statistics import Statistics
-from quantscope.quant.summary.cost import stored_constant
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Operator, Tensor
 

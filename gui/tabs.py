@@ -8,7 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QTabWidget, QVBoxLayout, QWidget
 
 from quantscope.gui.document import Document
-from quantscope.quant.progress import Progress
+from quantscope.quant.base.progress import Progress
 
 
 class Tab(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any
 from PySide6.QtCore import QAbstractTableModel, QObject, Qt
 
 from quantscope.gui.widgets import ROOT, Index, tip
-from quantscope.quant import text
+from quantscope.quant.base import text
 
 _Role = Qt.ItemDataRole
 

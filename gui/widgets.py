@@ -26,7 +26,7 @@ from PySide6.QtWidgets import (
 )
 
 from quantscope.gui import theme
-from quantscope.quant import text
+from quantscope.quant.base import text
 
 Index = QModelIndex | QPersistentModelIndex
 ROOT = QModelIndex()

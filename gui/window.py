@@ -22,7 +22,7 @@ from quantscope.gui.plots.pane import PlotPane
 from quantscope.gui.settings import Settings
 from quantscope.gui.tabs import Tabs
 from quantscope.gui.widgets import rule, scrolling
-from quantscope.quant import text
+from quantscope.quant.base import text
 from quantscope.resources import SAMPLE_MODEL
 
 _PREFERRED, _SMALLEST = QSize(1440, 900), QSize(960, 560)

@@ -9,19 +9,19 @@ from typing import Any
 
 import numpy as np
 
+from quantscope.quant.analysis.statistics import Statistics
+from quantscope.quant.base.progress import SILENT
 from quantscope.quant.calibrate.calibration import Calibration
-from quantscope.quant.export import check_output, default_output
-from quantscope.quant.measure import compare as comparing
-from quantscope.quant.measure.worker import Worker
-from quantscope.quant.outcome import quantize_model
-from quantscope.quant.progress import SILENT
+from quantscope.quant.compare import compare as comparing
+from quantscope.quant.pipeline.export import check_output, default_output
+from quantscope.quant.pipeline.quantize import quantize_model
 from quantscope.quant.recipe.file import read_recipe, write_recipe
 from quantscope.quant.recipe.recipe import MODES, Recipe, default_recipe
+from quantscope.quant.report.model import describe_model
+from quantscope.quant.runtime.worker import Worker
 from quantscope.quant.samples.loader import open_samples
 from quantscope.quant.samples.request import DataPath, DataRequest
 from quantscope.quant.samples.synthetic import synthetic_samples
-from quantscope.quant.statistics import Statistics
-from quantscope.quant.summary.report import describe_model
 from quantscope.quant.targets.target import parse_target
 from quantscope.quant.tuning import search
 from quantscope.quant.tuning.goal import Goal, parse_size

@@ -40,9 +40,10 @@ def lay_out(model: Model) -> list[Source]:
     """The model's file as consecutive lazy pieces."""
     if model.frozen_graph is None:
         return lay_out_tflite(model)
+    from quantscope.schema.graphdef.graph import graph_of
     from quantscope.schema.graphdef.writer import lay_out_graphdef
 
-    return lay_out_graphdef(model.frozen_graph)
+    return lay_out_graphdef(graph_of(model))
 
 
 def file_size(model: Model) -> int:

@@ -9,13 +9,10 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from quantscope.schema.dtypes import Array, DType
 from quantscope.schema.sources import OpenFile, Source
-
-if TYPE_CHECKING:
-    from quantscope.schema.graphdef.graph import FrozenGraph
 
 MODEL_METADATA = "TFLITE_METADATA"  # the entry in which a model describes its inputs and outputs
 NODE_ATTRIBUTES = "Attributes"  # the name of every GraphDef operator's options
@@ -260,7 +257,7 @@ class Model:
     unnamed_metadata: list[Source | None] = field(default_factory=list)
     external_groups: list[str] = field(default_factory=list)
     external_buffers: list[ExternalBuffer] = field(default_factory=list)
-    frozen_graph: FrozenGraph | None = None  # a GraphDef is written from this; `subgraphs` is a view of it
+    frozen_graph: object = None  # a GraphDef is written from its own nodes; `subgraphs` is a view of them
 
     file: OpenFile | None = None  # None for a model built in memory
     warnings: list[str] = field(default_factory=list)

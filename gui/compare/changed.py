@@ -5,8 +5,8 @@ from PySide6.QtWidgets import QGridLayout, QWidget
 from quantscope.gui.compare.comparisons import Result
 from quantscope.gui.data.cards import Card, CardGrid, Drawing, Sheet, line
 from quantscope.gui.widgets import EmptyState, Label, Tone
-from quantscope.quant.measure.comparison import ChangedSample
-from quantscope.quant.measure.wording import ratio_text
+from quantscope.quant.compare.comparison import ChangedSample
+from quantscope.quant.report.wording import ratio_text
 
 
 class ChangedPage(Sheet):

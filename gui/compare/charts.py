@@ -13,9 +13,9 @@ from quantscope.gui import theme
 from quantscope.gui.compare.rows import layer_title
 from quantscope.gui.plots.plot import Plot, Steps
 from quantscope.gui.widgets import tip
-from quantscope.quant import text
-from quantscope.quant.measure.comparison import LayerFigures
-from quantscope.quant.measure.wording import ratio_text
+from quantscope.quant.base import text
+from quantscope.quant.compare.comparison import LayerFigures
+from quantscope.quant.report.wording import ratio_text
 
 _ROUNDING_DB = 100  # a better ratio is float rounding, and must not flatten the bars that matter
 _MOST_DOTS = 150

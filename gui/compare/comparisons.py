@@ -10,10 +10,10 @@ from quantscope.gui.compare.question import Question
 from quantscope.gui.document import Document
 from quantscope.gui.graph.figures import error_overlays
 from quantscope.gui.graph.marks import NumericOverlay
-from quantscope.quant.export import check_output
-from quantscope.quant.measure.comparison import Comparison
-from quantscope.quant.measure.worker import Worker
-from quantscope.quant.progress import Progress
+from quantscope.quant.base.progress import Progress
+from quantscope.quant.compare.comparison import Comparison
+from quantscope.quant.pipeline.export import check_output
+from quantscope.quant.runtime.worker import Worker
 from quantscope.quant.samples.synthetic import synthetic_samples
 from quantscope.schema.model import Model, Operator, Tensor
 from quantscope.schema.output import write_text
@@ -87,7 +87,10 @@ class Comparisons(Inquiry[Result]):
 
 
 def _measure(question: Question, other: Model, known: Mapping[Tensor, Tensor], progress: Progress) -> Result:
-    from quantscope.quant.measure.compare import SYNTHETIC_SAMPLES, compare  # kept out of the launch
+    from quantscope.quant.compare.compare import (
+        SYNTHETIC_SAMPLES,  # kept out of the launch
+        compare,
+    )
 
     model = question.model
     samples = question.samples or synthetic_samples(model, SYNTHETIC_SAMPLES)
@@ -107,7 +110,7 @@ def _measure(question: Question, other: Model, known: Mapping[Tensor, Tensor], p
 
 
 def _save(result: Result, path: Path, _progress: Progress) -> None:
-    from quantscope.quant.measure.report import html_report
+    from quantscope.quant.report.html import html_report
 
     model, other = result.question.model, result.question.other
     # The dialog has asked about replacing it.

@@ -13,7 +13,7 @@ from quantscope.gui.graph.figures import error_overlays
 from quantscope.gui.graph.marks import Item, NumericOverlay
 from quantscope.gui.graph.view import GraphView
 from quantscope.gui.widgets import Key
-from quantscope.quant import text
+from quantscope.quant.base import text
 from quantscope.schema.model import Model, Operator
 
 

@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject, Signal
 
 from quantscope.gui.compare.question import Question
 from quantscope.gui.document import Document
-from quantscope.quant.progress import Progress
+from quantscope.quant.base.progress import Progress
 
 _Result = TypeVar("_Result")
 

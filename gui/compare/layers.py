@@ -8,8 +8,8 @@ from quantscope.gui.compare.comparisons import Result
 from quantscope.gui.compare.rows import RowTable, layer_title
 from quantscope.gui.document import Document
 from quantscope.gui.widgets import ElidedLabel, EmptyState, Key
-from quantscope.quant import text
-from quantscope.quant.measure.wording import ratio_text
+from quantscope.quant.base import text
+from quantscope.quant.report.wording import ratio_text
 
 
 class LayersPage(QStackedWidget):

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from quantscope.gui.graph.figures import precision_overlay
 from quantscope.gui.graph.marks import Item, PrecisionOverlay
-from quantscope.quant.measure.entries import Runnable
-from quantscope.quant.measure.matching import match_layers
-from quantscope.quant.measure.ports import pair_models
-from quantscope.quant.progress import Progress
+from quantscope.quant.analysis.cost import stored_constant
+from quantscope.quant.base.progress import Progress
+from quantscope.quant.compare.matching import match_layers
+from quantscope.quant.compare.ports import pair_models
 from quantscope.quant.rewrite.rewrite import Rewritten
-from quantscope.quant.summary.cost import stored_constant
+from quantscope.quant.runtime.runnable import Runnable
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.model import Model, Operator, Subgraph, Tensor
 

@@ -8,15 +8,15 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from quantscope.gui.compare.question import Question
 from quantscope.gui.document import Document
-from quantscope.quant.measure.comparison import Comparison
-from quantscope.quant.measure.entries import entry_points
-from quantscope.quant.measure.worker import Worker
-from quantscope.quant.preview import Preview
-from quantscope.quant.progress import Progress
+from quantscope.quant.analysis.cost import macs
+from quantscope.quant.analysis.entries import entry_points
+from quantscope.quant.base.progress import Progress
+from quantscope.quant.compare.comparison import Comparison
+from quantscope.quant.pipeline.preview import Preview
+from quantscope.quant.runtime.worker import Worker
 from quantscope.quant.samples.files import FileSamples
 from quantscope.quant.samples.sample import Samples
 from quantscope.quant.samples.synthetic import synthetic_samples
-from quantscope.quant.summary.cost import macs
 from quantscope.schema.model import Model
 
 _SETTLE_MS = 400
@@ -107,7 +107,7 @@ class Quality(QObject):
 
 
 def _measure(question: Question, preview: Preview, worker: Worker, progress: Progress) -> Comparison:
-    from quantscope.quant.measure.compare import compare  # kept out of the launch
+    from quantscope.quant.compare.compare import compare  # kept out of the launch
 
     worker.progress = progress.quiet()
     model, result = question.model, preview.result

@@ -7,8 +7,8 @@ from PySide6.QtWidgets import QHeaderView, QSizePolicy
 
 from quantscope.gui.text_rows import TextRows
 from quantscope.gui.widgets import Table
-from quantscope.quant import text
-from quantscope.quant.measure.comparison import LayerFigures
+from quantscope.quant.base import text
+from quantscope.quant.compare.comparison import LayerFigures
 
 
 def layer_title(layer: LayerFigures) -> str:

@@ -6,9 +6,9 @@ from quantscope.gui.compare.quality import Quality
 from quantscope.gui.compare.question import FLATTERED, Question
 from quantscope.gui.document import Document
 from quantscope.gui.widgets import ElidedLabel, Tone, tip
-from quantscope.quant import text
-from quantscope.quant.measure.comparison import Comparison
-from quantscope.quant.measure.wording import percent_text, ratio_text, samples_text
+from quantscope.quant.base import text
+from quantscope.quant.compare.comparison import Comparison
+from quantscope.quant.report.wording import percent_text, ratio_text, samples_text
 
 
 class QualityFigure(QWidget):

@@ -10,9 +10,9 @@ from quantscope.gui.compare.question import FLATTERED
 from quantscope.gui.compare.rows import RowTable, layer_title
 from quantscope.gui.data.cards import Card, CardGrid, Sheet, line
 from quantscope.gui.widgets import Label, for_the_window, tip
-from quantscope.quant import text
-from quantscope.quant.measure import wording
-from quantscope.quant.measure.comparison import Accuracy, Comparison
+from quantscope.quant.base import text
+from quantscope.quant.compare.comparison import Accuracy, Comparison
+from quantscope.quant.report import wording
 
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 _WORST_SHOWN = 3

@@ -24,7 +24,7 @@ from quantscope.gui.document import Document
 from quantscope.gui.panels.banner import Banner
 from quantscope.gui.tune.link import DiagnoseLink
 from quantscope.gui.widgets import Choice, ElidedLabel, EmptyState, Label, set_obstacle
-from quantscope.quant import text
+from quantscope.quant.base import text
 from quantscope.schema.model import Operator
 
 _PAGES = ("Summary", "Layers", "Samples", "Graphs")

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QFrame, QGridLayout, QScrollArea, QSizePolicy, QVB
 
 from quantscope.gui import theme
 from quantscope.gui.widgets import ElidedLabel, Tone
-from quantscope.quant import text
+from quantscope.quant.base import text
 from quantscope.schema.dtypes import Array
 
 GAP = 10

@@ -23,7 +23,7 @@ from quantscope.gui.data.sets import USES, DataSet, DataSets, Use
 from quantscope.gui.data.trial import Glimpse, Trial, inputs_text, try_request
 from quantscope.gui.document import Document
 from quantscope.gui.widgets import ElidedLabel, Label, Tone, for_the_window, set_obstacle, tip
-from quantscope.quant import text
+from quantscope.quant.base import text
 from quantscope.quant.samples.request import DataError, DataRequest
 from quantscope.quant.samples.sample import Samples
 

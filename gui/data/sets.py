@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from PySide6.QtCore import QObject
 
 from quantscope.gui.document import Document
-from quantscope.quant.progress import Progress
+from quantscope.quant.base.progress import Progress
 from quantscope.quant.samples.request import DataPath, DataRequest
 from quantscope.quant.samples.sample import Samples
 from quantscope.schema.model import Model

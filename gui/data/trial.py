@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quantscope.quant import text
-from quantscope.quant.measure.entries import Port, entry_points, shape_text
-from quantscope.quant.progress import Progress
+from quantscope.quant.analysis.entries import Port, entry_points, shape_text
+from quantscope.quant.base import text
+from quantscope.quant.base.progress import Progress
 from quantscope.quant.samples.loader import open_samples
 from quantscope.quant.samples.preview import InputPreview, preview
 from quantscope.quant.samples.request import DataRequest, LabelColumnNeeded, NormalisationNeeded

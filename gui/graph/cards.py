@@ -7,8 +7,8 @@ from enum import Enum, auto
 
 from quantscope.gui.graph import families
 from quantscope.gui.graph.marks import Item
-from quantscope.quant import text
-from quantscope.quant.progress import Progress
+from quantscope.quant.base import text
+from quantscope.quant.base.progress import Progress
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Model, Operator, Subgraph, Tensor
 from quantscope.schema.sources import read_elements

@@ -19,7 +19,7 @@ from quantscope.gui.graph.cards import (
     stub,
 )
 from quantscope.gui.graph.marks import Item
-from quantscope.quant.progress import SILENT, Progress
+from quantscope.quant.base.progress import SILENT, Progress
 from quantscope.schema.dtypes import Array
 from quantscope.schema.model import Model, Operator, Subgraph, Tensor
 

@@ -11,7 +11,7 @@ from PySide6.QtSvg import QSvgGenerator
 from quantscope.gui.graph.legend import legend_height, paint_legend
 from quantscope.gui.graph.painting import paint_cards
 from quantscope.gui.graph.scene import Highlight, Scene
-from quantscope.quant.progress import SILENT, Progress
+from quantscope.quant.base.progress import SILENT, Progress
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.output import staged
 

@@ -5,15 +5,15 @@ from typing import Any
 
 from quantscope.gui.graph.cards import is_setting
 from quantscope.gui.graph.marks import Badge, Item, Marks, NumericOverlay, PrecisionOverlay
-from quantscope.quant import text
-from quantscope.quant.graphdef.fake_quant import read_fake_quant
-from quantscope.quant.measure.comparison import Comparison
+from quantscope.quant.analysis.cost import macs, stored_constant, weight_bytes
+from quantscope.quant.analysis.fake_quant import read_fake_quant
+from quantscope.quant.base import text
+from quantscope.quant.base.progress import SILENT, Progress
+from quantscope.quant.compare.comparison import Comparison
 from quantscope.quant.numerics.fake_quant import fake_quant_encoding
+from quantscope.quant.pipeline.preview import Preview
 from quantscope.quant.plan.plan import MISSING_ANNOTATION, Plan
-from quantscope.quant.preview import Preview
-from quantscope.quant.progress import SILENT, Progress
 from quantscope.quant.recipe.recipe import INTEGER_MODES
-from quantscope.quant.summary.cost import macs, stored_constant, weight_bytes
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Model, Operator, Tensor
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from quantscope.gui.graph.pieces import Edge
-from quantscope.quant.progress import Progress
+from quantscope.quant.base.progress import Progress
 from quantscope.schema.dtypes import Array
 
 Size = tuple[int, int]

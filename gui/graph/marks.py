@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from quantscope.quant import text
+from quantscope.quant.base import text
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Operator, Tensor
 

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QMenu, QWidget
 
 from quantscope.gui.graph.marks import Choice, Item
 from quantscope.gui.graph.tips import as_tooltip
-from quantscope.quant import text
+from quantscope.quant.base import text
 from quantscope.schema.model import Model, Operator, Subgraph
 
 

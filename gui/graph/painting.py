@@ -21,7 +21,7 @@ from quantscope.gui.graph.marks import Badge, Item
 from quantscope.gui.graph.overview import paint_overview
 from quantscope.gui.graph.scene import Scene
 from quantscope.gui.theme import faded, mixed, text_on
-from quantscope.quant.progress import SILENT, Progress
+from quantscope.quant.base.progress import SILENT, Progress
 from quantscope.schema.model import Operator, Subgraph, Tensor
 
 DETAIL_ZOOM, TITLE_ZOOM = 0.5, 0.25  # below the first only titles show, below the second only blocks

@@ -9,8 +9,8 @@ from quantscope.gui.graph import families
 from quantscope.gui.graph.marks import Item
 from quantscope.gui.graph.toolbar import SearchField
 from quantscope.gui.jobs import Job
-from quantscope.quant import text
-from quantscope.quant.progress import SILENT, Progress
+from quantscope.quant.base import text
+from quantscope.quant.base.progress import SILENT, Progress
 from quantscope.schema.model import Model, Tensor
 
 

@@ -7,7 +7,7 @@ from quantscope.gui.graph.cards import Role
 from quantscope.gui.graph.diagram import Hit
 from quantscope.gui.graph.marks import Item
 from quantscope.gui.graph.scene import Scene
-from quantscope.quant import text
+from quantscope.quant.base import text
 from quantscope.schema.model import Operator, Subgraph, Tensor
 from quantscope.schema.tflite.options import option_text
 

@@ -21,8 +21,8 @@ from quantscope.gui.options import MODE_PURPOSES, OPTIONS, choice_obstacle, opti
 from quantscope.gui.panels.custom_operators import CustomOperators
 from quantscope.gui.tune.recipe_parts import AutoNote
 from quantscope.gui.widgets import Choice, Form, Label, having, set_obstacle, side_by_side, tip
-from quantscope.quant import text
-from quantscope.quant.plan.planner import mode_obstacle
+from quantscope.quant.base import text
+from quantscope.quant.planners.planner import mode_obstacle
 from quantscope.quant.recipe.recipe import default_recipe, threshold
 
 _MAIN = ("mode", "hybrid_scheme", "min_elements", "weight_type", "target")

@@ -6,9 +6,9 @@ from PySide6.QtWidgets import QCheckBox, QVBoxLayout, QWidget
 
 from quantscope.gui.document import Document
 from quantscope.gui.widgets import Choice, Form, Label, set_obstacle, tip
-from quantscope.quant import text
+from quantscope.quant.analysis.cost import stored_constant
+from quantscope.quant.base import text
 from quantscope.quant.recipe.recipe import CustomOp
-from quantscope.quant.summary.cost import stored_constant
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Model, Tensor
 

@@ -12,8 +12,8 @@ from quantscope.gui.graph import figures
 from quantscope.gui.graph.marks import Choice, Item, Marks, NumericOverlay, Overlay
 from quantscope.gui.graph.view import GraphView
 from quantscope.gui.rules import is_float_constant, precision_obstacle, ruled_precision, with_ruled_precision
+from quantscope.quant.base.progress import Progress
 from quantscope.quant.plan.plan import Plan
-from quantscope.quant.progress import Progress
 from quantscope.quant.recipe.recipe import PRECISIONS, TENSOR_TYPES
 from quantscope.schema.model import Model, Operator
 

@@ -17,7 +17,7 @@ from quantscope.gui.rules import (
 )
 from quantscope.gui.tune.recipe_parts import RuleDetails
 from quantscope.gui.widgets import Choice, ElidedLabel, Form, Label, rule
-from quantscope.quant import text
+from quantscope.quant.base import text
 from quantscope.quant.plan.plan import MISSING_ANNOTATION
 from quantscope.quant.recipe.recipe import PRECISIONS, TENSOR_TYPES
 from quantscope.schema.model import Operator, Tensor

@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QToolButton, QVB
 from quantscope.gui import appearance, dialogs
 from quantscope.gui.document import PREVIEW_CANCELLED, Document, Message
 from quantscope.gui.widgets import Label, for_the_window, having, is_theme_change
-from quantscope.quant import text
-from quantscope.quant.export import Export
+from quantscope.quant.base import text
+from quantscope.quant.pipeline.export import Export
 
 _MOST_CHARACTERS = 280
 

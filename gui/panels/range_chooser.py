@@ -17,8 +17,8 @@ from PySide6.QtWidgets import (
 from quantscope.gui.document import Document
 from quantscope.gui.facts import span
 from quantscope.gui.widgets import Label, set_obstacle, tip
-from quantscope.quant import text
-from quantscope.quant.candidates import Candidate
+from quantscope.quant.analysis.candidates import Candidate
+from quantscope.quant.base import text
 from quantscope.quant.numerics.ranges import METHOD_LABELS
 from quantscope.quant.recipe.recipe import RecipeError, tensor_rule
 

@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QPushButton, QStatusBar
 
 from quantscope.gui.document import Document
 from quantscope.gui.widgets import ElidedLabel, Label, side_by_side, tip
-from quantscope.quant import text
+from quantscope.quant.base import text
 
 _PATIENCE_MILLISECONDS = 200  # quicker work would only make the bar flicker
 _STEPS = 1000

@@ -14,10 +14,10 @@ from quantscope.gui.document import Document, Level
 from quantscope.gui.panels.headline import Headline
 from quantscope.gui.text_rows import TextRows
 from quantscope.gui.widgets import EmptyState, Label, Table, set_obstacle
-from quantscope.quant import text
-from quantscope.quant.export import OutputExists, check_output, export
-from quantscope.quant.preview import Preview, as_in_the_original
-from quantscope.quant.progress import Progress
+from quantscope.quant.base import text
+from quantscope.quant.base.progress import Progress
+from quantscope.quant.pipeline.export import OutputExists, check_output, export
+from quantscope.quant.pipeline.preview import Preview, as_in_the_original
 from quantscope.quant.targets.arena import estimate_arena
 from quantscope.quant.targets.c_array import c_array_paths, write_c_array
 from quantscope.quant.targets.check import Finding, check_target

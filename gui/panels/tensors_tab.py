@@ -18,7 +18,7 @@ from quantscope.gui import theme
 from quantscope.gui.document import Document
 from quantscope.gui.listing import COLUMNS, KINDS, Listing, Query, list_tensors
 from quantscope.gui.widgets import ROOT, Choice, EmptyState, FilterBox, Index, Label, Table, tip
-from quantscope.quant import text
+from quantscope.quant.base import text
 from quantscope.quant.plan.plan import Plan
 from quantscope.schema.model import Tensor
 

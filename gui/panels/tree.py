@@ -11,7 +11,7 @@ from quantscope.gui.document import Document
 from quantscope.gui.listing import type_change
 from quantscope.gui.outline import Node, locate, name_of, outline, search
 from quantscope.gui.widgets import ROOT, EmptyState, FilterBox, Index, having, tip
-from quantscope.quant import text
+from quantscope.quant.base import text
 from quantscope.schema.model import Operator, Tensor
 
 _Role = Qt.ItemDataRole

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QFrame, QGridLayout, QPushButton, QVBoxLayout, QWi
 
 from quantscope.gui import appearance
 from quantscope.gui.widgets import ElidedLabel, Label, having, side_by_side, tip
-from quantscope.quant import text
+from quantscope.quant.base import text
 
 _CENTRE = Qt.AlignmentFlag.AlignHCenter
 _RECENT_SHOWN = 5

@@ -8,8 +8,8 @@ from quantscope.gui import theme
 from quantscope.gui.document import Document
 from quantscope.gui.plots.plot import Plot
 from quantscope.gui.widgets import tip
-from quantscope.quant import text
-from quantscope.quant.distribution import Channels
+from quantscope.quant.analysis.distribution import Channels
+from quantscope.quant.base import text
 
 
 class ChannelsPlot(Plot):

@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt
 from quantscope.gui import theme
 from quantscope.gui.document import Document
 from quantscope.gui.plots.plot import Plot, Steps
-from quantscope.quant import text
+from quantscope.quant.base import text
 
 
 class ErrorPlot(Plot):

@@ -9,8 +9,8 @@ from quantscope.gui import theme
 from quantscope.gui.document import Document
 from quantscope.gui.plots.lanes import Lanes, quality
 from quantscope.gui.plots.plot import Plot, Steps
-from quantscope.quant import text
-from quantscope.quant.distribution import Distribution
+from quantscope.quant.analysis.distribution import Distribution
+from quantscope.quant.base import text
 from quantscope.quant.numerics.ranges import METHODS, Range
 
 _NARROWEST = 1e-3  # of the whole span: a range cannot be dragged shut

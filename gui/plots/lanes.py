@@ -8,8 +8,8 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QFont, QFontMetricsF, QPainter, QPen
 
 from quantscope.gui import theme
-from quantscope.quant import text
-from quantscope.quant.candidates import Candidate
+from quantscope.quant.analysis.candidates import Candidate
+from quantscope.quant.base import text
 from quantscope.quant.numerics.ranges import METHOD_LABELS, Range
 
 

@@ -17,7 +17,7 @@ from quantscope.gui.plots.errors import ErrorPlot
 from quantscope.gui.plots.histogram import HistogramPlot
 from quantscope.gui.plots.values import ValuesTable
 from quantscope.gui.widgets import ElidedLabel, EmptyState, Key, Label, set_obstacle
-from quantscope.quant import text
+from quantscope.quant.base import text
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Tensor
 

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QFrame, QVBoxLayout, QWidget
 
 from quantscope.gui import theme
 from quantscope.gui.widgets import is_theme_change, scaled_font
-from quantscope.quant import text
+from quantscope.quant.base import text
 from quantscope.quant.numerics.histogram import Histogram
 from quantscope.schema.dtypes import Array
 

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QHeaderView, QSpinBox, QVBoxLayout, QWidget
 from quantscope.gui.document import Document
 from quantscope.gui.study import Question
 from quantscope.gui.widgets import ROOT, Index, Table, having
-from quantscope.quant.distribution import value_columns
+from quantscope.quant.analysis.distribution import value_columns
 from quantscope.schema.dtypes import Array
 
 PAGE = 100_000

@@ -12,9 +12,9 @@ from quantscope.gui.tune import figures
 from quantscope.gui.tune.figures import Mix
 from quantscope.gui.tune.searches import Request
 from quantscope.gui.widgets import ElidedLabel, Label, scaled_font, set_obstacle
-from quantscope.quant import text
-from quantscope.quant.plan.planner import make_plan
-from quantscope.quant.progress import Progress
+from quantscope.quant.base import text
+from quantscope.quant.base.progress import Progress
+from quantscope.quant.planners.planner import make_plan
 from quantscope.quant.tuning.result import Point
 
 

@@ -12,7 +12,7 @@ from quantscope.gui import theme
 from quantscope.gui.plots.plot import Plot
 from quantscope.gui.tune import figures
 from quantscope.gui.widgets import tip
-from quantscope.quant import text
+from quantscope.quant.base import text
 from quantscope.quant.tuning.goal import Goal
 from quantscope.quant.tuning.result import Point
 

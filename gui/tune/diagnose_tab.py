@@ -11,10 +11,10 @@ from quantscope.gui.tune import figures
 from quantscope.gui.tune.diagnoses import Diagnoses, Result
 from quantscope.gui.tune.harms import HarmList, layer_name, trade_text
 from quantscope.gui.widgets import ElidedLabel, EmptyState, Label, set_obstacle
-from quantscope.quant import text
+from quantscope.quant.base import text
 from quantscope.quant.recipe.recipe import Recipe
 from quantscope.quant.tuning.automatic import open_choices
-from quantscope.quant.tuning.harm import Harm
+from quantscope.quant.tuning.sensitivity import Sensitivity
 
 _PROMISE = "Quantizes one layer at a time, measures its effect on the output, and tries fixes for the worst."
 
@@ -81,10 +81,10 @@ class DiagnoseTab(QWidget):
     def _run_or_cancel(self) -> None:
         (self.diagnoses.cancel if self.diagnoses.is_running else self.diagnoses.run)()
 
-    def _select(self, harm: Harm) -> None:
+    def _select(self, harm: Sensitivity) -> None:
         self._document.select(harm.tensor or harm.layer.lead)
 
-    def _fix(self, harm: Harm) -> None:
+    def _fix(self, harm: Sensitivity) -> None:
         if harm.fix:
             self._select(harm)
             self._document.set_recipe(harm.fix.recipe, f"{harm.fix.label} ({layer_name(harm)})")
@@ -96,7 +96,7 @@ class DiagnoseTab(QWidget):
 
     def _show(self) -> None:
         result = self.diagnoses.result
-        harms = result.diagnosis.harms if result else ()
+        harms = result.diagnosis.sensitivities if result else ()
         self.harms.show_harms(harms, bool(self.diagnoses.staleness))
         self._stack.setCurrentWidget(self.harms if harms else self.empty)
         if result and harms:
@@ -157,7 +157,7 @@ def _automatic(recipe: Recipe) -> Recipe:
 
 
 def _summary(result: Result) -> tuple[str, str]:
-    harms, score = result.diagnosis.harms, result.diagnosis.whole.score
+    harms, score = result.diagnosis.sensitivities, result.diagnosis.whole.score
     worst = max(harms, key=lambda harm: harm.share)
     title = f"{layer_name(worst)} makes {text.share(round(worst.share, 3))} of the noise: {worst.cause}"
     samples = text.counted(score.samples, f"{result.question.use} sample")

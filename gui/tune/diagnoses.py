@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from quantscope.gui.compare.inquiry import Inquiry
 from quantscope.gui.compare.question import Question
 from quantscope.gui.document import Document
-from quantscope.quant.progress import Progress
+from quantscope.quant.base.progress import Progress
 from quantscope.quant.samples.synthetic import synthetic_samples
-from quantscope.quant.tuning.harm import Diagnosis, diagnose
+from quantscope.quant.tuning.sensitivity import Diagnosis, diagnose
 
 _SYNTHETIC_SAMPLES = 16
 

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from quantscope.gui.options import OPTIONS
-from quantscope.quant import text
+from quantscope.quant.analysis.cost import stored_constant
+from quantscope.quant.base import text
+from quantscope.quant.metrics.scoring import Score
 from quantscope.quant.plan.plan import Plan
 from quantscope.quant.samples.sample import Samples
-from quantscope.quant.summary.cost import stored_constant
 from quantscope.quant.tuning.goal import Goal
 from quantscope.quant.tuning.result import Point, Tuning
-from quantscope.quant.tuning.scoring import Score
 from quantscope.schema.dtypes import DType
 
 _ACTIVATIONS = {"int8": "int8", "int16": "int16", "hybrid": "int8 on the fly"}

@@ -18,22 +18,22 @@ from PySide6.QtWidgets import (
 
 from quantscope.gui import theme
 from quantscope.gui.widgets import Index, Label, Table, scaled_font, set_obstacle, tip
-from quantscope.quant import text
-from quantscope.quant.tuning.harm import Fix, Harm
+from quantscope.quant.base import text
+from quantscope.quant.tuning.sensitivity import Fix, Sensitivity
 
 _PADDING, _BAR = 12, 110
 
 
-def layer_name(harm: Harm) -> str:
+def layer_name(harm: Sensitivity) -> str:
     return text.operator(harm.layer.lead)
 
 
-def cause_text(harm: Harm) -> str:
+def cause_text(harm: Sensitivity) -> str:
     cause = harm.cause.capitalize()
     return f"{cause}: {text.plain(harm.detail)}." if harm.detail else f"{cause}."
 
 
-def effect_text(harm: Harm) -> str:
+def effect_text(harm: Sensitivity) -> str:
     saving = f"saves {text.size(harm.saved_bytes)}" if harm.saved_bytes > 0 else "saves nothing"
     return f"{text.share(round(harm.share, 3))} of the noise, {saving}"
 
@@ -117,13 +117,13 @@ class _Painter(QStyledItemDelegate):
 class HarmList(Table):
     """A click or the arrow keys select a layer. Enter applies its fix."""
 
-    visited = Signal(object)  # a Harm
-    fix_taken = Signal(object)  # a Harm
+    visited = Signal(object)  # a Sensitivity
+    fix_taken = Signal(object)  # a Sensitivity
 
     def __init__(self) -> None:
         super().__init__("Layers, the most harmful for each byte saved first")
-        self.harms: Sequence[Harm] = ()
-        self.buttons: dict[Harm, QPushButton] = {}
+        self.harms: Sequence[Sensitivity] = ()
+        self.buttons: dict[Sensitivity, QPushButton] = {}
         self.is_stale = False
         self._rows = QStandardItemModel(0, 2, self)
         self.setModel(self._rows)
@@ -137,7 +137,7 @@ class HarmList(Table):
         self.horizontalHeader().sectionResized.connect(self._fit_rows, Qt.ConnectionType.QueuedConnection)
         self.clicked.connect(self._visit)
 
-    def show_harms(self, harms: Sequence[Harm], is_stale: bool) -> None:
+    def show_harms(self, harms: Sequence[Sensitivity], is_stale: bool) -> None:
         if harms is not self.harms:
             self._fill(harms)
         self.is_stale = is_stale
@@ -147,7 +147,7 @@ class HarmList(Table):
             set_obstacle(button, stale, "Changes the recipe. It can be undone.")
         self.viewport().update()
 
-    def cause_height(self, harm: Harm) -> int:
+    def cause_height(self, harm: Sensitivity) -> int:
         room = QRect(0, 0, max(self.columnWidth(0) - 2 * _PADDING, 1), 0)
         metrics = QFontMetrics(scaled_font(self.font(), 0.92))
         return metrics.boundingRect(room, Qt.TextFlag.TextWordWrap, cause_text(harm)).height()
@@ -158,7 +158,7 @@ class HarmList(Table):
         cause = max(map(self.cause_height, wordiest), default=0)
         self.verticalHeader().setDefaultSectionSize(2 * self.fontMetrics().height() + cause + 16)
 
-    def _fill(self, harms: Sequence[Harm]) -> None:
+    def _fill(self, harms: Sequence[Sensitivity]) -> None:
         self.setCurrentIndex(QModelIndex())
         self._rows.setRowCount(0)
         self.harms, self.buttons, widest = harms, {}, 0
@@ -195,6 +195,6 @@ class HarmList(Table):
         if index.isValid():
             self.visited.emit(self.harms[index.row()])
 
-    def _take(self, harm: Harm, _is_checked: bool = False) -> None:
+    def _take(self, harm: Sensitivity, _is_checked: bool = False) -> None:
         if harm.fix and not self.is_stale:
             self.fix_taken.emit(harm)

@@ -8,7 +8,7 @@ from quantscope.gui.document import Document
 from quantscope.gui.options import OPTIONS, choice_obstacle
 from quantscope.gui.rules import NO_RULE
 from quantscope.gui.widgets import Choice, Form, Label
-from quantscope.quant import text
+from quantscope.quant.base import text
 from quantscope.quant.recipe.recipe import ROUNDINGS_WITH_DATA, tensor_rule, with_tensor_rule
 from quantscope.schema.model import Tensor
 

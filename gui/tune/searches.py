@@ -8,12 +8,12 @@ from typing import Any
 from PySide6.QtCore import QObject, Qt, Signal
 
 from quantscope.gui.document import Document
-from quantscope.quant import text
+from quantscope.quant.analysis.statistics import Statistics
+from quantscope.quant.base import text
 from quantscope.quant.calibrate.calibration import Calibration
 from quantscope.quant.recipe.recipe import Recipe
 from quantscope.quant.samples.files import FileSamples
 from quantscope.quant.samples.sample import Samples
-from quantscope.quant.statistics import Statistics
 from quantscope.quant.tuning.goal import Goal
 from quantscope.quant.tuning.result import Point, Tuning
 from quantscope.quant.tuning.search import tune

@@ -14,7 +14,7 @@ from quantscope.gui.tune.limit import LimitRow
 from quantscope.gui.tune.points import PointList
 from quantscope.gui.tune.searches import Searches
 from quantscope.gui.widgets import ElidedLabel, EmptyState, having, rule, set_obstacle
-from quantscope.quant import text
+from quantscope.quant.base import text
 from quantscope.quant.tuning.result import Point
 from quantscope.schema.errors import QuantscopeError
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from quantscope.quant.measure.entries import Runnable
-from quantscope.quant.measure.runtime import Runner
-from quantscope.quant.measure.worker import tick
 from quantscope.quant.numerics.histogram import Histogram
+from quantscope.quant.runtime.runnable import Runnable
+from quantscope.quant.runtime.runner import Runner
+from quantscope.quant.runtime.worker import tick
 from quantscope.quant.samples.sample import Samples
 from quantscope.schema.dtypes import Array
 

@@ -7,19 +7,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from quantscope.quant import text
+from quantscope.quant.analysis.cost import stored_constant
+from quantscope.quant.analysis.statistics import Memory, Statistics
+from quantscope.quant.base import text
+from quantscope.quant.base.progress import SILENT, Progress
 from quantscope.quant.calibrate.activations import Extremes, count_values, find_extremes
 from quantscope.quant.calibrate.layer import MatrixLayer
 from quantscope.quant.calibrate.moments import measure_moments
-from quantscope.quant.calibrate.spool import spool_samples
-from quantscope.quant.measure.entries import Runnable
-from quantscope.quant.measure.worker import RuntimeFailure, Worker
-from quantscope.quant.numerics.compensated import Moments
+from quantscope.quant.calibrate.sample_cache import cache_samples
+from quantscope.quant.numerics.gptq import Moments
 from quantscope.quant.numerics.histogram import Histogram
-from quantscope.quant.progress import SILENT, Progress
+from quantscope.quant.runtime.runnable import Runnable
+from quantscope.quant.runtime.worker import RuntimeFailure, Worker
 from quantscope.quant.samples.sample import Samples
-from quantscope.quant.statistics import Memory, Statistics
-from quantscope.quant.summary.cost import stored_constant
 from quantscope.schema.dtypes import Array, DType
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.model import Tensor
@@ -41,7 +41,7 @@ class Calibration(Memory):
         folder = tempfile.TemporaryDirectory(prefix="quantscope-")
         weakref.finalize(self, folder.cleanup)
         with Worker(progress) as worker:
-            self.samples = worker.call(spool_samples, samples, Path(folder.name, "samples"))
+            self.samples = worker.call(cache_samples, samples, Path(folder.name, "samples"))
         self.fitting, self.set_aside = self.samples.split()
         self.notes, self.warnings = samples.notes, samples.warnings
         if not self.samples:

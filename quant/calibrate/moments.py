@@ -9,8 +9,8 @@ import numpy as np
 
 from quantscope.quant.calibrate.activations import watch
 from quantscope.quant.calibrate.layer import MatrixLayer
-from quantscope.quant.measure.entries import Runnable
-from quantscope.quant.numerics.compensated import Moments
+from quantscope.quant.numerics.gptq import Moments
+from quantscope.quant.runtime.runnable import Runnable
 from quantscope.quant.samples.sample import Samples
 from quantscope.schema.dtypes import Array
 

@@ -2,15 +2,15 @@
 
 import argparse
 
-from quantscope.quant import text
+from quantscope.quant.base import text
 from quantscope.quant.cli.data_flags import add_data_flags, data_request, finite_number
 from quantscope.quant.cli.paths import input_path, output_path
 from quantscope.quant.cli.terminal import LIMIT_NOT_MET, print_json, print_table, say, terminal_progress, warn
-from quantscope.quant.export import check_output
-from quantscope.quant.measure.compare import SYNTHETIC_SAMPLES, compare
-from quantscope.quant.measure.comparison import NEEDS_LABELS, Comparison
-from quantscope.quant.measure.wording import output_rows, overview_rows, ratio_text, samples_text
-from quantscope.quant.measure.worker import Worker
+from quantscope.quant.compare.compare import SYNTHETIC_SAMPLES, compare
+from quantscope.quant.compare.comparison import NEEDS_LABELS, Comparison
+from quantscope.quant.pipeline.export import check_output
+from quantscope.quant.report.wording import output_rows, overview_rows, ratio_text, samples_text
+from quantscope.quant.runtime.worker import Worker
 from quantscope.quant.samples.loader import open_samples
 from quantscope.quant.samples.sample import Samples
 from quantscope.quant.samples.synthetic import synthetic_samples
@@ -61,7 +61,7 @@ def run(arguments: argparse.Namespace) -> int:
         comparison = compare(original, quantized, samples, worker, layers=not arguments.no_layers)
     unmet = comparison.unmet_limits(arguments.min_sqnr, arguments.max_accuracy_drop)
     if arguments.html:
-        from quantscope.quant.measure.report import html_report
+        from quantscope.quant.report.html import html_report
 
         write_text(arguments.html, html_report(comparison, unmet), replace=arguments.force)
     if arguments.json:

@@ -8,10 +8,10 @@ from os.path import lexists
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from quantscope.quant.analysis.statistics import Statistics
+from quantscope.quant.base.progress import Progress
 from quantscope.quant.cli.paths import input_path
-from quantscope.quant.progress import Progress
 from quantscope.quant.samples.request import DataError, DataPath, DataRequest
-from quantscope.quant.statistics import Statistics
 
 if TYPE_CHECKING:
     from quantscope.quant.calibrate.calibration import Calibration

@@ -5,13 +5,13 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from quantscope.quant import text
+from quantscope.quant.base import text
 from quantscope.quant.cli.paths import input_path
 from quantscope.quant.cli.recipe_flags import target_name
 from quantscope.quant.cli.target_report import print_findings, print_micro_needs
 from quantscope.quant.cli.terminal import print_json, print_table, say, warn
 from quantscope.quant.numerics.encoding import stored_encoding
-from quantscope.quant.summary.report import describe_model
+from quantscope.quant.report.model import describe_model
 from quantscope.quant.targets.oldest import oldest_runtime
 from quantscope.quant.targets.target import parse_target
 from quantscope.schema.files import read_model

@@ -9,7 +9,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from quantscope.quant import text
+from quantscope.quant.base import text
 from quantscope.quant.cli.terminal import warn
 from quantscope.schema.errors import QuantscopeError
 

@@ -6,19 +6,19 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from quantscope.quant import text
+from quantscope.quant.analysis.statistics import Statistics
+from quantscope.quant.base import text
+from quantscope.quant.base.progress import Progress
 from quantscope.quant.cli.data_flags import add_data_flags, calibration_from_flags, data_request
 from quantscope.quant.cli.paths import input_path, output_path
 from quantscope.quant.cli.recipe_flags import add_recipe_flags, recipe_from_flags, refuse_idle_integer_flags
 from quantscope.quant.cli.target_report import print_micro_needs
 from quantscope.quant.cli.terminal import print_json, print_table, say, terminal_progress, warn
-from quantscope.quant.export import check_output, default_output
-from quantscope.quant.outcome import Outcome, decided_tensors, quantize_model
+from quantscope.quant.pipeline.export import check_output, default_output
+from quantscope.quant.pipeline.quantize import Outcome, decided_tensors, quantize_model
 from quantscope.quant.plan.plan import Plan
-from quantscope.quant.progress import Progress
 from quantscope.quant.recipe.file import write_recipe
 from quantscope.quant.recipe.recipe import Recipe
-from quantscope.quant.statistics import Statistics
 from quantscope.quant.targets.c_array import c_array_paths, write_c_array
 from quantscope.quant.targets.target import parse_target
 from quantscope.schema.errors import QuantscopeError

@@ -1,6 +1,6 @@
 """What `inspect --target` and `quantize --target micro` print about the runtime."""
 
-from quantscope.quant import text
+from quantscope.quant.base import text
 from quantscope.quant.cli.terminal import print_table, say
 from quantscope.quant.targets.arena import estimate_arena
 from quantscope.quant.targets.check import check_target

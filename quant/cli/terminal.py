@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from quantscope.quant import text
-from quantscope.quant.progress import SILENT, Progress
+from quantscope.quant.base import text
+from quantscope.quant.base.progress import SILENT, Progress
 from quantscope.schema.errors import QuantscopeError
 
 LIMIT_NOT_MET = 3

@@ -2,13 +2,13 @@
 
 import argparse
 
-from quantscope.quant import text
+from quantscope.quant.analysis.statistics import Statistics
+from quantscope.quant.base import text
 from quantscope.quant.cli.data_flags import add_data_flags, calibration_from_flags, finite_number
 from quantscope.quant.cli.quantize import add_output_flags, check_destinations, deliver, print_outcome
 from quantscope.quant.cli.recipe_flags import add_recipe_flags, recipe_from_flags, refuse_idle_integer_flags
 from quantscope.quant.cli.terminal import LIMIT_NOT_MET, print_json, print_table, say, terminal_progress, warn
 from quantscope.quant.recipe.recipe import MODES
-from quantscope.quant.statistics import Statistics
 from quantscope.quant.tuning.goal import Goal, parse_size
 from quantscope.quant.tuning.result import Tuning
 from quantscope.quant.tuning.search import tune

@@ -1,1 +1,1 @@
-"""Decides what happens to each tensor and operator, and says why. Changes nothing."""
+"""The plan, the draft that it grows from, and what all planners share."""

@@ -4,12 +4,12 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
+from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.numerics.encoded import rounded
 from quantscope.quant.numerics.encoding import Encoding, stored_encoding
 from quantscope.quant.numerics.fake_quant import fake_quant_encoding
 from quantscope.quant.numerics.sparse import dense_values, index_bytes
 from quantscope.quant.numerics.values import float_constant
-from quantscope.quant.statistics import Statistics
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Model, Operator, Tensor
 

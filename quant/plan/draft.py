@@ -7,19 +7,19 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from quantscope.quant.analysis.statistics import Statistics
+from quantscope.quant.base.progress import Progress
 from quantscope.quant.calibrate.layer import MatrixLayer
-from quantscope.quant.numerics.compensated import Moments
 from quantscope.quant.numerics.encoding import Encoding, stored_encoding
+from quantscope.quant.numerics.gptq import Moments
 from quantscope.quant.numerics.histogram import Histogram
 from quantscope.quant.operators.use import Use
-from quantscope.quant.plan.annotations import propagate_annotations
 from quantscope.quant.plan.constants import Constant, constants_of
 from quantscope.quant.plan.exact import find_exact
 from quantscope.quant.plan.plan import OperatorDecision, Plan, TensorDecision
-from quantscope.quant.progress import Progress
+from quantscope.quant.plan.qat import propagate_qat
 from quantscope.quant.recipe.matching import match_rules
 from quantscope.quant.recipe.recipe import ROUNDINGS_WITH_DATA, Recipe, TensorRule
-from quantscope.quant.statistics import Statistics
 from quantscope.quant.targets.hazards import objection
 from quantscope.quant.targets.target import parse_target
 from quantscope.schema.dtypes import Array
@@ -52,9 +52,7 @@ class Draft:
         self.rules = match_rules(self.model, self.recipe)
         self.constants = constants_of(self.statistics)
         self.exact = self.statistics.remember(find_exact, lambda: find_exact(self.model))
-        self.annotations = self.statistics.remember(
-            propagate_annotations, lambda: propagate_annotations(self.model)
-        )
+        self.qat = self.statistics.remember(propagate_qat, lambda: propagate_qat(self.model))
 
     def histograms(self) -> dict[Tensor, Histogram]:
         if self.calibration is None:

@@ -1,8 +1,8 @@
 """Float values that stand for sizes, indices or ids. The least error in one picks another size or row."""
 
-from quantscope.quant import text
+from quantscope.quant.analysis.cost import stored_constant
+from quantscope.quant.base import text
 from quantscope.quant.operators.table import facts_of
-from quantscope.quant.summary.cost import stored_constant
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Model, Operator, Tensor
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from quantscope.quant.candidates import Grid
+from quantscope.quant.analysis.candidates import Grid
 from quantscope.quant.numerics.encoding import FLOAT32, Encoding
 from quantscope.quant.recipe.recipe import Recipe
 from quantscope.schema.dtypes import Array, DType

@@ -1,13 +1,13 @@
 """What the weight and integer planners share in storing a constant: its type, its range, its obstacles."""
 
-from quantscope.quant import text
-from quantscope.quant.candidates import Grid, weight_limits
+from quantscope.quant.analysis.candidates import Grid, weight_limits
+from quantscope.quant.base import text
 from quantscope.quant.numerics.encoding import FLOAT16_LARGEST, FLOAT16_SMALLEST, Encoding
 from quantscope.quant.numerics.formats import INT4, SMALLEST_SCALE
 from quantscope.quant.numerics.ranges import Range
 from quantscope.quant.plan.constants import Constant
+from quantscope.quant.plan.consumers import Consumers
 from quantscope.quant.plan.draft import Draft
-from quantscope.quant.plan.readers import Readers
 from quantscope.quant.recipe.recipe import threshold
 from quantscope.schema.dtypes import Array, DType
 
@@ -38,11 +38,11 @@ def range_method(choice: str | Range) -> str:
 def limits(draft: Draft, constant: Constant, grid: Grid) -> tuple[Array, Array]:
     choice = range_choice(draft, constant)
     # At four bits, the least error in the weights is well short of the least in the layer's output.
-    readers = Readers.of(draft, constant) if choice == "mse" and grid.format is INT4 else None
+    consumers = Consumers.of(draft, constant) if choice == "mse" and grid.format is INT4 else None
     found = weight_limits(
-        draft.statistics, constant.values, grid, "minmax" if readers else choice, draft.progress
+        draft.statistics, constant.values, grid, "minmax" if consumers else choice, draft.progress
     )
-    return readers.best_limits(grid, *found) if readers else found
+    return consumers.best_limits(grid, *found) if consumers else found
 
 
 def fit_constant(draft: Draft, constant: Constant, grid: Grid) -> Encoding:

@@ -5,7 +5,7 @@ from dataclasses import MISSING, asdict, fields
 from pathlib import Path
 from typing import Any
 
-from quantscope.quant import text
+from quantscope.quant.base import text
 from quantscope.quant.recipe.recipe import RULE_KINDS, Recipe, RecipeError
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.output import write_text

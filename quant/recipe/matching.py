@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
-from quantscope.quant import text
+from quantscope.quant.base import text
 from quantscope.quant.recipe.recipe import CustomOp, OperatorRule, Recipe, RecipeError, TensorRule
 from quantscope.schema.model import Model, Operator, Tensor
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from quantscope.quant import text
+from quantscope.quant.base import text
 from quantscope.quant.targets.target import parse_target
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.model import Model, Operator, Tensor

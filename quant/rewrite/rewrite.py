@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from quantscope.quant.channel_gains import METADATA_NAME, gains_metadata, read_gains
+from quantscope.quant.analysis.channel_gains import METADATA_NAME, gains_metadata, read_gains
+from quantscope.quant.analysis.statistics import Statistics
+from quantscope.quant.base.progress import SILENT, Progress
 from quantscope.quant.plan.plan import Plan
-from quantscope.quant.progress import SILENT, Progress
 from quantscope.quant.rewrite.metadata import updated_metadata
 from quantscope.quant.rewrite.subgraph import SubgraphRewriter
-from quantscope.quant.statistics import Statistics
 from quantscope.schema.model import Model, Operator, Signature, Tensor
 
 
@@ -25,7 +25,7 @@ class Rewritten:
 def rewrite(plan: Plan, statistics: Statistics, progress: Progress = SILENT) -> Rewritten:
     old = plan.model
     if old.format == "graphdef":
-        from quantscope.quant.graphdef.rewrite import rewrite_frozen_graph  # .tflite files start sooner
+        from quantscope.quant.rewrite.frozen_graph import rewrite_frozen_graph  # .tflite files start sooner
 
         return Rewritten(*rewrite_frozen_graph(plan, progress))
     rewriters = [SubgraphRewriter(plan, graph, statistics.duplicates(), progress) for graph in old.subgraphs]

@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from quantscope.quant import text
+from quantscope.quant.base import text
+from quantscope.quant.base.progress import Progress
 from quantscope.quant.numerics.encoded import Encoded
 from quantscope.quant.numerics.encoding import FLOAT32, Encoding, stored_encoding
 from quantscope.quant.operators.table import facts_of
 from quantscope.quant.operators.use import Use
 from quantscope.quant.operators.versions import operator_version
 from quantscope.quant.plan.plan import OperatorDecision, Plan
-from quantscope.quant.progress import Progress
 from quantscope.quant.recipe.recipe import RecipeError
 from quantscope.quant.targets.hazards import objection
 from quantscope.quant.targets.target import parse_target

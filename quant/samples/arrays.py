@@ -14,8 +14,8 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 
-from quantscope.quant import text
-from quantscope.quant.measure.entries import Entry, Port, shape_text
+from quantscope.quant.analysis.entries import Entry, Port, shape_text
+from quantscope.quant.base import text
 from quantscope.quant.samples.request import DataError, Remarks
 from quantscope.quant.samples.shapes import Fit, fit_shape
 from quantscope.schema.dtypes import Array, DType

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quantscope.quant import text
-from quantscope.quant.measure.entries import Port
+from quantscope.quant.analysis.entries import Port
+from quantscope.quant.base import text
 from quantscope.quant.samples.request import DataError, Remarks
 from quantscope.quant.samples.shapes import with_batch_of_one
 from quantscope.schema.dtypes import Array

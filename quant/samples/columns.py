@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from quantscope.quant import text
+from quantscope.quant.base import text
 from quantscope.quant.samples.request import LabelColumnNeeded
 
 LABEL_HEADINGS = ("label", "labels", "y", "class", "target")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from quantscope.quant import text
+from quantscope.quant.base import text
 from quantscope.quant.samples.request import DataError
 
 _DELIMITERS = ("\t", ";", "|", ",", " ")  # a comma can also be a decimal mark, so it comes late

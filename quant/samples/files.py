@@ -6,7 +6,7 @@ from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Protocol
 
-from quantscope.quant import text
+from quantscope.quant.base import text
 from quantscope.quant.samples.request import DataError
 from quantscope.quant.samples.sample import Sample
 from quantscope.quant.samples.scaling import Scaling

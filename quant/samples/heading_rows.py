@@ -3,7 +3,7 @@
 from itertools import islice, pairwise
 from typing import NamedTuple
 
-from quantscope.quant import text
+from quantscope.quant.base import text
 from quantscope.quant.samples.columns import LABEL_HEADINGS, ROW_HEADINGS, headings
 from quantscope.quant.samples.delimited import ROWS_TO_JUDGE, Delimited, is_number
 from quantscope.quant.samples.request import DataError

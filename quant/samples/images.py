@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from quantscope.quant import text
-from quantscope.quant.measure.entries import Port
+from quantscope.quant.analysis.entries import Port
+from quantscope.quant.base import text
 from quantscope.quant.samples.request import DataError
 from quantscope.quant.samples.shapes import picture_axes
 from quantscope.schema.dtypes import Array

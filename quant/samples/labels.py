@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quantscope.quant import text
+from quantscope.quant.analysis.classes import Classifier
+from quantscope.quant.base import text
 from quantscope.quant.samples.arrays import stored_arrays
-from quantscope.quant.samples.classes import Classifier
 from quantscope.quant.samples.columns import (
     LABEL_HEADINGS,
     ROW_HEADINGS,

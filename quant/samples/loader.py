@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from quantscope.quant import text
-from quantscope.quant.measure.entries import entry_points
-from quantscope.quant.progress import SILENT, Progress
+from quantscope.quant.analysis.classes import Classifier, find_classifier
+from quantscope.quant.analysis.entries import entry_points
+from quantscope.quant.base import text
+from quantscope.quant.base.progress import SILENT, Progress
 from quantscope.quant.samples.arrays import open_arrays
-from quantscope.quant.samples.classes import Classifier, find_classifier
 from quantscope.quant.samples.clips import FULL_SCALE, ClipFiles, open_clips
 from quantscope.quant.samples.files import FileSamples, Part, Rows, file_stamp
 from quantscope.quant.samples.folders import (

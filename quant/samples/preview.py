@@ -5,9 +5,8 @@ from itertools import islice
 
 import numpy as np
 
-from quantscope.quant.measure.entries import Port, entry_points
-from quantscope.quant.measure.runtime import encode
-from quantscope.quant.samples.classes import find_classifier
+from quantscope.quant.analysis.classes import find_classifier
+from quantscope.quant.analysis.entries import Port, encode, entry_points
 from quantscope.quant.samples.files import FileSamples
 from quantscope.quant.samples.sample import Samples
 from quantscope.quant.samples.shapes import picture_axes

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from quantscope.quant.measure.entries import Port
+from quantscope.quant.analysis.entries import Port
 from quantscope.schema.model import Tensor
 from quantscope.schema.tflite.model_metadata import PortMetadata
 

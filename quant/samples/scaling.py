@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from quantscope.quant import text
-from quantscope.quant.measure.entries import Port
+from quantscope.quant.analysis.entries import Port
+from quantscope.quant.base import text
 from quantscope.quant.samples.ranges import quantized_range
 from quantscope.quant.samples.request import DataError, DataRequest, NormalisationNeeded, Remarks
 from quantscope.quant.samples.shapes import picture_axes

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from quantscope.quant import text
-from quantscope.quant.measure.entries import Port
+from quantscope.quant.analysis.entries import Port
+from quantscope.quant.base import text
 from quantscope.quant.samples.ranges import Bounds
 from quantscope.schema.dtypes import Array
 

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from quantscope.quant.measure.entries import Port
+from quantscope.quant.analysis.entries import Port
 from quantscope.schema.dtypes import Array
 
 Shape = tuple[int, ...]

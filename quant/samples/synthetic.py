@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from quantscope.quant import text
-from quantscope.quant.measure.entries import Entry, Port, entry_points
+from quantscope.quant.analysis.entries import Entry, Port, entry_points
+from quantscope.quant.base import text
 from quantscope.quant.samples.ranges import stated_range
 from quantscope.quant.samples.sample import Sample
 from quantscope.schema.dtypes import Array, DType

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from quantscope.quant import text
-from quantscope.quant.measure.entries import Entry
+from quantscope.quant.analysis.entries import Entry
+from quantscope.quant.base import text
 from quantscope.quant.samples.columns import (
     LABEL_HEADINGS,
     ROW_HEADINGS,

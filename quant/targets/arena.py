@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quantscope.quant import text
+from quantscope.quant.base import text
 from quantscope.quant.operators.table import facts_of
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Model, Operator, Subgraph, Tensor

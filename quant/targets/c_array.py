@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from quantscope.quant.progress import SILENT, Progress
+from quantscope.quant.base.progress import SILENT, Progress
 from quantscope.quant.targets.arena import estimate_arena
 from quantscope.quant.targets.micro import resolver_lines
 from quantscope.schema.errors import QuantscopeError

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from quantscope.quant import text
+from quantscope.quant.base import text
 from quantscope.quant.operators.use import Use
 from quantscope.quant.targets.faults import FAULTS
 from quantscope.quant.targets.hazards import objection, version_objection

@@ -2,10 +2,10 @@
 
 import math
 
+from quantscope.quant.analysis.cost import stored_constant
 from quantscope.quant.numerics.encoding import Encoding
 from quantscope.quant.operators.table import TABLE, Scale, bias_of, facts_of
 from quantscope.quant.operators.use import Use
-from quantscope.quant.summary.cost import stored_constant
 from quantscope.quant.targets.objections import Hazard, Hazards, but, everywhere, litert, micro
 from quantscope.schema.dtypes import DType
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from quantscope.quant import text
+from quantscope.quant.base import text
 from quantscope.quant.operators.runtimes import Release
 from quantscope.schema.errors import QuantscopeError
 

@@ -1,1 +1,1 @@
-"""Choices made by measuring: `auto`, each layer's harm, and the search under a budget."""
+"""Choices made by measuring: `auto`, each layer's sensitivity, and the search under a budget."""

@@ -3,16 +3,16 @@
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from quantscope.quant import text
+from quantscope.quant.analysis.statistics import Statistics
+from quantscope.quant.base import text
+from quantscope.quant.base.progress import Progress
 from quantscope.quant.calibrate.calibration import Calibration
-from quantscope.quant.calibrate.spool import Spool
+from quantscope.quant.calibrate.sample_cache import SampleCache
+from quantscope.quant.metrics.scoring import EvalSet
 from quantscope.quant.numerics.ranges import METHOD_LABELS
-from quantscope.quant.plan.planner import make_plan
-from quantscope.quant.progress import Progress
+from quantscope.quant.planners.planner import make_plan
 from quantscope.quant.recipe.recipe import INTEGER_MODES, Recipe
-from quantscope.quant.statistics import Statistics
-from quantscope.quant.tuning.rescue import RUINED_DB, split_scales, widen_activations
-from quantscope.quant.tuning.scoring import Exam
+from quantscope.quant.tuning.fallback import RUINED_DB, split_scales, widen_activations
 from quantscope.quant.tuning.trials import Trial, Trials
 from quantscope.schema.errors import QuantscopeError
 
@@ -85,13 +85,13 @@ def settle(
     return calibration.remember((Settled, recipe), measure)
 
 
-def choose(trials: Trials, recipe: Recipe, set_aside: Spool, may_refit: bool = True) -> Settled:
+def choose(trials: Trials, recipe: Recipe, set_aside: SampleCache, may_refit: bool = True) -> Settled:
     """The last word is with `set_aside`: nothing is chosen that does not beat plain min-max there."""
     assert trials.calibration is not None
     # A dozen samples rank close rivals by luck. Fitting samples flatter all of them about equally.
     top_up = trials.calibration.fitting.first(_ENOUGH_SAMPLES - len(set_aside))
-    judging = trials.exam(set_aside, _MOST_SAMPLES)
-    ranking = trials.exam(set_aside + top_up, _MOST_SAMPLES) if top_up else judging
+    judging = trials.eval_set(set_aside, _MOST_SAMPLES)
+    ranking = trials.eval_set(set_aside + top_up, _MOST_SAMPLES) if top_up else judging
 
     def improved(base: Recipe, to_beat: Trial) -> Trial:
         found = (next(trials.run_each(judging, [rival])) for rival in _ranked(trials, ranking, base))
@@ -103,9 +103,9 @@ def choose(trials: Trials, recipe: Recipe, set_aside: Spool, may_refit: bool = T
     plain = trials.run(judging, plain_recipe(recipe))
     best = improved(recipe, plain)
     warnings: tuple[str, ...] = ()
-    for name, rescue in (("weight_range", split_scales), ("activation_range", widen_activations)):
+    for name, fall_back in (("weight_range", split_scales), ("activation_range", widen_activations)):
         if name in names and best.score.sqnr_db < RUINED_DB:
-            best, said = rescue(trials, judging, best)
+            best, said = fall_back(trials, judging, best)
             warnings += said
     if warnings:  # what suited a ruined model may not suit the mended one
         best = improved(replace(recipe, tensors=best.recipe.tensors, operators=best.recipe.operators), best)
@@ -124,7 +124,7 @@ def choose(trials: Trials, recipe: Recipe, set_aside: Spool, may_refit: bool = T
     return Settled(best.recipe, (note,), warnings)
 
 
-def _ranked(trials: Trials, exam: Exam, recipe: Recipe) -> list[Recipe]:
+def _ranked(trials: Trials, eval_set: EvalSet, recipe: Recipe) -> list[Recipe]:
     """Changes one choice at a time from the usual winners. Returns all that it tried, the best first."""
     options = {name: _OPTIONS[name] for name in open_choices(recipe)}
     usual = {name: values[0] for name, values in options.items()}
@@ -133,13 +133,13 @@ def _ranked(trials: Trials, exam: Exam, recipe: Recipe) -> list[Recipe]:
     start = replace(plain_recipe(recipe), **usual)
     # Trials plan quietly, so the calibration passes that this needs are run here, where they show progress.
     make_plan(trials.statistics, start, trials.progress, trials.calibration)
-    best = trials.run(exam, start)
+    best = trials.run(eval_set, start)
     chance = best.score.chance_db
     tried: list[Trial] = []
     for number, (name, values) in enumerate(options.items()):
         trials.progress.report(_ACTIVITY, number / len(options))
         rivals = [replace(best.recipe, **{name: value}) for value in values]
-        for trial in filter(None, trials.run_each(exam, rivals)):
+        for trial in filter(None, trials.run_each(eval_set, rivals)):
             tried.append(trial)
             if trial.score.gain_over(best.score) > chance and trial.score.sqnr_db > best.score.sqnr_db:
                 best = trial

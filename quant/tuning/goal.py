@@ -4,7 +4,7 @@ import math
 import re
 from dataclasses import dataclass
 
-from quantscope.quant import text
+from quantscope.quant.base import text
 from quantscope.quant.tuning.trials import Trial
 from quantscope.schema.errors import QuantscopeError
 

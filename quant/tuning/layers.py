@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from quantscope.quant import text
+from quantscope.quant.analysis.cost import stored_constant
+from quantscope.quant.base import text
 from quantscope.quant.operators.table import facts_of
 from quantscope.quant.plan.plan import Plan
 from quantscope.quant.recipe.matching import match_rules
 from quantscope.quant.recipe.recipe import INTEGER_MODES, OperatorRule, Recipe, TensorRule
-from quantscope.quant.summary.cost import stored_constant
 from quantscope.schema.model import Model, Operator, Tensor
 
 _MOST_LAYERS = 96  # each costs a run, so beyond this many, neighbours are measured together

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from quantscope.quant.distribution import channel_axis
+from quantscope.quant.analysis.distribution import channel_axis
+from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.plan.plan import Plan
-from quantscope.quant.statistics import Statistics
 from quantscope.schema.dtypes import Array
 from quantscope.schema.model import Tensor
 

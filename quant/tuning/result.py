@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from quantscope.quant import text
+from quantscope.quant.base import text
+from quantscope.quant.metrics.scoring import Score
 from quantscope.quant.numerics.error import json_decibels
-from quantscope.quant.outcome import Outcome
+from quantscope.quant.pipeline.quantize import Outcome
 from quantscope.quant.recipe.file import recipe_to_json
 from quantscope.quant.tuning.goal import Goal
-from quantscope.quant.tuning.scoring import Score
 from quantscope.quant.tuning.trials import Trial
 
 

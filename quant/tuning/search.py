@@ -3,20 +3,20 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from quantscope.quant import text
+from quantscope.quant.analysis.statistics import Statistics
+from quantscope.quant.base import text
+from quantscope.quant.base.progress import SILENT, Cancelled, Progress
 from quantscope.quant.calibrate.calibration import Calibration
-from quantscope.quant.calibrate.spool import Spool
-from quantscope.quant.progress import SILENT, Cancelled, Progress
+from quantscope.quant.calibrate.sample_cache import SampleCache
 from quantscope.quant.recipe.recipe import INTEGER_MODES, MODES, Recipe
 from quantscope.quant.samples.sample import Samples
-from quantscope.quant.statistics import Statistics
 from quantscope.quant.targets.target import parse_target
 from quantscope.quant.tuning.automatic import choose, has_int4, open_choices, plain_recipe
+from quantscope.quant.tuning.bit_allocation import BitAllocation, measure_allocation
 from quantscope.quant.tuning.goal import Goal
-from quantscope.quant.tuning.menu import Menu, measure_menu
 from quantscope.quant.tuning.result import Point, Tuning
+from quantscope.quant.tuning.selection import check_best, pick_best
 from quantscope.quant.tuning.trials import Trial, Trials
-from quantscope.quant.tuning.verdict import check_best, pick_best
 from quantscope.schema.errors import QuantscopeError
 
 _SAMPLES_A_LAYER, _SAMPLES_A_POINT, _SAMPLES_FOR_ACCURACY = 48, 96, 1000
@@ -59,7 +59,7 @@ def tune(
         )
         try:
             search.run(base, judging)
-            check_best(search.tuning, search.eligible, trials, trials.exam(evaluation, len(evaluation)))
+            check_best(search.tuning, search.eligible, trials, trials.eval_set(evaluation, len(evaluation)))
         except Cancelled:
             search.tuning.was_cancelled = True
             pick_best(search.tuning, search.eligible)
@@ -108,22 +108,24 @@ class _Search:
         self._picks_mode, self._samples = picks_mode, samples
         self.tuning = Tuning(goal)
 
-    def run(self, base: Recipe, judging: Spool) -> None:
+    def run(self, base: Recipe, judging: SampleCache) -> None:
         trials, needs_many = self._trials, self._goal.max_accuracy_drop is not None
-        self._exam = trials.exam(self._samples, _SAMPLES_FOR_ACCURACY if needs_many else _SAMPLES_A_POINT)
-        short = trials.layer_exam(self._samples, _SAMPLES_A_LAYER)
+        self._eval_set = trials.eval_set(
+            self._samples, _SAMPLES_FOR_ACCURACY if needs_many else _SAMPLES_A_POINT
+        )
+        short = trials.layer_eval_set(self._samples, _SAMPLES_A_LAYER)
         refits = base.rounding in ("auto", "refitted")
         rounding = "compensated" if base.rounding == "refitted" else base.rounding
         base = replace(base, weight_type="int8", block_size=None, rounding=rounding)
         # A base that does not fit the model is an error, not a point that failed.
-        trials.run(self._exam, plain_recipe(replace(base, mode=self._modes[0])))
+        trials.run(self._eval_set, plain_recipe(replace(base, mode=self._modes[0])))
         # int16x8 is slow to run, and no smaller than int8.
         plain = [
             plain_recipe(replace(base, mode=mode))
             for mode in MODES
             if mode != "int16x8" or mode in self._modes
         ]
-        for trial in trials.run_each(self._exam, plain, "Running the plain modes"):
+        for trial in trials.run_each(self._eval_set, plain, "Running the plain modes"):
             self._add(trial, True)
         for mode in self._modes:
             if mode == "weight-only" and self._picks_mode and not self._hybrid_is_noisy():
@@ -133,7 +135,7 @@ class _Search:
                 settled = choose(trials, start, judging, may_refit=False)
                 start = settled.recipe
                 self.tuning.warnings += settled.warnings
-            self._search(measure_menu(trials, short, replace(start, weight_type="int8")))
+            self._search(measure_allocation(trials, short, replace(start, weight_type="int8")))
         if refits:
             self._refit_the_best()
 
@@ -159,40 +161,40 @@ class _Search:
         asks_for_more = (self._goal.min_sqnr or 0) > plain["dynamic"].sqnr_db
         return asks_for_more or plain["weight-only"].gain_over(plain["dynamic"]) > _NOISY_HYBRID_DB
 
-    def _search(self, menu: Menu) -> None:
-        limit, smallest = self._goal.max_size, self._trials.size(menu.recipe(0))
-        if limit is not None and smallest > limit and not menu.base.strip_names:
-            stripped = replace(menu, base=replace(menu.base, strip_names=True))
-            self._run([menu.recipe(0)])
-            menu, smallest = stripped, self._trials.size(stripped.recipe(0))
+    def _search(self, allocation: BitAllocation) -> None:
+        limit, smallest = self._goal.max_size, self._trials.size(allocation.recipe(0))
+        if limit is not None and smallest > limit and not allocation.base.strip_names:
+            stripped = replace(allocation, base=replace(allocation.base, strip_names=True))
+            self._run([allocation.recipe(0)])
+            allocation, smallest = stripped, self._trials.size(stripped.recipe(0))
         if limit is not None:
-            self._fit_size(menu, limit, smallest)
-        spares = [share * menu.span for share in _SURVEY]
-        found = self._run(map(menu.recipe, spares))
+            self._fit_size(allocation, limit, smallest)
+        spares = [share * allocation.span for share in _SURVEY]
+        found = self._run(map(allocation.recipe, spares))
         if limit is None:
             passing = [spare for spare, trial in zip(spares, found, strict=True) if self._passes(trial)]
-            high = min(passing, default=menu.span * 1.01)
+            high = min(passing, default=allocation.span * 1.01)
             low = max((spare for spare in spares if spare < high), default=0)
-            self._run([menu.recipe(high)])
+            self._run([allocation.recipe(high)])
             for _ in range(_HALVINGS):
-                (trial,) = self._run([menu.recipe(middle := (low + high) / 2)])
+                (trial,) = self._run([allocation.recipe(middle := (low + high) / 2)])
                 low, high = (low, middle) if self._passes(trial) else (middle, high)
 
-    def _fit_size(self, menu: Menu, limit: int, smallest: int) -> None:
-        """The menu's sizes are near, not exact; the real one corrects the budget."""
-        spare = min(float(limit - smallest), menu.span * 1.01)
+    def _fit_size(self, allocation: BitAllocation, limit: int, smallest: int) -> None:
+        """The allocation's sizes are near, not exact; the real one corrects the budget."""
+        spare = min(float(limit - smallest), allocation.span * 1.01)
         for _ in range(_FITTING_TRIES if spare >= 0 else 0):
-            if (excess := self._trials.size(menu.recipe(spare)) - limit) <= 0:
+            if (excess := self._trials.size(allocation.recipe(spare)) - limit) <= 0:
                 break
             spare = max(0, spare - max(excess, spare / 50))
-        self._run(menu.recipe(max(0, spare) * share) for share in (1, 0.85))
+        self._run(allocation.recipe(max(0, spare) * share) for share in (1, 0.85))
 
     def _passes(self, trial: Trial | None) -> bool:
         return trial is not None and self._goal.is_met(trial, with_margin=True)
 
     def _run(self, recipes: Iterable[Recipe]) -> list[Trial | None]:
         found = []
-        for trial in self._trials.run_each(self._exam, recipes, "Searching"):
+        for trial in self._trials.run_each(self._eval_set, recipes, "Searching"):
             self._add(trial, False)
             found.append(trial)
         return found

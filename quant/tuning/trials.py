@@ -11,23 +11,24 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Self
 
+from quantscope.quant.algorithms.refit import refitted_plan
+from quantscope.quant.analysis.classes import find_classifier
+from quantscope.quant.analysis.cost import macs
+from quantscope.quant.analysis.entries import entry_points
+from quantscope.quant.analysis.statistics import Statistics
+from quantscope.quant.base.progress import Progress
 from quantscope.quant.calibrate.calibration import Calibration
-from quantscope.quant.measure.entries import Runnable, entry_points
-from quantscope.quant.measure.fitting import fit_samples
-from quantscope.quant.measure.narrow_range import widened
-from quantscope.quant.measure.worker import RuntimeFailure, Worker
+from quantscope.quant.metrics.scoring import EvalSet, Score, score
 from quantscope.quant.plan.plan import Plan
-from quantscope.quant.progress import Progress
 from quantscope.quant.recipe.recipe import Recipe, RecipeError
 from quantscope.quant.rewrite.rewrite import Rewritten, rewrite
-from quantscope.quant.samples.classes import find_classifier
+from quantscope.quant.runtime.fitting import fit_samples
+from quantscope.quant.runtime.narrow_range import widened
+from quantscope.quant.runtime.runnable import Runnable
+from quantscope.quant.runtime.worker import RuntimeFailure, Worker
 from quantscope.quant.samples.sample import Samples
-from quantscope.quant.statistics import Statistics
-from quantscope.quant.summary.cost import macs
 from quantscope.quant.targets.arena import estimate_arena
 from quantscope.quant.targets.target import parse_target
-from quantscope.quant.tuning.refit import refitted_plan
-from quantscope.quant.tuning.scoring import Exam, Score, score
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.files import file_size, lay_out
 from quantscope.schema.model import Model, Tensor
@@ -84,7 +85,7 @@ class Trials:
         self._is_closing = True
         self._stack.close()
 
-    def exam(self, samples: Samples, most: int) -> Exam:
+    def eval_set(self, samples: Samples, most: int) -> EvalSet:
         worker = self._idle.get()
         try:
             samples = fit_samples(samples, self._original, worker)
@@ -98,23 +99,25 @@ class Trials:
             }
             for entry in self._entries
         ]
-        return Exam(os.urandom(8), self._original, samples, most, classifiers, logits)
+        return EvalSet(os.urandom(8), self._original, samples, most, classifiers, logits)
 
-    def layer_exam(self, samples: Samples, most: int) -> Exam:
+    def layer_eval_set(self, samples: Samples, most: int) -> EvalSet:
         """For the many runs that measure one layer each: the costlier the model, the fewer samples."""
         affordable = _MACS_A_LAYER // max(1, sum(map(macs, self.model.operators())))
-        return self.exam(samples, min(most, max(_FEWEST_A_LAYER, affordable)))
+        return self.eval_set(samples, min(most, max(_FEWEST_A_LAYER, affordable)))
 
     def size(self, recipe: Recipe) -> int:
         return file_size(self._build(recipe).model)
 
-    def run(self, exam: Exam, recipe: Recipe) -> Trial:
+    def run(self, eval_set: EvalSet, recipe: Recipe) -> Trial:
         """Raises QuantscopeError if the recipe does not fit the model or its result does not run."""
-        trial = self._done.get((exam.key, recipe)) or self._start(exam, recipe).result()
-        self._done[exam.key, recipe] = trial
+        trial = self._done.get((eval_set.key, recipe)) or self._start(eval_set, recipe).result()
+        self._done[eval_set.key, recipe] = trial
         return trial
 
-    def run_each(self, exam: Exam, recipes: Iterable[Recipe], activity: str = "") -> Iterator[Trial | None]:
+    def run_each(
+        self, eval_set: EvalSet, recipes: Iterable[Recipe], activity: str = ""
+    ) -> Iterator[Trial | None]:
         """In order; None for a recipe that cannot be built or run."""
         listed = list(recipes)
         running: deque[Future[Trial] | None] = deque()
@@ -122,17 +125,17 @@ class Trials:
         for number, recipe in enumerate(listed):
             self.progress.report(activity, number / len(listed)) if activity else self.progress.check()
             while len(running) <= self._count and (upcoming := next(ahead, None)):
-                running.append(self._try_to_start(exam, upcoming))
+                running.append(self._try_to_start(eval_set, upcoming))
             if future := running.popleft():
                 try:
-                    self._done[exam.key, recipe] = future.result()
+                    self._done[eval_set.key, recipe] = future.result()
                 except RuntimeFailure:
-                    self._done[exam.key, recipe] = None
-            yield self._done.get((exam.key, recipe))
+                    self._done[eval_set.key, recipe] = None
+            yield self._done.get((eval_set.key, recipe))
 
-    def _try_to_start(self, exam: Exam, recipe: Recipe) -> Future[Trial] | None:
+    def _try_to_start(self, eval_set: EvalSet, recipe: Recipe) -> Future[Trial] | None:
         try:
-            return None if (exam.key, recipe) in self._done else self._start(exam, recipe)
+            return None if (eval_set.key, recipe) in self._done else self._start(eval_set, recipe)
         except RecipeError:
             return None
 
@@ -156,7 +159,7 @@ class Trials:
             ) from error
         return Runnable.of(built.model, path)
 
-    def _start(self, exam: Exam, recipe: Recipe) -> Future[Trial]:
+    def _start(self, eval_set: EvalSet, recipe: Recipe) -> Future[Trial]:
         built, path = self._build(recipe), self._folder / os.urandom(8).hex()
         arena = estimate_arena(built.model).total if parse_target(recipe.target).is_micro else 0
         size, candidate = file_size(built.model), self._written(built, path)
@@ -164,7 +167,7 @@ class Trials:
         def finish() -> Trial:
             worker = self._idle.get()
             try:
-                found = worker.call(score, exam, candidate, seconds=candidate.step_seconds)
+                found = worker.call(score, eval_set, candidate, seconds=candidate.step_seconds)
                 return Trial(recipe, size, found, arena)
             finally:
                 self._idle.put(worker)

@@ -33,6 +33,11 @@ class FrozenGraph:
         return (part for part in self.parts if isinstance(part, Node))
 
 
+def graph_of(model: Model) -> FrozenGraph:
+    assert isinstance(model.frozen_graph, FrozenGraph)
+    return model.frozen_graph
+
+
 def link(graph: FrozenGraph) -> Model:
     nodes = _by_name(graph)
     reads = {name: [_port(entry) for entry in node.inputs] for name, node in nodes.items()}

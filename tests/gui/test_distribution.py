@@ -3,11 +3,16 @@
 import numpy as np
 import pytest
 
-from quantscope.quant.distribution import Stored, activation_distribution, weight_distribution, with_errors
+from quantscope.quant.analysis.distribution import (
+    Stored,
+    activation_distribution,
+    weight_distribution,
+    with_errors,
+)
+from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.numerics.formats import INT4, INT8, INT8_ACTIVATION
 from quantscope.quant.numerics.histogram import Histogram
 from quantscope.quant.numerics.values import float_constant
-from quantscope.quant.statistics import Statistics
 from quantscope.schema.model import Model
 from quantscope.schema.sources import InMemory
 from support.litert import decibels

@@ -42,7 +42,7 @@ def test_quantizing_without_data_or_verification_loads_little(tmp_path):
         "protobuf",
         "PIL",
     )
-    assert process.returncode == 0 and "quantscope.quant.export" in said
+    assert process.returncode == 0 and "quantscope.quant.pipeline.export" in said
     assert [name for name in unneeded if name in said] == []
 
 

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from peers.runtimes import RUNTIMES, run_on
+from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.calibrate.calibration import calibrate
+from quantscope.quant.pipeline.preview import make_preview
 from quantscope.quant.plan.draft import Draft
-from quantscope.quant.preview import make_preview
 from quantscope.quant.recipe.recipe import Recipe
 from quantscope.quant.samples.loader import open_samples
 from quantscope.quant.samples.request import DataPath, DataRequest
-from quantscope.quant.statistics import Statistics
 from quantscope.quant.targets.arena import estimate_arena
 from quantscope.quant.targets.check import check_target
 from quantscope.quant.targets.micro import TYPES

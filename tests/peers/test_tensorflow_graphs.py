@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from peers.environments import TENSORFLOW
+from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.numerics.values import real_values
-from quantscope.quant.preview import make_preview
+from quantscope.quant.pipeline.preview import make_preview
 from quantscope.quant.recipe.recipe import default_recipe
-from quantscope.quant.statistics import Statistics
 from quantscope.schema.dtypes import DType
 from quantscope.schema.files import read_model
 from support import graphdef as pb

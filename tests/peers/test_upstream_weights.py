@@ -11,9 +11,9 @@ import pytest
 from ai_edge_litert.schema_py_generated import BufferT
 
 from peers.environments import TENSORFLOW
-from quantscope.quant.preview import make_preview
+from quantscope.quant.analysis.statistics import Statistics
+from quantscope.quant.pipeline.preview import make_preview
 from quantscope.quant.recipe.recipe import Recipe, threshold
-from quantscope.quant.statistics import Statistics
 from quantscope.resources import SAMPLE_MODEL
 from quantscope.schema.dtypes import DType
 from quantscope.schema.files import read_model

@@ -4,7 +4,14 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from quantscope.quant.runtime.worker import Worker
 from support.shared import shared
+
+
+@pytest.fixture(scope="module")
+def worker():
+    with Worker() as running:
+        yield running
 
 
 @pytest.fixture

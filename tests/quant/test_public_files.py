@@ -5,12 +5,12 @@ import pytest
 
 from quantscope import quant
 from quantscope.quant.calibrate.calibration import Calibration
-from quantscope.quant.measure.entries import Runnable
-from quantscope.quant.measure.fitting import fit_samples
-from quantscope.quant.measure.verify import verify
-from quantscope.quant.measure.worker import Worker
-from quantscope.quant.preview import make_preview
+from quantscope.quant.compare.verify import verify
+from quantscope.quant.pipeline.preview import make_preview
 from quantscope.quant.recipe.recipe import Recipe
+from quantscope.quant.runtime.fitting import fit_samples
+from quantscope.quant.runtime.runnable import Runnable
+from quantscope.quant.runtime.worker import Worker
 from quantscope.quant.samples.synthetic import synthetic_samples
 from support import bindings, litert
 from support.quantizing import Subject

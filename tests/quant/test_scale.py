@@ -6,10 +6,10 @@ import tracemalloc
 import numpy as np
 import pytest
 
+from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.numerics.rounding import round_away_to
 from quantscope.quant.numerics.tiles import TILE_ELEMENTS
 from quantscope.quant.numerics.values import float_constant
-from quantscope.quant.statistics import Statistics
 from support.builder import Graph, small_cnn
 from support.quantizing import Subject, round_away
 

@@ -3,8 +3,8 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from quantscope.quant import text
-from quantscope.quant.graphdef.fake_quant import read_fake_quant
+from quantscope.quant.analysis.fake_quant import read_fake_quant
+from quantscope.quant.base import text
 from quantscope.quant.numerics.values import real_values
 from quantscope.schema.dtypes import DType
 from quantscope.schema.files import file_size, read_model, write_model

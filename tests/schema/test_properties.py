@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.numerics.values import real_values
-from quantscope.quant.preview import make_preview
+from quantscope.quant.pipeline.preview import make_preview
 from quantscope.quant.recipe.recipe import Recipe
-from quantscope.quant.statistics import Statistics
 from quantscope.schema.dtypes import DType
 from quantscope.schema.errors import ModelError
 from quantscope.schema.files import file_size, read_model, write_model

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.operators.table import facts_of
-from quantscope.quant.preview import make_preview
+from quantscope.quant.pipeline.preview import make_preview
 from quantscope.quant.recipe.recipe import Recipe, with_tensor_rule
-from quantscope.quant.statistics import Statistics
 from quantscope.schema.dtypes import DType
 from support.litert import decibels
 

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
+from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.calibrate.calibration import Calibration
-from quantscope.quant.preview import Preview, make_preview
+from quantscope.quant.pipeline.preview import Preview, make_preview
 from quantscope.quant.recipe.recipe import Recipe
 from quantscope.quant.samples.loader import open_samples
 from quantscope.quant.samples.request import DataPath, DataRequest
-from quantscope.quant.statistics import Statistics
 from quantscope.schema.dtypes import DType
 from quantscope.schema.files import read_model
 from quantscope.schema.output import write_pieces

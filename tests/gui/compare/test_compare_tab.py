@@ -5,7 +5,7 @@ import pytest
 from PySide6.QtCore import QPointF, Qt
 
 from quantscope.gui.data.cards import Drawing
-from quantscope.quant import text
+from quantscope.quant.base import text
 from quantscope.schema.sources import InMemory, read_all
 from support.builder import Graph, save, small_cnn
 from support.compare_user import LEFT, has_children, save_pictures

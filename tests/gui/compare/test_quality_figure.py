@@ -6,7 +6,7 @@ import pytest
 from quantscope.gui.compare import question
 from quantscope.gui.compare.quality import bounded_samples
 from quantscope.gui.data.sets import DataSets
-from quantscope.quant import text
+from quantscope.quant.base import text
 from support.builder import Graph, save, small_cnn
 from support.compare_user import has_children, save_pictures
 

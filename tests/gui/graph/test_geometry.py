@@ -6,7 +6,7 @@ import pytest
 from quantscope.gui.graph import layout
 from quantscope.gui.graph.cards import Role, Ruler
 from quantscope.gui.graph.diagram import BoxIndex, lay_out
-from quantscope.quant.progress import Cancelled, Progress
+from quantscope.quant.base.progress import Cancelled, Progress
 from quantscope.schema.dtypes import DType
 from quantscope.schema.files import read_model
 from quantscope.schema.model import Model

@@ -7,7 +7,7 @@ from quantscope.gui import theme
 from quantscope.gui.document import Document
 from quantscope.gui.graph.figures import error_overlays
 from quantscope.gui.panels.graph_tab import GraphTab
-from quantscope.quant.measure.comparison import LayerFigures
+from quantscope.quant.compare.comparison import LayerFigures
 from quantscope.schema.dtypes import DType
 from support.builder import save, small_cnn
 from support.graph_user import LEFT, GraphUser

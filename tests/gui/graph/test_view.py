@@ -21,7 +21,7 @@ from quantscope.gui.graph.marks import Badge, Choice, Marks, NumericOverlay, Pre
 from quantscope.gui.graph.shading import Scale
 from quantscope.gui.graph.view import GraphView
 from quantscope.gui.jobs import Jobs
-from quantscope.quant import text
+from quantscope.quant.base import text
 from quantscope.schema.dtypes import DType
 from quantscope.schema.files import read_model
 from quantscope.schema.model import Model, Subgraph

@@ -1,17 +1,12 @@
 import numpy as np
 import pytest
 
-from quantscope.quant.candidates import (
-    Grid,
-    activation_candidate,
-    estimate_weight,
-    weight_candidate,
-)
-from quantscope.quant.numerics.compensated import Moments, round_compensated
+from quantscope.quant.analysis.candidates import Grid, activation_candidate, estimate_weight, weight_candidate
+from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.numerics.formats import INT4, INT8, INT8_ACTIVATION, UINT8
+from quantscope.quant.numerics.gptq import Moments, round_gptq
 from quantscope.quant.numerics.histogram import Histogram
 from quantscope.quant.numerics.ranges import METHODS
-from quantscope.quant.statistics import Statistics
 from support.builder import Graph
 from support.litert import decibels
 
@@ -98,7 +93,7 @@ def test_compensation_halves_the_output_error_on_correlated_inputs():
     weights = random.uniform(-7, 7, (1, 16, 150)).astype(np.float32)
     moments = Moments(len(inputs), np.zeros((1, 150)), (np.cov(inputs.T)[None],))
     ones = np.ones_like(weights)
-    codes = round_compensated(weights, ones, -7 * ones, 7 * ones, moments)
+    codes = round_gptq(weights, ones, -7 * ones, 7 * ones, moments)
     assert np.array_equal(codes, np.rint(codes).clip(-7, 7))
     exact = inputs @ weights[0].T
     assert decibels(exact, inputs @ codes[0].T) > decibels(exact, inputs @ np.rint(weights[0]).T) + 6

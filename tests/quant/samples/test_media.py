@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from quantscope.quant.measure.entries import Port
+from quantscope.quant.analysis.entries import Port
 from quantscope.quant.samples.clips import open_clips
 from quantscope.quant.samples.request import DataError, LabelColumnNeeded, NormalisationNeeded, Remarks
 from quantscope.schema.dtypes import DType

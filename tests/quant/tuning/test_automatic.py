@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from quantscope.quant.distribution import channel_axis
-from quantscope.quant.measure.compare import compare
-from quantscope.quant.measure.worker import Worker
+from quantscope.quant.analysis.distribution import channel_axis
+from quantscope.quant.compare.compare import compare
 from quantscope.quant.recipe.recipe import OperatorRule, Recipe, RecipeError, TensorRule
+from quantscope.quant.runtime.worker import Worker
 from quantscope.schema.files import read_model
 from support import litert
 from support.builder import RELU, RELU6, Graph

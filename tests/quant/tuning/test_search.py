@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from quantscope import quant
-from quantscope.quant import text
+from quantscope.quant.base import text
+from quantscope.quant.base.progress import Progress
 from quantscope.quant.cli.main import main
-from quantscope.quant.progress import Progress
 from quantscope.quant.recipe.recipe import Recipe, TensorRule
 from quantscope.quant.targets.arena import estimate_arena
 from quantscope.quant.tuning.goal import Goal, parse_size

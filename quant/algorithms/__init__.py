@@ -1,0 +1,1 @@
+"""Steps that improve a draft, each named as in the literature."""

@@ -1,0 +1,140 @@
+"""Refitting: each layer in turn is fitted, by least squares, to the inputs that the quantized layers before
+it really give, and so makes up for part of their error."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import takewhile
+
+import numpy as np
+
+from quantscope.quant.analysis.cost import macs
+from quantscope.quant.analysis.statistics import Statistics
+from quantscope.quant.base.progress import Progress
+from quantscope.quant.calibrate.calibration import Calibration
+from quantscope.quant.calibrate.layer import MatrixLayer
+from quantscope.quant.calibrate.moments import Sums
+from quantscope.quant.numerics.gptq import Moments
+from quantscope.quant.numerics.values import float_constant, real_values
+from quantscope.quant.operators.table import bias_of
+from quantscope.quant.plan.constants import Constant, constants_of
+from quantscope.quant.plan.plan import Plan
+from quantscope.quant.planners.planner import make_plan
+from quantscope.quant.recipe.recipe import Recipe
+from quantscope.quant.rewrite.rewrite import rewrite
+from quantscope.quant.runtime.placing import placing
+from quantscope.quant.runtime.runnable import Runnable
+from quantscope.quant.runtime.runner import Runner
+from quantscope.quant.runtime.worker import Worker
+from quantscope.quant.samples.sample import Samples
+from quantscope.schema.model import Operator, Tensor
+
+# Each layer costs a run of both models, so a deep model has only some of its layers refitted.
+_MOST_LAYERS, _WIDEST_LAYER = 16, 1024
+_FEWEST_SAMPLES, _MOST_SAMPLES, _MACS_A_LAYER = 16, 96, 2 * 10**9
+_RIDGE = 0.01
+
+
+def refitted_plan(
+    statistics: Statistics, recipe: Recipe, progress: Progress, calibration: Calibration | None
+) -> Plan:
+    """As `make_plan`, which by itself only compensates the weights whose rounding is `refitted`."""
+    plan = make_plan(statistics, recipe, progress, calibration)
+    layers = _refittable(plan, constants_of(statistics))
+    if not layers or calibration is None:
+        return plan
+    return calibration.remember(
+        (refitted_plan, recipe), lambda: _refit(statistics, plan, layers, progress, calibration)
+    )
+
+
+def _refittable(plan: Plan, constants: dict[Tensor, Constant]) -> list[tuple[Operator, MatrixLayer]]:
+    sharers = Counter(constant.stored.data for constant in constants.values())
+
+    def own(tensor: Tensor | None) -> Constant | None:
+        constant = constants.get(tensor) if tensor else None
+        return constant if constant and len(constant.uses) == 1 and not constant.is_output else None
+
+    found = []
+    for operator in plan.model.operators():
+        weight, bias = own(operator.input(1)), bias_of(operator)
+        if (
+            not weight
+            or plan.of_tensor(weight.stored).rounding != "refitted"
+            or not (layer := MatrixLayer.of(operator))
+        ):
+            continue
+        if bias and not (own(bias) and bias.size * layer.columns == weight.stored.size):
+            continue
+        if layer.columns <= _WIDEST_LAYER and sharers[weight.stored.data] == 1 and not weight.trained_grids:
+            found.append((operator, layer))
+    return found[:: -(-len(found) // _MOST_LAYERS) or 1]
+
+
+def _refit(
+    statistics: Statistics,
+    plan: Plan,
+    layers: list[tuple[Operator, MatrixLayer]],
+    progress: Progress,
+    calibration: Calibration,
+) -> Plan:
+    originals, quiet = constants_of(statistics), progress.quiet()
+    affordable = _MACS_A_LAYER // max(1, sum(map(macs, plan.model.operators())))
+    samples = calibration.fitting.first(min(_MOST_SAMPLES, max(_FEWEST_SAMPLES, affordable)))
+    changed: dict[Tensor, Constant] = {}
+    with Worker(quiet) as worker:
+        for number, (operator, layer) in enumerate(layers):
+            progress.report("Refitting layers", number / len(layers))
+            built = rewrite(plan, statistics, quiet)
+            source = built.tensors.get(operator.inputs[0]) if operator.inputs[0] else None
+            if source is None or source.producer is None:
+                continue
+            with placing(quiet) as place:
+                pair = place(plan.model), place(built.model)
+                moments = worker.call(
+                    _measure, pair, samples, layer, source.index, seconds=pair[1].step_seconds
+                )
+            if moments:
+                changed |= _fitted(operator, layer, originals, moments)
+                plan = make_plan(statistics, plan.recipe, quiet, calibration, changed)
+    return plan
+
+
+def _measure(
+    pair: tuple[Runnable, Runnable], samples: Samples, layer: MatrixLayer, index: int
+) -> Moments | None:
+    """In the child: the moments of the quantized model's input to the layer, beside what that input lacks."""
+    original, quantized = (Runner(runnable, xnnpack=False, keep_tensors=True) for runnable in pair)
+    sums = Sums(2 * layer.columns)
+    for sample in samples:
+        frames = zip(
+            *(runner.trace(sample.entry, sample.inputs) for runner in (original, quantized)), strict=False
+        )
+        for before, after in takewhile(lambda both: both[0].subgraph == both[1].subgraph, frames):
+            if before.subgraph == layer.source[0]:
+                wanted, given = before.tensor(layer.source[1]), after.tensor(index)
+                if wanted.size and wanted.shape == given.shape:
+                    sums.add(np.concatenate([layer.rows(given), layer.rows(wanted - given)], axis=2))
+    return sums.moments()
+
+
+def _fitted(
+    operator: Operator, layer: MatrixLayer, constants: dict[Tensor, Constant], moments: Moments
+) -> Iterator[tuple[Tensor, Constant]]:
+    weight, bias = (
+        constants[tensor] if tensor else None for tensor in (operator.inputs[1], bias_of(operator))
+    )
+    assert weight is not None
+    width = layer.columns
+    (covariance,) = (moments if bias else moments.about_zero()).bands
+    given, lacking = covariance[:, :width, :width].astype(np.float64), covariance[:, width:, :width]
+    # The fewer rows for the width, the more of the fit would be chance.
+    ridge = np.trace(given, axis1=1, axis2=2) / width * (_RIDGE + width / moments.count) + 1e-30
+    old = layer.as_matrices(real_values(weight.values))
+    change = old @ lacking @ np.linalg.inv(given + ridge[:, None, None] * np.eye(width)) * (old != 0)
+    values = layer.as_weights(old + change).reshape(weight.stored.shape)
+    yield weight.read, replace(weight, new_values=float_constant(weight.stored.name, values))
+    if bias:
+        mean_given, mean_lacking = moments.mean[:, :width, None], moments.mean[:, width:, None]
+        shifted = real_values(bias.values) + (old @ mean_lacking - change @ mean_given).ravel()
+        yield bias.read, replace(bias, new_values=float_constant(bias.stored.name, shifted))

@@ -1,0 +1,1 @@
+"""What a model is, as it stands: its statistics, cost, size and entry points."""

@@ -1,0 +1,1 @@
+"""What every other layer uses: progress, reasons, caches, and numbers as the user reads them."""

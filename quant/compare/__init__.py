@@ -1,0 +1,1 @@
+"""Two files on the same samples, by output and by layer; verification."""

@@ -1,0 +1,135 @@
+"""Compares two models on the real runtime."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+from quantscope.quant.analysis.classes import Classifier, find_classifier
+from quantscope.quant.analysis.size import bytes_by_kind, model_size
+from quantscope.quant.base import text
+from quantscope.quant.compare.comparison import (
+    Accuracy,
+    ChangedSample,
+    Comparison,
+    FileFigures,
+    OutputFigures,
+)
+from quantscope.quant.compare.layers import LayerDetail, compare_layers
+from quantscope.quant.compare.output_pass import Change, OutputTotals, measure_outputs, run_alone
+from quantscope.quant.compare.ports import Pair, pair_models
+from quantscope.quant.runtime.fitting import fit_samples
+from quantscope.quant.runtime.placing import placing
+from quantscope.quant.runtime.worker import RuntimeFailure, RuntimeTimeout, Worker
+from quantscope.quant.samples.preview import class_names_for, class_text, thumbnail
+from quantscope.quant.samples.sample import Samples
+from quantscope.schema.errors import ModelError, QuantscopeError
+from quantscope.schema.model import Model, Tensor
+
+SYNTHETIC_SAMPLES = 32  # for each signature, when the user has no data
+
+
+def compare(
+    original: Model,
+    quantized: Model,
+    samples: Samples,
+    worker: Worker,
+    *,
+    layers: bool = True,
+    tensor_map: Mapping[Tensor, Tensor] | None = None,
+) -> Comparison:
+    """Either model may be a file or built in memory. Without `layers` it costs little more than running both.
+
+    `tensor_map` leads from the original's tensors to the other model's, where they are known.
+    """
+    notes, warnings = (list(samples.notes), list(samples.warnings))
+    with placing(worker.progress) as place:
+        pair = pair_models(place(original), place(quantized), warnings)
+        samples = fit_samples(samples, pair.original, worker)
+        classifiers = [
+            find_classifier(original, entry, samples.is_labelled) for entry in pair.original.entries
+        ]
+        totals, xnnpack = _outputs(pair, samples, classifiers, worker, warnings)
+        count = sum(totals.counts)
+        if not count:
+            raise QuantscopeError("There are no samples for a signature that both files have.")
+        detail = LayerDetail()
+        if layers:
+            detail = compare_layers(original, quantized, pair, samples, tensor_map or {}, place, worker)
+    for file in (original.file, quantized.file):
+        if file and not file.is_still_at_path():
+            raise ModelError(f"{file.path} changed on disk during the comparison. Open it again.")
+    (_, gained), (lost, both_right) = totals.verdicts.tolist()
+    labelled = int(totals.verdicts.sum())
+    classes = {entry: class_names_for(original, samples, entry) for entry in totals.seconds}
+    return Comparison(
+        _file_figures(original, "original", sum(seconds[0] for seconds in totals.seconds.values())),
+        _file_figures(quantized, "quantized", sum(seconds[1] for seconds in totals.seconds.values())),
+        count,
+        samples.description,
+        samples.is_synthetic,
+        xnnpack,
+        tuple(_output_figures(pair, totals, warnings)),
+        totals.agreed / totals.predicted if totals.predicted else None,
+        Accuracy(labelled, both_right, lost, gained) if labelled else None,
+        tuple(
+            _changed(change, classes[change.sample.entry], not samples.is_synthetic)
+            for change in totals.changes
+        ),
+        tuple(detail.layers),
+        detail.samples,
+        (*notes, *detail.notes),
+        (*warnings, *detail.warnings),
+    )
+
+
+def _outputs(
+    pair: Pair, samples: Samples, classifiers: list[Classifier | None], worker: Worker, warnings: list[str]
+) -> tuple[OutputTotals, bool]:
+    """With XNNPACK, as LiteRT runs by default; without it only if that fails."""
+    try:
+        return worker.call(measure_outputs, pair, samples, classifiers, True, seconds=pair.step_seconds), True
+    except RuntimeFailure as error:
+        failure = error
+    try:
+        worker.call(run_alone, pair.original, samples, True, seconds=pair.original.step_seconds)
+        culprit = "The quantized model"
+    except RuntimeFailure as error:
+        culprit, failure = "The original", error
+    if not isinstance(failure, RuntimeTimeout):
+        with suppress(RuntimeFailure):
+            totals = worker.call(
+                measure_outputs, pair, samples, classifiers, False, seconds=pair.step_seconds
+            )
+            warnings.append(f"{culprit} does not run with XNNPACK, so both ran without it. {failure}.")
+            return totals, False
+    raise type(failure)(f"{culprit} does not run, so there is nothing to compare. {failure}.")
+
+
+def _file_figures(model: Model, unnamed: str, seconds: float) -> FileFigures:
+    name = model.file.path.name if model.file else unnamed
+    return FileFigures(name, model_size(model), tuple(bytes_by_kind(model).items()), seconds)
+
+
+def _output_figures(pair: Pair, totals: OutputTotals, warnings: list[str]) -> Iterator[OutputFigures]:
+    for entry, differences, count in zip(
+        pair.original.entries, totals.differences, totals.counts, strict=True
+    ):
+        for port, difference in zip(entry.outputs, differences, strict=True) if count else ():
+            name = f'Output "{text.elided(port.name)}"'
+            if difference.broken:
+                warnings.append(
+                    f"{name} of the quantized model holds NaN or infinity where the original is finite."
+                )
+            elif not difference.compared:
+                warnings.append(f"{name} of the original holds no finite value, so it is not compared.")
+            yield OutputFigures(port.name, entry.key, difference.sqnr_db, difference.largest)
+
+
+def _changed(change: Change, names: tuple[str, ...], with_picture: bool) -> ChangedSample:
+    sample = change.sample
+    label, ours, theirs = (
+        None if index is None else class_text(index, names)
+        for index in (sample.label, *(change.predictions or (None, None)))
+    )
+    pictures = map(thumbnail, sample.inputs if with_picture else ())
+    picture = next((picture for picture in pictures if picture is not None), None)
+    return ChangedSample(sample.name, change.sqnr_db, label, ours, theirs, picture)

@@ -1,0 +1,105 @@
+"""Cuts each matched layer out of its file, so that it can be run alone on the original's activations."""
+
+from collections.abc import Callable, Container, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from quantscope.quant.analysis.channel_gains import gains_metadata
+from quantscope.quant.analysis.entries import Port
+from quantscope.quant.compare.matching import Matching, is_real, outputs_compared
+from quantscope.quant.runtime.runnable import Runnable
+from quantscope.schema.dtypes import Array, DType
+from quantscope.schema.model import Model, Operator, ScaleTensors, Subgraph, Tensor
+
+_MOST_OPERATORS = 100  # a recurrent layer has dozens of weights, each perhaps behind a DEQUANTIZE
+
+
+@dataclass(frozen=True, slots=True)
+class Excerpt:
+    runnable: Runnable
+    inputs: tuple[int, ...]  # the original's tensors that feed it
+
+
+@dataclass(frozen=True, slots=True)
+class Probe:
+    """How to measure one layer. Its indices are the original's, and then the other file's."""
+
+    subgraph: int
+    operator: int
+    outputs: tuple[tuple[int, int], ...]
+    alone: Excerpt | None
+    # Rounding a quantized input is the doing of the layer before. So the reference for this layer's own
+    # error is the original's layer, run on inputs rounded in the same way.
+    reference: Excerpt | None
+    rounded: tuple[tuple[int, Port, Array | float], ...]  # with the gains that the other file applies first
+
+
+def probes(
+    matching: Matching, gains: Mapping[Tensor, Array], place: Callable[[Model], Runnable]
+) -> Iterator[Probe]:
+    """In execution order within each subgraph. `place` makes a model built in memory runnable."""
+    backwards = {theirs: ours for ours, theirs in matching.tensors.items()}
+    for layer in sorted(matching.operators, key=lambda layer: (layer.subgraph.index, layer.index)):
+        ours = [tensor for tensor in outputs_compared(layer) if is_real(tensor)]
+        if not ours:
+            continue
+        theirs = [matching.tensors[tensor] for tensor in ours]
+        alone = reference = None
+        rounded: list[tuple[int, Port, Array | float]] = []
+        if cut := _cut(theirs, backwards, gains):
+            alone = Excerpt(place(cut[0]), tuple(backwards[tensor].index for tensor in cut[1]))
+            rounded = [
+                (backwards[t].index, Port.of(t), gains.get(t, 1.0))
+                for t in cut[1]
+                if t.producer and Port.of(t).scale
+            ]
+            if rounded and (cut := _cut(ours, matching.tensors, gains)):
+                reference = Excerpt(place(cut[0]), tuple(tensor.index for tensor in cut[1]))
+        outputs = tuple((a.index, b.index) for a, b in zip(ours, theirs, strict=True))
+        yield Probe(layer.subgraph.index, layer.index, outputs, alone, reference, tuple(rounded))
+
+
+def _cut(
+    outputs: list[Tensor], matched: Container[Tensor], gains: Mapping[Tensor, Array]
+) -> tuple[Model, list[Tensor]] | None:
+    """A model of all that lies between `outputs` and the nearest matched tensors, and those tensors."""
+    operators: set[Operator] = set()
+    inputs: list[Tensor] = []
+    copies: dict[Tensor, Tensor] = {}
+    waiting = list(outputs)
+    while waiting:
+        tensor = waiting.pop()
+        if tensor in copies:
+            continue
+        if tensor.dtype in (DType.RESOURCE, DType.VARIANT) or tensor.external_buffer:
+            return None
+        copies[tensor] = replace(tensor)
+        maker = tensor.producer
+        if tensor.quantization and isinstance(details := tensor.quantization.details, ScaleTensors):
+            waiting += filter(None, (details.scales, details.zero_points))
+        if tensor in matched and tensor not in outputs and maker not in operators:
+            inputs.append(tensor)
+        elif maker and maker not in operators:
+            if maker.called_subgraphs or len(operators) >= _MOST_OPERATORS:
+                return None
+            operators.add(maker)
+            waiting += filter(None, (*maker.inputs, *maker.outputs, *maker.intermediates))
+    for copy in copies.values():
+        if copy.quantization and isinstance(details := copy.quantization.details, ScaleTensors):
+            scales, zero_points = (t and copies[t] for t in (details.scales, details.zero_points))
+            copy.quantization = replace(
+                copy.quantization, details=replace(details, scales=scales, zero_points=zero_points)
+            )
+    steps = [
+        replace(
+            operator,
+            inputs=[tensor and copies[tensor] for tensor in operator.inputs],
+            outputs=[copies[tensor] for tensor in operator.outputs],
+            intermediates=tuple(copies[tensor] for tensor in operator.intermediates),
+            debug_index=-1,
+        )
+        for operator in sorted(operators, key=lambda operator: operator.index)
+    ]
+    ends = [copies[tensor] for tensor in inputs], [copies[tensor] for tensor in outputs]
+    model = Model([Subgraph("layer", list(copies.values()), steps, *ends)])
+    model.metadata = [gains_metadata({copy: gains[t] for t, copy in copies.items() if t in gains})]
+    return model, inputs

@@ -1,1 +1,0 @@
-"""Quantizes TensorFlow frozen graphs."""

@@ -1,1 +1,0 @@
-"""Runs models in LiteRT, always in a child process, and measures what they compute."""

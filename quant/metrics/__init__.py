@@ -1,0 +1,1 @@
+"""Scores a model's outputs against the original's."""

@@ -1,0 +1,1 @@
+"""The steps joined up, once for the window, Python and the terminal."""

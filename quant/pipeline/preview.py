@@ -1,0 +1,102 @@
+"""What a recipe would give, worked out without writing anything. Exporting writes exactly this."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from quantscope.quant.analysis.size import model_size
+from quantscope.quant.analysis.statistics import Statistics
+from quantscope.quant.base import text
+from quantscope.quant.base.progress import SILENT, Progress
+from quantscope.quant.plan.plan import Plan
+from quantscope.quant.planners.planner import make_plan
+from quantscope.quant.recipe.recipe import Recipe
+from quantscope.quant.rewrite.rewrite import Rewritten, rewrite
+from quantscope.quant.targets.check import Finding, check_target, summarized
+from quantscope.quant.targets.oldest import oldest_runtime
+from quantscope.quant.targets.target import parse_target
+from quantscope.schema.files import lay_out
+from quantscope.schema.model import MODEL_METADATA
+from quantscope.schema.sources import Source
+
+if TYPE_CHECKING:
+    from quantscope.quant.calibrate.calibration import Calibration
+
+
+@dataclass(frozen=True, eq=False)
+class Preview:
+    recipe: Recipe  # as it was given; the plan's has what `auto` chose
+    plan: Plan
+    result: Rewritten
+    pieces: list[Source]  # the file, lazily
+    original_size: int
+    size: int  # exact
+    runtime: str | None  # the oldest that computes it correctly; None for Micro, which has no releases
+    warnings: tuple[str, ...]
+    findings: tuple[Finding, ...] = ()  # what the target would still refuse or get wrong in the result
+    notes: tuple[str, ...] = ()
+
+    @property
+    def size_text(self) -> str:
+        ratio = self.original_size / self.size
+        return f"{text.size(self.original_size)} → {text.size(self.size)} ({text.number(ratio)}×)"
+
+    @property
+    def kept_text(self) -> str:
+        """A sentence on what apps read besides the graph; empty if there is no such thing."""
+        model = self.result.model
+        kept = ["the model metadata"] if model.metadata_named(MODEL_METADATA) else []
+        kept += [text.counted(len(model.packed_files), "packed file")] if model.packed_files else []
+        return f"Kept {' and '.join(kept)}." if kept else ""
+
+
+def make_preview(
+    statistics: Statistics,
+    recipe: Recipe,
+    progress: Progress = SILENT,
+    calibration: Calibration | None = None,
+) -> Preview:
+    """Raises QuantscopeError if the recipe does not fit the model, or the model cannot be written."""
+    plan, notes, warnings = _planned(statistics, recipe, calibration, progress)
+    result = rewrite(plan, statistics, progress)
+    progress.check()
+    pieces = lay_out(result.model)
+    before, after = model_size(plan.model), sum(piece.nbytes for piece in pieces)
+    warnings += plan.warnings + result.warnings
+    if after > before:
+        warnings += (
+            f"The file grows, from {before:,} to {after:,} bytes: too little of it can be quantized to pay "
+            "for the scales and operators that are added.",
+        )
+    is_tflite = result.model.format == "tflite"
+    target = parse_target(recipe.target)
+    findings = tuple(check_target(result.model, target)) if is_tflite else ()
+    causes = summarized(as_in_the_original(findings, result))
+    warnings += tuple(f"The result is not fit for its target: {cause}." for cause in causes)
+    runtime = None if target.is_micro else oldest_runtime(result.model)
+    return Preview(recipe, plan, result, pieces, before, after, runtime, warnings, findings, notes)
+
+
+def as_in_the_original(findings: Sequence[Finding], result: Rewritten) -> list[Finding]:
+    """The user knows operators by their numbers in the opened file. One that was added keeps its own."""
+    origins = {new: old for old, new in result.operators.items()} if findings else {}
+    return [
+        found._replace(operator=found.operator and origins.get(found.operator, found.operator))
+        for found in findings
+    ]
+
+
+def _planned(
+    statistics: Statistics, recipe: Recipe, calibration: Calibration | None, progress: Progress
+) -> tuple[Plan, tuple[str, ...], tuple[str, ...]]:
+    """The plan, and the notes and warnings about what `auto` chose."""
+    if calibration is None:
+        return make_plan(statistics, recipe, progress), (), ()
+    # Runs without data start sooner for not importing these.
+    from quantscope.quant.algorithms.refit import refitted_plan
+    from quantscope.quant.tuning.automatic import settle
+
+    settled, notes, warnings = settle(statistics, recipe, calibration, progress)
+    return refitted_plan(statistics, settled, progress, calibration), notes, warnings

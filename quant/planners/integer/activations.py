@@ -1,0 +1,203 @@
+"""Gives every activation of the integer operators an encoding that their kernels accept."""
+
+from dataclasses import replace
+
+from quantscope.quant.analysis.candidates import Grid
+from quantscope.quant.analysis.cost import stored_constant
+from quantscope.quant.base import text
+from quantscope.quant.numerics.encoding import Encoding
+from quantscope.quant.numerics.formats import INT8, INT8_ACTIVATION, INT16, Format
+from quantscope.quant.operators.table import COMPARISONS, Integer, Scale, facts_of
+from quantscope.quant.plan import storage
+from quantscope.quant.plan.draft import Draft
+from quantscope.quant.plan.plan import OperatorDecision, TensorDecision
+from quantscope.quant.plan.qat import QatNode
+from quantscope.quant.planners.integer.qat import plan_qat_node, qat_encoding
+from quantscope.quant.planners.integer.ranges import ActivationRanges
+from quantscope.quant.planners.integer.widths import Widths, weight_slot
+from quantscope.schema.model import Operator, Tensor
+
+FORMATS = {8: INT8_ACTIVATION, 16: INT16}
+# These keep every value, so whatever encoding their output is wanted in suits their input too.
+_REARRANGING = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS", "TRANSPOSE")
+# XNNPACK fails once a kernel has to multiply by 256 or more to reach its output's scale.
+_MOST_GAIN = 128
+
+
+class Activations:
+    """Fills in the draft's operators and activations; weights and biases follow later."""
+
+    def __init__(self, draft: Draft, ranges: ActivationRanges, widths: Widths) -> None:
+        self._draft, self._ranges, self._widths = draft, ranges, widths
+        self.held: dict[Tensor, Encoding] = {}  # the tensors that exist as integers
+        self._natural: dict[tuple[Tensor, Format], TensorDecision] = {}
+        self._wanted: dict[Tensor, TensorDecision] = {}
+        self._outputs = {tensor for subgraph in draft.model.subgraphs for tensor in subgraph.outputs}
+        self.always_zero: dict[Tensor, None] = {}
+        for operator in reversed(list(draft.model.operators())):
+            self._pass_wishes_back(operator)
+
+    def plan_operators(self) -> None:
+        for operator in self._draft.model.operators():
+            self._draft.progress.check()
+            if width := self._widths.integer.get(operator):
+                self._plan(operator, width)
+            elif (annotation := self._annotation(operator)) and operator.outputs[0] not in self.held:
+                self.held |= plan_qat_node(self._draft, annotation, self.held)
+
+    def natural(self, tensor: Tensor, number_format: Format) -> TensorDecision:
+        """The encoding that the tensor's own range gives."""
+        if (tensor, number_format) not in self._natural:
+            (low, high), method, origin = self._ranges.choose(tensor, number_format)
+            if low == high == 0:
+                low, high, origin = -1, 1, "a guess, since it was always zero"
+                self.always_zero[tensor] = None
+            producer = tensor.producer
+            for pad in producer.inputs[2:] if producer and producer.kind == "PADV2" else ():
+                least, greatest = (pad and self._ranges.span(pad)) or (0, 0)
+                low, high = min(low, least), max(high, greatest)
+            encoding = number_format.fit(low, high)
+            reason = f"{encoding.label}, range {text.number(low)} to {text.number(high)}: {origin}"
+            grid = Grid(number_format)
+            self._natural[tensor, number_format] = TensorDecision(
+                reason, encoding, grid=grid, range_method=method
+            )
+        return self._natural[tensor, number_format]
+
+    def preferred(self, tensor: Tensor, number_format: Format) -> TensorDecision:
+        """The encoding that its only reader needs, which saves a requantizing; or else its own."""
+        wanted = self._wanted.get(tensor)
+        if wanted and wanted.encoding and wanted.encoding.dtype is number_format.dtype:
+            return wanted
+        return self.natural(tensor, number_format)
+
+    def hold(self, tensor: Tensor, decision: TensorDecision) -> Encoding:
+        assert decision.encoding is not None
+        self._draft.tensors[tensor] = decision
+        self.held[tensor] = decision.encoding
+        return decision.encoding
+
+    def _annotation(self, operator: Operator) -> QatNode | None:
+        annotation = self._draft.qat.operators.get(operator)
+        return annotation if annotation and not stored_constant(operator.outputs[0]) else None
+
+    def _pass_wishes_back(self, operator: Operator) -> None:
+        width, integer = self._widths.integer.get(operator), facts_of(operator).integer
+        reason = f"in the scale that {text.operator(operator)} needs"
+        wishes: dict[int, Encoding | None] = {}
+        if (annotation := self._annotation(operator)) and operator.kind != "DEQUANTIZE":
+            wishes = {0: qat_encoding(annotation)}
+        elif width and integer and integer.scale is Scale.SHARED:
+            wishes = dict.fromkeys(
+                integer.slots(operator), self.preferred(operator.outputs[0], FORMATS[width]).encoding
+            )
+        elif width and operator.kind in _REARRANGING and (onward := self._wanted.get(operator.outputs[0])):
+            wishes = {0: onward.encoding}
+        elif width and (slot := weight_slot(operator)) and (weights := operator.input(slot)):
+            wishes = {} if weights in self._draft.constants else {slot: self.natural(weights, INT8).encoding}
+        for slot, encoding in wishes.items():
+            tensor = operator.input(slot)
+            is_free = tensor and len(tensor.consumers) == 1 and tensor not in self._outputs
+            if tensor and encoding and is_free and self._draft.rule(tensor).range is None:
+                self._wanted[tensor] = TensorDecision(f"{encoding.label}, {reason}", encoding)
+
+    def _plan(self, operator: Operator, width: int) -> None:
+        integer, number_format = facts_of(operator).integer, FORMATS[width]
+        assert integer is not None
+        slots = integer.slots(operator)
+        if integer.scale is Scale.SHARED:
+            shared = self.hold(operator.outputs[0], self.preferred(operator.outputs[0], number_format))
+            reads = {slot: self._note_read(operator, slot, shared) for slot in slots}
+        else:
+            reads = {slot: self._read(operator, slot, number_format) for slot in slots}
+            weights = (slot := weight_slot(operator)) and operator.input(slot)
+            if slot and weights and weights not in self._draft.constants:
+                held = self.held.get(weights)
+                is_fit = held is not None and held.dtype is INT8.dtype and not held.zero_point.any()
+                reads[slot] = self._note_read(
+                    operator, slot, held if is_fit else self.natural(weights, INT8).encoding
+                )
+            for tensor in operator.outputs if integer.scale is not Scale.NONE else ():
+                self.hold(tensor, self._output(operator, integer, tensor, number_format, reads))
+        options = dict(integer.options) if width == 16 else {}
+        reason = f"int{width} activations"
+        self._draft.operators[operator] = OperatorDecision(
+            reason, "int8" if width == 8 else "int16", reads, None, options
+        )
+
+    def _read(self, operator: Operator, slot: int, number_format: Format) -> Encoding:
+        tensor = operator.inputs[slot]
+        assert tensor is not None
+        if constant := self._draft.constants.get(tensor):
+            if (
+                operator.kind in COMPARISONS.split()
+                and not self._draft.statistics.extent(constant.values).reach
+            ):
+                # Any scale holds zeros, and the usual 1 is too coarse for the comparison kernels.
+                return number_format.exactly(1 / 256, 0)
+            return storage.fit_constant(
+                self._draft, constant, Grid(INT8 if number_format.dtype.bits == 8 else INT16)
+            )
+        held = self.held.get(tensor)
+        if (
+            held
+            and held.dtype is number_format.dtype
+            and not (number_format is INT16 and held.zero_point.any())
+        ):
+            return held
+        decision = self.preferred(tensor, number_format)
+        if operator.kind in _REARRANGING and (onward := self._wanted.get(operator.outputs[0])):
+            decision = (
+                onward if onward.encoding and onward.encoding.dtype is number_format.dtype else decision
+            )
+        return self._note_read(operator, slot, decision.encoding, decision)
+
+    def _note_read(
+        self, operator: Operator, slot: int, encoding: Encoding | None, source: TensorDecision | None = None
+    ) -> Encoding:
+        """Records, for the user, how a tensor that stays float is read."""
+        assert encoding is not None
+        tensor = operator.inputs[slot]
+        if tensor and tensor not in self.held and tensor not in self._draft.constants:
+            source = source or TensorDecision(f"{encoding.label}, in the scale that {operator.kind} needs")
+            decision = replace(
+                source, reason=f"float32, read as {source.reason}", encoding=None, read_as=encoding
+            )
+            self._draft.tensors.setdefault(tensor, decision)
+        return encoding
+
+    def _output(
+        self,
+        operator: Operator,
+        integer: Integer,
+        tensor: Tensor,
+        number_format: Format,
+        reads: dict[int, Encoding],
+    ) -> TensorDecision:
+        label, first = number_format.dtype.label, next(iter(reads.values()))
+        is_wide = number_format is INT16
+        if integer.scale is Scale.FIXED:
+            fixed = number_format.exactly(*((1 / 32768, 0) if is_wide else integer.fixed))
+            return TensorDecision(f"{label}, in the scale that {operator.kind} dictates", fixed)
+        # Micro's RELU6 clamps without rescaling.
+        if integer.scale is Scale.OF_INPUT or (operator.kind == "RELU6" and self._draft.target.is_micro):
+            kept = number_format.exactly(float(first.scale[0]), int(first.zero_point[0]))
+            return TensorDecision(f"{label}, in the scale of its operator's input", kept)
+        decision = self.preferred(tensor, number_format)
+        assert decision.encoding is not None
+        finest = self._finest_output_scale(operator, reads) / (256 if is_wide else 1)
+        if decision.encoding.scale[0] >= finest:
+            return decision
+        widened = number_format.exactly(finest, int(decision.encoding.zero_point[0]))
+        return replace(
+            decision, reason=f"{decision.reason}; widened to what {operator.kind} can reach", encoding=widened
+        )
+
+    def _finest_output_scale(self, operator: Operator, reads: dict[int, Encoding]) -> float:
+        scales = [float(encoding.scale[0]) for encoding in reads.values()]
+        weights = (slot := weight_slot(operator)) and operator.input(slot)
+        if weights and (constant := self._draft.constants.get(weights)):
+            scales.append(self._draft.statistics.extent(constant.values).reach / 127)
+        if weights or operator.kind in ("MUL", "BATCH_MATMUL"):
+            return scales[0] * scales[-1] / _MOST_GAIN
+        return max(scales) / _MOST_GAIN if operator.kind in ("ADD", "SUB", "MEAN") else 0

@@ -1,0 +1,95 @@
+"""A model's description as plain data: what `quantscope inspect` prints."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from quantscope.quant.analysis.cost import macs, weight_bytes
+from quantscope.quant.analysis.size import bytes_by_kind, model_size
+from quantscope.quant.numerics.encoding import stored_encoding
+from quantscope.quant.operators.runtimes import needed_runtime
+from quantscope.quant.targets.arena import estimate_arena
+from quantscope.quant.targets.check import Finding, check_target
+from quantscope.quant.targets.micro import resolver_lines
+from quantscope.quant.targets.target import Target
+from quantscope.schema.model import Model, Operator, Subgraph, Tensor
+
+
+def describe_model(model: Model, target: Target | None = None) -> dict[str, Any]:
+    subgraphs = [_subgraph(subgraph) for subgraph in model.subgraphs]
+    return {
+        "format": model.format,
+        "description": model.description,
+        "size": model_size(model),
+        "bytes_by_kind": bytes_by_kind(model),
+        "macs": sum(operator["macs"] for subgraph in subgraphs for operator in subgraph["operators"]),
+        "min_runtime_version": needed_runtime(model),
+        "operator_counts": dict(Counter(operator.label for operator in model.operators()).most_common()),
+        "signatures": [
+            {
+                "key": signature.key,
+                "subgraph": signature.subgraph.index,
+                "inputs": {name: tensor.index for name, tensor in signature.inputs},
+                "outputs": {name: tensor.index for name, tensor in signature.outputs},
+            }
+            for signature in model.signatures
+        ],
+        "metadata": [{"name": m.name, "bytes": m.data.nbytes if m.data else 0} for m in model.metadata],
+        "packed_files": [{"name": file.name, "bytes": len(file.content)} for file in model.packed_files],
+        "subgraphs": subgraphs,
+        "warnings": list(model.warnings),
+        **({"target": describe_target(model, target, check_target(model, target))} if target else {}),
+    }
+
+
+def describe_target(model: Model, target: Target, findings: Sequence[Finding]) -> dict[str, Any]:
+    """`resolver` and `arena_bytes` are null except for Micro."""
+    is_for_micro = target.is_micro and model.format == "tflite"
+    return {
+        "name": target.name,
+        "findings": [
+            {
+                "subgraph": finding.operator.subgraph.index if finding.operator else None,
+                "operator": finding.operator.index if finding.operator else None,
+                "kind": finding.operator.label if finding.operator else None,
+                "effect": finding.effect,
+                "reason": finding.text,
+            }
+            for finding in findings
+        ],
+        "resolver": resolver_lines(model) if is_for_micro else None,
+        "arena_bytes": estimate_arena(model).total if is_for_micro else None,
+    }
+
+
+def _subgraph(subgraph: Subgraph) -> dict[str, Any]:
+    return {
+        "name": subgraph.name,
+        "inputs": [tensor.index for tensor in subgraph.inputs],
+        "outputs": [tensor.index for tensor in subgraph.outputs],
+        "operators": [_operator(operator) for operator in subgraph.operators],
+        "tensors": [_tensor(tensor) for tensor in subgraph.tensors],
+    }
+
+
+def _operator(operator: Operator) -> dict[str, Any]:
+    return {
+        "index": operator.index,
+        "kind": operator.label,
+        "version": operator.version,
+        "inputs": [tensor.index if tensor else None for tensor in operator.inputs],
+        "outputs": [tensor.index for tensor in operator.outputs],
+        "macs": macs(operator),
+        "weight_bytes": weight_bytes(operator),
+    }
+
+
+def _tensor(tensor: Tensor) -> dict[str, Any]:
+    return {
+        "index": tensor.index,
+        "name": tensor.name,
+        "type": tensor.dtype.label,
+        "shape": list(tensor.shape_signature or tensor.shape),
+        "bytes": tensor.data.nbytes if tensor.data else 0,
+        "scales": len(stored_encoding(tensor).scale),
+    }

@@ -1,0 +1,76 @@
+"""A comparison's figures in words, the same in the terminal, the report and the window."""
+
+from quantscope.quant.base import text
+from quantscope.quant.compare.comparison import Comparison
+
+
+def ratio_text(value: float | None) -> str:
+    return "–" if value is None else "all lost" if value == float("-inf") else text.decibels(value)
+
+
+def percent_text(fraction: float) -> str:
+    """Two decimals, since accuracies differ in the fourth digit."""
+    return f"{100 * fraction:.2f}%"
+
+
+def duration_text(seconds: float) -> str:
+    if seconds >= 0.9995:
+        return f"{text.number(seconds)} s"
+    return f"{text.number(seconds * 1e3)} ms"
+
+
+def factor_text(before: float, after: float, less: str, more: str) -> str:
+    """`3.2× smaller`."""
+    if not (before and after) or 0.995 < before / after < 1.005:
+        return "same"
+    return f"{text.number(max(before, after) / min(before, after))}× {less if after < before else more}"
+
+
+def samples_text(comparison: Comparison) -> str:
+    return f"{comparison.data}, in LiteRT {'with' if comparison.xnnpack else 'without'} XNNPACK on one thread"
+
+
+def overview_rows(comparison: Comparison) -> list[tuple[str, str, str, str]]:
+    """For each figure of the whole model: its name, the original's, the other file's, and the change."""
+    before, after, accuracy = comparison.original, comparison.quantized, comparison.accuracy
+    rows = [
+        (
+            "Size",
+            text.size(before.size),
+            text.size(after.size),
+            factor_text(before.size, after.size, "smaller", "larger"),
+        )
+    ]
+    for (kind, ours), (_, theirs) in zip(before.bytes_by_kind, after.bytes_by_kind, strict=True):
+        rows.append((f"  {kind}", text.size(ours), text.size(theirs), ""))
+    speed = factor_text(before.seconds, after.seconds, "faster", "slower")
+    rows.append(("Latency", duration_text(before.seconds), duration_text(after.seconds), speed))
+    if accuracy:
+        sides = accuracy.original, accuracy.quantized
+        first, second = ("{:.1%} to {:.1%}".format(*accuracy.interval(side)) for side in sides)
+        low, high = accuracy.drop_interval
+        rows.append(
+            (
+                "Accuracy",
+                percent_text(sides[0]),
+                percent_text(sides[1]),
+                f"{0 - 100 * accuracy.drop:+.2f} points",
+            )
+        )
+        rows.append(("  95% interval", first, second, f"{-100 * high:+.2f} to {-100 * low:+.2f}"))
+    if comparison.agreement is not None:
+        rows.append(("Top-1 agreement", "", percent_text(comparison.agreement), ""))
+    return rows
+
+
+def output_rows(comparison: Comparison) -> list[tuple[str, str, str]]:
+    """Name, signal-to-noise ratio and largest error."""
+    several = len({output.signature for output in comparison.outputs}) > 1
+    return [
+        (
+            f"{output.signature}: {output.name}" if several else output.name,
+            ratio_text(output.sqnr_db),
+            text.number(output.largest_error),
+        )
+        for output in comparison.outputs
+    ]

@@ -1,0 +1,1 @@
+"""Runs a model in LiteRT, always in a child process."""

@@ -1,0 +1,232 @@
+"""Runs a model in LiteRT, with real values in and out. Only the Worker's child may make a Runner."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from quantscope.quant.analysis.entries import encode
+from quantscope.quant.base import text
+from quantscope.quant.runtime.runnable import BRANCHES, LOOPS, Call, Runnable
+from quantscope.quant.runtime.worker import RuntimeFailure, tick
+from quantscope.schema.dtypes import Array
+
+_LITERT_ERRORS = (RuntimeError, ValueError)
+
+
+def _refusal(error: Exception) -> RuntimeFailure:
+    said = " ".join(str(error).split()).partition(" See instructions:")[0].rstrip(".")
+    return RuntimeFailure(f"LiteRT says: {text.elided(said, 400) or 'it failed, without a reason'}")
+
+
+class Graph:
+    """One subgraph of a loaded interpreter, in stored values."""
+
+    def __init__(self, interpreter: Any, subgraph: int) -> None:
+        # The public class reaches only subgraphs that have a signature, and costs more for each call.
+        self._owner, self._litert = interpreter, interpreter._interpreter
+        self.subgraph = subgraph
+        self.seconds = 0.0  # of the last bare inference
+        self._shapes: list[tuple[int, ...]] | None = None
+        self._parameters: dict[int, tuple[Array, Array] | None] = {}
+
+    def invoke(self, indices: Sequence[int], inputs: Sequence[Array]) -> None:
+        litert, subgraph = self._litert, self.subgraph
+        shapes = [values.shape for values in inputs]
+        try:
+            if shapes != self._shapes:
+                self._shapes = None
+                for index, shape in zip(indices, shapes, strict=True):
+                    if shape != tuple(litert.TensorSize(index, subgraph)):
+                        litert.ResizeInputTensor(index, np.array(shape, np.int32), False, subgraph)
+                litert.AllocateTensors(subgraph)
+                self._shapes = shapes
+            for index, values in zip(indices, inputs, strict=True):
+                if values.size:
+                    litert.SetTensor(index, values, subgraph)
+            started = time.perf_counter()
+            litert.Invoke(subgraph)
+            self.seconds = time.perf_counter() - started
+        except _LITERT_ERRORS as error:
+            raise _refusal(error) from error
+        tick()
+
+    def reset_variables(self) -> None:
+        if self._shapes is not None:
+            self._litert.ResetVariableTensors()
+
+    def stored(self, index: int) -> Array:
+        try:
+            values: Array = self._litert.GetTensor(index, self.subgraph)
+        except _LITERT_ERRORS as error:
+            shape = self._litert.TensorSize(index, self.subgraph)
+            dtype = self._litert.TensorType(index, self.subgraph)
+            if 0 not in shape and dtype is not np.bytes_:  # LiteRT will not hand over a tensor of no bytes
+                raise _refusal(error) from error
+            return np.zeros(shape, dtype)
+        return np.asarray(values)
+
+    def real(self, index: int) -> Array:
+        values = self.stored(index)
+        if values.dtype.kind not in "iu":
+            return values.astype(np.float32) if values.dtype == np.float16 else values
+        if index not in self._parameters:
+            scale, zero_point, axis = self._litert.TensorQuantizationParameters(index, self.subgraph)[:3]
+            shape = [-1 if n == axis else 1 for n in range(values.ndim)] if len(scale) > 1 else []
+            usable = len(scale) and scale.any()
+            pair = (scale.reshape(shape), zero_point.astype(np.float32).reshape(shape)) if usable else None
+            self._parameters[index] = pair
+        if (pair := self._parameters[index]) is None:
+            return values
+        return np.asarray((values.astype(np.float32) - pair[1]) * pair[0])
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """One run of one subgraph. Its tensors can be read until the trace moves on."""
+
+    graph: Graph
+    path: tuple[tuple[int, int, int], ...]  # for each enclosing call: operator, pass, place among its callees
+    unread: frozenset[int]
+    gains: Mapping[int, Array]
+
+    @property
+    def subgraph(self) -> int:
+        return self.graph.subgraph
+
+    def tensor(self, index: int) -> Array:
+        """A copy of an activation's real values. It is empty for a loop's result that nothing reads."""
+        if index in self.unread:
+            return np.zeros(0, np.float32)
+        values = self.graph.real(index)
+        return values / self.gains[index] if index in self.gains else values
+
+
+class Runner:
+    """`keep_tensors` makes every activation readable; under XNNPACK, those inside the delegate are not.
+
+    Each sample starts from fresh state, unless `carries_state` runs them as one stream.
+    """
+
+    def __init__(
+        self, runnable: Runnable, *, xnnpack: bool, keep_tensors: bool = False, carries_state: bool = False
+    ) -> None:
+        self.runnable = runnable
+        self.seconds = 0.0  # of the bare inference in the last `run`
+        self.untraced: set[int] = set()  # subgraphs that ran, but that `trace` could not look into
+        self._xnnpack, self._keep_tensors, self._resets = xnnpack, keep_tensors, not carries_state
+        self._interpreter = self._load()
+        self._graphs: dict[int, Graph] = {}
+        self._replays: dict[int, Graph] = {}
+        outlines = runnable.outlines
+        # LiteRT resets neither resource variables nor variable tensors beyond the first subgraph.
+        self._must_reload = runnable.assigns_variables or any(o.has_variables for o in outlines[1:])
+
+    def _load(self) -> Any:
+        from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+        file, kernels = self.runnable.file, OpResolverType
+        tick()
+        try:
+            return Interpreter(
+                model_path=None if isinstance(file, bytes) else os.fsencode(file),
+                model_content=file if isinstance(file, bytes) else None,
+                num_threads=1,
+                experimental_op_resolver_type=kernels.AUTO
+                if self._xnnpack
+                else kernels.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+                experimental_preserve_all_tensors=self._keep_tensors,
+            )
+        except _LITERT_ERRORS as error:
+            raise _refusal(error) from error
+
+    def invoke(self, entry_index: int, inputs: Sequence[Array]) -> Graph:
+        """Runs one sample, and leaves the reading to the caller."""
+        entry = self.runnable.entries[entry_index]
+        if self._resets and self._must_reload and self._graphs:
+            self._interpreter, self._graphs, self._replays = self._load(), {}, {}
+        graph = self._graphs.get(entry.subgraph)
+        if graph is None:
+            graph = self._graphs[entry.subgraph] = Graph(self._interpreter, entry.subgraph)
+        if self._resets and entry.subgraph == 0 and self.runnable.outlines[0].has_variables:
+            graph.reset_variables()
+        stored = [encode(values, port) for values, port in zip(inputs, entry.inputs, strict=True)]
+        graph.invoke([port.index for port in entry.inputs], stored)
+        return graph
+
+    def run(self, entry_index: int, inputs: Sequence[Array]) -> list[Array]:
+        graph = self.invoke(entry_index, inputs)
+        self.seconds = graph.seconds
+        return [graph.real(port.index) for port in self.runnable.entries[entry_index].outputs]
+
+    def tensor(self, subgraph: int, index: int) -> Array:
+        """Real values of an activation in the entry that last ran. Use `trace` for called subgraphs."""
+        return self._graphs[subgraph].real(index)
+
+    def trace(self, entry_index: int, inputs: Sequence[Array]) -> Iterator[Frame]:
+        """Runs one sample. Yields the entry's frame, then one for each run of each subgraph it called.
+
+        LiteRT keeps nothing of a loop's passes, so each call is replayed from the inputs that it had.
+        Frames come in ascending order of their paths.
+        """
+        assert self._keep_tensors
+        graph = self.invoke(entry_index, inputs)
+        yield from self._visit(self._frame(graph, ()))
+
+    def _frame(self, graph: Graph, path: tuple[tuple[int, int, int], ...]) -> Frame:
+        runnable, subgraph = self.runnable, graph.subgraph
+        return Frame(graph, path, runnable.outlines[subgraph].unread, runnable.gains.get(subgraph, {}))
+
+    def _visit(self, frame: Frame) -> Iterator[Frame]:
+        yield frame
+        for call in self.runnable.outlines[frame.subgraph].calls:
+            called = self._reachable(call)
+            if all(self.runnable.outlines[subgraph].stands_alone for subgraph in called):
+                yield from self._replay(call, frame)
+            else:
+                self.untraced |= called
+
+    def _reachable(self, call: Call) -> set[int]:
+        found, waiting = set(), list(call.subgraphs)
+        while waiting:
+            if (subgraph := waiting.pop()) not in found:
+                found.add(subgraph)
+                waiting += [s for inner in self.runnable.outlines[subgraph].calls for s in inner.subgraphs]
+        return found
+
+    def _replay(self, call: Call, caller: Frame) -> Iterator[Frame]:
+        values = [caller.graph.stored(index) for index in call.inputs]
+
+        def enter(place: int, number: int = 0) -> Frame:
+            subgraph = call.subgraphs[place]
+            # An interpreter of its own: a calling operator rewires the inputs of the subgraphs it prepares.
+            if subgraph not in self._replays:
+                self._replays[subgraph] = Graph(self._load(), subgraph)
+            graph, outline = self._replays[subgraph], self.runnable.outlines[subgraph]
+            graph.invoke(outline.inputs, values)
+            return self._frame(graph, (*caller.path, (call.operator, number, place)))
+
+        def results(frame: Frame) -> list[Array]:
+            return [frame.graph.stored(index) for index in self.runnable.outlines[frame.subgraph].outputs]
+
+        if call.kind in LOOPS:
+            number = 0
+            while True:
+                goes_on = results(condition := enter(0, number))[0].all()
+                yield from self._visit(condition)
+                if not goes_on:
+                    return
+                values = results(body := enter(1, number))
+                yield from self._visit(body)
+                number += 1
+        elif call.kind in BRANCHES:
+            choice, last = int(values.pop(0).flat[0]), len(call.subgraphs) - 1
+            place = int(not choice) if call.kind == "IF" else choice if 0 <= choice < last else last
+            yield from self._visit(enter(place))
+        else:
+            yield from self._visit(enter(0))

@@ -1,0 +1,186 @@
+"""The child process in which LiteRT runs, since a bad model can crash or hang whoever runs it."""
+
+import os
+import pickle
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import islice
+from multiprocessing.connection import Connection
+from typing import Any, Self, TypeVar
+
+from quantscope.quant.base import text
+from quantscope.quant.base.progress import SILENT, Progress
+from quantscope.schema.errors import QuantscopeError
+
+_Result = TypeVar("_Result")
+_POLL_SECONDS = 0.05
+_TICK_SECONDS = 0.05
+_LOG_TAIL_BYTES = 4096
+_PART_BYTES = 2**20
+
+
+class RuntimeFailure(QuantscopeError):
+    """LiteRT refused a model, crashed on it, or did not finish."""
+
+
+class RuntimeTimeout(RuntimeFailure):
+    """One step took longer than its limit."""
+
+
+class Worker:
+    """One child, which lives across calls. One thread at a time may use it, and may replace `progress`."""
+
+    def __init__(self, progress: Progress = SILENT, step_seconds: float = 120.0) -> None:
+        self.progress = progress
+        self.step_seconds = step_seconds
+        self._child: _Child | None = None
+
+    def __enter__(self) -> Self:
+        self._child = self._child or _Child()
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        child, self._child = self._child, None
+        if child:
+            child.stop()
+
+    def call(self, function: Callable[..., _Result], *args: Any, seconds: float | None = None) -> _Result:
+        """Runs a module-level function in the child. `seconds` shortens the step limit for this call."""
+        self.progress.check()
+        if self._child is None or self._child.process.poll() is not None:
+            self.close()
+            self._child = _Child()
+        try:
+            kind, value = self._child.ask((function, args), self.progress, self._limit(seconds))
+        except BaseException:
+            self.close()
+            raise
+        if kind == "error":
+            raise value
+        result: _Result = value
+        return result
+
+    def _limit(self, seconds: float | None) -> float:
+        return self.step_seconds if seconds is None else min(seconds, self.step_seconds)
+
+
+class _Child:
+    def __init__(self) -> None:
+        ours, theirs = socket.socketpair()
+        self._started = False
+        self._log = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
+        with theirs:
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "quantscope.quant.runtime.child", str(theirs.fileno())],
+                stdin=subprocess.PIPE,  # never written: the child ends when it closes
+                stdout=self._log,
+                stderr=self._log,
+                # Idle BLAS threads spin, and starve the other children and the parent.
+                env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,  # Ctrl-C is the parent's to handle
+            )
+        self._pipe = Connection(ours.detach())
+
+    def ask(self, request: object, progress: Progress, seconds: float) -> tuple[str, Any]:
+        try:
+            if not self._started:  # importing LiteRT on a cold disk is not the model's fault
+                self._receive(progress, max(seconds, 120))
+                self._started = True
+            self._log.truncate(0)
+            self._pipe.send(request)
+            parts: dict[object, object] = {}
+            while (message := self._receive(progress, seconds))[0] in ("tick", "part"):
+                if message[0] == "part":
+                    parts |= message[1]
+                elif message[1]:
+                    progress.report(*message[1])
+            return ("result", parts) if message[0] == "last part" else message
+        except (EOFError, ConnectionError) as error:
+            raise RuntimeFailure(self._cause_of_death()) from error
+
+    def _receive(self, progress: Progress, seconds: float) -> tuple[str, Any]:
+        # Polls are counted, not the clock, so that time spent suspended (Ctrl-Z, a closed lid) is free.
+        for _ in range(round(seconds / _POLL_SECONDS) + 2):
+            progress.check()
+            if self._pipe.poll(_POLL_SECONDS):
+                message: tuple[str, Any] = self._pipe.recv()
+                return message
+        raise RuntimeTimeout(f"LiteRT did not finish a step in {seconds:.3g} s; the model may loop for ever")
+
+    def _cause_of_death(self) -> str:
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(5)
+        code = self.process.returncode or 0
+        how = f"signal {-code}, {signal.strsignal(-code)}" if code < 0 else f"exit code {code}"
+        if code == -signal.SIGKILL:
+            how += "; memory may have run out"
+        self._log.seek(max(0, os.fstat(self._log.fileno()).st_size - _LOG_TAIL_BYTES))
+        lines = self._log.read().decode(errors="replace").splitlines()
+        said = [line.strip() for line in lines if line.strip() and not line.startswith("INFO:")]
+        return f"LiteRT's process died ({how})" + (f": {text.elided(said[-1], 300)}" if said else "")
+
+    def stop(self) -> None:
+        with self.process, self._log, self._pipe:
+            self.process.kill()
+
+
+class _Ticker:
+    """The child's line to its parent."""
+
+    pipe: Connection | None = None
+    sending = threading.Lock()
+    sent_at = 0.0
+    report: tuple[str, float] | None = None
+
+
+def tick(activity: str | None = None, fraction: float | None = None) -> None:
+    """In the child: restarts the time limit, and reports progress if told an activity. Cheap to call."""
+    if activity is not None:
+        _Ticker.report = (activity, fraction or 0.0)
+    if _Ticker.pipe and (now := time.monotonic()) - _Ticker.sent_at > _TICK_SECONDS:
+        with _Ticker.sending:
+            _Ticker.pipe.send(("tick", _Ticker.report))
+            _Ticker.sent_at, _Ticker.report = now, None
+
+
+def _send_result(pipe: Connection, result: object) -> None:
+    """A dict goes in parts: unpickling a whole calibration would freeze the window, and double its memory."""
+    if type(result) is not dict:
+        return pipe.send(("result", result))
+    items, count = iter(result.items()), 1
+    while part := dict(islice(items, count)):
+        pipe.send_bytes(message := pickle.dumps(("part", part)))
+        count = max(1, min(2 * count, count * _PART_BYTES // len(message)))
+    pipe.send(("last part", None))
+
+
+def serve(pipe: Connection) -> None:
+    """The child's side: answers calls until the parent hangs up."""
+    _Ticker.pipe = pipe
+    pipe.send(("ready", None))
+    while True:
+        function, args = pipe.recv()
+        _Ticker.sent_at, _Ticker.report = 0.0, None
+        try:
+            _send_result(pipe, function(*args))
+        except QuantscopeError as error:
+            pipe.send(("error", error))
+        except MemoryError:
+            pipe.send(("error", RuntimeFailure("there is not enough memory to run the model")))
+        except Exception as error:
+            import traceback
+
+            failure = QuantscopeError(f"Measuring failed unexpectedly: {type(error).__name__}: {error}")
+            failure.add_note(traceback.format_exc())
+            pipe.send(("error", failure))

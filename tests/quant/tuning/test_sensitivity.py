@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+
+from quantscope.quant.recipe.recipe import TensorRule
+from quantscope.quant.samples.synthetic import synthetic_samples
+from quantscope.quant.tuning.sensitivity import diagnose
+from support.builder import Graph
+from support.quantizing import Subject
+
+LOUDNESS = np.r_[60, np.ones(31)]
+
+
+def three_layers(tmp_path, middle=None):
+    graph = Graph()
+    x = graph.dense(graph.input((8, 32)), 32)
+    x = middle(graph, x) if middle else graph.dense(x, 32, name="middle")
+    x.name = "result"
+    return Subject.calibrated(graph.save(tmp_path / "m.tflite", graph.dense(x, 32)))
+
+
+def worst(subject, **options):
+    result = subject.quantize(**options)
+    diagnosis = diagnose(
+        subject.statistics, result.preview.plan, subject.calibration, subject.calibration.samples
+    )
+    harm = diagnosis.harms[0]
+    fixed = subject.quantize(harm.fix.recipe)
+    assert fixed.decibels() - result.decibels() == pytest.approx(harm.fix.gain_db, abs=0.7)
+    assert fixed.preview.size - result.preview.size == harm.fix.cost_bytes
+    assert harm.fix.gain_db > 3
+    return harm
+
+
+def test_weight_rounding(tmp_path):
+    harm = worst(three_layers(tmp_path), tensors=(TensorRule(name="middle", type="int4"),))
+    assert (harm.layer.lead.index, harm.cause, harm.fix.label) == (
+        1,
+        "weight rounding",
+        "Store its weights as int8",
+    )
+    assert harm.saved_bytes == 32 * 32 * 3.5
+
+
+def test_an_outlier_channel_among_the_weights(tmp_path):
+    def middle(graph, x):
+        y = graph.dense(x, weight=graph.constant(graph.normal(32, 32) * LOUDNESS[:, None]))
+        return graph.mul(y, graph.constant(1 / LOUDNESS))
+
+    harm = worst(three_layers(tmp_path, middle), mode="weight-only")
+    assert (harm.layer.lead.index, harm.cause, harm.fix.label) == (
+        1,
+        "an outlier channel",
+        "Give each channel its own scale",
+    )
+
+
+def test_a_clipped_activation(tmp_path):
+    harm = worst(three_layers(tmp_path), mode="int8", tensors=(TensorRule(name="result", range=(-1, 1)),))
+    assert (harm.tensor.name, harm.cause, harm.fix.cost_bytes) == ("result", "a clipped activation", 0)
+
+
+def test_a_coarse_activation(tmp_path):
+    harm = worst(three_layers(tmp_path), mode="int8", tensors=(TensorRule(name="result", range=(-100, 100)),))
+    assert (harm.tensor.name, harm.cause) == ("result", "a coarse activation")
+
+
+def test_the_layer_that_saves_least_for_its_noise_comes_first_even_without_data(tmp_path):
+    graph = Graph()
+    x = graph.dense(graph.dense(graph.dense(graph.input((8, 256)), 64), 16), 256)
+    subject = Subject(graph.save(tmp_path / "m.tflite", x))
+    plan = subject.quantize(mode="weight-only").preview.plan
+    harms = diagnose(subject.statistics, plan, None, synthetic_samples(subject.model)).harms
+    assert [harm.layer.lead.index for harm in harms] == [1, 2, 0]
+    assert sum(harm.share for harm in harms) == pytest.approx(1)
