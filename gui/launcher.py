@@ -42,7 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if not _has_display():
         return _fail("There is no display, so the window cannot open.")
     try:
-        from quantscope.gui.application import run
+        from quantscope.gui.app.application import run
     except ImportError as error:
         return _fail(f"Qt cannot be loaded: {error}. {_QT_REMEDY}")
     return run(given.model, given.other, given.sample, on_no_platform=_abandon)

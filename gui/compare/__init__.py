@@ -1,1 +1,1 @@
-"""Before and after on the real runtime: the Compare tab and the status bar's quality figure."""
+"""The Compare tab: before and after on the real runtime."""

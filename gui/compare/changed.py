@@ -2,9 +2,9 @@
 
 from PySide6.QtWidgets import QGridLayout, QWidget
 
-from quantscope.gui.compare.comparisons import Result
-from quantscope.gui.data.cards import Card, CardGrid, Drawing, Sheet, line
-from quantscope.gui.widgets import EmptyState, Label, Tone
+from quantscope.gui.state.comparisons import Result
+from quantscope.gui.widgets.basic import EmptyState, Label, Tone
+from quantscope.gui.widgets.cards import Card, CardGrid, Drawing, Sheet, line
 from quantscope.quant.compare.comparison import ChangedSample
 from quantscope.quant.report.wording import ratio_text
 

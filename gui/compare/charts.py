@@ -9,10 +9,10 @@ from PySide6.QtCore import QEvent, QPoint, Qt, Signal
 from PySide6.QtGui import QHelpEvent
 from PySide6.QtWidgets import QToolTip
 
-from quantscope.gui import theme
 from quantscope.gui.compare.rows import layer_title
 from quantscope.gui.plots.plot import Plot, Steps
-from quantscope.gui.widgets import tip
+from quantscope.gui.widgets import theme
+from quantscope.gui.widgets.basic import tip
 from quantscope.quant.base import text
 from quantscope.quant.compare.comparison import LayerFigures
 from quantscope.quant.report.wording import ratio_text

@@ -6,13 +6,13 @@ from functools import partial
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QSizePolicy, QSplitter, QVBoxLayout, QWidget
 
-from quantscope.gui.compare.comparisons import Comparisons
 from quantscope.gui.compare.links import Links, link
-from quantscope.gui.document import Document
 from quantscope.gui.graph.figures import error_overlays
 from quantscope.gui.graph.marks import Item, NumericOverlay
 from quantscope.gui.graph.view import GraphView
-from quantscope.gui.widgets import Key
+from quantscope.gui.state.comparisons import Comparisons
+from quantscope.gui.state.document import Document
+from quantscope.gui.widgets.basic import Key
 from quantscope.quant.base import text
 from quantscope.schema.model import Model, Operator
 

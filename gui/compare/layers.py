@@ -4,10 +4,10 @@ from PySide6.QtCore import QModelIndex, Qt
 from PySide6.QtWidgets import QHBoxLayout, QSplitter, QStackedWidget, QVBoxLayout, QWidget
 
 from quantscope.gui.compare.charts import ActivationPlot, LayerChart
-from quantscope.gui.compare.comparisons import Result
 from quantscope.gui.compare.rows import RowTable, layer_title
-from quantscope.gui.document import Document
-from quantscope.gui.widgets import ElidedLabel, EmptyState, Key
+from quantscope.gui.state.comparisons import Result
+from quantscope.gui.state.document import Document
+from quantscope.gui.widgets.basic import ElidedLabel, EmptyState, Key
 from quantscope.quant.base import text
 from quantscope.quant.report.wording import ratio_text
 

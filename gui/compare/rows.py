@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QHeaderView, QSizePolicy
 
-from quantscope.gui.text_rows import TextRows
-from quantscope.gui.widgets import Table
+from quantscope.gui.widgets.basic import Table
+from quantscope.gui.widgets.text_rows import TextRows
 from quantscope.quant.base import text
 from quantscope.quant.compare.comparison import LayerFigures
 

@@ -4,12 +4,12 @@ from PySide6.QtCore import QRectF, Qt, Signal
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QGridLayout, QWidget
 
-from quantscope.gui import theme
-from quantscope.gui.compare.comparisons import Result
-from quantscope.gui.compare.question import FLATTERED
 from quantscope.gui.compare.rows import RowTable, layer_title
-from quantscope.gui.data.cards import Card, CardGrid, Sheet, line
-from quantscope.gui.widgets import Label, for_the_window, tip
+from quantscope.gui.state.comparisons import Result
+from quantscope.gui.state.request import FLATTERED
+from quantscope.gui.widgets import theme
+from quantscope.gui.widgets.basic import Label, for_the_window, tip
+from quantscope.gui.widgets.cards import Card, CardGrid, Sheet, line
 from quantscope.quant.base import text
 from quantscope.quant.compare.comparison import Accuracy, Comparison
 from quantscope.quant.report import wording

@@ -14,16 +14,16 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from quantscope.gui import dialogs
 from quantscope.gui.compare.changed import ChangedPage
-from quantscope.gui.compare.comparisons import Comparisons, Result
 from quantscope.gui.compare.graphs import GraphsPage
 from quantscope.gui.compare.layers import LayersPage
 from quantscope.gui.compare.summary import SummaryPage
-from quantscope.gui.document import Document
-from quantscope.gui.panels.banner import Banner
+from quantscope.gui.state.comparisons import Comparisons, Result
+from quantscope.gui.state.document import Document
 from quantscope.gui.tune.link import DiagnoseLink
-from quantscope.gui.widgets import Choice, ElidedLabel, EmptyState, Label, set_obstacle
+from quantscope.gui.widgets import dialogs
+from quantscope.gui.widgets.banner import Banner
+from quantscope.gui.widgets.basic import Choice, ElidedLabel, EmptyState, Label, set_obstacle
 from quantscope.quant.base import text
 from quantscope.schema.model import Operator
 

@@ -1,1 +1,1 @@
-"""Samples in the window: what is in use, and the dialog that adds them."""
+"""The dialog that adds samples."""

@@ -16,13 +16,13 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from quantscope.gui import dialogs
-from quantscope.gui.data.cards import Card, CardGrid, Drawing, Sheet, line
 from quantscope.gui.data.form import DataForm, button
-from quantscope.gui.data.sets import USES, DataSet, DataSets, Use
-from quantscope.gui.data.trial import Glimpse, Trial, inputs_text, try_request
-from quantscope.gui.document import Document
-from quantscope.gui.widgets import ElidedLabel, Label, Tone, for_the_window, set_obstacle, tip
+from quantscope.gui.data.preview import Glimpse, Trial, inputs_text, try_request
+from quantscope.gui.state.document import Document
+from quantscope.gui.state.sample_sets import USES, DataSet, DataSets, Use
+from quantscope.gui.widgets import dialogs
+from quantscope.gui.widgets.basic import ElidedLabel, Label, Tone, for_the_window, set_obstacle, tip
+from quantscope.gui.widgets.cards import Card, CardGrid, Drawing, Sheet, line
 from quantscope.quant.base import text
 from quantscope.quant.samples.request import DataError, DataRequest
 from quantscope.quant.samples.sample import Samples

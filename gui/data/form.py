@@ -20,7 +20,7 @@ from PySide6.QtWidgets import (
 )
 
 from quantscope.gui.data.kinds import DATA_SUFFIXES, TABLE_SUFFIXES, is_media
-from quantscope.gui.widgets import Choice, Label, set_obstacle, tip
+from quantscope.gui.widgets.basic import Choice, Label, set_obstacle, tip
 from quantscope.quant.base import text
 from quantscope.quant.cli.data_flags import numbers
 from quantscope.quant.samples.request import DataError, DataPath, DataRequest

@@ -18,7 +18,6 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QApplication, QToolTip, QWidget
 
-from quantscope.gui import theme
 from quantscope.gui.graph import steps, tips
 from quantscope.gui.graph.camera import Camera
 from quantscope.gui.graph.diagram import Hit
@@ -26,7 +25,8 @@ from quantscope.gui.graph.marks import Item
 from quantscope.gui.graph.minimap import Minimap
 from quantscope.gui.graph.painting import DETAIL_ZOOM, paint_scene
 from quantscope.gui.graph.scene import Scene
-from quantscope.gui.jobs import Jobs
+from quantscope.gui.state.jobs import Jobs
+from quantscope.gui.widgets import theme
 from quantscope.schema.model import Operator, Subgraph
 
 _ZOOM_STEP = 1.25

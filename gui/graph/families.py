@@ -5,7 +5,7 @@ Kinds are compared without case and underscores, so one entry serves `CONV_2D` a
 
 from functools import lru_cache
 
-from quantscope.gui.theme import Family
+from quantscope.gui.widgets.theme import Family
 from quantscope.quant.operators.table import facts_of
 from quantscope.schema.model import Operator
 

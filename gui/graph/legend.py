@@ -4,10 +4,10 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QLinearGradient, QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from quantscope.gui import theme
 from quantscope.gui.graph.marks import NumericOverlay
 from quantscope.gui.graph.scene import Scene
 from quantscope.gui.graph.shading import Shading
+from quantscope.gui.widgets import theme
 
 LINE_HEIGHT = 22
 _MARGIN, _BAR, _SWATCH = 10, 140, 15

@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QWidget
 from quantscope.gui.graph.diagram import Box
 from quantscope.gui.graph.overview import paint_overview
 from quantscope.gui.graph.scene import Scene
-from quantscope.gui.jobs import Job
-from quantscope.gui.theme import faded
+from quantscope.gui.state.jobs import Job
+from quantscope.gui.widgets.theme import faded
 
 _MARGIN, _INSET = 8, 6
 _WIDEST, _LARGEST_SCALE = 76, 0.11

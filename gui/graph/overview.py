@@ -9,7 +9,7 @@ from PySide6.QtGui import QColor, QPainter, QPen
 
 from quantscope.gui.graph.diagram import Box
 from quantscope.gui.graph.scene import Scene
-from quantscope.gui.theme import mixed
+from quantscope.gui.widgets.theme import mixed
 from quantscope.schema.dtypes import Array
 
 _LIMIT = 2**15 - 1  # four coordinates pack into one integer

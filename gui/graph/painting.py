@@ -20,7 +20,7 @@ from quantscope.gui.graph.diagram import Box
 from quantscope.gui.graph.marks import Badge, Item
 from quantscope.gui.graph.overview import paint_overview
 from quantscope.gui.graph.scene import Scene
-from quantscope.gui.theme import faded, mixed, text_on
+from quantscope.gui.widgets.theme import faded, mixed, text_on
 from quantscope.quant.base.progress import SILENT, Progress
 from quantscope.schema.model import Operator, Subgraph, Tensor
 

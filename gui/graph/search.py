@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QLabel
 from quantscope.gui.graph import families
 from quantscope.gui.graph.marks import Item
 from quantscope.gui.graph.toolbar import SearchField
-from quantscope.gui.jobs import Job
+from quantscope.gui.state.jobs import Job
 from quantscope.quant.base import text
 from quantscope.quant.base.progress import SILENT, Progress
 from quantscope.schema.model import Model, Tensor

@@ -7,7 +7,7 @@ from PySide6.QtGui import QColor
 
 from quantscope.gui.graph.diagram import Diagram
 from quantscope.gui.graph.marks import NumericOverlay, Overlay, PrecisionOverlay
-from quantscope.gui.theme import Theme, mixed
+from quantscope.gui.widgets.theme import Theme, mixed
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Operator
 

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QComboBox, QHBoxLayout, QLabel, QLineEdit, QSizePo
 
 from quantscope.gui.graph.marks import Overlay
 from quantscope.gui.graph.tips import as_tooltip
-from quantscope.gui.widgets import ElidedComboBox
+from quantscope.gui.widgets.basic import ElidedComboBox
 from quantscope.quant.base import text
 from quantscope.schema.model import Model
 

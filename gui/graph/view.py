@@ -9,7 +9,6 @@ from PySide6.QtCore import QEvent, QPoint, Qt, Signal
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QFileDialog, QVBoxLayout, QWidget
 
-from quantscope.gui import dialogs, theme
 from quantscope.gui.graph.camera import Camera
 from quantscope.gui.graph.canvas import Canvas
 from quantscope.gui.graph.diagram import Diagram, lay_out
@@ -23,7 +22,8 @@ from quantscope.gui.graph.scene import Highlight, Scene
 from quantscope.gui.graph.search import Finder
 from quantscope.gui.graph.shading import Shading
 from quantscope.gui.graph.toolbar import Toolbar
-from quantscope.gui.jobs import Jobs
+from quantscope.gui.state.jobs import Jobs
+from quantscope.gui.widgets import dialogs, theme
 from quantscope.schema.model import Model, Subgraph
 
 _CANCEL, _RETRY, _CLOSE = "Cancel", "Lay out the graph", "Close"

@@ -4,10 +4,10 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF
 
-from quantscope.gui import theme
-from quantscope.gui.document import Document
 from quantscope.gui.plots.plot import Plot
-from quantscope.gui.widgets import tip
+from quantscope.gui.state.document import Document
+from quantscope.gui.widgets import theme
+from quantscope.gui.widgets.basic import tip
 from quantscope.quant.analysis.distribution import Channels
 from quantscope.quant.base import text
 

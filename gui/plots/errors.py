@@ -3,9 +3,9 @@
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
 
-from quantscope.gui import theme
-from quantscope.gui.document import Document
 from quantscope.gui.plots.plot import Plot, Steps
+from quantscope.gui.state.document import Document
+from quantscope.gui.widgets import theme
 from quantscope.quant.base import text
 
 

@@ -5,10 +5,10 @@ from typing import Any
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
 
-from quantscope.gui import theme
-from quantscope.gui.document import Document
 from quantscope.gui.plots.lanes import Lanes, quality
 from quantscope.gui.plots.plot import Plot, Steps
+from quantscope.gui.state.document import Document
+from quantscope.gui.widgets import theme
 from quantscope.quant.analysis.distribution import Distribution
 from quantscope.quant.base import text
 from quantscope.quant.numerics.ranges import METHODS, Range

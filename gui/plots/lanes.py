@@ -7,7 +7,7 @@ import pyqtgraph as pg
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QFont, QFontMetricsF, QPainter, QPen
 
-from quantscope.gui import theme
+from quantscope.gui.widgets import theme
 from quantscope.quant.analysis.candidates import Candidate
 from quantscope.quant.base import text
 from quantscope.quant.numerics.ranges import METHOD_LABELS, Range

@@ -11,12 +11,12 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from quantscope.gui.document import Document
 from quantscope.gui.plots.channels import ChannelsPlot
 from quantscope.gui.plots.errors import ErrorPlot
 from quantscope.gui.plots.histogram import HistogramPlot
 from quantscope.gui.plots.values import ValuesTable
-from quantscope.gui.widgets import ElidedLabel, EmptyState, Key, Label, set_obstacle
+from quantscope.gui.state.document import Document
+from quantscope.gui.widgets.basic import ElidedLabel, EmptyState, Key, Label, set_obstacle
 from quantscope.quant.base import text
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Tensor

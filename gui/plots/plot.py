@@ -9,8 +9,8 @@ from PySide6.QtCore import QEvent, QRectF, Qt
 from PySide6.QtGui import QColor, QMouseEvent, QPen
 from PySide6.QtWidgets import QFrame, QVBoxLayout, QWidget
 
-from quantscope.gui import theme
-from quantscope.gui.widgets import is_theme_change, scaled_font
+from quantscope.gui.widgets import theme
+from quantscope.gui.widgets.basic import is_theme_change, scaled_font
 from quantscope.quant.base import text
 from quantscope.quant.numerics.histogram import Histogram
 from quantscope.schema.dtypes import Array

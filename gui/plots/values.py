@@ -6,9 +6,9 @@ import numpy as np
 from PySide6.QtCore import QAbstractTableModel, Qt
 from PySide6.QtWidgets import QHeaderView, QSpinBox, QVBoxLayout, QWidget
 
-from quantscope.gui.document import Document
-from quantscope.gui.study import Question
-from quantscope.gui.widgets import ROOT, Index, Table, having
+from quantscope.gui.state.document import Document
+from quantscope.gui.state.tensor_figures import Question
+from quantscope.gui.widgets.basic import ROOT, Index, Table, having
 from quantscope.quant.analysis.distribution import value_columns
 from quantscope.schema.dtypes import Array
 

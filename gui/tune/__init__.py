@@ -1,1 +1,1 @@
-"""The Tune and Diagnose tabs."""
+"""The Tune tab."""

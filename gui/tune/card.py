@@ -6,12 +6,12 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QHBoxLayout, QPushButton, QVBoxLayout, QWidget
 
-from quantscope.gui import theme
-from quantscope.gui.document import Document
+from quantscope.gui.state.document import Document
+from quantscope.gui.state.searches import Request
 from quantscope.gui.tune import figures
 from quantscope.gui.tune.figures import Mix
-from quantscope.gui.tune.searches import Request
-from quantscope.gui.widgets import ElidedLabel, Label, scaled_font, set_obstacle
+from quantscope.gui.widgets import theme
+from quantscope.gui.widgets.basic import ElidedLabel, Label, scaled_font, set_obstacle
 from quantscope.quant.base import text
 from quantscope.quant.base.progress import Progress
 from quantscope.quant.planners.planner import make_plan

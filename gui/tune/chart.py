@@ -8,10 +8,10 @@ from PySide6.QtCore import QEvent, QPoint, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QHelpEvent, QMouseEvent
 from PySide6.QtWidgets import QApplication, QToolTip
 
-from quantscope.gui import theme
 from quantscope.gui.plots.plot import Plot
 from quantscope.gui.tune import figures
-from quantscope.gui.widgets import tip
+from quantscope.gui.widgets import theme
+from quantscope.gui.widgets.basic import tip
 from quantscope.quant.base import text
 from quantscope.quant.tuning.goal import Goal
 from quantscope.quant.tuning.result import Point

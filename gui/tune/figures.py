@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from quantscope.gui.options import OPTIONS
+from quantscope.gui.state.options import OPTIONS
 from quantscope.quant.analysis.cost import stored_constant
 from quantscope.quant.base import text
 from quantscope.quant.metrics.scoring import Score

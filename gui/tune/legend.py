@@ -4,8 +4,8 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
-from quantscope.gui import theme
-from quantscope.gui.widgets import scaled_font, tip
+from quantscope.gui.widgets import theme
+from quantscope.gui.widgets.basic import scaled_font, tip
 
 
 class Legend(QWidget):

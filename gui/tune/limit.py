@@ -6,7 +6,7 @@ from typing import NamedTuple
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QHBoxLayout, QLineEdit, QWidget
 
-from quantscope.gui.widgets import Choice, Label, tip
+from quantscope.gui.widgets.basic import Choice, Label, tip
 from quantscope.quant.tuning.goal import Goal, parse_size
 from quantscope.schema.errors import QuantscopeError
 

@@ -2,9 +2,9 @@
 
 from PySide6.QtWidgets import QPushButton
 
-from quantscope.gui.tabs import Tabs
-from quantscope.gui.tune.diagnose_tab import DiagnoseTab
-from quantscope.gui.widgets import tip
+from quantscope.gui.app.tabs import Tabs
+from quantscope.gui.diagnose.tab import DiagnoseTab
+from quantscope.gui.widgets.basic import tip
 
 
 class DiagnoseLink(QPushButton):

@@ -7,7 +7,7 @@ from PySide6.QtGui import QKeyEvent, QStandardItem, QStandardItemModel
 from PySide6.QtWidgets import QHeaderView
 
 from quantscope.gui.tune import figures
-from quantscope.gui.widgets import Index, Table, scaled_font, tip
+from quantscope.gui.widgets.basic import Index, Table, scaled_font, tip
 from quantscope.quant.base import text
 from quantscope.quant.tuning.goal import Goal
 from quantscope.quant.tuning.result import Point

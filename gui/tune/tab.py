@@ -3,17 +3,17 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QPushButton, QStackedWidget, QVBoxLayout, QWidget
 
-from quantscope.gui.document import Document, Level
-from quantscope.gui.panels.banner import Banner
-from quantscope.gui.panels.headline import Headline
+from quantscope.gui.state.document import Document, Level
+from quantscope.gui.state.searches import Searches
 from quantscope.gui.tune import figures
 from quantscope.gui.tune.card import PointCard
 from quantscope.gui.tune.chart import Chart
 from quantscope.gui.tune.legend import Legend
 from quantscope.gui.tune.limit import LimitRow
 from quantscope.gui.tune.points import PointList
-from quantscope.gui.tune.searches import Searches
-from quantscope.gui.widgets import ElidedLabel, EmptyState, having, rule, set_obstacle
+from quantscope.gui.widgets.banner import Banner
+from quantscope.gui.widgets.basic import ElidedLabel, EmptyState, having, rule, set_obstacle
+from quantscope.gui.widgets.headline import Headline
 from quantscope.quant.base import text
 from quantscope.quant.tuning.result import Point
 from quantscope.schema.errors import QuantscopeError

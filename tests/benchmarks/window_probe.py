@@ -17,10 +17,11 @@ from PySide6.QtCore import QEvent, QPoint, QPointF, Qt, QTimer
 from PySide6.QtGui import QMouseEvent, QWheelEvent
 from PySide6.QtWidgets import QApplication
 
-from quantscope.gui import application, launcher
-from quantscope.gui.compare.comparisons import Comparisons
-from quantscope.gui.compare.quality import Quality
-from quantscope.gui.data.sets import DataSets
+from quantscope.gui import launcher
+from quantscope.gui.app import application
+from quantscope.gui.state.comparisons import Comparisons
+from quantscope.gui.state.quality import Quality
+from quantscope.gui.state.sample_sets import DataSets
 
 TICK_MILLISECONDS = 4
 PATIENCE_SECONDS = 20  # running the largest models layer by layer takes minutes of the same steps

@@ -6,9 +6,9 @@ import pytest
 from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import QApplication
 
-from quantscope.gui.compare import quality
-from quantscope.gui.settings import Settings
-from quantscope.gui.window import MainWindow
+from quantscope.gui.app.window import MainWindow
+from quantscope.gui.state import quality
+from quantscope.gui.state.settings import Settings
 from support.builder import save, small_cnn
 from support.driver import Driver
 

@@ -55,8 +55,8 @@ def test_loading_the_other_tabs_in_a_job_loads_nothing_of_qt():
     """Qt's modules, and the classes that PySide makes on first use, may crash if a job loads them."""
     check = """
 import sys
-from quantscope.gui import application, tabs
-from quantscope.quant.progress import SILENT
+from quantscope.gui.app import application, tabs
+from quantscope.quant.base.progress import SILENT
 from PySide6.QtCore import QObject
 
 def classes(base):

@@ -1,6 +1,6 @@
 """Public files, opened one after another in one window."""
 
-from quantscope.gui import jobs
+from quantscope.gui.state import jobs
 from support.shared import SHARED, needs_shared
 
 pytestmark = needs_shared

@@ -7,10 +7,10 @@ from PySide6.QtCore import QMimeData, QPointF, Qt, QTimer, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QLabel, QLineEdit, QToolBar
 
-from quantscope.gui.compare.comparisons import Comparisons
-from quantscope.gui.compare.quality import Quality
-from quantscope.gui.compare.status import QualityFigure
+from quantscope.gui.app.quality_figure import QualityFigure
 from quantscope.gui.data.dialog import DataDialog
+from quantscope.gui.state.comparisons import Comparisons
+from quantscope.gui.state.quality import Quality
 
 LEFT = Qt.MouseButton.LeftButton
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from quantscope.gui.data.sets import DataSets
+from quantscope.gui.state.sample_sets import DataSets
 from support.builder import RELU, Graph
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QPointF, Qt
 
-from quantscope.gui.data.cards import Drawing
+from quantscope.gui.widgets.cards import Drawing
 from quantscope.quant.base import text
 from quantscope.schema.sources import InMemory, read_all
 from support.builder import Graph, save, small_cnn

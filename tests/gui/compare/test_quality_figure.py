@@ -3,9 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from quantscope.gui.compare import question
-from quantscope.gui.compare.quality import bounded_samples
-from quantscope.gui.data.sets import DataSets
+from quantscope.gui.state import request as question
+from quantscope.gui.state.quality import bounded_samples
+from quantscope.gui.state.sample_sets import DataSets
 from quantscope.quant.base import text
 from support.builder import Graph, save, small_cnn
 from support.compare_user import has_children, save_pictures

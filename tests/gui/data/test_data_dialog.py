@@ -4,7 +4,7 @@ from PIL import Image
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLabel
 
-from quantscope.gui.data.cards import Drawing
+from quantscope.gui.widgets.cards import Drawing
 from quantscope.schema.model import Model
 from support.builder import Graph, save, signature, small_cnn
 from support.compare_user import save_pictures

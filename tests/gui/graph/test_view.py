@@ -14,13 +14,13 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit
 
-from quantscope.gui import theme
 from quantscope.gui.graph import export
 from quantscope.gui.graph.cards import Role
 from quantscope.gui.graph.marks import Badge, Choice, Marks, NumericOverlay, PrecisionOverlay
 from quantscope.gui.graph.shading import Scale
 from quantscope.gui.graph.view import GraphView
-from quantscope.gui.jobs import Jobs
+from quantscope.gui.state.jobs import Jobs
+from quantscope.gui.widgets import theme
 from quantscope.quant.base import text
 from quantscope.schema.dtypes import DType
 from quantscope.schema.files import read_model

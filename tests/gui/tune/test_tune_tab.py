@@ -4,7 +4,7 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
-from quantscope.gui.tune.recipe_parts import AutoNote, RuleDetails
+from quantscope.gui.browser.rule_details import AutoNote, RuleDetails
 from quantscope.quant.recipe.recipe import ROUNDINGS_WITH_DATA, Recipe, tensor_rule, with_tensor_rule
 from support.driver import LEFT
 from support.tune_user import add_samples, open_tab, two_layers, write_samples

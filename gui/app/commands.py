@@ -1,0 +1,171 @@
+"""What the File menu does: the commands that may have to ask the user something first."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from PySide6.QtCore import QObject
+from PySide6.QtWidgets import QWidget
+
+from quantscope import resources
+from quantscope.gui.data import kinds
+from quantscope.gui.state.document import Document
+from quantscope.gui.state.sample_sets import DataSets
+from quantscope.gui.state.settings import Settings
+from quantscope.gui.widgets import dialogs
+from quantscope.quant.base import text
+from quantscope.quant.pipeline.export import check_output, default_output
+from quantscope.quant.recipe.file import read_recipe, write_recipe
+from quantscope.quant.recipe.matching import match_rules
+from quantscope.quant.recipe.recipe import Recipe
+from quantscope.schema.errors import QuantscopeError
+from quantscope.schema.model import Model
+
+_RECIPES = "Recipes (*.json)"
+
+
+class Commands(QObject):
+    def __init__(self, window: QWidget, document: Document, settings: Settings) -> None:
+        super().__init__(window)
+        self._window, self._document, self._settings = window, document, settings
+        self._reading_recipe = document.jobs.add()
+        document.model_changed.connect(self._reading_recipe.drop)
+
+    @property
+    def output(self) -> Path | None:
+        """Where Export writes: beside the model or, for the sample, among the user's documents."""
+        model = self._document.model
+        if not model:
+            return None
+        return self._folder / default_output(model, self._document.recipe.mode).name
+
+    @property
+    def _folder(self) -> Path:
+        return dialogs.folder_for(self._document.path or next(iter(self._settings.recent_files), None))
+
+    def may_leave(self) -> bool:
+        """Whether the model may be closed: asks about edits that would be lost."""
+        if not self._document.is_modified:
+            return True
+        detail = "Your changes to the quantization options have been neither saved nor exported."
+        answer = dialogs.ask(self._window, "Save the recipe first?", detail, "Save…", "Discard")
+        return self.save_recipe() if answer == "Save…" else answer == "Discard"
+
+    def may_quit(self) -> bool:
+        if self._document.is_exporting:
+            detail = "Unless it finishes first, no file will be written."
+            if dialogs.ask(self._window, "Stop the export?", detail, "Keep exporting", "Stop") != "Stop":
+                return False
+        return self.may_leave()
+
+    def open(self, path: Path, other: Path | None = None) -> None:
+        def open_other() -> None:
+            self._document.open_other(None)  # the earlier one goes, even if the new one cannot be read
+            self._document.open_other(other)
+
+        if self.may_leave():
+            self._document.open(path, open_other)
+
+    def choose_model(self) -> None:
+        if path := dialogs.file_to_open(self._window, "Open a model", self._folder, dialogs.MODEL_FILES):
+            self.open(path)
+
+    def choose_other(self) -> None:
+        if path := dialogs.file_to_open(self._window, "Compare with", self._folder, dialogs.MODEL_FILES):
+            self._document.open_other(path)
+
+    def open_sample(self) -> None:
+        def add_its_data() -> None:
+            self._document.open_other(None)
+            DataSets.of(self._document).load(
+                {"calibration": resources.SAMPLE_CALIBRATION_DATA, "evaluation": resources.SAMPLE_TEST_DATA}
+            )
+
+        if self.may_leave():
+            self._document.open(resources.SAMPLE_MODEL, add_its_data)
+
+    def close_model(self) -> None:
+        if self.may_leave():
+            self._document.close_model()
+
+    def take_dropped(self, paths: Sequence[Path]) -> None:
+        first, has_model = paths[0], self._document.model is not None
+        is_data = kinds.is_data(first)
+        if first.suffix.lower() == ".json" and has_model:
+            self.open_recipe(first)
+        elif is_data and has_model:
+            self.add_data(paths)
+        elif is_data or first.suffix.lower() == ".json":
+            self._document.fail(f"Open a model first, then drop {first.name} on it.")
+        else:
+            self.open(*paths[:2])
+
+    def add_data(self, paths: Sequence[Path] = ()) -> None:
+        from quantscope.gui.data.dialog import ask_for_data  # kept out of the launch
+
+        ask_for_data(self._document, self._window, paths)
+
+    def remove_data(self) -> None:
+        self._document.set_samples(None, None)
+
+    def choose_recipe(self) -> None:
+        if path := dialogs.file_to_open(self._window, "Open a recipe", self._folder, _RECIPES):
+            self.open_recipe(path)
+
+    def open_recipe(self, path: Path) -> None:
+        """Needs no question: Undo brings the earlier recipe back."""
+
+        def take(recipe: Recipe) -> None:
+            self._document.set_recipe(recipe, f"Open {text.elided(path.name, 30)}")
+            self._document.mark_kept(recipe)
+            self._document.tell("done", f"Opened the recipe {path.name}.")
+
+        if model := self._document.model:
+            self._reading_recipe.start(lambda _progress: _fitting_recipe(model, path), take)
+
+    def save_recipe(self) -> bool:
+        document, output = self._document, self.output
+        if not document.model or not output:
+            return False
+        if not (
+            path := dialogs.file_to_save(
+                self._window, "Save the recipe", output.with_suffix(".json"), _RECIPES
+            )
+        ):
+            return False
+        try:
+            check_output(document.model, path, force=True)
+            write_recipe(document.recipe, path)
+        except QuantscopeError as error:
+            document.fail(str(error))
+            return False
+        document.mark_kept(document.recipe)
+        document.tell("done", f"Saved the recipe as {path.name}.")
+        return True
+
+    def export(self) -> None:
+        if not (path := self.output):
+            return
+        if not os.path.lexists(path):
+            return self._document.export(path)
+        question, detail = (
+            f"{text.plain(path.name)} already exists.",
+            f"It is in {text.plain(str(path.parent))}.",
+        )
+        answer = dialogs.ask(self._window, question, detail, "Choose a name…", "Replace")
+        if answer == "Replace":
+            self._document.export(path, replace=True)
+        elif answer:
+            self.export_as()
+
+    def export_as(self) -> None:
+        if not (proposed := self.output):
+            return
+        if path := dialogs.file_to_save(self._window, "Export as", proposed, f"Models (*{proposed.suffix})"):
+            self._document.export(path, replace=os.path.lexists(path))
+
+
+def _fitting_recipe(model: Model, path: Path) -> Recipe:
+    recipe = read_recipe(path)
+    match_rules(model, recipe)
+    return recipe

@@ -1,0 +1,149 @@
+"""Bars at the foot of the window: what just happened, and what is wrong for as long as it is."""
+
+from dataclasses import replace
+from functools import partial
+
+from PySide6.QtCore import QEvent, QSize, Qt, QUrl
+from PySide6.QtGui import QDesktopServices
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QToolButton, QVBoxLayout, QWidget
+
+from quantscope.gui.state.document import PREVIEW_CANCELLED, Document, Message
+from quantscope.gui.widgets import appearance, dialogs
+from quantscope.gui.widgets.basic import Label, for_the_window, having, is_theme_change
+from quantscope.quant.base import text
+from quantscope.quant.pipeline.export import Export
+
+_MOST_CHARACTERS = 280
+
+
+class MessageBar(QFrame):
+    def __init__(self, can_close: bool) -> None:
+        super().__init__()
+        self.message: Message | None = None
+        self._sign, self.text = Label(), Label(wraps=True)
+        self.button, self.details = QPushButton(), QPushButton("Show all")
+        self.close_button = having(
+            QToolButton(), iconSize=QSize(14, 14), toolTip="Dismiss", accessibleName="Dismiss"
+        )
+        self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(12, 5, 8, 5)
+        layout.setSpacing(8)
+        for part in (self._sign, self.text, self.details, self.button, self.close_button):
+            layout.addWidget(part, int(part is self.text))
+        self.close_button.setVisible(can_close)
+        self.close_button.clicked.connect(self.dismiss)
+        self.button.clicked.connect(self._act)
+        self.details.clicked.connect(self._show_all)
+        self.hide()
+
+    def show_message(self, message: Message | None) -> None:
+        self.message = message
+        if message:
+            lines = _lines(message)
+            # A long one gives way in the middle: it starts with the cause and ends with the remedy.
+            shown = [text.elided(line, _MOST_CHARACTERS) for line in lines[:2]]
+            self.text.setText("\n".join(shown))
+            self.details.setVisible(shown != lines)
+            self.button.setText(message.button)
+            self.button.setVisible(bool(message.button))
+            self.setProperty("level", message.level)
+            self.style().polish(self)
+            self._tint()
+        self.setVisible(message is not None)
+
+    def dismiss(self) -> None:
+        self.show_message(None)
+
+    def changeEvent(self, event: QEvent) -> None:
+        if is_theme_change(event):
+            self._tint()
+
+    def _tint(self) -> None:
+        if self.message:
+            level = self.message.level
+            sign = appearance.icon(level, appearance.level_colour(level))
+            self._sign.setPixmap(sign.pixmap(QSize(18, 18), self.devicePixelRatioF()))
+            self.close_button.setIcon(appearance.icon("close"))
+
+    def _act(self) -> None:
+        if self.message and (act := self.message.on_click):
+            if self.close_button.isVisible() and self.message.level != "done":
+                self.dismiss()
+            act()
+
+    def _show_all(self) -> None:
+        if self.message:
+            dialogs.show_text(self, "Messages", "\n\n".join(_lines(self.message)))
+
+
+def _lines(message: Message) -> list[str]:
+    return [for_the_window(line) for line in message.text.splitlines()]
+
+
+class Messages(QWidget):
+    def __init__(self, document: Document) -> None:
+        super().__init__()
+        self._document = document
+        self.file, self.plan, self.latest = MessageBar(False), MessageBar(False), MessageBar(True)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        for bar in (self.file, self.plan, self.latest):
+            layout.addWidget(bar)
+        document.told.connect(self.latest.show_message)
+        document.exported.connect(self._show_export)
+        document.exporting.cancelled.connect(self._show_cancelled_export)
+        document.model_changed.connect(self._start_over)
+        document.file_changed.connect(self._show_file)
+        document.preview_changed.connect(self._show_plan)
+
+    def _start_over(self) -> None:
+        model = self._document.model
+        self.plan.dismiss()
+        self.latest.show_message(
+            Message("warning", "\n".join(model.warnings)) if model and model.warnings else None
+        )
+        self._show_file()
+
+    def _show_file(self) -> None:
+        document = self._document
+        said = f"{document.path} has changed on disk. Reloading keeps your recipe."
+        self.file.show_message(
+            Message("warning", said, "Reload", document.reload) if document.file_is_outdated else None
+        )
+
+    def _show_plan(self) -> None:
+        document = self._document
+        if document.preview_error:
+            self.plan.show_message(self._failure(document.preview_error))
+        elif not document.preview_is_stale:
+            warnings = document.preview.warnings if document.preview else ()
+            self.plan.show_message(Message("warning", "\n".join(warnings)) if warnings else None)
+        elif not document.preview:
+            self.plan.dismiss()
+
+    def _failure(self, said: str) -> Message:
+        document = self._document
+        if said == PREVIEW_CANCELLED:
+            return Message("note", said, "Try again", document.refresh_preview)
+        if "Add data" in said and not document.calibration_samples:  # the remedy that it names
+            return Message("error", said, "Add data…", document.data_wanted.emit)
+        if document.undo_stack.canUndo():
+            return Message("error", said, "Undo", document.undo_stack.undo)
+        return Message("error", said)
+
+    def _show_export(self, done: Export) -> None:
+        verification = done.verification
+        sentences = f"Exported {done.path.name}: {done.preview.size_text}.", done.preview.kept_text
+        said = " ".join(filter(None, (*sentences, verification.summary)))
+        folder = QUrl.fromLocalFile(str(done.path.absolute().parent))
+        message = Message("done", said, "Show folder", partial(QDesktopServices.openUrl, folder))
+        if verification.warnings or (
+            not verification.verified and done.preview.plan.model.format == "tflite"
+        ):
+            message = replace(message, level="warning", text="\n".join((*verification.warnings, said)))
+        self.latest.show_message(message)
+
+    def _show_cancelled_export(self) -> None:
+        self.latest.show_message(Message("note", "The export was cancelled."))

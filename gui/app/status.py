@@ -1,0 +1,93 @@
+"""The status bar: the preview's figures, and the work in progress."""
+
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QPushButton, QStatusBar, QWidget
+
+from quantscope.gui.state.document import Document
+from quantscope.gui.widgets.basic import ElidedLabel, Label, side_by_side, tip
+from quantscope.quant.base import text
+
+_PATIENCE_MILLISECONDS = 200  # quicker work would only make the bar flicker
+_STEPS = 1000
+
+
+class StatusBar(QStatusBar):
+    def __init__(self, document: Document) -> None:
+        super().__init__(sizeGripEnabled=False)
+        self._document = document
+        self.file_size, self.weights, self.runtime = Label(bold=True), ElidedLabel(), ElidedLabel()
+        self.samples, self.activity = ElidedLabel(tone="muted"), ElidedLabel(tone="muted")
+        self.progress, self.cancel = QProgressBar(textVisible=False), QPushButton("Cancel", flat=True)
+        self.progress.setFixedWidth(120)
+        self.progress.setAccessibleName("Progress")
+        self._work = side_by_side(self.activity, self.progress, self.cancel, spacing=8)
+        figures = QWidget()
+        figures.setMinimumHeight(self.cancel.sizeHint().height())
+        self._figures = QHBoxLayout(figures)
+        self._figures.setContentsMargins(10, 0, 0, 0)
+        self._figures.setSpacing(22)
+        for label in (self.file_size, self.weights, self.runtime, self.samples):
+            self._figures.addWidget(label)
+        self._figures.addStretch()
+        self.addPermanentWidget(figures, 1)
+        self.addPermanentWidget(self._work)
+        self._work.hide()
+        self._patience = QTimer(self, singleShot=True, interval=_PATIENCE_MILLISECONDS)
+        self._patience.timeout.connect(self._reveal_work)
+        self.cancel.clicked.connect(self._cancel)
+        document.jobs.changed.connect(self._show_work)
+        document.preview_changed.connect(self._show_figures)
+        document.samples_changed.connect(self._show_figures)
+
+    def add_figure(self, figure: QWidget) -> None:
+        """After the size and the count of weights."""
+        self._figures.insertWidget(2, figure)
+
+    def _show_figures(self) -> None:
+        document, preview = self._document, self._document.preview
+        size = weights = runtime = ""
+        if preview:
+            quantized, total = preview.plan.weight_counts
+            size, weights = (
+                preview.size_text,
+                f"{quantized:,} of {text.counted(total, 'weight')}" if total else "",
+            )
+            runtime = f"needs {preview.runtime}" if preview.runtime else ""
+        elif document.model and document.model.file:
+            size = text.size(document.model.file.size) + (
+                "  →  no preview" if document.preview_error else "  →  …"
+            )
+        self.file_size.setText(size)
+        stale = "Out of date: the new figure is on its way." if document.preview_is_stale else ""
+        self.file_size.setToolTip(
+            tip(f"The exported file will have {preview.size:,} bytes.", stale) if preview else ""
+        )
+        self.weights.show_text(weights, "Weights that change. The Tensors tab gives the reason for each.")
+        self.runtime.show_text(runtime, "The oldest runtime known to compute it right. Target changes it.")
+        for label in (self.file_size, self.weights, self.runtime):
+            label.set_tone("muted" if document.preview_is_stale else "text")
+        uses = {"calibration": document.calibration_samples, "evaluation": document.evaluation_samples}
+        given = {use: samples for use, samples in uses.items() if samples}
+        counts = ", ".join(f"{len(samples):,} {use}" for use, samples in given.items())
+        sources = "\n".join(f"{use.capitalize()}: {samples.description}" for use, samples in given.items())
+        self.samples.show_text(f"{counts} samples" if given else "", sources)
+        for label in (self.weights, self.runtime, self.samples):
+            label.setVisible(bool(label.text()))
+
+    def _show_work(self) -> None:
+        if not (jobs := self._document.jobs.shown):
+            self._patience.stop()
+            return self._work.hide()
+        job = jobs[0]
+        self.activity.show_text(f"{job.activity}…")
+        self.progress.setRange(0, 0 if job.fraction is None else _STEPS)
+        self.progress.setValue(round((job.fraction or 0) * _STEPS))
+        if self._work.isHidden() and not self._patience.isActive():
+            self._patience.start()
+
+    def _reveal_work(self) -> None:
+        self._work.setVisible(bool(self._document.jobs.shown))
+
+    def _cancel(self) -> None:
+        for job in self._document.jobs.shown[:1]:
+            job.cancel()

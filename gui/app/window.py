@@ -1,0 +1,185 @@
+"""The main window: puts the panels around one document."""
+
+from itertools import pairwise
+
+from PySide6.QtCore import QEvent, QSize, Qt, QTimer
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QVBoxLayout, QWidget
+
+from quantscope.gui.app.commands import Commands
+from quantscope.gui.app.garbage import Collector
+from quantscope.gui.app.menus import Menus
+from quantscope.gui.app.messages import Messages
+from quantscope.gui.app.quality_figure import QualityFigure
+from quantscope.gui.app.status import StatusBar
+from quantscope.gui.app.tabs import Tabs
+from quantscope.gui.app.welcome import Welcome
+from quantscope.gui.browser.inspector import Inspector
+from quantscope.gui.browser.tree import TreePanel
+from quantscope.gui.plots.pane import PlotPane
+from quantscope.gui.recipe.controls import Controls
+from quantscope.gui.state.document import Document
+from quantscope.gui.state.settings import Settings
+from quantscope.gui.widgets import appearance, dialogs
+from quantscope.gui.widgets.basic import rule, scrolling
+from quantscope.quant.base import text
+from quantscope.resources import SAMPLE_MODEL
+
+_PREFERRED, _SMALLEST = QSize(1440, 900), QSize(960, 560)
+
+
+class MainWindow(QMainWindow):
+    def __init__(self, settings: Settings | None = None) -> None:
+        super().__init__()
+        self._follow_theme()  # before there are children to restyle
+        self._settings = settings = settings or Settings()
+        self.document = document = Document(self)
+        self._collector = Collector(document)
+        self.commands = Commands(self, document, settings)
+        self.welcome, self.tree, self.tabs = Welcome(), TreePanel(document), Tabs(document)
+        self.plots, self.controls, self.inspector = (
+            PlotPane(document),
+            Controls(document),
+            Inspector(document),
+        )
+        self.messages, self.status = Messages(document), StatusBar(document)
+        self.status.add_figure(QualityFigure(document))
+        self.menus = Menus(self, document, self.commands, settings, self.tabs)
+        self._lay_out()
+        self._connect()
+        self.setAcceptDrops(True)
+        self.setWindowIcon(appearance.logo())
+        self.resize(self.screen().availableSize().boundedTo(_PREFERRED).expandedTo(_SMALLEST))
+        self.restoreGeometry(settings.layout("window"))
+        self._reset_layout()
+        for name, splitter in self._splitters.items():
+            splitter.restoreState(settings.layout(name))
+        self._show_model()
+
+    def _lay_out(self) -> None:
+        side = QWidget()
+        column = QVBoxLayout(side)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.setSpacing(0)
+        for part in (self.controls, rule(), self.inspector):
+            column.addWidget(part, int(part is self.inspector))
+        self.side = scrolling(side)
+        self.side.setMinimumWidth(self.fontMetrics().horizontalAdvance("0") * 38)
+        rows, columns = QSplitter(Qt.Orientation.Vertical, handleWidth=1), QSplitter(handleWidth=1)
+        for splitter, parts in ((rows, (self.tabs, self.plots)), (columns, (self.tree, rows, self.side))):
+            for pane in parts:
+                splitter.addWidget(pane)
+        rows.setStretchFactor(0, 3)
+        rows.setStretchFactor(1, 2)
+        rows.setCollapsible(0, False)
+        columns.setStretchFactor(1, 1)
+        columns.setCollapsible(1, False)
+        self._splitters = {"rows": rows, "columns": columns}
+        self._pages, centre = QStackedWidget(), QWidget()
+        self._pages.addWidget(self.welcome)
+        self._pages.addWidget(columns)
+        layout = QVBoxLayout(centre)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        layout.addWidget(self._pages, 1)
+        layout.addWidget(self.messages)
+        self.setCentralWidget(centre)
+        self.setStatusBar(self.status)
+
+    def _connect(self) -> None:
+        document, commands, menus = self.document, self.commands, self.menus
+        self.welcome.open.clicked.connect(commands.choose_model)
+        self.welcome.sample.clicked.connect(commands.open_sample)
+        self.welcome.chosen.connect(commands.open)
+        self.tabs.currentChanged.connect(self._show_plots)
+        document.data_wanted.connect(commands.add_data)
+        document.model_changed.connect(self._show_model)
+        document.recipe_changed.connect(self._show_title)
+        document.other_changed.connect(self._show_other)
+        document.opening.changed.connect(self._show_opening)
+        menus.add(menus.view, "&Filter the Tree", self.tree.filter.setFocus, "Ctrl+L")
+        menus.add(menus.view, "&Reset the Layout", self._reset_layout)
+
+    def shut_down(self) -> None:
+        """Returns when no thread or child process of the window's is left."""
+        self.document.shut_down()
+        self._collector.stop()
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if not self.commands.may_quit():
+            return event.ignore()
+        states = {name: splitter.saveState() for name, splitter in self._splitters.items()}
+        self._settings.store_layout({"window": self.saveGeometry(), **states})
+        self.hide()
+        self.shut_down()
+        event.accept()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if dialogs.local_files(event.mimeData()):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        if paths := dialogs.local_files(event.mimeData()):
+            event.acceptProposedAction()
+            # Later, since a question asked now would freeze the program that the files came from.
+            QTimer.singleShot(0, self, lambda: self.commands.take_dropped(paths))
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() is QEvent.Type.ApplicationPaletteChange:
+            self._follow_theme()
+            self.menus.tint_icons()
+        return super().event(event)
+
+    def focusNextPrevChild(self, is_forward: bool) -> bool:
+        self._sort_tab_stops()
+        return super().focusNextPrevChild(is_forward)
+
+    def _sort_tab_stops(self) -> None:
+        """Pane by pane. Qt would put whatever is made late, as most tabs and plots are, last of all."""
+        stops: list[QWidget] = []
+        part = self.nextInFocusChain()
+        while part and part is not self:
+            if part.focusPolicy() & Qt.FocusPolicy.TabFocus and not part.focusProxy():
+                stops.append(part)
+            part = part.nextInFocusChain()
+        panes = (self.welcome, self.tree, self.tabs, self.plots, self.side, self.messages, self.status)
+        ordered = [stop for pane in (*panes, self.menus.toolbar) for stop in stops if pane.isAncestorOf(stop)]
+        for first, second in pairwise(ordered):
+            self.setTabOrder(first, second)
+
+    def _follow_theme(self) -> None:
+        self.setStyleSheet(appearance.style_sheet())
+
+    def _reset_layout(self) -> None:
+        unit = self.fontMetrics().horizontalAdvance("0")
+        tree, side = 33 * unit, 41 * unit
+        self._splitters["columns"].setSizes([tree, max(1, self.width() - tree - side), side])
+        self._splitters["rows"].setSizes([560, 440])
+
+    def _show_model(self) -> None:
+        path = self.document.path
+        if path and path != SAMPLE_MODEL.absolute():
+            self._settings.note_opened(path)
+        self.welcome.show_recent(self._settings.recent_files)
+        self._pages.setCurrentIndex(int(self.document.model is not None))
+        (self.tree.view if self.document.model else self.welcome.open).setFocus()
+        self._show_plots()
+        self._show_title()
+
+    def _show_opening(self) -> None:
+        self.welcome.show_opening(self.document.opening.is_running)
+
+    def _show_plots(self) -> None:
+        self.plots.setVisible(self.tabs.current.shows_plots)
+
+    def _show_other(self) -> None:
+        self._show_title()
+        if self.document.other:
+            self.tabs.show_tab("Compare")
+
+    def _show_title(self) -> None:
+        models = (self.document.model, self.document.other)
+        names = [text.plain(model.file.path.name) for model in models if model and model.file]
+        shown = " and ".join(names).replace("[*]", "[*][*]")
+        self.setWindowTitle(f"{shown}[*] – Quantscope" if names else "Quantscope[*]")
+        self.setWindowModified(self.document.is_modified)

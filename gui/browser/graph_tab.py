@@ -1,0 +1,118 @@
+"""The graph view, joined to the document: its selection, its plan and its rules."""
+
+from dataclasses import replace
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QVBoxLayout, QWidget
+
+from quantscope.gui.graph import figures
+from quantscope.gui.graph.marks import Choice, Item, Marks, NumericOverlay, Overlay
+from quantscope.gui.graph.view import GraphView
+from quantscope.gui.state.comparisons import Comparisons
+from quantscope.gui.state.document import Document
+from quantscope.gui.state.rules import (
+    is_float_constant,
+    precision_obstacle,
+    ruled_precision,
+    with_ruled_precision,
+)
+from quantscope.quant.base.progress import Progress
+from quantscope.quant.plan.plan import Plan
+from quantscope.quant.recipe.recipe import PRECISIONS, TENSOR_TYPES
+from quantscope.schema.model import Model, Operator
+
+_STALE = " (stale)"
+
+
+class GraphTab(QWidget):
+    def __init__(self, document: Document) -> None:
+        super().__init__()
+        self._document, self._job = document, document.jobs.add()
+        self._figures: list[Overlay] = []  # precision, then the costs
+        self._errors: list[NumericOverlay] = []
+        self._comparisons = Comparisons.of(document)
+        self._followed: object = None
+        self.view = GraphView(document.jobs)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self.view)
+
+        self.view.find_key.setContext(Qt.ShortcutContext.WindowShortcut)  # it is the only graph on show
+        self.view.set_precision_choices(self._choices)
+        self.view.selected.connect(document.select)
+        self.view.precision_chosen.connect(self._set_precision)
+        self.view.exported.connect(lambda path: document.tell("done", f"Saved the graph as {path}."))
+        document.model_changed.connect(self._start_over)
+        document.selection_changed.connect(self._follow_selection)
+        document.preview_changed.connect(self._follow_preview)
+        self._comparisons.changed.connect(self._follow_comparison)
+        self._start_over()
+
+    def _follow_comparison(self) -> None:
+        result, why = self._comparisons.result, self._comparisons.staleness
+        if (result, why) == self._followed:
+            return
+        self._followed = result, why
+        if result and why:
+            hint = f"Stale figures. {why}"
+            self._show_errors([replace(o, title=o.title + _STALE, hint=hint) for o in result.overlays])
+        elif result:
+            self._show_errors(result.overlays)
+        else:
+            model = self._document.model
+            self._show_errors(figures.error_overlays(model, None) if model else [])
+
+    def _show_errors(self, errors: list[NumericOverlay]) -> None:
+        shown, earlier, self._errors = self.view.overlay, self._errors, errors
+        self.view.set_overlays([*self._figures, *errors])
+        for before, after in zip(earlier, errors, strict=False):
+            if before is shown:  # the choice outlasts a change of title
+                self.view.show_overlay(after.title if after.values else before.title.removesuffix(_STALE))
+
+    def _start_over(self) -> None:
+        self._job.drop()
+        self._figures = []
+        self.view.set_model(self._document.model)
+        # The document starts at the largest weight, but a graph is read from its input.
+        self.view.set_selection(self._document.selection, reveal=False)
+        self._followed = None
+        self._follow_comparison()
+        self._follow_preview()
+
+    def _follow_selection(self) -> None:
+        self.view.set_selection(self._document.selection)
+
+    def _follow_preview(self) -> None:
+        model, preview = self._document.model, self._document.preview
+        if model and not self._document.preview_is_stale:
+            self.view.set_marks(figures.plan_marks(preview) if preview else Marks())
+            work = partial(_measure, model, preview.plan if preview else None, self._figures[1:])
+            self._job.start(work, self._take_figures)
+
+    def _take_figures(self, overlays: list[Overlay]) -> None:
+        self._figures = overlays
+        self.view.set_overlays([*self._figures, *self._errors])
+
+    def _choices(self, item: Item) -> list[Choice]:
+        model, recipe = self._document.model, self._document.recipe
+        if not model or not (isinstance(item, Operator) or is_float_constant(item)):
+            return []
+        ruled = ruled_precision(recipe, item)
+        return [
+            Choice("As the mode decides", None, ruled is None),
+            *(
+                Choice(name, name, name == ruled, precision_obstacle(model, recipe, item, name) or "")
+                for name in (PRECISIONS if isinstance(item, Operator) else TENSOR_TYPES)
+            ),
+        ]
+
+    def _set_precision(self, item: Item, precision: str | None) -> None:
+        self._document.set_recipe(*with_ruled_precision(self._document.recipe, item, precision))
+
+
+def _measure(model: Model, plan: Plan | None, costs: list[Overlay], progress: Progress) -> list[Overlay]:
+    return [
+        figures.precision_overlay(model, plan, progress),
+        *(costs or figures.cost_overlays(model, progress)),
+    ]

@@ -1,0 +1,166 @@
+"""The selection: what it is, what the plan does with it and why, and its own rule."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QFontDatabase
+from PySide6.QtWidgets import QGridLayout, QPlainTextEdit, QVBoxLayout, QWidget
+
+from quantscope.gui.browser.facts import Facts, facts_about, kind_of
+from quantscope.gui.browser.outline import name_of
+from quantscope.gui.browser.range_chooser import RangeChooser
+from quantscope.gui.browser.rule_details import RuleDetails
+from quantscope.gui.state.document import Document
+from quantscope.gui.state.rules import (
+    NO_RULE,
+    is_float_constant,
+    precision_obstacle,
+    ruled_precision,
+    with_ruled_precision,
+)
+from quantscope.gui.widgets.basic import Choice, ElidedLabel, Form, Label, rule
+from quantscope.quant.base import text
+from quantscope.quant.plan.plan import MISSING_ANNOTATION
+from quantscope.quant.recipe.recipe import PRECISIONS, TENSOR_TYPES
+from quantscope.schema.model import Operator, Tensor
+
+
+class _FactList(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.rows: list[tuple[ElidedLabel, Label]] = []  # kept for the next subject
+        self._grid = QGridLayout(self)
+        self._grid.setContentsMargins(0, 0, 0, 0)
+        self._grid.setHorizontalSpacing(8)
+        self._grid.setVerticalSpacing(3)
+        self._grid.setColumnStretch(1, 1)
+
+    def show_facts(self, facts: list[tuple[str, str]]) -> None:
+        for number in range(len(self.rows), len(facts)):
+            title, value = ElidedLabel(tone="muted"), Label(wraps=True)
+            title.setFixedWidth(Form.label_width(title))
+            value.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+            self._grid.addWidget(title, number, 0, Qt.AlignmentFlag.AlignTop)
+            self._grid.addWidget(value, number, 1)
+            self.rows.append((title, value))
+        for number, (title, value) in enumerate(self.rows):
+            title.setVisible(number < len(facts))
+            value.setVisible(number < len(facts))
+            if number < len(facts):
+                title.show_text(facts[number][0])
+                value.setText(facts[number][1])
+
+
+class Inspector(QWidget):
+    def __init__(self, document: Document) -> None:
+        super().__init__()
+        self._document, self._job = document, document.jobs.add()
+        self._asked: tuple[object, ...] = ()
+        self.name, self.kind = ElidedLabel(bold=True), ElidedLabel(tone="muted")
+        self.decision, self.annotation = Label(wraps=True), Label(tone="muted", wraps=True)
+        self.type = Choice("Type of this tensor", (NO_RULE, *((name, name) for name in TENSOR_TYPES)))
+        self.precision = Choice("Precision of this layer", (NO_RULE, *((name, name) for name in PRECISIONS)))
+        self.ranges, self.facts = RangeChooser(document), _FactList()
+        self.content = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
+        self.content.setAccessibleName("Content")
+        self.content.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
+        self._form = Form()
+        self._form.add("Type", self.type)
+        self._form.add("Precision", self.precision)
+        # The candidates are for a tensor; with its operator selected they would crowd out the options.
+        self._ranges_slot = QWidget()
+        slot = QVBoxLayout(self._ranges_slot)
+        slot.setContentsMargins(0, 0, 0, 0)
+        slot.addWidget(self.ranges)
+
+        head, layout = QVBoxLayout(), QVBoxLayout(self)
+        head.setSpacing(2)
+        head.addWidget(self.name)
+        head.addWidget(self.kind)
+        layout.setContentsMargins(12, 8, 12, 8)
+        layout.setSpacing(6)
+        layout.addLayout(head)
+        layout.addWidget(self.decision)
+        layout.addWidget(self.annotation)
+        layout.addLayout(self._form)
+        for part in (RuleDetails(document), self._ranges_slot, rule(), self.facts):
+            layout.addWidget(part)
+        layout.addWidget(self.content, 100)
+        layout.addStretch(1)
+
+        for choice in (self.type, self.precision):
+            choice.activated.connect(self._set_precision)
+        for signal in (document.selection_changed, document.recipe_changed, document.preview_changed):
+            signal.connect(self._show)
+        document.study.changed.connect(self._list_facts)
+        self._show()
+
+    def _show(self) -> None:
+        document = self._document
+        subject, item, model = document.subject, document.selection, document.model
+        self.name.show_text(text.elided(name_of(subject), 400) if subject else "Nothing selected")
+        self.kind.show_text(kind_of(subject) if subject else "Pick a part of the graph or the tree.")
+        reason, annotation = "", None
+        if document.preview and isinstance(item, Tensor):
+            decision = document.preview.plan.of_tensor(item)
+            reason, annotation = decision.reason, decision.annotation
+            if item.data and not decision.encoding and not reason.startswith(("already", "a rule")):
+                reason = f"Stays {item.dtype.label}: {reason}"
+        elif document.preview and isinstance(item, Operator):
+            reason = document.preview.plan.of_operator(item).reason
+        for label, said in ((self.decision, reason), (self.annotation, annotation or "")):
+            label.setText(text.elided(_sentence(said), 400))
+            label.setVisible(bool(said))
+        self.annotation.set_tone("warning" if (annotation or "").startswith(MISSING_ANNOTATION) else "muted")
+        self._form.set_shown(self.type, is_float_constant(item))
+        self._form.set_shown(self.precision, isinstance(item, Operator))
+        self._ranges_slot.setVisible(isinstance(item, Tensor))
+        if model and item:
+            choice, names = (
+                (self.type, TENSOR_TYPES) if isinstance(item, Tensor) else (self.precision, PRECISIONS)
+            )
+            ruled = ruled_precision(document.recipe, item)
+            obstacles = [precision_obstacle(model, document.recipe, item, name) for name in names]
+            for name, obstacle in zip(names, obstacles, strict=True):
+                choice.set_obstacle(name, obstacle)
+            choice.show_value(ruled)
+            has_no_choice = all(obstacles) and not ruled
+            self._form.set_obstacle(
+                choice, obstacles[0] if has_no_choice else None, "A rule for this one alone."
+            )
+        self._list_facts()
+
+    def _list_facts(self) -> None:
+        document, study = self._document, self._document.study
+        subject, model = document.subject, document.model
+        is_tensor = isinstance(subject, Tensor)
+        plan = document.preview.plan if document.preview and is_tensor else None
+        found = study.distribution if is_tensor else None
+        earlier, self._asked = self._asked, (subject, plan, found)
+        if earlier == self._asked:
+            return
+        if subject and model:
+            self._job.start(
+                lambda _: facts_about(subject, model, plan, found), self._show_facts, self._show_failure
+            )
+        else:
+            self._job.drop()
+            self._show_facts(Facts([]))
+
+    def _show_facts(self, facts: Facts) -> None:
+        self.facts.show_facts(facts.rows)
+        self.content.setPlainText(facts.content)
+        self.content.setVisible(bool(facts.content))
+
+    def _show_failure(self, message: str) -> None:
+        self._show_facts(Facts([("Cannot be read", message)]))
+
+    def _set_precision(self) -> None:
+        if item := self._document.selection:
+            chosen = (self.type if isinstance(item, Tensor) else self.precision).currentData()
+            self._document.set_recipe(*with_ruled_precision(self._document.recipe, item, chosen))
+
+
+def _sentence(clause: str) -> str:
+    starts_with_type = clause.startswith(
+        ("int4", "int8", "int16", "int32", "int64", "uint", "quint", "float")
+    )
+    return clause if starts_with_type else clause[:1].upper() + clause[1:]

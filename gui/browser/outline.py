@@ -1,0 +1,156 @@
+"""The model as a tree whose branches are made when they are first opened."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
+from typing import TypeVar
+
+from quantscope.gui.state.document import Subject
+from quantscope.quant.base import text
+from quantscope.quant.base.progress import Progress
+from quantscope.quant.operators.table import input_name
+from quantscope.schema.model import Metadata, Model, Operator, PackedFile, Signature, Subgraph, Tensor
+
+_Item = TypeVar("_Item", bound=Subject)
+# A tree view visits every child of an open branch, so long lists are cut into runs.
+_LONGEST_LIST, _RUN = 300, 200
+
+
+class Node:
+    def __init__(
+        self,
+        label: str,
+        subject: Subject | None = None,
+        detail: str = "",
+        branch: Callable[[], list[Node]] | None = None,
+        members: Sequence[Subject] = (),
+    ) -> None:
+        self.label, self.subject, self.detail = text.plain(label), subject, detail
+        self.branch, self.members = branch, members  # `members` are those of a heading without a subject
+        self.row = 0
+        self._parent: Callable[[], Node | None] = lambda: None
+
+    @property
+    def parent(self) -> Node | None:
+        return self._parent()
+
+    @cached_property
+    def children(self) -> list[Node]:
+        children = self.branch() if self.branch else []
+        for row, child in enumerate(children):
+            child._parent, child.row = weakref.ref(self), row  # a cycle would keep the model alive
+        return children
+
+    def find(self, subject: Subject) -> Node | None:
+        """Among the children, and within the headings among them."""
+        for child in self.children:
+            if child.subject is subject:
+                return child
+            if any(member is subject for member in child.members):
+                return child.find(subject)
+        return None
+
+
+def outline(model: Model) -> Node:
+    def branch() -> list[Node]:
+        name = model.file.path.name if model.file else "Model"
+        nodes = [Node(name, model, text.size(model.file.size) if model.file else "")]
+        nodes += _listed(model.subgraphs, _node)
+        extras: dict[str, Sequence[Subject]] = {
+            "Signatures": model.signatures,
+            "Metadata": model.metadata,
+            "Packed files": model.packed_files,
+        }
+        return nodes + [_heading(title, items) for title, items in extras.items() if items]
+
+    return Node("", branch=branch)
+
+
+def search(model: Model, typed: str, progress: Progress) -> Node:
+    """All that has every word in its name or type, under a heading for each kind."""
+    words = typed.casefold().split()
+    kinds: dict[str, Iterator[Subject]] = {
+        "Subgraphs": iter(model.subgraphs),
+        "Operators": model.operators(),
+        "Tensors": model.tensors(),
+        "Signatures": iter(model.signatures),
+        "Metadata": iter(model.metadata),
+        "Packed files": iter(model.packed_files),
+    }
+    headings = []
+    for title, subjects in kinds.items():
+        progress.check()
+        if found := [s for s in subjects if all(map(_searched(s).casefold().__contains__, words))]:
+            headings.append(_heading(title, found))
+    return Node("", branch=lambda: headings)
+
+
+def locate(root: Node, subject: Subject) -> Node | None:
+    """A constant is found under its first reader, an activation under the operator that makes it."""
+    if found := root.find(subject):
+        return found
+    if not isinstance(subject, Tensor | Operator) or not (node := root.find(subject.subgraph)):
+        return None
+    if found := node.find(subject):
+        return found
+    owner = subject.producer or next(iter(subject.consumers), None) if isinstance(subject, Tensor) else None
+    node = node.find(owner) if owner else None
+    return node.find(subject) if node else None
+
+
+def name_of(subject: Subject) -> str:
+    if isinstance(subject, Model):
+        return subject.file.path.name if subject.file else "Model"
+    if isinstance(subject, Metadata | PackedFile):
+        return subject.name
+    return subject.key if isinstance(subject, Signature) else subject.label
+
+
+def _searched(subject: Subject) -> str:
+    if isinstance(subject, Tensor):
+        return f"{subject.label} {subject.dtype.label}"
+    return name_of(subject)
+
+
+def _heading(title: str, subjects: Sequence[Subject]) -> Node:
+    return Node(title, None, f"{len(subjects):,}", partial(_listed, subjects, _node), subjects)
+
+
+def _listed(items: Sequence[_Item], make: Callable[[_Item], Node]) -> list[Node]:
+    if len(items) <= _LONGEST_LIST:
+        return [make(item) for item in items]
+    runs = [(start, items[start : start + _RUN]) for start in range(0, len(items), _RUN)]
+    return [
+        Node(f"{start:,} – {start + len(run) - 1:,}", branch=partial(_listed, run, make), members=run)
+        for start, run in runs
+    ]
+
+
+def _node(subject: Subject) -> Node:
+    name = name_of(subject)
+    if isinstance(subject, Subgraph):
+        return Node(name, subject, text.counted(len(subject.operators), "op"), partial(_parts, subject))
+    if isinstance(subject, Operator):
+        has_ports = any(subject.inputs) or subject.outputs
+        return Node(name, subject, f"#{subject.index}", partial(_ports, subject) if has_ports else None)
+    if isinstance(subject, Signature):
+        ends = (*subject.inputs, *subject.outputs)
+        return Node(name, subject, branch=(lambda: [Node(key, t) for key, t in ends]) if ends else None)
+    if isinstance(subject, Metadata):
+        return Node(name, subject, text.size(subject.data.nbytes if subject.data else 0))
+    return Node(name, subject, text.size(len(subject.content)) if isinstance(subject, PackedFile) else "")
+
+
+def _parts(subgraph: Subgraph) -> list[Node]:
+    ends = {"Inputs": subgraph.inputs, "Outputs": subgraph.outputs}
+    headings = [_heading(title, tensors) for title, tensors in ends.items() if tensors]
+    return headings + _listed(subgraph.operators, _node)
+
+
+def _ports(operator: Operator) -> list[Node]:
+    roles = {tensor: input_name(operator, slot) for slot, tensor in enumerate(operator.inputs) if tensor}
+    for slot, tensor in enumerate(operator.outputs):
+        roles[tensor] = "output" if len(operator.outputs) == 1 else f"output {slot}"
+    return _listed(list(roles), lambda tensor: Node(f"{roles[tensor]}  {text.shape(tensor)}", tensor))

@@ -1,0 +1,200 @@
+"""The ranked layers: each with its share of the noise, its cause, and the fix that was measured for it."""
+
+import heapq
+from collections.abc import Sequence
+from functools import partial
+
+from PySide6.QtCore import QModelIndex, QRect, QRectF, Qt, Signal
+from PySide6.QtGui import QColor, QFont, QFontMetrics, QKeyEvent, QPainter, QStandardItem, QStandardItemModel
+from PySide6.QtWidgets import (
+    QHeaderView,
+    QPushButton,
+    QStyle,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QVBoxLayout,
+    QWidget,
+)
+
+from quantscope.gui.widgets import theme
+from quantscope.gui.widgets.basic import Index, Label, Table, scaled_font, set_obstacle, tip
+from quantscope.quant.base import text
+from quantscope.quant.tuning.sensitivity import Fix, Sensitivity
+
+_PADDING, _BAR = 12, 110
+
+
+def layer_name(harm: Sensitivity) -> str:
+    return text.operator(harm.layer.lead)
+
+
+def cause_text(harm: Sensitivity) -> str:
+    cause = harm.cause.capitalize()
+    return f"{cause}: {text.plain(harm.detail)}." if harm.detail else f"{cause}."
+
+
+def effect_text(harm: Sensitivity) -> str:
+    saving = f"saves {text.size(harm.saved_bytes)}" if harm.saved_bytes > 0 else "saves nothing"
+    return f"{text.share(round(harm.share, 3))} of the noise, {saving}"
+
+
+def trade_text(fix: Fix) -> str:
+    gain = f"+{text.decibels(fix.gain_db)}" if fix.gain_db < float("inf") else "exact"
+    if fix.cost_bytes > 0:
+        return f"{gain} for {text.size(fix.cost_bytes)}"
+    return f"{gain}, and {text.size(-fix.cost_bytes)} smaller" if fix.cost_bytes else f"{gain} at no cost"
+
+
+class _FixCell(QWidget):
+    def __init__(self, fix: Fix) -> None:
+        super().__init__()
+        self.button, self.trade = QPushButton(fix.label), Label(trade_text(fix), "muted", scale=0.92)
+        self.button.setFont(scaled_font(self.font(), 0.92))
+        self.button.setAccessibleDescription(self.trade.text())
+        self.trade.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, 0, _PADDING, 0)
+        column.setSpacing(3)
+        column.addStretch()
+        column.addWidget(self.button)
+        column.addWidget(self.trade)
+        column.addStretch()
+
+
+class _Painter(QStyledItemDelegate):
+    def __init__(self, table: "HarmList") -> None:
+        super().__init__(table)
+        self._table = table
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        table, colours, cell = self._table, theme.current(), option.rect
+        if option.state & QStyle.StateFlag.State_Selected:
+            painter.fillRect(cell, table.palette().highlight())
+        harm, height = table.harms[index.row()], table.fontMetrics().height()
+        if index.column():
+            if table.buttons and not harm.fix:
+                painter.setFont(scaled_font(table.font(), 0.92))
+                painter.setPen(colours.muted)
+                painter.drawText(
+                    cell.adjusted(0, 0, -_PADDING, 0), Qt.AlignmentFlag.AlignCenter, "No fix to offer"
+                )
+            return
+        line = QRect(cell.left() + _PADDING, cell.top(), cell.width() - 2 * _PADDING, height)
+        small, ink = scaled_font(table.font(), 0.92), colours.muted if table.is_stale else colours.text
+
+        def write(box: QRect, words: str, font: QFont, colour: QColor) -> int:
+            painter.setFont(font)
+            painter.setPen(colour)
+            shown = painter.fontMetrics().elidedText(words, Qt.TextElideMode.ElideMiddle, box.width())
+            painter.drawText(box, Qt.AlignmentFlag.AlignVCenter, shown)
+            return painter.fontMetrics().horizontalAdvance(shown)
+
+        cause_height = table.cause_height(harm)
+        line.translate(0, (cell.height() - 2 * (height + 2) - cause_height) // 2)
+        painter.save()
+        used = write(line, layer_name(harm), scaled_font(table.font(), bold=True), ink)
+        outputs = harm.layer.lead.outputs
+        write(
+            line.adjusted(used + 8, 0, 0, 0),
+            text.elided(outputs[0].label, 200) if outputs else "",
+            small,
+            colours.muted,
+        )
+        line.translate(0, height + 2)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(Qt.PenStyle.NoPen)
+        filled = colours.line if table.is_stale else colours.after
+        for share, fill in ((1, theme.faded(colours.border, 0.5)), (harm.share, filled)):
+            painter.setBrush(fill)
+            painter.drawRoundedRect(QRectF(line.left(), line.center().y() - 3, _BAR * share, 8), 2, 2)
+        write(line.adjusted(_BAR + 8, 0, 0, 0), effect_text(harm), small, ink)
+        line.translate(0, height + 2)
+        line.setHeight(cause_height + 2)
+        painter.drawText(line, Qt.TextFlag.TextWordWrap, cause_text(harm))
+        painter.restore()
+
+
+class HarmList(Table):
+    """A click or the arrow keys select a layer. Enter applies its fix."""
+
+    visited = Signal(object)  # a Sensitivity
+    fix_taken = Signal(object)  # a Sensitivity
+
+    def __init__(self) -> None:
+        super().__init__("Layers, the most harmful for each byte saved first")
+        self.harms: Sequence[Sensitivity] = ()
+        self.buttons: dict[Sensitivity, QPushButton] = {}
+        self.is_stale = False
+        self._rows = QStandardItemModel(0, 2, self)
+        self.setModel(self._rows)
+        self.setItemDelegate(_Painter(self))
+        self.setEditTriggers(Table.EditTrigger.NoEditTriggers)
+        self.setVerticalScrollMode(Table.ScrollMode.ScrollPerPixel)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.horizontalHeader().hide()
+        self.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        # Queued, because a stretched column tells of its new width before it has it.
+        self.horizontalHeader().sectionResized.connect(self._fit_rows, Qt.ConnectionType.QueuedConnection)
+        self.clicked.connect(self._visit)
+
+    def show_harms(self, harms: Sequence[Sensitivity], is_stale: bool) -> None:
+        if harms is not self.harms:
+            self._fill(harms)
+        self.is_stale = is_stale
+        # A fix is a whole recipe: applied to another one, it would undo the edits in between.
+        stale = "This was measured on another recipe or other data. Diagnose again." if is_stale else None
+        for button in self.buttons.values():
+            set_obstacle(button, stale, "Changes the recipe. It can be undone.")
+        self.viewport().update()
+
+    def cause_height(self, harm: Sensitivity) -> int:
+        room = QRect(0, 0, max(self.columnWidth(0) - 2 * _PADDING, 1), 0)
+        metrics = QFontMetrics(scaled_font(self.font(), 0.92))
+        return metrics.boundingRect(room, Qt.TextFlag.TextWordWrap, cause_text(harm)).height()
+
+    def _fit_rows(self) -> None:
+        """One height, which holds the wordiest cause. Only the likeliest few are measured."""
+        wordiest = heapq.nlargest(8, self.harms, key=lambda harm: len(harm.cause) + len(harm.detail))
+        cause = max(map(self.cause_height, wordiest), default=0)
+        self.verticalHeader().setDefaultSectionSize(2 * self.fontMetrics().height() + cause + 16)
+
+    def _fill(self, harms: Sequence[Sensitivity]) -> None:
+        self.setCurrentIndex(QModelIndex())
+        self._rows.setRowCount(0)
+        self.harms, self.buttons, widest = harms, {}, 0
+        for row, harm in enumerate(harms):
+            alone = f"With only this layer quantized, the output is {text.decibels(harm.sqnr_db)}."
+            lines = (text.plain(harm.layer.label), effect_text(harm), cause_text(harm), alone)
+            item = QStandardItem()
+            item.setToolTip(tip(*lines))
+            item.setAccessibleText(" ".join(lines))
+            self._rows.appendRow([item, QStandardItem()])
+            if harm.fix:
+                self.setIndexWidget(self._rows.index(row, 1), cell := _FixCell(harm.fix))
+                cell.button.clicked.connect(partial(self._take, harm))
+                self.buttons[harm], widest = cell.button, max(widest, cell.sizeHint().width())
+        self.setColumnWidth(1, widest + 8)
+        self._fit_rows()
+        self.scrollToTop()
+
+    def currentChanged(self, current: Index, previous: Index) -> None:
+        super().currentChanged(current, previous)
+        if previous.isValid():  # merely taking the focus must not change the window's selection
+            self._visit(current)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        index = self.currentIndex()
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and index.isValid():
+            self._take(self.harms[index.row()])
+        else:
+            super().keyPressEvent(event)
+            if event.key() == Qt.Key.Key_Space:
+                self._visit(index)
+
+    def _visit(self, index: Index) -> None:
+        if index.isValid():
+            self.visited.emit(self.harms[index.row()])
+
+    def _take(self, harm: Sensitivity, _is_checked: bool = False) -> None:
+        if harm.fix and not self.is_stale:
+            self.fix_taken.emit(harm)

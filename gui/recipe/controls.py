@@ -1,0 +1,177 @@
+"""The recipe's options. Every change goes straight to the document; there is no Apply."""
+
+from functools import partial
+
+from PySide6.QtCore import QEvent, QObject, QSignalBlocker, QSize, Qt
+from PySide6.QtWidgets import (
+    QButtonGroup,
+    QCheckBox,
+    QHBoxLayout,
+    QPushButton,
+    QSlider,
+    QSpinBox,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+from quantscope.gui.browser.rule_details import AutoNote
+from quantscope.gui.recipe.custom_operators import CustomOperators
+from quantscope.gui.state.document import Document
+from quantscope.gui.state.options import MODE_PURPOSES, OPTIONS, choice_obstacle, option_obstacle, with_option
+from quantscope.gui.widgets import appearance, theme
+from quantscope.gui.widgets.basic import Choice, Form, Label, having, set_obstacle, side_by_side, tip
+from quantscope.quant.base import text
+from quantscope.quant.planners.planner import mode_obstacle
+from quantscope.quant.recipe.recipe import default_recipe, threshold
+
+_MAIN = ("mode", "hybrid_scheme", "min_elements", "weight_type", "target")
+_SLIDER_STEPS = 21  # 0, then the powers of two
+
+
+class Controls(QWidget):
+    def __init__(self, document: Document) -> None:
+        super().__init__()
+        self._document = document
+        self._mode_before_float16 = document.recipe.mode
+        self._slides = 0
+        self.choices = {
+            name: Choice(option.title, option.choices.items())
+            for name, option in OPTIONS.items()
+            if option.choices and name != "hybrid_scheme"
+        }
+        self.boxes = {
+            name: QCheckBox(OPTIONS[name].title) for name in ("equalize", "integer_only", "strip_names")
+        }
+        self.float16, self.reset = QCheckBox("float16"), QPushButton("Reset", flat=True)
+        self.schemes = {
+            value: having(QPushButton(label), checkable=True, objectName="segment")
+            for value, label in (OPTIONS["hybrid_scheme"].choices or {}).items()
+        }
+        self.min_elements = having(QSpinBox(), maximum=2**31 - 1, singleStep=256, keyboardTracking=False)
+        self.slider = having(QSlider(Qt.Orientation.Horizontal), maximum=_SLIDER_STEPS, pageStep=2)
+        self.more = having(QToolButton(), text="More", checkable=True, objectName="disclosure")
+        self._more_options, self.custom = QWidget(), CustomOperators(document)
+        self._rows: dict[str, tuple[Form, QWidget]] = {}
+        self._lay_out()
+        self._connect()
+
+    def _lay_out(self) -> None:
+        self.min_elements.setFixedWidth(self.fontMetrics().horizontalAdvance("0000000") + 28)
+        for part in (self.min_elements, self.slider):
+            part.setAccessibleName("Minimum elements")
+            part.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+            part.installEventFilter(self)
+        self.more.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.more.setIconSize(QSize(12, 12))
+        controls = self.choices | self.boxes
+        composed = {
+            "hybrid_scheme": side_by_side(*self.schemes.values(), spacing=4),
+            "min_elements": side_by_side(self.min_elements, self.slider),
+        }
+        main, more = Form(), Form(self._more_options)
+        for name, option in OPTIONS.items():
+            form, control = main if name in _MAIN else more, composed.get(name) or controls[name]
+            form.add("" if name in self.boxes else option.title, control)
+            self._rows[name] = form, control
+            if name == "mode":
+                main.add("", self.float16)
+        head, layout = QHBoxLayout(), QVBoxLayout(self)
+        head.addWidget(Label("Quantization", bold=True), 1)
+        head.addWidget(self.reset)
+        layout.setContentsMargins(12, 5, 12, 4)
+        layout.setSpacing(4)
+        layout.addLayout(head)
+        layout.addLayout(main)
+        layout.addWidget(AutoNote(self._document))
+        layout.addWidget(self.more)
+        layout.addWidget(self._more_options)
+        layout.addWidget(self.custom)
+        self._disclose(False)
+
+    def _connect(self) -> None:
+        for name, choice in self.choices.items():
+            choice.activated.connect(partial(self._choose, name))
+        for name, box in self.boxes.items():
+            box.clicked[bool].connect(partial(self._set, name))  # type: ignore[index]
+        group = QButtonGroup(self)
+        for button in self.schemes.values():
+            group.addButton(button)
+        group.buttonClicked.connect(self._choose_scheme)
+        self.float16.clicked.connect(self._toggle_float16)
+        self.min_elements.valueChanged.connect(partial(self._set, "min_elements"))
+        self.slider.valueChanged.connect(self._slide)
+        self.slider.sliderReleased.connect(self._end_slide)
+        self.more.toggled.connect(self._disclose)
+        self.reset.clicked.connect(self._reset)
+        self._document.recipe_changed.connect(self._show)
+        self._document.samples_changed.connect(self._show)
+
+    def eventFilter(self, _watched: QObject, event: QEvent) -> bool:
+        if is_wheel := event.type() is QEvent.Type.Wheel:
+            event.ignore()  # scrolling the panel must not edit the recipe
+        return is_wheel
+
+    def _show(self) -> None:
+        model, recipe = self._document.model, self._document.recipe
+        if not model:
+            return
+        if recipe.mode != "float16":
+            self._mode_before_float16 = recipe.mode
+        has_samples = self._document.calibration_samples is not None
+        for name, choice in self.choices.items():
+            choice.show_value(getattr(recipe, name))
+            for value in OPTIONS[name].choices or ():
+                if name == "mode":
+                    choice.set_obstacle(value, mode_obstacle(model, value), MODE_PURPOSES[value])
+                elif name in ("weight_type", "rounding", "io_type"):
+                    choice.set_obstacle(value, choice_obstacle(name, value, recipe, has_samples))
+        for name, box in self.boxes.items():
+            box.setChecked(getattr(recipe, name))
+        for name, (form, control) in self._rows.items():
+            purpose = MODE_PURPOSES[recipe.mode] if name == "mode" else OPTIONS[name].purpose
+            form.set_obstacle(control, option_obstacle(name, model, recipe, has_samples), purpose)
+        self.schemes[recipe.hybrid_scheme].setChecked(True)
+        self.float16.setChecked(recipe.mode == "float16")
+        set_obstacle(self.float16, mode_obstacle(model, "float16"), MODE_PURPOSES["float16"])
+        with QSignalBlocker(self.min_elements), QSignalBlocker(self.slider):
+            self.min_elements.setValue(min(threshold(recipe), self.min_elements.maximum()))
+            self.slider.setValue(min(threshold(recipe).bit_length(), _SLIDER_STEPS))
+        plain, rules = default_recipe(model), len(recipe.tensors) + len(recipe.operators)
+        self.reset.setText(f"Reset ({text.counted(rules, 'rule')})" if rules else "Reset")
+        obstacle = "Every option is at its default." if recipe == plain else None
+        set_obstacle(
+            self.reset, obstacle, "Back to the defaults, with no rules for single tensors or layers."
+        )
+        hidden = [
+            o.title for n, o in OPTIONS.items() if n not in _MAIN and getattr(recipe, n) != getattr(plain, n)
+        ]
+        self.more.setText(f"More ({len(hidden)} changed)" if hidden else "More")
+        self.more.setToolTip(tip(", ".join(hidden)))
+
+    def _set(self, name: str, value: object, gesture: object = None) -> None:
+        recipe = with_option(self._document.recipe, name, value)
+        self._document.set_recipe(recipe, f"Change {OPTIONS[name].title.lower()}", gesture)
+
+    def _choose(self, name: str, row: int) -> None:
+        self._set(name, self.choices[name].itemData(row))
+
+    def _choose_scheme(self, button: QPushButton) -> None:
+        self._set("hybrid_scheme", next(value for value, each in self.schemes.items() if each is button))
+
+    def _toggle_float16(self) -> None:
+        self._set("mode", "float16" if self.float16.isChecked() else self._mode_before_float16)
+
+    def _slide(self, step: int) -> None:
+        self._set("min_elements", 2**step // 2, ("slide", self._slides))
+
+    def _end_slide(self) -> None:
+        self._slides += 1
+
+    def _disclose(self, is_open: bool) -> None:
+        self.more.setIcon(appearance.icon("down" if is_open else "right", theme.LIGHT.line))
+        self._more_options.setVisible(is_open)
+
+    def _reset(self) -> None:
+        if model := self._document.model:
+            self._document.set_recipe(default_recipe(model), "Reset the recipe")

@@ -1,0 +1,324 @@
+"""The window's one state. Panels read its attributes, follow its signals and call its methods."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtGui import QUndoStack
+
+from quantscope.gui.state.jobs import Jobs
+from quantscope.gui.state.recipe_edit import RecipeEdit
+from quantscope.gui.state.tensor_figures import Study, plotted_tensor, question_about
+from quantscope.quant.analysis.statistics import Statistics
+from quantscope.quant.base import text
+from quantscope.quant.base.progress import Progress
+from quantscope.quant.calibrate.calibration import Calibration, calibrate
+from quantscope.quant.numerics.ranges import Range
+from quantscope.quant.pipeline.export import Export, export
+from quantscope.quant.pipeline.preview import Preview, make_preview
+from quantscope.quant.recipe.recipe import Recipe, default_recipe, with_tensor_rule
+from quantscope.quant.samples.sample import Samples
+from quantscope.schema.files import read_model
+from quantscope.schema.model import Metadata, Model, Operator, PackedFile, Signature, Subgraph, Tensor
+
+Subject = Tensor | Operator | Subgraph | Signature | Metadata | PackedFile | Model
+Level = Literal["done", "note", "warning", "error"]
+PREVIEW_CANCELLED = "The preview was cancelled."
+_MILLISECONDS_BETWEEN_FILE_CHECKS = 1000
+
+
+@dataclass(frozen=True)
+class Message:
+    """Plain text for the bar at the foot of the window, with at most one button."""
+
+    level: Level
+    text: str
+    button: str = ""
+    on_click: Callable[[], object] | None = None
+
+
+class Document(QObject):
+    model_changed = Signal()  # everything else has been reset by then, and its signals follow
+    other_changed = Signal()
+    recipe_changed = Signal()
+    selection_changed = Signal()
+    preview_changed = Signal()  # a new one, or it became stale or failed
+    samples_changed = Signal()
+    calibration_changed = Signal()
+    file_changed = Signal()  # on disk: see `file_is_outdated`
+    data_wanted = Signal()  # a panel's "Add data" button
+    exported = Signal(object)  # the Export
+    told = Signal(object)  # a Message
+
+    def __init__(self, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self.jobs = Jobs(self)
+        self.undo_stack = QUndoStack(self)
+        self.statistics: Statistics | None = None
+        self.other: Model | None = None  # a second file, to compare with
+        self.recipe = Recipe()
+        self.subject: Subject | None = None  # what the inspector shows
+        self.preview: Preview | None = None  # the last that was made; None once one fails
+        self.preview_is_stale = False  # the recipe or the samples changed since
+        self.preview_error: str | None = None
+        self.calibration_samples: Samples | None = None
+        self.evaluation_samples: Samples | None = None
+        self.calibration: Calibration | None = None  # of the calibration samples, once they have been run
+        self.file_is_outdated = False
+        self._kept_recipe = self.recipe  # as last opened, saved or exported
+        self._export_when_ready: tuple[Path, bool] | None = None
+
+        self.opening, self._opening_other = self.jobs.add("Opening"), self.jobs.add("Opening")
+        self.exporting, self.calibrating = self.jobs.add("Exporting"), self.jobs.add("Calibrating")
+        self.planning = self.jobs.add("Planning")
+        self.study = Study(self.jobs, self)
+        self.calibrating.cancelled.connect(self._calibration_cancelled)
+        self.planning.cancelled.connect(self._planning_cancelled)
+        self.jobs.failed.connect(self.fail)
+        for signal in (self.selection_changed, self.preview_changed, self.calibration_changed):
+            signal.connect(self._study_selection)
+        self._file_check = QTimer(self, interval=_MILLISECONDS_BETWEEN_FILE_CHECKS)
+        self._file_check.timeout.connect(self.check_file)
+
+    @property
+    def model(self) -> Model | None:
+        return self.statistics.model if self.statistics else None
+
+    @property
+    def path(self) -> Path | None:
+        return self.model.file.path if self.model and self.model.file else None
+
+    @property
+    def selection(self) -> Tensor | Operator | None:
+        """The subject, if it is a part of the graph."""
+        return self.subject if isinstance(self.subject, Tensor | Operator) else None
+
+    @property
+    def current_preview(self) -> Preview | None:
+        """The preview, if it is that of the present recipe and samples."""
+        return None if self.preview_is_stale else self.preview
+
+    @property
+    def is_exporting(self) -> bool:
+        """Also while the export waits for its preview."""
+        return self.exporting.is_running or self._export_when_ready is not None
+
+    @property
+    def is_modified(self) -> bool:
+        """Whether the recipe has edits that are in no saved recipe and no exported model."""
+        return self.model is not None and self.recipe not in (self._kept_recipe, default_recipe(self.model))
+
+    def tell(
+        self, level: Level, text: str, button: str = "", on_click: Callable[[], object] | None = None
+    ) -> None:
+        self.told.emit(Message(level, text, button, on_click))
+
+    def fail(self, text: str) -> None:
+        self.tell("error", text)
+
+    def open(self, path: Path, then: Callable[[], object] = lambda: None) -> None:
+        """What is open stays so unless the new file can be read. `then` is called once it has been."""
+
+        def take(opened: tuple[Statistics, Subject]) -> None:
+            self._take_model(*opened)
+            then()
+
+        self.opening.start(partial(_read, path), take)
+
+    def reload(self) -> None:
+        """Reads the file again, keeping the recipe, and the samples if they still fit."""
+        if not self.model or not self.path:
+            return
+        recipe, kept, inputs = self.recipe, self._kept_recipe, _inputs(self.model)
+        samples = self.calibration_samples, self.evaluation_samples
+
+        def restore() -> None:
+            self.set_recipe(recipe, "Keep the recipe")
+            self.mark_kept(kept)
+            if self.model and _inputs(self.model) == inputs:
+                self.set_samples(*samples)
+            elif any(samples):
+                self.tell("warning", "The model's inputs have changed, so the samples were removed.")
+
+        self.open(self.path, restore)
+
+    def check_file(self) -> None:
+        file = self.model.file if self.model else None
+        try:
+            is_outdated = file is not None and not file.is_still_at_path()
+        except OSError:
+            is_outdated = True
+        if is_outdated != self.file_is_outdated:
+            self.file_is_outdated = is_outdated
+            self.file_changed.emit()
+
+    def close_model(self) -> None:
+        self.opening.drop()
+        self._take_model(None, None)
+        self.open_other(None)
+
+    def shut_down(self) -> None:
+        self._file_check.stop()
+        self.jobs.close()
+
+    def open_other(self, path: Path | None) -> None:
+        if path:
+            self._opening_other.start(lambda _progress: read_model(path), self._take_other)
+        else:
+            self._opening_other.drop()
+            self._take_other(None)
+
+    def select(self, subject: Subject | None) -> None:
+        if subject is not self.subject:
+            self.subject = subject
+            self.selection_changed.emit()
+
+    def set_recipe(self, recipe: Recipe, description: str, gesture: object = None) -> None:
+        """One step to undo, named by `description`. Changes in a row with the same `gesture` are one step."""
+        if recipe != self.recipe:
+            self.undo_stack.push(RecipeEdit(self._take_recipe, self.recipe, recipe, description, gesture))
+
+    def set_range(self, choice: str | Range | None) -> None:
+        """For the tensor under study. None gives it back to the recipe's method."""
+        question = self.study.question
+        if not question or not question.can_choose:
+            return self.study.end_drag()
+        recipe = with_tensor_rule(self.recipe, question.tensor, range=choice)
+        if recipe == self.recipe:
+            self.study.end_drag()
+        self.set_recipe(recipe, f"Change the range of {text.elided(question.tensor.label, 30)}")
+
+    def mark_kept(self, recipe: Recipe) -> None:
+        self._kept_recipe = recipe
+        self.recipe_changed.emit()
+
+    def set_samples(self, calibration: Samples | None, evaluation: Samples | None) -> None:
+        changes_the_file = calibration is not self.calibration_samples
+        self.calibration_samples, self.evaluation_samples = calibration, evaluation
+        if changes_the_file:
+            self.calibration = None
+            self.calibrating.drop()
+            if calibration and self.statistics:
+                work = partial(calibrate, self.statistics, calibration)
+                self.calibrating.start(work, self._take_calibration, self._calibration_failed)
+            self.refresh_preview()
+            self.calibration_changed.emit()
+        self.samples_changed.emit()
+
+    def refresh_preview(self) -> None:
+        self._give_up_export("the model, the recipe or the samples changed first")
+        self._plan()
+
+    def export(self, path: Path, replace: bool = False) -> None:
+        """Writes the present recipe's result, as soon as its preview is there."""
+        if self.preview_is_stale:
+            self._export_when_ready = path, replace
+        elif preview := self.preview:
+            samples = self.calibration_samples or self.evaluation_samples
+            self.exporting.start(
+                lambda progress: export(preview, path, force=replace, samples=samples, progress=progress),
+                self._take_export,
+            )
+
+    def _plan(self) -> None:
+        self.preview_is_stale, self.preview_error = self.statistics is not None, None
+        if self.statistics and not self.calibrating.is_running:
+            work = partial(make_preview, self.statistics, self.recipe, calibration=self.calibration)
+            planning = work if self.preview else self.jobs.after_the_first(work)
+            self.planning.start(planning, self._take_preview, self._preview_failed)
+        else:
+            self.planning.drop()
+        self.preview_changed.emit()
+
+    def _take_model(self, statistics: Statistics | None, first: Subject | None) -> None:
+        self.jobs.free_later(self.preview, self.calibration, self.statistics)
+        self.statistics, self.subject = statistics, first
+        self.calibrating.drop()
+        self.undo_stack.clear()
+        self.recipe = self._kept_recipe = default_recipe(statistics.model) if statistics else Recipe()
+        self.preview = self.calibration = self.calibration_samples = self.evaluation_samples = None
+        self.preview_is_stale, self.preview_error = statistics is not None, None
+        self.file_is_outdated = False
+        self._file_check.start()
+        self.study.ask(None, None)
+        for signal in (self.model_changed, self.recipe_changed, self.samples_changed, self.selection_changed):
+            signal.emit()
+        self.refresh_preview()
+
+    def _study_selection(self) -> None:
+        tensor, question = plotted_tensor(self.selection), self.study.question
+        if self.preview_is_stale and question and question.tensor is tensor:
+            return  # what is shown will do until the new plan comes
+        measured = self.calibration.histograms.get(tensor) if self.calibration and tensor else None
+        plan = self.preview.plan if self.preview else None
+        self.study.ask(self.statistics, question_about(tensor, plan, measured) if tensor else None)
+
+    def _take_calibration(self, calibration: Calibration) -> None:
+        self.calibration = calibration
+        self._plan()
+        self.calibration_changed.emit()
+
+    def _calibration_failed(self, message: str, level: Level = "error") -> None:
+        again = partial(self._calibrate_again, self.calibration_samples)
+        self.set_samples(None, self.evaluation_samples)
+        self.tell(level, f"{message} The preview goes on without calibration samples.", "Try again", again)
+
+    def _calibration_cancelled(self) -> None:
+        self._calibration_failed("Calibration was cancelled.", "note")
+
+    def _calibrate_again(self, samples: Samples | None) -> None:
+        self.set_samples(samples, self.evaluation_samples)
+
+    def _take_other(self, other: Model | None) -> None:
+        if other is not self.other:
+            self.other = other
+            self.other_changed.emit()
+
+    def _take_recipe(self, recipe: Recipe) -> None:
+        self.recipe, self.preview_is_stale = recipe, True
+        self.recipe_changed.emit()
+        self.refresh_preview()
+
+    def _take_preview(self, preview: Preview) -> None:
+        self.jobs.free_later(self.preview)
+        self.preview, self.preview_is_stale = preview, False
+        waiting, self._export_when_ready = self._export_when_ready, None
+        self.preview_changed.emit()
+        if waiting:
+            self.export(*waiting)
+
+    def _preview_failed(self, message: str) -> None:
+        self.check_file()
+        self.preview, self.preview_is_stale, self.preview_error = None, False, message
+        self._give_up_export("there is no preview to write")
+        self.preview_changed.emit()
+
+    def _planning_cancelled(self) -> None:
+        self._preview_failed(PREVIEW_CANCELLED)
+
+    def _give_up_export(self, why: str) -> None:
+        waiting, self._export_when_ready = self._export_when_ready, None
+        if waiting:
+            self.tell("warning", f"{waiting[0].name} was not exported: {why}.")
+
+    def _take_export(self, done: Export) -> None:
+        if done.preview.plan.model is self.model:
+            self.mark_kept(done.preview.recipe)
+        self.exported.emit(done)
+
+
+def _inputs(model: Model) -> list[object]:
+    """Samples that fit one model fit another for which this is equal."""
+    ends = [[(t.name, t.dtype, t.shape) for t in subgraph.inputs] for subgraph in model.subgraphs]
+    return [ends, [(signature.key, signature.subgraph.index) for signature in model.signatures]]
+
+
+def _read(path: Path, _progress: Progress) -> tuple[Statistics, Subject]:
+    """The model, and its largest weight to start from."""
+    model = read_model(path)
+    constants = [tensor for tensor in model.tensors() if tensor.stored_size]
+    weights = [tensor for tensor in constants if tensor.is_quantized or "float" in tensor.dtype.label]
+    return Statistics(model), max(weights or constants, key=lambda tensor: tensor.stored_size, default=model)

@@ -1,0 +1,200 @@
+"""Figures about the selected tensor, which the plots and the inspector share. They arrive in stages."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from PySide6.QtCore import QObject, Signal
+
+from quantscope.gui.state.jobs import Jobs
+from quantscope.quant.analysis.candidates import (
+    Candidate,
+    Grid,
+    activation_candidate,
+    estimate_weight,
+    weight_candidate,
+)
+from quantscope.quant.analysis.cost import stored_constant
+from quantscope.quant.analysis.distribution import (
+    Distribution,
+    Stored,
+    activation_distribution,
+    channel_axis,
+    weight_distribution,
+    with_errors,
+)
+from quantscope.quant.analysis.statistics import Statistics
+from quantscope.quant.base.progress import Progress
+from quantscope.quant.numerics.encoding import FLOAT32
+from quantscope.quant.numerics.formats import INT8, INT8_ACTIVATION
+from quantscope.quant.numerics.histogram import Histogram
+from quantscope.quant.numerics.ranges import METHODS, Range
+from quantscope.quant.plan.plan import Plan
+from quantscope.quant.recipe.recipe import tensor_rule
+from quantscope.schema.dtypes import DType
+from quantscope.schema.model import Operator, Tensor
+
+FLOATS = (DType.FLOAT32, DType.FLOAT16)  # the types that a recipe can change
+
+
+@dataclass(frozen=True)
+class Question:
+    """All that the figures depend on, so that a new plan which leaves it alone costs nothing."""
+
+    tensor: Tensor
+    stored: Stored
+    activations: Histogram | None
+    grid: Grid | None  # on which the candidates lie
+    can_choose: bool  # if not, the grid only shows what int8 would do
+    method: str | None
+    custom: Range | None
+    is_equalized: bool = False  # the plan rescales this activation's channels, so there is no "after" to show
+
+    @property
+    def has_values(self) -> bool:
+        return bool(self.activations or self.stored.values.stored_size)
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why the candidates cannot be chosen."""
+        if self.can_choose or not self.grid:
+            return None
+        encoding = self.stored.encoding
+        cause = f"It becomes {encoding.label}" if encoding else f"It stays {self.tensor.dtype.label}"
+        if encoding and encoding.is_quantized:
+            cause = "Its range is fixed by its operator or an annotation"
+        return f"{cause}, so the ranges only show what plain int8 would do."
+
+
+def plotted_tensor(selection: Tensor | Operator | None) -> Tensor | None:
+    """For an operator, its largest weight, or else its output."""
+    if not isinstance(selection, Operator):
+        return selection and (stored_constant(selection) or selection)
+    constants = [constant for tensor in selection.inputs if tensor and (constant := stored_constant(tensor))]
+    weights = [t for t in constants if t.is_quantized or t.dtype in FLOATS]
+    return max(weights, key=lambda tensor: tensor.size, default=next(iter(selection.outputs), None))
+
+
+def question_about(tensor: Tensor, plan: Plan | None, activations: Histogram | None) -> Question:
+    if not plan:
+        return Question(tensor, Stored(tensor), activations, None, False, None, None)
+    decision = plan.of_tensor(tensor)
+    encoding, is_equalized = decision.encoding or decision.read_as, tensor in plan.gains
+    encoding = None if is_equalized or encoding == FLOAT32 else encoding
+    stored = Stored(decision.values or tensor, encoding, decision.codes)
+    grid = decision.grid
+    if not grid and tensor.dtype in FLOATS and (activations or tensor.size > 1):
+        grid = Grid(INT8_ACTIVATION if activations else INT8)
+    chosen = tensor_rule(plan.recipe, tensor).range
+    custom = chosen if isinstance(chosen, tuple) else None
+    method = decision.range_method if decision.grid else None
+    return Question(
+        tensor, stored, activations, grid, decision.grid is not None, method, custom, is_equalized
+    )
+
+
+class Study(QObject):
+    changed = Signal()
+    dragged = Signal()  # `estimate` changed
+
+    def __init__(self, jobs: Jobs, parent: QObject) -> None:
+        super().__init__(parent)
+        self.question: Question | None = None
+        self.distribution: Distribution | None = None
+        self.candidates: dict[str, Candidate] = {}  # by method
+        self.estimate: Candidate | None = None  # of a range that is being dragged
+        self.failure: str | None = None
+        self._statistics: Statistics | None = None
+        self._dragged_to: Range = (0, 0)
+        self._values, self._ranges, self._dragging = jobs.add(goes_first=True), jobs.add(), jobs.add()
+
+    @property
+    def chosen(self) -> Candidate | None:
+        return self.estimate or self.candidates.get((self.question and self.question.method) or "")
+
+    def ask(self, statistics: Statistics | None, question: Question | None) -> None:
+        earlier, self.question, self._statistics = self.question, question, statistics
+        if question == earlier:
+            return self.end_drag()
+        for job in (self._values, self._ranges, self._dragging):
+            job.drop()
+        # Figures for the same tensor stay until better ones come, so that the plots do not blink.
+        if not (question and earlier and question.tensor is earlier.tensor and question.has_values):
+            self.distribution, self.candidates, self.estimate = None, {}, None
+        elif question.grid != earlier.grid or question.activations is not earlier.activations:
+            self.candidates, self.estimate = {}, None
+        elif question.custom != earlier.custom or question.method != "custom":
+            self.candidates.pop("custom", None)
+        self.failure = None
+        if statistics and question and question.has_values:
+            self._values.start(partial(_distribution, statistics, question), self._take_values, self._fail)
+            self._measure_ranges([*(["custom"] if question.custom else []), *METHODS])
+        self.changed.emit()
+
+    def drag(self, limits: Range) -> None:
+        """An estimate under way is left to end: a quick hand would otherwise outrun every one."""
+        self._dragged_to = limits
+        if self._statistics and self.question and not self._dragging.is_running:
+            work = partial(_estimate, self._statistics, self.question, limits)
+            self._dragging.start(work, partial(self._follow_drag, limits), is_brief=True)
+
+    def end_drag(self) -> None:
+        self._dragging.drop()
+        if self.estimate:
+            self._take_estimate(None)
+
+    def _measure_ranges(self, methods: list[str]) -> None:
+        question = self.question
+        if self._statistics and question and question.grid and methods:
+            # The search takes many passes over a large tensor, so the others do not wait for it.
+            methods = sorted(methods, key=lambda method: method == "mse")
+            work = partial(_candidate, self._statistics, question, methods[0])
+            self._ranges.start(work, partial(self._take_candidate, methods[1:]), self._fail)
+
+    def _take_candidate(self, remaining: list[str], candidate: Candidate) -> None:
+        self.candidates[candidate.method] = candidate
+        if self.question and candidate.method in (self.question.method, "custom"):
+            self.estimate = None
+        self._measure_ranges(remaining)
+        self.changed.emit()
+
+    def _take_values(self, distribution: Distribution) -> None:
+        self.distribution = distribution
+        if self.question and distribution.after and not distribution.error and not distribution.is_estimate:
+            work = partial(with_errors, distribution, self.question.stored)
+            self._values.start(work, self._take_values, self._fail)
+        self.changed.emit()
+
+    def _follow_drag(self, limits: Range, estimate: Candidate) -> None:
+        if self._dragged_to != limits:
+            self.drag(self._dragged_to)
+        self._take_estimate(estimate)
+
+    def _take_estimate(self, estimate: Candidate | None) -> None:
+        self.estimate = estimate
+        self.dragged.emit()
+
+    def _fail(self, message: str) -> None:
+        self.failure, self.distribution, self.candidates = message, None, {}
+        self.changed.emit()
+
+
+def _distribution(statistics: Statistics, question: Question, progress: Progress) -> Distribution:
+    stored = question.stored
+    if question.activations:
+        return activation_distribution(question.activations, stored.encoding)
+    return weight_distribution(statistics, stored, channel_axis(question.tensor, stored.encoding), progress)
+
+
+def _candidate(statistics: Statistics, question: Question, method: str, progress: Progress) -> Candidate:
+    assert question.grid is not None
+    choice = question.custom if method == "custom" and question.custom else method
+    if question.activations:
+        return activation_candidate(question.activations, question.grid.format, choice)
+    return weight_candidate(statistics, question.stored.values, question.grid, choice, progress)
+
+
+def _estimate(statistics: Statistics, question: Question, limits: Range, _progress: Progress) -> Candidate:
+    assert question.grid is not None
+    if question.activations:
+        return activation_candidate(question.activations, question.grid.format, limits)
+    return estimate_weight(statistics, question.stored.values, question.grid, limits)

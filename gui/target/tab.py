@@ -1,0 +1,178 @@
+"""What the chosen runtime would refuse or get wrong, and what a TFLite Micro build needs."""
+
+import tempfile
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from PySide6.QtCore import QModelIndex, Qt
+from PySide6.QtGui import QFontDatabase
+from PySide6.QtWidgets import QHBoxLayout, QHeaderView, QPlainTextEdit, QPushButton, QVBoxLayout, QWidget
+
+from quantscope.gui.state.document import Document, Level
+from quantscope.gui.widgets import dialogs
+from quantscope.gui.widgets.basic import EmptyState, Label, Table, set_obstacle
+from quantscope.gui.widgets.headline import Headline
+from quantscope.gui.widgets.text_rows import TextRows
+from quantscope.quant.base import text
+from quantscope.quant.base.progress import Progress
+from quantscope.quant.pipeline.export import OutputExists, check_output, export
+from quantscope.quant.pipeline.preview import Preview, as_in_the_original
+from quantscope.quant.targets.arena import estimate_arena
+from quantscope.quant.targets.c_array import c_array_paths, write_c_array
+from quantscope.quant.targets.check import Finding, check_target
+from quantscope.quant.targets.micro import resolver_lines
+from quantscope.quant.targets.target import Target, parse_target
+from quantscope.schema.errors import QuantscopeError
+from quantscope.schema.model import Model, Operator
+
+_HEADINGS = ("In", "Where", "Effect", "Why")
+_HINT = (
+    "Choose an older TFLite or Micro as the Target under Quantization. Whatever it would refuse or silently "
+    "get wrong is listed here, and for Micro also the arena, the operators to register and a C array."
+)
+
+
+class _Row(NamedTuple):
+    cells: tuple[str, str, str, str]
+    operator: Operator | None  # of the opened file
+
+
+class _Report(NamedTuple):
+    level: Level = "note"
+    verdict: str = "Checking…"
+    detail: str = ""
+    rows: tuple[_Row, ...] = ()
+    arena: str = ""
+    resolver: str = ""
+
+
+class TargetTab(QWidget):
+    def __init__(self, document: Document) -> None:
+        super().__init__()
+        self._document, self._report = document, _Report()
+        self._rows = TextRows(_HEADINGS, len(_HEADINGS), self)
+        self._checking, self._writing = document.jobs.add(), document.jobs.add("Writing the C array")
+        self.verdict, self.arena = Headline(), Label(wraps=True)
+        self._hint = EmptyState("Will it run on another runtime?", _HINT)
+        self.table, self.resolver = Table("Problems on the target"), QPlainTextEdit(readOnly=True)
+        self.export_button = QPushButton("Export C array…")
+        self._micro = QWidget()
+        self._lay_out()
+        self.table.selectionModel().currentRowChanged.connect(self._select)
+        self.table.clicked.connect(self._select)
+        self.export_button.clicked.connect(self._choose_c_array)
+        document.model_changed.connect(lambda: self._show(_Report()))
+        document.preview_changed.connect(self._check)
+        self._show(_Report())
+        self._check()
+
+    def _lay_out(self) -> None:
+        self.table.setModel(self._rows)
+        self.table.setTextElideMode(Qt.TextElideMode.ElideRight)
+        header = self.table.horizontalHeader()
+        header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        header.setStretchLastSection(True)
+        self.resolver.setAccessibleName("Operators to register")
+        self.resolver.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
+        self.resolver.setTabChangesFocus(True)
+        line = QHBoxLayout()
+        line.addWidget(self.arena, 1)
+        line.addWidget(self.export_button)
+        micro = QVBoxLayout(self._micro)
+        micro.setContentsMargins(12, 8, 12, 12)
+        micro.addLayout(line)
+        micro.addWidget(Label("Operators to register", "muted"))
+        micro.addWidget(self.resolver)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        for part in (self.verdict, self.table, self._hint, self._micro):
+            layout.addWidget(part, int(part is not self.verdict))
+
+    def _check(self) -> None:
+        document = self._document
+        obstacle = None if document.current_preview else document.preview_error or "The result is not ready."
+        set_obstacle(self.export_button, obstacle, "Write the result as C source, with a header.")
+        self._set_current(False)
+        if document.model and not document.preview_is_stale:
+            target = parse_target(document.recipe.target)
+            self._checking.start(partial(_report, document.model, document.preview, target), self._show)
+        else:
+            self._checking.drop()
+
+    def _show(self, report: _Report) -> None:
+        self._report = report
+        self._set_current(True)
+        self.verdict.say(report.level, report.verdict, report.detail)
+        self._rows.show(len(report.rows), lambda row: report.rows[row].cells)
+        self.table.setVisible(bool(report.rows))
+        self._hint.setVisible(not (report.rows or report.resolver))
+        self.arena.setText(report.arena)
+        self.resolver.setPlainText(report.resolver)
+        self._micro.setVisible(bool(report.resolver))
+
+    def _set_current(self, is_current: bool) -> None:
+        """A verdict on an earlier recipe or target is grey until the new one comes."""
+        for part in (self.verdict, self.table, self.arena, self.resolver):
+            part.setEnabled(is_current)
+
+    def _select(self, index: QModelIndex) -> None:
+        if index.isValid() and (operator := self._report.rows[index.row()].operator):
+            self._document.select(operator)
+
+    def _choose_c_array(self) -> None:
+        document = self._document
+        if not (preview := document.current_preview) or not (opened := document.path):
+            return
+        offered = dialogs.folder_for(opened) / f"{opened.stem}_{preview.plan.recipe.mode}.cc"
+        if not (path := dialogs.file_to_save(self, "Export a C array", offered, "C source (*.cc *.cpp *.c)")):
+            return
+        try:
+            source, header = c_array_paths(path)
+            check_output(preview.plan.model, source, force=True)  # the dialog has asked
+            check_output(preview.plan.model, header, force=False)
+        except OutputExists:
+            detail = f"{header.name} already exists."
+            if dialogs.ask(self, "Replace the header?", detail, "Keep it", "Replace") != "Replace":
+                return
+        except QuantscopeError as error:
+            return document.fail(str(error))
+        self._writing.start(
+            partial(_write, preview, source),
+            lambda _: document.tell("done", f"Wrote {source.name} and {header.name}."),
+        )
+
+
+def _write(preview: Preview, path: Path, progress: Progress) -> None:
+    with tempfile.TemporaryDirectory(prefix="quantscope-") as folder:  # exporting runs it in LiteRT first
+        export(preview, Path(folder, "model.tflite"), progress=progress)
+    write_c_array(preview.result.model, preview.pieces, path, replace=True, progress=progress)
+
+
+def _report(model: Model, preview: Preview | None, target: Target, progress: Progress) -> _Report:
+    opened = check_target(model, target)
+    progress.check()
+    rows = [_row("Opened file", finding, model) for finding in opened]
+    shown, name, findings, detail = model, "opened file", opened, ""
+    if preview and model.format == "tflite":
+        shown, name = preview.result.model, "result"
+        findings = as_in_the_original(preview.findings, preview.result)
+        rows[:0] = [_row("Result", finding, model) for finding in findings]
+        detail = f"The opened file has {_count(len(opened))}."
+    verdict = f"{target.label}: {_count(len(findings))} in the {name}"
+    report = _Report("warning" if findings else "done", verdict, detail, tuple(rows))
+    if not target.is_micro or model.format != "tflite":
+        return report
+    arena = f"Arena for the {name}: {estimate_arena(shown).text}"
+    return report._replace(arena=arena, resolver="\n".join(resolver_lines(shown)))
+
+
+def _row(side: str, finding: Finding, model: Model) -> _Row:
+    operator = finding.operator
+    can_select = operator and operator.subgraph in model.subgraphs
+    return _Row((side, finding.place, finding.effect, finding.text), operator if can_select else None)
+
+
+def _count(problems: int) -> str:
+    return text.counted(problems, "problem") if problems else "no known problem"

@@ -1,0 +1,1 @@
+"""The theme, the icons, and small parts that know no model."""

@@ -1,0 +1,38 @@
+"""A strip above the results: work under way, a failure, or that the figures are stale."""
+
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QWidget
+
+from quantscope.gui.widgets import theme
+from quantscope.gui.widgets.basic import Label, Tone
+
+
+class Banner(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self._tone: Tone = "accent"
+        self.title, self.detail = Label(bold=True), Label(wraps=True)
+        self.bar = QProgressBar(textVisible=False, maximum=100)
+        self.bar.setAccessibleName("Progress of the comparison")
+        self.bar.setFixedSize(200, 6)
+        row = QHBoxLayout(self)
+        row.setContentsMargins(12, 6, 12, 6)
+        row.setSpacing(10)
+        for part in (self.title, self.detail, self.bar):
+            row.addWidget(part, int(part is self.detail))
+        self.hide()
+
+    def say(self, tone: Tone, title: str, detail: str, fraction: float | None = None) -> None:
+        self._tone = tone
+        self.title.setText(title)
+        self.title.set_tone(tone)
+        self.detail.setText(detail)
+        self.bar.setVisible(fraction is not None)
+        self.bar.setValue(round(100 * (fraction or 0)))
+        self.show()
+        self.update()
+
+    def paintEvent(self, _event: QPaintEvent) -> None:
+        colours = theme.current()
+        with QPainter(self) as painter:
+            painter.fillRect(self.rect(), theme.mixed(colours.surface, getattr(colours, self._tone), 0.13))

@@ -1,0 +1,300 @@
+"""Small parts that every panel uses. All of them show their text as text, never as markup."""
+
+import html
+from collections.abc import Iterable
+from typing import Literal, TypeVar
+
+from PySide6.QtCore import QEvent, QModelIndex, QPersistentModelIndex, QRectF, QSize, Qt
+from PySide6.QtGui import QFont, QPainter, QPaintEvent, QWheelEvent
+from PySide6.QtWidgets import (
+    QAbstractItemView,
+    QComboBox,
+    QFrame,
+    QGridLayout,
+    QHBoxLayout,
+    QHeaderView,
+    QLabel,
+    QLineEdit,
+    QScrollArea,
+    QSizePolicy,
+    QStyle,
+    QStyleOptionComboBox,
+    QStylePainter,
+    QTableView,
+    QVBoxLayout,
+    QWidget,
+)
+
+from quantscope.gui.widgets import theme
+from quantscope.quant.base import text
+
+Index = QModelIndex | QPersistentModelIndex
+ROOT = QModelIndex()
+_BESIDE_AN_ENTRY = 36  # a combo box's frame, padding and arrow
+_Widget = TypeVar("_Widget", bound=QWidget)
+Tone = Literal["text", "muted", "warning", "error", "accent"]
+
+
+def tip(*lines: str) -> str:
+    """A tooltip that wraps, and in which markup stays text."""
+    shown = "<br>".join(html.escape(line).replace("\n", "<br>") for line in lines if line)
+    if not shown:
+        return ""
+    return f"<p style='white-space:{'pre' if max(map(len, lines)) < 60 else 'pre-wrap'}'>{shown}</p>"
+
+
+def for_the_window(remark: str) -> str:
+    return text.plain(text.without_flags(remark))
+
+
+def having(widget: _Widget, **properties: object) -> _Widget:
+    """Sets Qt properties, of which constructors' type stubs know only a few."""
+    for name, value in properties.items():
+        widget.setProperty(name, value)
+    return widget
+
+
+def scaled_font(font: QFont, factor: float = 1, bold: bool = False) -> QFont:
+    font = QFont(font)
+    font.setPointSizeF(font.pointSizeF() * factor)
+    font.setWeight(QFont.Weight.DemiBold if bold else QFont.Weight.Normal)
+    return font
+
+
+class Label(QLabel):
+    """Plain text in one of the theme's tones."""
+
+    def __init__(
+        self,
+        text: str = "",
+        tone: Tone = "text",
+        *,
+        wraps: bool = False,
+        bold: bool = False,
+        scale: float = 1,
+    ) -> None:
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setText(text)
+        self.setWordWrap(wraps)
+        self.tone: Tone = tone
+        self.setProperty("tone", tone)
+        if bold or scale != 1:
+            self.setFont(scaled_font(self.font(), scale, bold))
+
+    def set_tone(self, tone: Tone) -> None:
+        if tone != self.tone:
+            self.tone = tone
+            self.setProperty("tone", tone)
+            self.style().polish(self)
+
+    def minimumSizeHint(self) -> QSize:
+        # One long word, such as a path, must not force the window wider.
+        hint = super().minimumSizeHint()
+        return QSize(min(hint.width(), 40), hint.height()) if self.wordWrap() else hint
+
+
+class ElidedLabel(Label):
+    """One line that gives way in the middle, with the whole in its tooltip."""
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(min(24, self.sizeHint().width()), super().minimumSizeHint().height())
+
+    def show_text(self, text: str, more: str = "") -> None:
+        self.setText(text)
+        self.setToolTip(tip(more or text))
+
+    def paintEvent(self, _event: QPaintEvent) -> None:
+        room = self.contentsRect()
+        shown = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideMiddle, room.width() + 1)
+        with QPainter(self) as painter:
+            painter.setPen(getattr(theme.current(), self.tone if self.isEnabled() else "muted"))
+            painter.drawText(room, self.alignment(), shown)
+
+
+class Key(ElidedLabel):
+    """An entry of a legend. `role` names its colour in the theme."""
+
+    def __init__(self, role: str, words: str = "", more: str = "", *, is_line: bool = False) -> None:
+        super().__init__(tone="muted", scale=0.92)
+        self._role, self._thickness = role, 2.0 if is_line else 9.0
+        self.setContentsMargins(14, 0, 0, 0)
+        self.show_text(words, more)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(getattr(theme.current(), self._role))
+            painter.drawRoundedRect(
+                QRectF(0, (self.height() - self._thickness) / 2, 9, self._thickness), 2, 2
+            )
+
+
+class ElidedComboBox(QComboBox):
+    """A long entry gives way in the middle, where Qt would cut it off."""
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        room, metrics = self.width() - _BESIDE_AN_ENTRY, self.fontMetrics()
+        if metrics.horizontalAdvance(self.currentText()) <= room:
+            return super().paintEvent(event)
+        option = QStyleOptionComboBox()
+        self.initStyleOption(option)
+        option.currentText = metrics.elidedText(self.currentText(), Qt.TextElideMode.ElideMiddle, room)
+        painter = QStylePainter(self)
+        with painter:
+            painter.drawComplexControl(QStyle.ComplexControl.CC_ComboBox, option)
+            painter.drawControl(QStyle.ControlElement.CE_ComboBoxLabel, option)
+
+
+class Choice(ElidedComboBox):
+    """A list of values with labels. `activated` tells of the user's choices alone."""
+
+    def __init__(self, name: str, choices: Iterable[tuple[object, str]] = ()) -> None:
+        super().__init__()
+        self.setAccessibleName(name)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setMinimumContentsLength(6)
+        self.set_choices(choices)
+
+    def set_choices(self, choices: Iterable[tuple[object, str]]) -> None:
+        self.clear()
+        for value, label in choices:
+            self.addItem(label, value)
+
+    def show_value(self, value: object, label: str = "") -> None:
+        """A value that is not listed, as a recipe file may hold, is added."""
+        values = [self.itemData(row) for row in range(self.count())]
+        if value not in values:
+            self.addItem(label or str(value), value)
+        self.setCurrentIndex([*values, value].index(value))
+
+    def set_obstacle(self, value: object, obstacle: str | None, purpose: str = "") -> None:
+        """Disables one choice, with the reason in its tooltip."""
+        row = self.findData(value)
+        self.model().item(row).setEnabled(not obstacle)  # type: ignore[attr-defined]
+        self.setItemData(row, tip(obstacle or purpose), Qt.ItemDataRole.ToolTipRole)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()  # scrolling a panel must not edit the recipe
+
+
+class FilterBox(QLineEdit):
+    def __init__(self, purpose: str) -> None:
+        super().__init__()
+        self.setPlaceholderText(purpose)
+        self.setAccessibleName(purpose)
+        self.setClearButtonEnabled(True)
+
+
+class EmptyState(QWidget):
+    """Says why there is nothing to see, and what would change that. Buttons may be added to `column`."""
+
+    def __init__(self, title: str = "", detail: str = "") -> None:
+        super().__init__()
+        self.title, self.detail = Label(title, bold=True, wraps=True), Label(detail, "muted", wraps=True)
+        self.column = QVBoxLayout()
+        for label in (self.title, self.detail):
+            label.setAlignment(Qt.AlignmentFlag.AlignCenter)
+            self.column.addWidget(label)
+        around = QVBoxLayout(self)
+        around.setContentsMargins(32, 8, 32, 8)
+        around.addStretch()
+        around.addLayout(self.column)
+        around.addStretch()
+
+    def say(self, title: str, detail: str = "") -> None:
+        self.title.setText(title)
+        self.detail.setText(detail)
+
+
+class Table(QTableView):
+    """Rows of one height, so that their number costs nothing."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.setAccessibleName(name)
+        self.setFrameShape(QTableView.Shape.NoFrame)
+        self.setShowGrid(False)
+        self.setWordWrap(False)
+        self.setTabKeyNavigation(False)
+        self.setAlternatingRowColors(True)
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+        self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
+        self.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+        self.horizontalHeader().setHighlightSections(False)
+        rows = self.verticalHeader()
+        rows.hide()
+        rows.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        rows.setDefaultSectionSize(self.fontMetrics().height() + 8)
+
+
+def is_theme_change(event: QEvent) -> bool:
+    return event.type() in (QEvent.Type.PaletteChange, QEvent.Type.StyleChange)
+
+
+def set_obstacle(control: QWidget, obstacle: str | None, purpose: str = "") -> None:
+    """Disables a control that does not apply. Its tooltip says why, or else what it is for."""
+    control.setEnabled(not obstacle)
+    control.setToolTip(tip(obstacle or purpose))
+
+
+def rule() -> QFrame:
+    line = having(QFrame(), objectName="rule")
+    line.setFixedHeight(1)
+    return line
+
+
+def scrolling(content: QWidget) -> QScrollArea:
+    """Scrolls up and down only."""
+    area = QScrollArea(widgetResizable=True)
+    area.setFrameShape(QFrame.Shape.NoFrame)
+    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    area.setWidget(content)
+    return area
+
+
+class Form(QGridLayout):
+    """Labelled controls, whose label column is equally wide in every form."""
+
+    def __init__(self, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self._labels: dict[QWidget, Label] = {}
+        self.setContentsMargins(0, 0, 0, 0)
+        self.setHorizontalSpacing(8)
+        self.setVerticalSpacing(5)
+        self.setColumnStretch(1, 1)
+
+    @staticmethod
+    def label_width(label: QWidget) -> int:
+        return label.fontMetrics().horizontalAdvance("Activation range") + 2
+
+    def add(self, title: str, control: QWidget) -> None:
+        row, label = len(self._labels), ElidedLabel(title, "muted")
+        label.setFixedWidth(self.label_width(label))
+        self._labels[control] = label
+        self.addWidget(label, row, 0)
+        self.addWidget(control, row, 1)
+
+    def set_obstacle(self, control: QWidget, obstacle: str | None, purpose: str = "") -> None:
+        for part in (control, self._labels[control]):
+            set_obstacle(part, obstacle, purpose)
+
+    def set_shown(self, control: QWidget, is_shown: bool) -> None:
+        for part in (control, self._labels[control]):
+            part.setVisible(is_shown)
+
+
+def side_by_side(*parts: QWidget, spacing: int = 6) -> QWidget:
+    row = QWidget()
+    layout = QHBoxLayout(row)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(spacing)
+    for part in parts:
+        layout.addWidget(part)
+    return row

@@ -1,0 +1,132 @@
+"""Cards on the canvas, and a grid of them that shows samples."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
+from PySide6.QtGui import QImage, QPainter, QPaintEvent, QPen, QResizeEvent
+from PySide6.QtWidgets import QFrame, QGridLayout, QScrollArea, QSizePolicy, QVBoxLayout, QWidget
+
+from quantscope.gui.widgets import theme
+from quantscope.gui.widgets.basic import ElidedLabel, Tone
+from quantscope.quant.base import text
+from quantscope.schema.dtypes import Array
+
+GAP = 10
+
+
+class Card(QWidget):
+    """A rounded surface, outlined in the colour of its `tone` if it has one. Fill its `column`."""
+
+    def __init__(self, margin: int = 12) -> None:
+        super().__init__()
+        self.tone: Tone | None = None
+        self.column = QVBoxLayout(self)
+        self.column.setContentsMargins(margin, margin - 2, margin, margin - 2)
+        self.column.setSpacing(2)
+
+    def paintEvent(self, _event: QPaintEvent) -> None:
+        colours = theme.current()
+        hue = getattr(colours, self.tone) if self.tone else None
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(theme.faded(hue or colours.border, 0.6))
+            painter.setBrush(theme.mixed(colours.surface, hue, 0.08) if hue else colours.surface)
+            painter.drawRoundedRect(QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5), 6, 6)
+
+
+class _Canvas(QWidget):
+    def paintEvent(self, _event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.fillRect(self.rect(), theme.current().canvas)
+
+
+class Sheet(QScrollArea):
+    """A column of cards that scrolls."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.setAccessibleName(name)
+        self.setWidgetResizable(True)
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+
+    def show_parts(self, parts: Sequence[QWidget]) -> None:
+        canvas = _Canvas()
+        canvas.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        column = QVBoxLayout(canvas)
+        column.setContentsMargins(12, 12, 12, 12)
+        column.setSpacing(GAP)
+        for part in parts:
+            column.addWidget(part)
+        column.addStretch()
+        if earlier := self.takeWidget():  # a button on it may be what led here
+            earlier.setParent(self)
+            earlier.deleteLater()
+        self.setWidget(canvas)
+
+
+class CardGrid(QWidget):
+    """Cards of one width, in as many columns as fit."""
+
+    def __init__(self, cards: Sequence[QWidget], least_width: int, most_columns: int = 6) -> None:
+        super().__init__()
+        self.cards, self._least_width, self._most_columns = cards, least_width, most_columns
+        self._columns = 0
+        self._grid = QGridLayout(self)
+        self._grid.setContentsMargins(0, 0, 0, 0)
+        self._grid.setSpacing(GAP)
+        for card in cards:
+            card.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self._arrange(min(4, most_columns))
+
+    def resizeEvent(self, _event: QResizeEvent) -> None:
+        self._arrange(max(1, min(self._most_columns, (self.width() + GAP) // (self._least_width + GAP))))
+
+    def _arrange(self, columns: int) -> None:
+        if columns != self._columns:
+            self._columns = columns
+            for place, card in enumerate(self.cards):
+                self._grid.removeWidget(card)
+                self._grid.addWidget(card, *divmod(place, columns))
+            for column in range(self._most_columns):
+                self._grid.setColumnStretch(column, int(column < columns))
+
+
+class Drawing(QWidget):
+    """A picture (uint8 RGB), or else a curve of heights from 0 to 1."""
+
+    def __init__(self, picture: Array | None, curve: Array | None, height: int) -> None:
+        super().__init__()
+        self.setFixedHeight(height)
+        self.image: QImage | None = None
+        self.curve: list[float] = [] if curve is None else curve.tolist()
+        if picture is not None:
+            rows, columns, _ = picture.shape
+            pixels = picture.tobytes()
+            self.image = QImage(pixels, columns, rows, 3 * columns, QImage.Format.Format_RGB888).copy()
+
+    def paintEvent(self, _event: QPaintEvent) -> None:
+        room = QRectF(self.rect()).adjusted(0, 2, 0, -4)
+        with QPainter(self) as painter:
+            if self.image:
+                size = QSizeF(self.image.size()).scaled(room.size(), Qt.AspectRatioMode.KeepAspectRatio)
+                place = QRectF(QPointF(), size)
+                place.moveCenter(room.center())
+                # A small picture keeps its pixels: they are what the model sees.
+                is_small = size.width() > 2 * self.image.width()
+                painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, not is_small)
+                painter.drawImage(place, self.image)
+            elif self.curve:
+                heights = self.curve * 2 if len(self.curve) == 1 else self.curve
+                step = room.width() / (len(heights) - 1)
+                painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+                painter.setPen(QPen(theme.current().before, 1))
+                painter.drawPolyline(
+                    [QPointF(n * step, room.bottom() - y * room.height()) for n, y in enumerate(heights)]
+                )
+
+
+def line(words: str, tone: Tone = "text", *, bold: bool = False, scale: float = 1) -> ElidedLabel:
+    label = ElidedLabel(tone=tone, bold=bold, scale=scale)
+    label.show_text(text.plain(words))
+    return label

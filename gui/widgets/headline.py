@@ -1,0 +1,32 @@
+"""A result in one line, with its evidence beneath and room for a button."""
+
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QVBoxLayout
+
+from quantscope.gui.state.document import Level
+from quantscope.gui.widgets.basic import Label, having
+
+
+class Headline(QFrame):
+    def __init__(self, button: str = "") -> None:
+        super().__init__()
+        self.title, self.detail = Label(bold=True, wraps=True, scale=1.1), Label(wraps=True)
+        self.button = having(QPushButton(button), objectName="primary")
+        words, row = QVBoxLayout(), QHBoxLayout(self)
+        words.setSpacing(2)
+        words.addWidget(self.title)
+        words.addWidget(self.detail)
+        row.setContentsMargins(12, 8, 12, 8)
+        row.setSpacing(12)
+        row.addLayout(words, 1)
+        row.addWidget(self.button)
+        self.button.hide()
+        self.hide()
+
+    def say(self, level: Level, title: str, detail: str) -> None:
+        self.title.setText(title)
+        self.detail.setText(detail)
+        self.detail.setVisible(bool(detail))
+        if level != self.property("level"):
+            self.setProperty("level", level)
+            self.style().polish(self)
+        self.show()
