@@ -4,22 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 from pathlib import Path
-from typing import Protocol
 
 from quantscope.quant.base import text
+from quantscope.quant.samples.readers.reader import Rows
 from quantscope.quant.samples.request import DataError
 from quantscope.quant.samples.sample import Sample
 from quantscope.quant.samples.scaling import Scaling
 from quantscope.schema.dtypes import Array
-
-
-class Rows(Protocol):
-    """One file or folder. Yields each sample's inputs, in full shape but not yet scaled, and its name."""
-
-    @property
-    def count(self) -> int: ...
-
-    def __iter__(self) -> Iterator[tuple[list[Array], str]]: ...
 
 
 def file_stamp(path: Path) -> tuple[int, ...]:

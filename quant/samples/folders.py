@@ -14,8 +14,8 @@ CLIP_SUFFIXES = (".wav",)
 _SPLITS = ("train", "training", "test", "testing", "val", "valid", "validation", "dev", "eval")
 
 
-def media_files(folder: Path, remarks: Remarks) -> tuple[list[str], list[str]]:
-    """Relative names of the images and of the clips, in natural order. Hidden files do not count."""
+def media_files(folder: Path, remarks: Remarks) -> list[str]:
+    """Relative names of the images and clips, in natural order. Hidden files do not count."""
     names: list[str] = []
     visited = set()
     for place, subfolders, files in os.walk(folder, onerror=_refuse, followlinks=True):
@@ -26,17 +26,16 @@ def media_files(folder: Path, remarks: Remarks) -> tuple[list[str], list[str]]:
         subfolders[:] = [name for name in subfolders if not name.startswith((".", "__MACOSX"))]
         within = Path(place).relative_to(folder)
         names += [(within / file).as_posix() for file in files if not file.startswith(".")]
-    images = [name for name in names if name.lower().endswith(IMAGE_SUFFIXES)]
-    clips = [name for name in names if name.lower().endswith(CLIP_SUFFIXES)]
-    others = set(names) - {*images, *clips}
-    if not images and not clips:
+    media = [name for name in names if name.lower().endswith(IMAGE_SUFFIXES + CLIP_SUFFIXES)]
+    others = set(names) - set(media)
+    if not media:
         found = f"only {text.listed(sorted(others))}" if others else "nothing"
         raise DataError(
             f"{folder} has no images or WAV clips; it holds {found}. Name an array or CSV file itself."
         )
     if others:
         remarks.notes.append(f"Left out, as neither image nor WAV: {text.listed(sorted(others))}.")
-    return sorted(images, key=natural_order), sorted(clips, key=natural_order)
+    return sorted(media, key=natural_order)
 
 
 def _refuse(error: OSError) -> None:

@@ -11,7 +11,6 @@ import numpy as np
 
 from quantscope.quant.analysis.classes import Classifier
 from quantscope.quant.base import text
-from quantscope.quant.samples.arrays import stored_arrays
 from quantscope.quant.samples.columns import (
     LABEL_HEADINGS,
     ROW_HEADINGS,
@@ -21,6 +20,7 @@ from quantscope.quant.samples.columns import (
 )
 from quantscope.quant.samples.delimited import Delimited, is_number, number_or_none
 from quantscope.quant.samples.folders import CLIP_SUFFIXES, IMAGE_SUFFIXES, natural_order
+from quantscope.quant.samples.readers.arrays import stored_arrays
 from quantscope.quant.samples.request import DataError, LabelColumnNeeded, Remarks
 from quantscope.schema.dtypes import Array
 

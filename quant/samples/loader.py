@@ -11,19 +11,18 @@ from quantscope.quant.analysis.classes import Classifier, find_classifier
 from quantscope.quant.analysis.entries import entry_points
 from quantscope.quant.base import text
 from quantscope.quant.base.progress import SILENT, Progress
-from quantscope.quant.samples.arrays import open_arrays
-from quantscope.quant.samples.clips import FULL_SCALE, ClipFiles, open_clips
-from quantscope.quant.samples.files import FileSamples, Part, Rows, file_stamp
+from quantscope.quant.samples.files import FileSamples, Part, file_stamp
 from quantscope.quant.samples.folders import (
-    CLIP_SUFFIXES,
-    IMAGE_SUFFIXES,
     interleaved,
     media_files,
     subfolder_labels,
 )
-from quantscope.quant.samples.images import ImageFiles
 from quantscope.quant.samples.labels import Labels, checked, from_words, read_labels
 from quantscope.quant.samples.ranges import stated_range
+from quantscope.quant.samples.readers.clips import ClipFiles
+from quantscope.quant.samples.readers.images import ImageFiles
+from quantscope.quant.samples.readers.reader import Source
+from quantscope.quant.samples.readers.registry import READERS
 from quantscope.quant.samples.request import (
     DataError,
     DataPath,
@@ -32,10 +31,8 @@ from quantscope.quant.samples.request import (
     Remarks,
     located,
 )
-from quantscope.quant.samples.scaling import Scaling, image_scaling
+from quantscope.quant.samples.scaling import Scaling
 from quantscope.quant.samples.screening import screen
-from quantscope.quant.samples.shapes import picture_axes
-from quantscope.quant.samples.table import open_table
 from quantscope.schema.dtypes import Array
 from quantscope.schema.model import Model
 from quantscope.schema.tflite.model_metadata import port_metadata
@@ -69,7 +66,7 @@ class _Loader:
                 key = text.elided(entry.key or "")
                 remarks.warnings.append(f'Signature "{key}" has no samples. Add some (--data {key}=PATH).')
                 continue
-            if request.labels and not any(self._holds_labels(part.path) for part in own):
+            if request.labels and not any(request.has_labels_in(part.path) for part in own):
                 own = self._with_label_file(own, request.labels)
             own = self._limited(own)
             tensors = [self._model.subgraphs[entry.subgraph].tensors[port.index] for port in entry.inputs]
@@ -116,80 +113,49 @@ class _Loader:
         stamp = file_stamp(path)
         if not entry.inputs:
             raise DataError("The model has no inputs, so it takes no data.")
-        rows: Rows
-        own_labels: Array | list[str] | None
-        names: tuple[str, ...] = ()
-        # Token ids and flags beside other inputs are not measurements, so they are not scaled.
-        scalings = tuple(
-            Scaling.of(port, request.mean, request.std)
-            if len(entry.inputs) == 1 or port.scale or "FLOAT" in port.dtype.name
-            else Scaling(port)
-            for port in entry.inputs
-        )
-        if path.is_dir() or (path.is_file() and suffix in IMAGE_SUFFIXES + CLIP_SUFFIXES):
-            rows, scalings = self._open_media(path, number, remarks)
-            own_labels = subfolder_labels(path, rows.names, remarks)
-        elif path.is_file() and suffix in (".csv", ".tsv", ".txt"):
-            column = request.label_column if self._holds_labels(path) else None
-            rows, own_labels = open_table(path, entry, column, remarks)
-        elif path.is_file() and suffix in (".npy", ".npz"):
-            rows, own_labels, names = open_arrays(path, entry, remarks)
-        else:
+        found = media_files(path, remarks) if path.is_dir() else [path.name]
+        kinds = {kind: [name for name in found if name.lower().endswith(kind.suffixes)] for kind in READERS}
+        reader = max(READERS, key=lambda kind: (bool(kinds[kind]), kind.suits(entry)))
+        if not kinds[reader]:
             kind = (
                 "is a pickle, and pickles are never loaded"
                 if suffix in (".pkl", ".pickle", ".pt")
                 else "is no kind of data that Quantscope reads"
             )
             raise DataError(f"{path} {kind}. Use .npy, .npz, .csv, or a folder of images or WAV clips.")
+        if reader.is_media and len(entry.inputs) > 1:
+            raise DataError(
+                f"Images and clips feed one input, but the model takes "
+                f"{text.listed([port.name for port in entry.inputs])}. Put an array for each in an .npz."
+            )
+        folder, files = path if path.is_dir() else path.parent, tuple(interleaved(kinds[reader]))
+        first = self._model.subgraphs[entry.subgraph].tensors[entry.inputs[0].index]
+        source = Source(folder, files, entry, port_metadata(self._model, first), request, remarks)
+        rows, own_labels, names, scalings = reader.open(source)
+        own_labels = subfolder_labels(path, files, remarks) if reader.is_media else own_labels
+        # Token ids and flags beside other inputs are not measurements, so they are not scaled.
+        scalings = scalings or tuple(
+            Scaling.of(port, request.mean, request.std)
+            if len(entry.inputs) == 1 or port.scale or "FLOAT" in port.dtype.name
+            else Scaling(port)
+            for port in entry.inputs
+        )
         if not rows.count:
             raise DataError(f"{path} holds no samples.")
         part = Part(path, stamp, number, rows, scalings, rows.count, class_names=names)
-        if own_labels is None or (request.labels and not self._holds_labels(path)):
+        if own_labels is None or (request.labels and not request.has_labels_in(path)):
             return part
         try:
             classifier = self._classifier(number)
             if isinstance(own_labels, list):
-                source = (
-                    f"The choice of subfolders in {path}" if path.is_dir() else f"The label column of {path}"
-                )
-                return _labelled(part, from_words(own_labels, source, classifier), remarks)
+                where = "The choice of subfolders in" if path.is_dir() else "The label column of"
+                return _labelled(part, from_words(own_labels, f"{where} {path}", classifier), remarks)
             return _labelled(part, checked(own_labels, str(path), classifier), remarks)
         except DataError as error:  # the samples are still good for all but accuracy
             if request.labels:
                 raise
             remarks.warnings.append(f"No accuracy is measured. {error}")
             return part
-
-    def _open_media(
-        self, path: Path, number: int, remarks: Remarks
-    ) -> tuple[ImageFiles | ClipFiles, tuple[Scaling]]:
-        entry, request = self._entries[number], self._request
-        port = entry.inputs[0]
-        if len(entry.inputs) > 1:
-            raise DataError(
-                f"Images and clips feed one input, but the model takes "
-                f"{text.listed([port.name for port in entry.inputs])}. Put an array for each in an .npz."
-            )
-        if path.is_dir():
-            folder, (images, clips) = path, media_files(path, remarks)
-        else:
-            folder = path.parent
-            images, clips = ([], [path.name]) if path.suffix.lower() in CLIP_SUFFIXES else ([path.name], [])
-        described = port_metadata(self._model, self._model.subgraphs[entry.subgraph].tensors[port.index])
-        if images and (not clips or picture_axes(port.shape_signature)):
-            pictures = ImageFiles(folder, tuple(interleaved(images)), port)
-            return pictures, (image_scaling(port, described, request, remarks),)
-        sounds = open_clips(
-            folder, interleaved(clips), port, described.sample_rate if described else 0, remarks
-        )
-        return sounds, (
-            Scaling.of(port, request.mean, request.std or (1.0 if sounds.whole else FULL_SCALE,)),
-        )
-
-    def _holds_labels(self, path: Path) -> bool:
-        """Whether the label file is the table of samples itself."""
-        labels = self._request.labels
-        return labels is not None and path.suffix.lower() != ".npz" and path.samefile(located(labels))
 
     def _classifier(self, number: int) -> Classifier:
         classifier = find_classifier(self._model, self._entries[number], labelled=True)

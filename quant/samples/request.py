@@ -42,6 +42,10 @@ class DataRequest:
         """What it reads, and so what no output may replace."""
         return [located(path) for path in (*(given.path for given in self.paths), self.labels) if path]
 
+    def has_labels_in(self, path: Path) -> bool:
+        """Whether the label file is the table of samples itself."""
+        return bool(self.labels and path.suffix.lower() != ".npz" and path.samefile(located(self.labels)))
+
 
 def located(path: Path) -> Path:
     """The shell leaves a ~ after SIGNATURE=. Path.expanduser would fail on a file called ~old.npz."""

@@ -1,12 +1,20 @@
 import struct
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from quantscope.quant.analysis.entries import Port
-from quantscope.quant.samples.clips import open_clips
-from quantscope.quant.samples.request import DataError, LabelColumnNeeded, NormalisationNeeded, Remarks
+from quantscope.quant.analysis.entries import Entry, Port
+from quantscope.quant.samples.readers.clips import READER
+from quantscope.quant.samples.readers.reader import Source
+from quantscope.quant.samples.request import (
+    DataError,
+    DataRequest,
+    LabelColumnNeeded,
+    NormalisationNeeded,
+    Remarks,
+)
 from quantscope.schema.dtypes import DType
 
 GREY = (np.arange(24).reshape(4, 6) * 10).astype(np.uint8)
@@ -222,6 +230,9 @@ def test_clips_are_resampled_only_to_a_rate_that_the_model_states(load, tmp_path
         write_wav(tmp_path / f"{rate}.wav", np.rint(tone(rate)).astype("<i2").tobytes(), rate=rate)
     with pytest.raises(DataError, match="8,000 and 44,100 Hz"):
         load(tmp_path, (1, 160))
-    port = Port("audio", "audio", 0, DType.FLOAT32, (1, 160), (1, 160))
-    for (values,), _ in open_clips(tmp_path, ["8000.wav", "44100.wav"], port, 16000, Remarks()):
+    entry = Entry(None, 0, (Port("audio", "audio", 0, DType.FLOAT32, (1, 160), (1, 160)),), ())
+    names, described = ("8000.wav", "44100.wav"), SimpleNamespace(sample_rate=16000)
+    for (values,), _ in READER.open(
+        Source(tmp_path, names, entry, described, DataRequest(()), Remarks())
+    ).rows:
         np.testing.assert_allclose(values[0], tone(16000), atol=2)

@@ -16,6 +16,7 @@ from numpy.lib import format as npy
 
 from quantscope.quant.analysis.entries import Entry, Port, shape_text
 from quantscope.quant.base import text
+from quantscope.quant.samples.readers.reader import Opened, Reader, Source
 from quantscope.quant.samples.request import DataError, Remarks
 from quantscope.quant.samples.shapes import Fit, fit_shape
 from quantscope.schema.dtypes import Array, DType
@@ -123,10 +124,8 @@ def stored_arrays(path: Path) -> dict[str, StoredArray]:
     return {name.removesuffix(".npy"): StoredArray(path, name) for name in members}
 
 
-def open_arrays(
-    path: Path, entry: Entry, remarks: Remarks
-) -> tuple[ArrayRows, Array | None, tuple[str, ...]]:
-    """The samples, their labels and the names of the classes."""
+def _open(source: Source) -> Opened:
+    path, entry, remarks = source.folder / source.names[0], source.entry, source.remarks
     stored = stored_arrays(path)
     arrays = tuple(_array_for(path, stored, entry, place) for place in range(len(entry.inputs)))
     fits = tuple(_fit(array, port, remarks) for array, port in zip(arrays, entry.inputs, strict=True))
@@ -147,7 +146,7 @@ def open_arrays(
         elif len(labels) != count:
             raise DataError(f"There are {count:,} samples, but {len(labels):,} labels in {given}.")
         names = _class_names(stored.get("classes"))
-    return ArrayRows(arrays, fits, count), labels, names
+    return Opened(ArrayRows(arrays, fits, count), labels, names)
 
 
 def _class_names(array: StoredArray | None) -> tuple[str, ...]:
@@ -201,3 +200,6 @@ def _fit(array: StoredArray, port: Port, remarks: Remarks) -> Fit:
             f"for {name}, give a mean of {port.zero_point} and a std of {1 / port.scale:.7g} (--mean, --std)."
         )
     return fit
+
+
+READER = Reader((".npy", ".npz"), _open)

@@ -8,7 +8,10 @@ import numpy as np
 
 from quantscope.quant.analysis.entries import Port
 from quantscope.quant.base import text
+from quantscope.quant.samples.folders import IMAGE_SUFFIXES
+from quantscope.quant.samples.readers.reader import Opened, Reader, Source
 from quantscope.quant.samples.request import DataError
+from quantscope.quant.samples.scaling import image_scaling
 from quantscope.quant.samples.shapes import picture_axes
 from quantscope.schema.dtypes import Array
 
@@ -20,14 +23,6 @@ class ImageFiles:
     folder: Path
     names: tuple[str, ...]
     port: Port
-
-    def __post_init__(self) -> None:
-        if picture_axes(self.port.shape_signature) is None:
-            raise DataError(
-                f'The shape does not fit: input "{text.elided(self.port.name)}" takes '
-                f"{self.port.shape_text}, but {self.folder} holds images, which are height×width×channels. "
-                "Save the samples as .npy."
-            )
 
     @property
     def count(self) -> int:
@@ -64,3 +59,17 @@ class ImageFiles:
         if axes[2] is not None:
             pixels = np.atleast_3d(pixels).transpose((2, 0, 1) if axes[2] == 1 else (0, 1, 2))
         return pixels if pixels.ndim == len(wanted) else pixels[None]
+
+
+def _open(source: Source) -> Opened:
+    port = source.entry.inputs[0]
+    if picture_axes(port.shape_signature) is None:
+        raise DataError(
+            f'The shape does not fit: input "{text.elided(port.name)}" takes {port.shape_text}, but '
+            f"{source.folder} holds images, which are height×width×channels. Save the samples as .npy."
+        )
+    scaling = image_scaling(port, source.described, source.request, source.remarks)
+    return Opened(ImageFiles(source.folder, source.names, port), scalings=(scaling,))
+
+
+READER = Reader(IMAGE_SUFFIXES, _open, lambda e: bool(picture_axes(e.inputs[0].shape_signature)), True)

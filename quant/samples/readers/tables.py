@@ -20,7 +20,8 @@ from quantscope.quant.samples.columns import (
 )
 from quantscope.quant.samples.delimited import Delimited, is_number, parse_number
 from quantscope.quant.samples.heading_rows import read_head, refuse_summary
-from quantscope.quant.samples.request import DataError, Remarks
+from quantscope.quant.samples.readers.reader import Opened, Reader, Source
+from quantscope.quant.samples.request import DataError
 from quantscope.quant.samples.shapes import Shape, shape_of_row, with_batch_of_one
 from quantscope.schema.dtypes import Array
 
@@ -67,10 +68,8 @@ class TableRows:
         return values
 
 
-def open_table(
-    path: Path, entry: Entry, label_column: str | None, remarks: Remarks
-) -> tuple[TableRows, list[str] | None]:
-    """The samples, and the cells of their label column if they have one."""
+def _open(source: Source) -> Opened:
+    path, entry, remarks = source.folder / source.names[0], source.entry, source.remarks
     file, size = Delimited.of(path), _row_size(entry)
     if file.delimiter == "," and size == 1 and _has_one_heading(file):
         file = Delimited(path, ";")  # one column, with decimal commas
@@ -82,8 +81,8 @@ def open_table(
     columns = [n for n in range(width) if not names or names[n] not in ROW_HEADINGS]
     numeric = [n for n in columns if _holds_numbers(first_rows, n)]
     label: int | None
-    if label_column:
-        label = named_column(path, header, full_width, label_column)
+    if source.request.label_column and source.request.has_labels_in(path):
+        label = named_column(path, header, full_width, source.request.label_column)
     else:
         # "y" is as likely an axis of a sensor.
         is_axis = ("x" in names and size != 1) or (
@@ -114,9 +113,7 @@ def open_table(
     if label != 0:
         refuse_summary(file, first_rows[0], line, last)
     rows = TableRows(file, skipped, full_width, tuple(columns), mark, shapes, count)
-    if label is None:
-        return rows, None
-    return rows, [cells[label] if label < len(cells) else "" for _, cells in body()]
+    return Opened(rows, None if label is None else ["".join(cells[label : label + 1]) for _, cells in body()])
 
 
 def _holds_numbers(rows: list[list[str]], column: int) -> bool:
@@ -147,3 +144,6 @@ def _shapes(path: Path, entry: Entry, count: int) -> tuple[Shape, ...]:
         raise DataError(f"{found} {wanted}. Save samples of a dynamic shape as .npy or .npz.")
     remedy = ' Head a column of classes "label" and one of row numbers "id", and remove any other.'
     raise DataError(f"{found} {size:,} ({wanted}).{remedy if count > size else ''}")
+
+
+READER = Reader((".csv", ".tsv", ".txt"), _open)

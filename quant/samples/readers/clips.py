@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quantscope.quant.analysis.entries import Port
 from quantscope.quant.base import text
-from quantscope.quant.samples.request import DataError, Remarks
+from quantscope.quant.samples.folders import CLIP_SUFFIXES
+from quantscope.quant.samples.readers.reader import Opened, Reader, Source
+from quantscope.quant.samples.request import DataError
+from quantscope.quant.samples.scaling import Scaling
 from quantscope.quant.samples.shapes import with_batch_of_one
 from quantscope.schema.dtypes import Array
 
@@ -102,8 +104,9 @@ class ClipFiles:
         return values.reshape(self.shape)
 
 
-def open_clips(folder: Path, names: list[str], port: Port, rate: int, remarks: Remarks) -> ClipFiles:
-    """`rate` is the model's, or 0 if it states none."""
+def _open(source: Source) -> Opened:
+    folder, names, entry, described, request, remarks = source
+    port, rate = entry.inputs[0], described.sample_rate if described else 0
     shape = with_batch_of_one(port.shape_signature)
     length, *rest = [n for n in shape if n != 1] or [1]
     headers = [_header(folder / name) for name in names]
@@ -134,4 +137,8 @@ def open_clips(folder: Path, names: list[str], port: Port, rate: int, remarks: R
     if padded := sum(found < length for found in lengths):
         remarks.notes.append(f"Silence pads {text.counted(padded, 'shorter clip')} to {length:,} values.")
     whole = port.dtype.name.startswith("INT") and not port.scale
-    return ClipFiles(folder, tuple(names), shape, length, channels, rate, whole)
+    scaling = Scaling.of(port, request.mean, request.std or (1.0 if whole else FULL_SCALE,))
+    return Opened(ClipFiles(folder, names, shape, length, channels, rate, whole), scalings=(scaling,))
+
+
+READER = Reader(CLIP_SUFFIXES, _open, is_media=True)
