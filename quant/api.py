@@ -9,21 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from quantscope.quant.analysis.statistics import Statistics
-from quantscope.quant.base.progress import SILENT
-from quantscope.quant.calibrate.calibration import Calibration
-from quantscope.quant.compare import compare as comparing
-from quantscope.quant.pipeline.export import check_output, default_output
-from quantscope.quant.pipeline.quantize import quantize_model
+from quantscope.quant.pipeline.compare import compare_models
+from quantscope.quant.pipeline.destinations import Destination
+from quantscope.quant.pipeline.quantize import quantize_file
+from quantscope.quant.pipeline.tune import tune_file
 from quantscope.quant.recipe.file import read_recipe, write_recipe
-from quantscope.quant.recipe.recipe import MODES, Recipe, default_recipe
+from quantscope.quant.recipe.recipe import Recipe, default_recipe
 from quantscope.quant.report.model import describe_model
 from quantscope.quant.runtime.worker import Worker
 from quantscope.quant.samples.loader import open_samples
 from quantscope.quant.samples.request import DataPath, DataRequest
-from quantscope.quant.samples.synthetic import synthetic_samples
-from quantscope.quant.targets.target import parse_target
-from quantscope.quant.tuning import search
+from quantscope.quant.targets.registry import parse_target
 from quantscope.quant.tuning.goal import Goal, parse_size
 from quantscope.schema.files import read_model
 from quantscope.schema.model import Model
@@ -61,12 +57,9 @@ def quantize(
 ) -> dict[str, Any]:
     """Writes a quantized model, by default to `<stem>.<mode>.tflite` beside the original."""
     opened = read_model(Path(model))
-    statistics, recipe = Statistics(opened), _recipe(opened, recipe)
-    request = None if data is None else _request(data)
-    path = None if dry_run else _destination(opened, output, recipe.mode, force, request)
-    calibration = Calibration(statistics, open_samples(opened, request)) if request else None
-    return quantize_model(
-        statistics, recipe, calibration, path, SILENT, force=force, verified=verify
+    to = Destination(path=_path(output), dry_run=dry_run, force=force, verify=verify)
+    return quantize_file(
+        opened, _recipe(opened, recipe), None if data is None else _request(data), to
     ).to_json()
 
 
@@ -76,12 +69,8 @@ def compare(
     """Runs both models on the same samples; without data, on seeded synthetic ones."""
     with Worker() as worker:
         first, second = read_model(Path(original)), read_model(Path(quantized))
-        samples = (
-            synthetic_samples(first, comparing.SYNTHETIC_SAMPLES)
-            if data is None
-            else open_samples(first, _request(data))
-        )
-        return comparing.compare(first, second, samples, worker, layers=layers).to_json()
+        samples = None if data is None else open_samples(first, _request(data))
+        return compare_models(first, second, samples, worker, layers=layers).to_json()
 
 
 def tune(
@@ -103,21 +92,9 @@ def tune(
     """
     opened = read_model(Path(model))
     goal = Goal(parse_size(max_size) if isinstance(max_size, str) else max_size, min_sqnr, max_accuracy_drop)
-    base, request = _recipe(opened, recipe), _request(data)
-    for mode in [base.mode] if recipe else MODES:
-        _destination(opened, output, mode, force, request)
-    statistics = Statistics(opened)
-    calibration = Calibration(statistics, open_samples(opened, request))
-    tuning = search.tune(
-        statistics, calibration, goal, replace(base, target=target or base.target), picks_mode=not recipe
-    )
-    if not (tuning.is_met and tuning.best):
-        return tuning.to_json(None)
-    best = tuning.best.trial.recipe
-    path = _destination(opened, output, best.mode, force, request)
-    return tuning.to_json(
-        quantize_model(statistics, best, calibration, path, SILENT, force=force, verified=verify)
-    )
+    base, to = _recipe(opened, recipe), Destination(path=_path(output), force=force, verify=verify)
+    base = replace(base, target=target or base.target)
+    return tune_file(opened, base, _request(data), goal, to, picks_mode=not recipe).to_json()
 
 
 def load_recipe(path: _Path) -> Recipe:
@@ -134,12 +111,8 @@ def _recipe(model: Model, recipe: Recipe | None) -> Recipe:
     return recipe or default_recipe(model)
 
 
-def _destination(
-    model: Model, output: _Path | None, mode: str, force: bool, data: DataRequest | None
-) -> Path:
-    path = default_output(model, mode) if output is None else Path(output)
-    check_output(model, path, force, data.files() if data else ())
-    return path
+def _path(path: _Path | None) -> Path | None:
+    return None if path is None else Path(path)
 
 
 def _request(data: Data | _Path) -> DataRequest:
@@ -155,7 +128,6 @@ def _request(data: Data | _Path) -> DataRequest:
     mean, std = (
         None if value is None else tuple(map(float, np.ravel(value))) for value in (data.mean, data.std)
     )
-    labels = None if data.labels is None else Path(data.labels)
     column = None if data.label_column is None else str(data.label_column)
     limit = None if data.samples is None else operator.index(data.samples)
-    return DataRequest(tuple(paths), labels, column, mean, std, limit)
+    return DataRequest(tuple(paths), _path(data.labels), column, mean, std, limit)

@@ -14,7 +14,7 @@ from quantscope.gui.state.sample_sets import DataSets
 from quantscope.gui.state.settings import Settings
 from quantscope.gui.widgets import dialogs
 from quantscope.quant.base import text
-from quantscope.quant.pipeline.export import check_output, default_output
+from quantscope.quant.pipeline.destinations import check_output, default_output
 from quantscope.quant.recipe.file import read_recipe, write_recipe
 from quantscope.quant.recipe.matching import match_rules
 from quantscope.quant.recipe.recipe import Recipe

@@ -7,7 +7,7 @@ from quantscope.gui.state.quality import Quality
 from quantscope.gui.state.request import FLATTERED, Question
 from quantscope.gui.widgets.basic import ElidedLabel, Tone, tip
 from quantscope.quant.base import text
-from quantscope.quant.compare.comparison import Comparison
+from quantscope.quant.comparison.comparison import Comparison
 from quantscope.quant.report.wording import percent_text, ratio_text, samples_text
 
 

@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QGridLayout, QWidget
 from quantscope.gui.state.comparisons import Result
 from quantscope.gui.widgets.basic import EmptyState, Label, Tone
 from quantscope.gui.widgets.cards import Card, CardGrid, Drawing, Sheet, line
-from quantscope.quant.compare.comparison import ChangedSample
+from quantscope.quant.comparison.comparison import ChangedSample
 from quantscope.quant.report.wording import ratio_text
 
 

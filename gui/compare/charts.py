@@ -14,7 +14,7 @@ from quantscope.gui.plots.plot import Plot, Steps
 from quantscope.gui.widgets import theme
 from quantscope.gui.widgets.basic import tip
 from quantscope.quant.base import text
-from quantscope.quant.compare.comparison import LayerFigures
+from quantscope.quant.comparison.comparison import LayerFigures
 from quantscope.quant.report.wording import ratio_text
 
 _ROUNDING_DB = 100  # a better ratio is float rounding, and must not flatten the bars that matter

@@ -8,8 +8,8 @@ from quantscope.gui.graph.figures import precision_overlay
 from quantscope.gui.graph.marks import Item, PrecisionOverlay
 from quantscope.quant.analysis.cost import stored_constant
 from quantscope.quant.base.progress import Progress
-from quantscope.quant.compare.matching import match_layers
-from quantscope.quant.compare.ports import pair_models
+from quantscope.quant.comparison.matching import match_layers
+from quantscope.quant.comparison.ports import pair_models
 from quantscope.quant.rewrite.rewrite import Rewritten
 from quantscope.quant.runtime.runnable import Runnable
 from quantscope.schema.errors import QuantscopeError

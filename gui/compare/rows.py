@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QHeaderView, QSizePolicy
 from quantscope.gui.widgets.basic import Table
 from quantscope.gui.widgets.text_rows import TextRows
 from quantscope.quant.base import text
-from quantscope.quant.compare.comparison import LayerFigures
+from quantscope.quant.comparison.comparison import LayerFigures
 
 
 def layer_title(layer: LayerFigures) -> str:

@@ -11,7 +11,7 @@ from quantscope.gui.widgets import theme
 from quantscope.gui.widgets.basic import Label, for_the_window, tip
 from quantscope.gui.widgets.cards import Card, CardGrid, Sheet, line
 from quantscope.quant.base import text
-from quantscope.quant.compare.comparison import Accuracy, Comparison
+from quantscope.quant.comparison.comparison import Accuracy, Comparison
 from quantscope.quant.report import wording
 
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter

@@ -9,7 +9,7 @@ from quantscope.quant.analysis.cost import macs, stored_constant, weight_bytes
 from quantscope.quant.analysis.fake_quant import read_fake_quant
 from quantscope.quant.base import text
 from quantscope.quant.base.progress import SILENT, Progress
-from quantscope.quant.compare.comparison import Comparison
+from quantscope.quant.comparison.comparison import Comparison
 from quantscope.quant.numerics.fake_quant import fake_quant_encoding
 from quantscope.quant.pipeline.preview import Preview
 from quantscope.quant.plan.plan import MISSING_ANNOTATION, Plan

@@ -11,8 +11,8 @@ from quantscope.gui.state.document import Document
 from quantscope.gui.state.measurement import Inquiry
 from quantscope.gui.state.request import Question
 from quantscope.quant.base.progress import Progress
-from quantscope.quant.compare.comparison import Comparison
-from quantscope.quant.pipeline.export import check_output
+from quantscope.quant.comparison.comparison import Comparison
+from quantscope.quant.pipeline.destinations import check_output
 from quantscope.quant.runtime.worker import Worker
 from quantscope.quant.samples.synthetic import synthetic_samples
 from quantscope.schema.model import Model, Operator, Tensor
@@ -87,10 +87,8 @@ class Comparisons(Inquiry[Result]):
 
 
 def _measure(question: Question, other: Model, known: Mapping[Tensor, Tensor], progress: Progress) -> Result:
-    from quantscope.quant.compare.compare import (
-        SYNTHETIC_SAMPLES,  # kept out of the launch
-        compare,
-    )
+    from quantscope.quant.comparison.compare import compare
+    from quantscope.quant.pipeline.compare import SYNTHETIC_SAMPLES
 
     model = question.model
     samples = question.samples or synthetic_samples(model, SYNTHETIC_SAMPLES)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from quantscope.quant.numerics.ranges import METHOD_LABELS, METHODS
 from quantscope.quant.recipe.recipe import CHOICES, INTEGER_MODES, ROUNDINGS_WITH_DATA, Recipe
-from quantscope.quant.targets.target import LAST_TFLITE_MINOR
+from quantscope.quant.targets.registry import TARGETS
 from quantscope.schema.model import Model
 
 
@@ -46,8 +46,7 @@ OPTIONS = {
     "target": Option(
         "Target",
         "The runtime that will run the file. Only encodings that it computes correctly are used.",
-        {"litert": "LiteRT", "micro": "TFLite Micro"}
-        | {f"tflite-2.{n}": f"TFLite 2.{n}" for n in range(LAST_TFLITE_MINOR, -1, -1)},
+        {name: target.label for name, target in TARGETS.items()},
     ),
     "weight_range": Option(
         "Weight range", "Automatic measures when there are samples, else uses min-max.", _RANGES

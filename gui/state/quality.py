@@ -11,7 +11,7 @@ from quantscope.gui.state.request import Question
 from quantscope.quant.analysis.cost import macs
 from quantscope.quant.analysis.entries import entry_points
 from quantscope.quant.base.progress import Progress
-from quantscope.quant.compare.comparison import Comparison
+from quantscope.quant.comparison.comparison import Comparison
 from quantscope.quant.pipeline.preview import Preview
 from quantscope.quant.runtime.worker import Worker
 from quantscope.quant.samples.files import FileSamples
@@ -107,7 +107,7 @@ class Quality(QObject):
 
 
 def _measure(question: Question, preview: Preview, worker: Worker, progress: Progress) -> Comparison:
-    from quantscope.quant.compare.compare import compare  # kept out of the launch
+    from quantscope.quant.comparison.compare import compare  # kept out of the launch
 
     worker.progress = progress.quiet()
     model, result = question.model, preview.result

@@ -16,13 +16,15 @@ from quantscope.gui.widgets.headline import Headline
 from quantscope.gui.widgets.text_rows import TextRows
 from quantscope.quant.base import text
 from quantscope.quant.base.progress import Progress
-from quantscope.quant.pipeline.export import OutputExists, check_output, export
+from quantscope.quant.pipeline.destinations import OutputExists, check_output
+from quantscope.quant.pipeline.export import export
 from quantscope.quant.pipeline.preview import Preview, as_in_the_original
 from quantscope.quant.targets.arena import estimate_arena
 from quantscope.quant.targets.c_array import c_array_paths, write_c_array
 from quantscope.quant.targets.check import Finding, check_target
-from quantscope.quant.targets.micro import resolver_lines
-from quantscope.quant.targets.target import Target, parse_target
+from quantscope.quant.targets.registry import parse_target
+from quantscope.quant.targets.resolver import resolver_lines
+from quantscope.quant.targets.target import Target
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.model import Model, Operator
 
@@ -162,7 +164,7 @@ def _report(model: Model, preview: Preview | None, target: Target, progress: Pro
         detail = f"The opened file has {_count(len(opened))}."
     verdict = f"{target.label}: {_count(len(findings))} in the {name}"
     report = _Report("warning" if findings else "done", verdict, detail, tuple(rows))
-    if not target.is_micro or model.format != "tflite":
+    if not target.has_arena or model.format != "tflite":
         return report
     arena = f"Arena for the {name}: {estimate_arena(shown).text}"
     return report._replace(arena=arena, resolver="\n".join(resolver_lines(shown)))

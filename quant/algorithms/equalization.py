@@ -24,7 +24,7 @@ from quantscope.quant.operators.table import bias_of, facts_of
 from quantscope.quant.plan.constants import Constant
 from quantscope.quant.plan.draft import Draft
 from quantscope.quant.plan.plan import TensorDecision
-from quantscope.quant.recipe.recipe import RecipeError
+from quantscope.quant.recipe.recipe import NeedsSamples
 from quantscope.schema.dtypes import Array
 from quantscope.schema.model import Operator, Tensor
 
@@ -40,10 +40,12 @@ _MOST_OF_ROOM, _BEFORE_DEPTHWISE = 0.85, 0.75
 def equalize(draft: Draft) -> None:
     """Swaps the draft's constants and histograms for their equalized forms."""
     calibration = draft.calibration
+    if not draft.recipe.equalize:
+        return
     if calibration is None:
-        raise RecipeError('"equalize" needs samples. Add data (--data), or turn it off.')
-    every = calibration.remember(equalize, lambda: _find_gains(draft, calibration))
-    counted = calibration.remember((equalize, Histogram), lambda: _count(draft, calibration, every))
+        raise NeedsSamples('"equalize" needs samples. Add data (--data), or turn it off.')
+    every = calibration.keep(equalize, lambda: _find_gains(draft, calibration))
+    counted = calibration.keep((equalize, Histogram), lambda: _count(draft, calibration, every))
     # A range that the user set is in the original's units.
     draft.gains = {
         tensor: gains

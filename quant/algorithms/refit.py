@@ -2,8 +2,9 @@
 it really give, and so makes up for part of their error."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import takewhile
 
 import numpy as np
@@ -19,8 +20,6 @@ from quantscope.quant.numerics.values import float_constant, real_values
 from quantscope.quant.operators.table import bias_of
 from quantscope.quant.plan.constants import Constant, constants_of
 from quantscope.quant.plan.plan import Plan
-from quantscope.quant.planners.planner import make_plan
-from quantscope.quant.recipe.recipe import Recipe
 from quantscope.quant.rewrite.rewrite import rewrite
 from quantscope.quant.runtime.placing import placing
 from quantscope.quant.runtime.runnable import Runnable
@@ -33,19 +32,17 @@ from quantscope.schema.model import Operator, Tensor
 _MOST_LAYERS, _WIDEST_LAYER = 16, 1024
 _FEWEST_SAMPLES, _MOST_SAMPLES, _MACS_A_LAYER = 16, 96, 2 * 10**9
 _RIDGE = 0.01
+_Replan = Callable[[dict[Tensor, Constant]], Plan]
 
 
-def refitted_plan(
-    statistics: Statistics, recipe: Recipe, progress: Progress, calibration: Calibration | None
+def refit(
+    statistics: Statistics, plan: Plan, replan: _Replan, progress: Progress, calibration: Calibration
 ) -> Plan:
-    """As `make_plan`, which by itself only compensates the weights whose rounding is `refitted`."""
-    plan = make_plan(statistics, recipe, progress, calibration)
-    layers = _refittable(plan, constants_of(statistics))
-    if not layers or calibration is None:
+    """`replan` plans the same recipe again, with some constants replaced."""
+    if not (layers := _refittable(plan, constants_of(statistics))):
         return plan
-    return calibration.remember(
-        (refitted_plan, recipe), lambda: _refit(statistics, plan, layers, progress, calibration)
-    )
+    work = partial(_refit, statistics, plan, replan, layers, progress, calibration)
+    return calibration.remember((refit, plan.recipe), work, sum(w.size * 5 for w in plan.tensors if w.data))
 
 
 def _refittable(plan: Plan, constants: dict[Tensor, Constant]) -> list[tuple[Operator, MatrixLayer]]:
@@ -74,6 +71,7 @@ def _refittable(plan: Plan, constants: dict[Tensor, Constant]) -> list[tuple[Ope
 def _refit(
     statistics: Statistics,
     plan: Plan,
+    replan: _Replan,
     layers: list[tuple[Operator, MatrixLayer]],
     progress: Progress,
     calibration: Calibration,
@@ -96,7 +94,7 @@ def _refit(
                 )
             if moments:
                 changed |= _fitted(operator, layer, originals, moments)
-                plan = make_plan(statistics, plan.recipe, quiet, calibration, changed)
+                plan = replan(changed)
     return plan
 
 

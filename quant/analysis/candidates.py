@@ -1,6 +1,7 @@
 """The ranges that a tensor could be given, and what each would cost."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from quantscope.quant.numerics.error import decibels
 from quantscope.quant.numerics.formats import Format
 from quantscope.quant.numerics.histogram import Histogram
 from quantscope.quant.numerics.ranges import Range
+from quantscope.quant.numerics.tiles import Layout
 from quantscope.quant.numerics.values import real_tiles
 from quantscope.schema.dtypes import Array
 from quantscope.schema.model import Tensor
@@ -53,7 +55,8 @@ def weight_limits(
     if choice == "minmax":
         return low, high
     if choice == "mse":
-        return statistics.remember(("mse", tensor, grid), lambda: _search(statistics, tensor, grid, progress))
+        search = partial(_search, statistics, tensor, grid, progress)
+        return statistics.remember(("mse", tensor, grid), search, _scale_bytes(tensor, grid))
     if isinstance(choice, str):
         choice = _from_histogram(statistics, tensor, grid.format, choice, progress)
     if len(low) == 1:
@@ -74,7 +77,7 @@ def weight_candidate(
         share, sqnr = clipped / max(1, tensor.stored_size), decibels(signal, float(noise.sum()))
         return Candidate(_method(choice), *_outer(grid.format, low, high), encoding, share, sqnr, False)
 
-    return statistics.remember((Candidate, tensor, grid, choice), measure)
+    return statistics.remember((Candidate, tensor, grid, choice), measure, _scale_bytes(tensor, grid))
 
 
 def estimate_weight(statistics: Statistics, tensor: Tensor, grid: Grid, custom: Range) -> Candidate:
@@ -87,6 +90,10 @@ def estimate_weight(statistics: Statistics, tensor: Tensor, grid: Grid, custom: 
 def activation_candidate(histogram: Histogram, number_format: Format, choice: str | Range) -> Candidate:
     low, high = ranges.METHODS[choice](histogram, number_format) if isinstance(choice, str) else choice
     return _estimate(histogram, Grid(number_format), _method(choice), np.array([low]), np.array([high]))
+
+
+def _scale_bytes(tensor: Tensor, grid: Grid) -> int:
+    return 20 * Layout.of(tensor.shape, grid.axis, grid.block).channels
 
 
 def _method(choice: str | Range) -> str:

@@ -5,19 +5,21 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple, TypeVar, cast
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
+from quantscope.quant.base.memory import ENTRY_BYTES, Memory
 from quantscope.quant.base.progress import SILENT, Progress
-from quantscope.quant.numerics.histogram import Histogram
+from quantscope.quant.numerics.histogram import BINS, Histogram
 from quantscope.quant.numerics.tiles import TILE_ELEMENTS, Layout
 from quantscope.quant.numerics.values import real_tiles, real_values, values_key
 from quantscope.schema.dtypes import Array
 from quantscope.schema.model import Model, Tensor
-from quantscope.schema.sources import Source
+from quantscope.schema.sources import InMemory, Source
 
-_Figure = TypeVar("_Figure")
+_LEAST_BUDGET, _FIGURES_A_TENSOR = 2**25, 8
 _GLANCE_BYTES = 256
 _SMALL_ELEMENTS, _SMALL_AT_ONCE = 2**13, 64
 
@@ -36,39 +38,32 @@ class Extent(NamedTuple):
         return max(-float(self.low.min()), float(self.high.max()))
 
 
-class Memory:
-    """Figures that are measured once. Threads may share it: at worst two of them measure the same thing."""
-
-    def __init__(self) -> None:
-        self._figures: dict[Hashable, Any] = {}
-
-    def remember(self, key: Hashable, measure: Callable[[], _Figure]) -> _Figure:
-        figure: _Figure | None = self._figures.get(key)
-        if figure is None:
-            figure = cast(_Figure, self._figures.setdefault(key, measure()))
-        return figure
-
-
 class Statistics(Memory):
     """One for each open model."""
 
     def __init__(self, model: Model) -> None:
-        super().__init__()
+        # Enough for what one plan asks, or planning again would find each figure just dropped.
+        room = (_FIGURES_A_TENSOR * ENTRY_BYTES + 2 * t.stored_size for t in model.tensors())
+        super().__init__(_LEAST_BUDGET + sum(room))
         self.model = model
 
     def extent(self, tensor: Tensor, axis: int | None = None, block: int = 0) -> Extent:
-        return self.remember((Extent, tensor, axis, block), lambda: _measure_extent(tensor, axis, block))
+        held = tensor.data.nbytes if isinstance(tensor.data, InMemory) else 0  # the key keeps it alive
+        return self.remember(
+            (Extent, tensor, axis, block), lambda: _measure_extent(tensor, axis, block), held
+        )
 
     def measure_extents(
         self, wanted: Iterable[tuple[Tensor, int | None]], progress: Progress = SILENT
     ) -> None:
         """Measures ahead: large tensors on all cores, and small ones many at a time."""
-        unknown = [(t, axis) for t, axis in wanted if (Extent, t, axis, 0) not in self._figures]
+        unknown = [(t, axis) for t, axis in wanted if (Extent, t, axis, 0) not in self._recent]
         small = [t for t, axis in unknown if axis is None and 0 < t.stored_size <= _SMALL_ELEMENTS]
         for start in range(0, len(small), _SMALL_AT_ONCE):
             progress.check()
-            for tensor, extent in _finite_extents(small[start : start + _SMALL_AT_ONCE]):
-                self._figures[Extent, tensor, None, 0] = extent
+            extents = dict(_finite_extents(small[start : start + _SMALL_AT_ONCE]))
+            for tensor in extents:
+                self.remember((Extent, tensor, None, 0), partial(extents.get, tensor))
         missing = [(t, axis) for t, axis in unknown if t.size > TILE_ELEMENTS]
         if not missing:
             return
@@ -88,11 +83,11 @@ class Statistics(Memory):
                 histogram = histogram.including(values)
             return histogram
 
-        return self.remember((Histogram, values_key(tensor)), measure)
+        return self.remember((Histogram, values_key(tensor)), measure, 8 * BINS)
 
     def duplicates(self) -> dict[Source, Source]:
         """For each buffer that repeats an earlier one's bytes, that earlier one."""
-        return self.remember("duplicates", lambda: _find_duplicates(self.model))
+        return self.keep("duplicates", lambda: _find_duplicates(self.model))
 
 
 def _measure_extent(tensor: Tensor, axis: int | None, block: int) -> Extent:

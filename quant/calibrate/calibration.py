@@ -2,18 +2,20 @@
 
 import tempfile
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from quantscope.quant.analysis.cost import stored_constant
-from quantscope.quant.analysis.statistics import Memory, Statistics
+from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.base import text
+from quantscope.quant.base.memory import Memory
 from quantscope.quant.base.progress import SILENT, Progress
 from quantscope.quant.calibrate.activations import Extremes, count_values, find_extremes
 from quantscope.quant.calibrate.layer import MatrixLayer
 from quantscope.quant.calibrate.moments import measure_moments
+from quantscope.quant.calibrate.overlap import Unseen, find_seen
 from quantscope.quant.calibrate.sample_cache import cache_samples
 from quantscope.quant.numerics.gptq import Moments
 from quantscope.quant.numerics.histogram import Histogram
@@ -25,6 +27,7 @@ from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.model import Tensor
 
 _Result = TypeVar("_Result")
+_MORE_BUDGET = 2**27  # a search has each weight rounded in several ways at once
 
 
 class Calibration(Memory):
@@ -35,7 +38,7 @@ class Calibration(Memory):
     """
 
     def __init__(self, statistics: Statistics, samples: Samples, progress: Progress = SILENT) -> None:
-        super().__init__()
+        super().__init__(_MORE_BUDGET + 4 * statistics.budget)
         self.model = statistics.model
         Runnable.of(self.model)  # refuses what LiteRT cannot run, before the samples are read
         folder = tempfile.TemporaryDirectory(prefix="quantscope-")
@@ -54,6 +57,20 @@ class Calibration(Memory):
         """All of the samples, those that nothing was fitted to first."""
         return self.set_aside + self.fitting
 
+    def unseen(self, samples: Samples, progress: Progress = SILENT) -> tuple[Samples | None, tuple[str, ...]]:
+        """Those of `samples` that it was not given, if any, and a warning about the others."""
+
+        def measure() -> frozenset[int]:
+            with Worker(progress) as worker:
+                return worker.call(find_seen, samples, {(r.entry, r.digest) for r in self.samples.records})
+
+        if samples.is_synthetic or not (seen := self.remember((Unseen, cast(Hashable, samples)), measure)):
+            return samples, ()
+        if len(seen) == len(samples):
+            return None, ("These samples also calibrated the file, so their figures flatter it.",)
+        left_out = f"Left out, since they also calibrated the file: {text.counted(len(seen), 'sample')}."
+        return Unseen(samples, seen), (left_out,)
+
     @property
     def histograms(self) -> dict[Tensor, Histogram]:
         """Of each float activation that the samples reached."""
@@ -68,7 +85,7 @@ class Calibration(Memory):
                 t: replace(h, nan=extremes[t].nan, infinite=extremes[t].infinite) for t, h in counted.items()
             }
 
-        return self.remember(Histogram, measure)
+        return self.keep(Histogram, measure)
 
     def extremes(self, progress: Progress = SILENT) -> dict[Tensor, Extremes]:
         def measure() -> dict[Tensor, Extremes]:
@@ -81,7 +98,7 @@ class Calibration(Memory):
             found = self._run(progress, find_extremes, self.samples, watched, made_by_layers)
             return {self.model.subgraphs[s].tensors[index]: value for (s, index), value in found.items()}
 
-        return self.remember(Extremes, measure)
+        return self.keep(Extremes, measure)
 
     def count(
         self,
@@ -106,7 +123,7 @@ class Calibration(Memory):
             ]
             return self._run(progress, measure_moments, self.fitting, layers) if layers else {}
 
-        return self.remember(Moments, measure)
+        return self.keep(Moments, measure)
 
     def _run(self, progress: Progress, function: Callable[..., _Result], *arguments: Any) -> _Result:
         # Ranges are for the values that this file computes, whether or not it was equalized before.

@@ -22,7 +22,7 @@ _FEWEST_TO_SPLIT = 8
 class _Record(NamedTuple):
     entry: int
     digest: bytes
-    label: int
+    label: int  # -1 for none
     offset: int
     arrays: tuple[tuple[str, tuple[int, ...]], ...]  # each input's type and shape
 
@@ -51,7 +51,7 @@ class SampleCache:
                     np.fromfile(stream, dtype, int(np.prod(shape))).reshape(shape)
                     for dtype, shape in record.arrays
                 )
-                yield Sample(record.entry, inputs, record.label if self.is_labelled else None, "")
+                yield Sample(record.entry, inputs, None if record.label < 0 else record.label, "")
 
     def __add__(self, other: SampleCache) -> SampleCache:
         return replace(self, records=self.records + other.records)
@@ -74,6 +74,10 @@ class SampleCache:
         )
 
 
+def digest(sample: Sample) -> bytes:
+    return hashlib.sha256(b"".join(values.tobytes() for values in sample.inputs)).digest()
+
+
 def cache_samples(samples: Samples, path: Path) -> SampleCache:
     """Runs in the child. Entries take turns in the result, so that any first few cover them all.
 
@@ -85,12 +89,10 @@ def cache_samples(samples: Samples, path: Path) -> SampleCache:
             tick("Reading samples", number / len(samples))
             if any(values.dtype.kind == "f" and np.isnan(values).any() for values in sample.inputs):
                 continue
-            offset, digest = stream.tell(), hashlib.sha256()
-            for values in sample.inputs:
-                stream.write(content := values.tobytes())
-                digest.update(content)
+            offset, label = stream.tell(), -1 if sample.label is None else sample.label
+            stream.writelines(values.tobytes() for values in sample.inputs)
             arrays = tuple((values.dtype.str, values.shape) for values in sample.inputs)
-            records.append(_Record(sample.entry, digest.digest(), sample.label or 0, offset, arrays))
+            records.append(_Record(sample.entry, digest(sample), label, offset, arrays))
     by_entry = [list(group) for _, group in groupby(sorted(records), lambda record: record.entry)]
     in_turn = tuple(filter(None, chain.from_iterable(zip_longest(*by_entry))))
     return SampleCache(path, in_turn, samples.is_synthetic, samples.is_labelled)

@@ -6,9 +6,9 @@ from quantscope.quant.base import text
 from quantscope.quant.cli.data_flags import add_data_flags, data_request, finite_number
 from quantscope.quant.cli.paths import input_path, output_path
 from quantscope.quant.cli.terminal import LIMIT_NOT_MET, print_json, print_table, say, terminal_progress, warn
-from quantscope.quant.compare.compare import SYNTHETIC_SAMPLES, compare
-from quantscope.quant.compare.comparison import NEEDS_LABELS, Comparison
-from quantscope.quant.pipeline.export import check_output
+from quantscope.quant.comparison.comparison import NEEDS_LABELS, Comparison
+from quantscope.quant.pipeline.compare import SYNTHETIC_SAMPLES, compare_models
+from quantscope.quant.pipeline.destinations import check_output
 from quantscope.quant.report.wording import output_rows, overview_rows, ratio_text, samples_text
 from quantscope.quant.runtime.worker import Worker
 from quantscope.quant.samples.loader import open_samples
@@ -58,7 +58,7 @@ def run(arguments: argparse.Namespace) -> int:
         if arguments.max_accuracy_drop is not None and not samples.is_labelled:
             warn(samples.warnings)
             raise QuantscopeError(NEEDS_LABELS)
-        comparison = compare(original, quantized, samples, worker, layers=not arguments.no_layers)
+        comparison = compare_models(original, quantized, samples, worker, layers=not arguments.no_layers)
     unmet = comparison.unmet_limits(arguments.min_sqnr, arguments.max_accuracy_drop)
     if arguments.html:
         from quantscope.quant.report.html import html_report

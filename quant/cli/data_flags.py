@@ -1,20 +1,12 @@
 """The flags that name samples, shared by every verb that takes data."""
 
-from __future__ import annotations
-
 import argparse
 import math
 from os.path import lexists
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from quantscope.quant.analysis.statistics import Statistics
-from quantscope.quant.base.progress import Progress
 from quantscope.quant.cli.paths import input_path
 from quantscope.quant.samples.request import DataError, DataPath, DataRequest
-
-if TYPE_CHECKING:
-    from quantscope.quant.calibrate.calibration import Calibration
 
 
 def add_data_flags(parser: argparse.ArgumentParser, required: bool = False) -> None:
@@ -51,19 +43,6 @@ def data_request(arguments: argparse.Namespace) -> DataRequest | None:
         return None
     path, column = arguments.labels or (None, None)
     return DataRequest(tuple(arguments.data), path, column, arguments.mean, arguments.std, arguments.samples)
-
-
-def calibration_from_flags(
-    arguments: argparse.Namespace, statistics: Statistics, progress: Progress
-) -> Calibration | None:
-    request = data_request(arguments)
-    if request is None:
-        return None
-    # Most runs have no data, and start sooner.
-    from quantscope.quant.calibrate.calibration import Calibration
-    from quantscope.quant.samples.loader import open_samples
-
-    return Calibration(statistics, open_samples(statistics.model, request, progress), progress)
 
 
 def finite_number(typed: str) -> float:

@@ -13,7 +13,7 @@ from quantscope.quant.cli.terminal import print_json, print_table, say, warn
 from quantscope.quant.numerics.encoding import stored_encoding
 from quantscope.quant.report.model import describe_model
 from quantscope.quant.targets.oldest import oldest_runtime
-from quantscope.quant.targets.target import parse_target
+from quantscope.quant.targets.registry import parse_target
 from quantscope.schema.files import read_model
 from quantscope.schema.model import Model, Signature
 

@@ -6,8 +6,8 @@ from dataclasses import fields, replace
 
 from quantscope.quant.cli.paths import input_path, output_path
 from quantscope.quant.recipe.file import read_recipe
-from quantscope.quant.recipe.recipe import CHOICES, INTEGER_MODES, CustomOp, Recipe, default_recipe
-from quantscope.quant.targets.target import parse_target
+from quantscope.quant.recipe.recipe import CHOICES, CustomOp, Recipe, default_recipe, mode_of
+from quantscope.quant.targets.registry import parse_target
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.model import Model
 
@@ -66,7 +66,7 @@ def refuse_idle_integer_flags(arguments: argparse.Namespace, recipe: Recipe) -> 
         if arguments.integer_only
         else "--io-type" * (arguments.io_type not in (None, "float32"))
     )
-    if given and recipe.mode not in INTEGER_MODES:
+    if given and not mode_of(recipe).is_integer:
         raise QuantscopeError(f"{given} is for the integer modes. Add --mode int8 or --mode int16x8.")
 
 

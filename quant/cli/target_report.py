@@ -4,7 +4,7 @@ from quantscope.quant.base import text
 from quantscope.quant.cli.terminal import print_table, say
 from quantscope.quant.targets.arena import estimate_arena
 from quantscope.quant.targets.check import check_target
-from quantscope.quant.targets.micro import resolver_lines
+from quantscope.quant.targets.resolver import resolver_lines
 from quantscope.quant.targets.target import Target
 from quantscope.schema.model import Model
 
@@ -19,7 +19,7 @@ def print_findings(model: Model, target: Target) -> None:
 
 
 def print_micro_needs(model: Model, target: Target) -> None:
-    if target.is_micro and model.format == "tflite":
+    if target.has_arena and model.format == "tflite":
         say()
         say(f"Arena: {estimate_arena(model).text}")
         for line in resolver_lines(model):

@@ -2,16 +2,22 @@
 
 import argparse
 
-from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.base import text
-from quantscope.quant.cli.data_flags import add_data_flags, calibration_from_flags, finite_number
-from quantscope.quant.cli.quantize import add_output_flags, check_destinations, deliver, print_outcome
+from quantscope.quant.cli.data_flags import (
+    add_data_flags,
+    data_request,
+    finite_number,
+)
+from quantscope.quant.cli.quantize import (
+    add_output_flags,
+    destination,
+    print_outcome,
+)
 from quantscope.quant.cli.recipe_flags import add_recipe_flags, recipe_from_flags, refuse_idle_integer_flags
 from quantscope.quant.cli.terminal import LIMIT_NOT_MET, print_json, print_table, say, terminal_progress, warn
-from quantscope.quant.recipe.recipe import MODES
+from quantscope.quant.pipeline.tune import tune_file
 from quantscope.quant.tuning.goal import Goal, parse_size
 from quantscope.quant.tuning.result import Tuning
-from quantscope.quant.tuning.search import tune
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.files import read_model
 
@@ -28,32 +34,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     model = read_model(arguments.model)
-    statistics, base = Statistics(model), recipe_from_flags(arguments, model)
+    base = recipe_from_flags(arguments, model)
     goal = Goal(arguments.max_size, arguments.min_sqnr, arguments.max_accuracy_drop)
     picks_mode = not (arguments.mode or arguments.recipe)
     if not picks_mode:
         refuse_idle_integer_flags(arguments, base)
-    for mode in MODES if picks_mode else [base.mode]:  # before the search, whichever it picks
-        check_destinations(model, arguments, mode)
+    data = data_request(arguments)
+    assert data is not None
     with terminal_progress() as progress:
-        calibration = calibration_from_flags(arguments, statistics, progress)
-        assert calibration is not None
-        tuning = tune(statistics, calibration, goal, base, picks_mode=picks_mode, progress=progress)
-        outcome = None
-        if tuning.is_met and tuning.best:
-            outcome = deliver(arguments, statistics, tuning.best.trial.recipe, calibration, progress)
+        tuned = tune_file(model, base, data, goal, destination(arguments), picks_mode, progress)
     if arguments.json:
-        print_json(tuning.to_json(outcome))
+        print_json(tuned.to_json())
     else:
-        _print_points(tuning)
-        if outcome:
-            print_outcome(arguments, outcome)
-        for line in (*tuning.notes, tuning.verdict):
+        _print_points(tuned.tuning)
+        if tuned.outcome:
+            print_outcome(arguments, tuned.outcome)
+        for line in (*tuned.tuning.notes, tuned.tuning.summary):
             say(line)
-    warn([*tuning.warnings, *(outcome or calibration).warnings])
-    if not outcome:
-        warn([f"Nothing was written, since no file has {goal.text}."])
-    return 0 if outcome else LIMIT_NOT_MET
+    warn(tuned.warnings)
+    return 0 if tuned.outcome else LIMIT_NOT_MET
 
 
 def _size(typed: str) -> int:

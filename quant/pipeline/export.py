@@ -1,21 +1,16 @@
 """Writes a preview's file, and lets it take its place only after LiteRT has run it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from quantscope.quant.base.progress import SILENT, Progress
-from quantscope.quant.compare.verification import Verification
+from quantscope.quant.comparison.verification import Verification
+from quantscope.quant.pipeline.destinations import check_output
 from quantscope.quant.pipeline.preview import Preview
 from quantscope.quant.samples.sample import Samples
-from quantscope.schema.errors import QuantscopeError
-from quantscope.schema.model import Model
-from quantscope.schema.output import check_writable, staged, write_pieces
-
-
-class OutputExists(QuantscopeError):
-    """The output is there already, and replacing it was not asked for."""
+from quantscope.schema.output import staged, write_pieces
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,33 +22,6 @@ class Export:
     @property
     def warnings(self) -> tuple[str, ...]:
         return self.preview.warnings + self.verification.warnings
-
-
-def default_output(model: Model, mode: str) -> Path:
-    assert model.file is not None
-    path = model.file.path
-    return path.with_name(f"{path.stem}.{mode}.{'pb' if model.format == 'graphdef' else 'tflite'}")
-
-
-def check_output(model: Model, path: Path, force: bool, other_inputs: Sequence[Path] = ()) -> None:
-    """Refuses a path before any work is spent on it."""
-    try:
-        if path.is_dir():
-            raise QuantscopeError(f"{path} is a folder. Give the output a file name.")
-        if not path.absolute().parent.is_dir():
-            raise QuantscopeError(f"Cannot write {path}: the folder {path.parent} does not exist.")
-        check_writable(path)
-        if not path.exists():
-            return
-        inputs = [*other_inputs, *([model.file.path] if model.file else [])]
-        if any(given.exists() and path.samefile(given) for given in inputs):
-            raise QuantscopeError(f"{path} is an input, and inputs are never replaced. Choose another name.")
-        if not path.is_file():
-            raise QuantscopeError(f"{path} is not a regular file. Choose another name.")
-    except OSError as error:
-        raise QuantscopeError(f"Cannot write {path}: {error.strerror}.") from error
-    if not force:
-        raise OutputExists(f"{path} already exists. Choose another name, or replace it (--force).")
 
 
 def export(
@@ -88,7 +56,7 @@ def _write_verified(
     preview: Preview, path: Path, force: bool, samples: Samples | None, progress: Progress
 ) -> Verification:
     # Imported here, so that --no-verify starts sooner.
-    from quantscope.quant.compare.verify import verify
+    from quantscope.quant.comparison.verify import verify
     from quantscope.quant.runtime.narrow_range import narrow_operators
     from quantscope.quant.runtime.runnable import Runnable
     from quantscope.quant.runtime.worker import Worker

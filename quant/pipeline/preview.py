@@ -11,12 +11,12 @@ from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.base import text
 from quantscope.quant.base.progress import SILENT, Progress
 from quantscope.quant.plan.plan import Plan
-from quantscope.quant.planners.planner import make_plan
+from quantscope.quant.planners.planner import make_plan, refitted_plan
 from quantscope.quant.recipe.recipe import Recipe
 from quantscope.quant.rewrite.rewrite import Rewritten, rewrite
 from quantscope.quant.targets.check import Finding, check_target, summarized
 from quantscope.quant.targets.oldest import oldest_runtime
-from quantscope.quant.targets.target import parse_target
+from quantscope.quant.targets.registry import parse_target
 from quantscope.schema.files import lay_out
 from quantscope.schema.model import MODEL_METADATA
 from quantscope.schema.sources import Source
@@ -75,7 +75,7 @@ def make_preview(
     findings = tuple(check_target(result.model, target)) if is_tflite else ()
     causes = summarized(as_in_the_original(findings, result))
     warnings += tuple(f"The result is not fit for its target: {cause}." for cause in causes)
-    runtime = None if target.is_micro else oldest_runtime(result.model)
+    runtime = oldest_runtime(result.model) if target.kernels is None else None
     return Preview(recipe, plan, result, pieces, before, after, runtime, warnings, findings, notes)
 
 
@@ -94,8 +94,7 @@ def _planned(
     """The plan, and the notes and warnings about what `auto` chose."""
     if calibration is None:
         return make_plan(statistics, recipe, progress), (), ()
-    # Runs without data start sooner for not importing these.
-    from quantscope.quant.algorithms.refit import refitted_plan
+    # Runs without data start sooner for not importing this.
     from quantscope.quant.tuning.automatic import settle
 
     settled, notes, warnings = settle(statistics, recipe, calibration, progress)

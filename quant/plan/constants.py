@@ -52,7 +52,7 @@ class Constant:
 
 def constants_of(statistics: Statistics) -> dict[Tensor, Constant]:
     """By the tensor that operators read."""
-    return statistics.remember(Constant, lambda: _find(statistics.model))
+    return statistics.keep(Constant, lambda: _find(statistics.model))
 
 
 def find_uses(model: Model) -> _Uses:

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from quantscope.quant.analysis.candidates import Grid
-from quantscope.quant.analysis.statistics import Memory
+from quantscope.quant.base.memory import Memory
 from quantscope.quant.calibrate.layer import MatrixLayer
 from quantscope.quant.numerics.encoded import pack
 from quantscope.quant.numerics.encoding import Encoding
@@ -37,7 +37,7 @@ class Consumers:
     @staticmethod
     def of(draft: Draft, constant: Constant) -> Consumers | None:
         """None unless it is to be compensated and every reader is a layer that the samples reached."""
-        if draft.calibration is None or not draft.is_compensated(constant):
+        if draft.calibration is None or not draft.uses_gptq(constant):
             return None
         # Tensors on one buffer go together, or they would no longer be stored once.
         uses = [use for twin in draft.twins(constant) for use in twin.uses]
@@ -69,7 +69,7 @@ class Consumers:
                 op: mean.ravel() for op, mean in means if op in self.with_bias
             }
 
-        return self.memory.remember(self._key(encoding), measure)
+        return self.memory.remember(self._key(encoding), measure, self.values.size)
 
     def best_limits(self, grid: Grid, low: Array, high: Array) -> tuple[Array, Array]:
         """For each output channel, the narrowing of its range that leaves the least error in that output."""

@@ -19,9 +19,8 @@ from quantscope.quant.plan.exact import find_exact
 from quantscope.quant.plan.plan import OperatorDecision, Plan, TensorDecision
 from quantscope.quant.plan.qat import propagate_qat
 from quantscope.quant.recipe.matching import match_rules
-from quantscope.quant.recipe.recipe import ROUNDINGS_WITH_DATA, Recipe, TensorRule
-from quantscope.quant.targets.hazards import objection
-from quantscope.quant.targets.target import parse_target
+from quantscope.quant.recipe.recipe import ROUNDINGS_WITH_DATA, Recipe, TensorRule, mode_of
+from quantscope.quant.targets.registry import parse_target
 from quantscope.schema.dtypes import Array
 from quantscope.schema.model import Operator, Tensor
 from quantscope.schema.sources import Source
@@ -43,16 +42,19 @@ class Draft:
     outputs: dict[Tensor, Encoding] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     gains: dict[Tensor, Array] = field(default_factory=dict)  # of equalized activations' channels
+    mean_errors: dict[Operator, Array] = field(default_factory=dict)  # left by rounding, for each channel
+    refitted: dict[Tensor, Constant] = field(default_factory=dict)
     equalized: list[Constant] = field(default_factory=list)
     equalized_histograms: dict[Tensor, Histogram] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.model = self.statistics.model
+        self.mode = mode_of(self.recipe)
         self.target = parse_target(self.recipe.target)
         self.rules = match_rules(self.model, self.recipe)
-        self.constants = constants_of(self.statistics)
-        self.exact = self.statistics.remember(find_exact, lambda: find_exact(self.model))
-        self.qat = self.statistics.remember(propagate_qat, lambda: propagate_qat(self.model))
+        self.constants = constants_of(self.statistics) | self.refitted
+        self.exact = self.statistics.keep(find_exact, lambda: find_exact(self.model))
+        self.qat = self.statistics.keep(propagate_qat, lambda: propagate_qat(self.model))
 
     def histograms(self) -> dict[Tensor, Histogram]:
         if self.calibration is None:
@@ -67,7 +69,7 @@ class Draft:
         if moments is None or source not in self.gains:
             return moments
         factors = layer.by_column(self.gains[source])
-        return self.calibration.remember((moments, source), lambda: moments.scaled(factors))
+        return self.calibration.keep((moments, source), lambda: moments.scaled(factors))
 
     def planned_encoding(self, tensor: Tensor) -> Encoding:
         decision = self.tensors.get(tensor)
@@ -82,7 +84,7 @@ class Draft:
     def rounding(self, constant: Constant) -> str:
         return self.constant_rule(constant).rounding or self.recipe.rounding
 
-    def is_compensated(self, constant: Constant) -> bool:
+    def uses_gptq(self, constant: Constant) -> bool:
         return self.rounding(constant) in ROUNDINGS_WITH_DATA
 
     def twins(self, constant: Constant) -> list[Constant]:
@@ -96,8 +98,8 @@ class Draft:
             twins[constant.values.data, constant.stored.shape].append(constant)
         return twins
 
-    def objection(self, use: Use) -> str | None:
-        found = objection(self.target, use)
+    def violation(self, use: Use) -> str | None:
+        found = self.target.violation(use)
         return found.text if found else None
 
     def store(self, constant: Constant, decision: TensorDecision) -> None:

@@ -13,7 +13,7 @@ from quantscope.schema.sources import Source
 
 # "bypassed" operators disappear, and their readers read their input instead.
 Kernel = Literal["unchanged", "float", "hybrid", "int8", "int16", "bypassed"]
-MISSING_ANNOTATION = "Missing"  # starts the annotation of a tensor that needs one
+MISSING_ANNOTATION = "Missing"
 
 
 # A decision never changes once its plan is finished. Frozen, each would be four times as slow to build.
@@ -30,6 +30,8 @@ class TensorDecision:
     codes: Source | None = None  # the stored bytes, if not its values rounded to nearest
     is_only_copy: bool = False  # a reader that wants another encoding gets a conversion, not a second copy
     annotation: str | None = None  # which training-time annotation gave it its width and range
+    lacks_annotation: bool = False
+    code: str = ""  # of the reason, where it is left as it is: "rule", "below-threshold", "already-quantized"
 
 
 @dataclass(slots=True)
@@ -68,8 +70,9 @@ class Plan:
         if tensor.data and not tensor.stored_size and tensor.dtype.numpy is not None:
             return TensorDecision("its buffer does not fit its shape")
         if tensor.data and tensor.dtype is not DType.FLOAT32:
-            is_packed = tensor.is_quantized or tensor.dtype is DType.FLOAT16
-            return TensorDecision(f"already {tensor.dtype.label}" if is_packed else "not float32")
+            if tensor.is_quantized or tensor.dtype is DType.FLOAT16:
+                return TensorDecision(f"already {tensor.dtype.label}", code="already-quantized")
+            return TensorDecision("not float32")
         if tensor.data:
             return TensorDecision("no operator reads it")
         return _STATE if tensor.is_variable else _COMPUTED if tensor.producer else _FED

@@ -2,6 +2,7 @@
 
 from quantscope.quant.analysis.candidates import Grid, weight_limits
 from quantscope.quant.base import text
+from quantscope.quant.base.reasons import Reason
 from quantscope.quant.numerics.encoding import FLOAT16_LARGEST, FLOAT16_SMALLEST, Encoding
 from quantscope.quant.numerics.formats import INT4, SMALLEST_SCALE
 from quantscope.quant.numerics.ranges import Range
@@ -49,9 +50,11 @@ def fit_constant(draft: Draft, constant: Constant, grid: Grid) -> Encoding:
     return grid.format.fit(*limits(draft, constant, grid), grid.axis, grid.block)
 
 
-def below_threshold(draft: Draft, constant: Constant) -> str | None:
+def below_threshold(draft: Draft, constant: Constant) -> Reason | None:
     size, least = constant.stored.size, threshold(draft.recipe)
-    return f"{text.counted(size, 'element')}, below the threshold of {least:,}" if size < least else None
+    if size >= least:
+        return None
+    return Reason("below-threshold", f"{text.counted(size, 'element')}, below the threshold of {least:,}")
 
 
 def form_obstacle(constant: Constant, dtype: DType) -> str | None:

@@ -3,6 +3,7 @@
 from quantscope.quant.analysis.candidates import Grid
 from quantscope.quant.analysis.fake_quant import FAKE_QUANT_KINDS
 from quantscope.quant.base import text
+from quantscope.quant.base.reasons import Reason
 from quantscope.quant.numerics.min_first import LARGEST_END, QUINT8
 from quantscope.quant.plan import storage
 from quantscope.quant.plan.constants import Constant, find_uses
@@ -30,7 +31,7 @@ def plan_frozen_graph(draft: Draft) -> None:
             if any(_is_stored_range(*use) for use in constant.uses):
                 _leave(draft, constant, "the range of a quantized tensor", is_weight=False)
             elif reason := _obstacle(draft, constant):
-                _leave(draft, constant, reason)
+                _leave(draft, constant, reason.text, code=reason.code)
             else:
                 wanted.append(constant)
     draft.statistics.measure_extents(((constant.stored, None) for constant in wanted), draft.progress)
@@ -66,17 +67,19 @@ def _is_stored_range(operator: Operator, slot: int) -> bool:
     )
 
 
-def _obstacle(draft: Draft, constant: Constant) -> str | None:
+def _obstacle(draft: Draft, constant: Constant) -> Reason | None:
     ruled = storage.ruled_type(draft, constant, is_weight=True)
     if ruled is None:
         return storage.below_threshold(draft, constant)
     if ruled == "float32":
-        return "a rule leaves it float32"
-    return None if ruled in ("int8", "uint8") else "a frozen graph's weights can only be float32 or quint8"
+        return Reason("rule", "a rule leaves it float32")
+    if ruled in ("int8", "uint8"):
+        return None
+    return Reason("form", "a frozen graph's weights can only be float32 or quint8")
 
 
-def _leave(draft: Draft, constant: Constant, reason: str, is_weight: bool = True) -> None:
-    draft.store(constant, TensorDecision(reason, is_weight=is_weight))
+def _leave(draft: Draft, constant: Constant, reason: str, is_weight: bool = True, code: str = "") -> None:
+    draft.store(constant, TensorDecision(reason, is_weight=is_weight, code=code))
     if (ruled := storage.ruled_type(draft, constant, is_weight)) not in (None, "float32"):
         name = text.elided(constant.stored.label)
         draft.warnings.append(f'"{name}" cannot be {ruled} as its rule asks: {reason}.')

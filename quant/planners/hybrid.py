@@ -9,7 +9,6 @@ from quantscope.quant.operators.use import Use
 from quantscope.quant.operators.versions import operator_version
 from quantscope.quant.plan.draft import Draft
 from quantscope.quant.plan.plan import OperatorDecision, TensorDecision
-from quantscope.quant.recipe.recipe import INTEGER_MODES
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Operator
 
@@ -31,7 +30,7 @@ def plan_kernel(draft: Draft, operator: Operator) -> None:
     if not reads:
         return
     facts, use = facts_of(operator), _use(draft, operator, reads)
-    if why_not := _direct_objection(draft, use, reads):
+    if why_not := _direct_obstacle(draft, use, reads):
         earlier = draft.operators.get(operator)
         why_not = earlier.reason if earlier else why_not
         draft.operators[operator] = OperatorDecision(f"behind DEQUANTIZE: {why_not}", "float")
@@ -57,20 +56,20 @@ def _unpack_bias(draft: Draft, operator: Operator) -> None:
         draft.store(constant, TensorDecision(HYBRID_BIAS, encoding, values=constant.values))
 
 
-def direct_objection(draft: Draft, operator: Operator, reads: Mapping[int, Encoding]) -> str | None:
+def direct_obstacle(draft: Draft, operator: Operator, reads: Mapping[int, Encoding]) -> str | None:
     """Why the operator cannot read weights in these encodings as they are stored."""
-    return _direct_objection(draft, _use(draft, operator, reads), reads)
+    return _direct_obstacle(draft, _use(draft, operator, reads), reads)
 
 
-def _direct_objection(draft: Draft, use: Use, reads: Mapping[int, Encoding]) -> str | None:
+def _direct_obstacle(draft: Draft, use: Use, reads: Mapping[int, Encoding]) -> str | None:
     operator = use.operator
-    facts, mode, name = facts_of(operator), draft.recipe.mode, text.elided(operator.label)
+    facts, mode, name = facts_of(operator), draft.mode, text.elided(operator.label)
     slots = [slot for slot in weight_slots(draft, operator) if operator.input(slot)]
     if not reads.keys() <= set(slots):
         return f"{name} does not take a quantized weight there"
-    if mode in ("weight-only", "float16"):
-        return f"{mode} mode computes in float"
-    if mode in INTEGER_MODES and facts.integer and not facts.is_lookup:
+    if not mode.has_hybrid_kernels:
+        return f"{mode.name} mode computes in float"
+    if mode.is_integer and facts.integer and not facts.is_lookup:
         return "the layer is meant to compute in float"
     if any(encoding.dtype is DType.UINT8 for encoding in reads.values()):
         return "hybrid kernels take only signed weights"
@@ -78,7 +77,7 @@ def _direct_objection(draft: Draft, use: Use, reads: Mapping[int, Encoding]) -> 
         left = input_name(operator, floats[0])
         return f"a hybrid {name} needs all of its weights quantized, and its {left} is not"
     if facts.is_lookup:
-        return _lookup_objection(draft, operator, *next(iter(reads.items())))
+        return _lookup_obstacle(draft, operator, *next(iter(reads.items())))
     if operator.kind == "CUSTOM":
         is_plain = all(e.dtype is DType.INT8 and e.axis is None for e in reads.values())
         return (
@@ -94,17 +93,17 @@ def _direct_objection(draft: Draft, use: Use, reads: Mapping[int, Encoding]) -> 
         return "its bias is computed at run time"
     if use.activation is not DType.FLOAT32 or use.result is not DType.FLOAT32:
         return "its activations are not float32"
-    return draft.objection(use)
+    return draft.violation(use)
 
 
-def _lookup_objection(draft: Draft, operator: Operator, slot: int, encoding: Encoding) -> str | None:
+def _lookup_obstacle(draft: Draft, operator: Operator, slot: int, encoding: Encoding) -> str | None:
     table = operator.input(slot)
     if table is None or len(table.consumers) > 1:
         return "another operator reads the table too"
     if encoding.dtype is not DType.INT8 or encoding.axis is not None or len(operator.outputs) != 1:
         return "only a table with one int8 scale can be looked up directly"
     use = Use.of(operator, {slot: encoding}, [encoding])
-    return draft.objection(use) or draft.objection(Use.conversion(encoding, FLOAT32))
+    return draft.violation(use) or draft.violation(Use.conversion(encoding, FLOAT32))
 
 
 def _planned(draft: Draft, operator: Operator, slot: int) -> Encoding | None:

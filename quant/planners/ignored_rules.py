@@ -7,7 +7,7 @@ from quantscope.quant.numerics.encoding import FLOAT32, stored_encoding
 from quantscope.quant.plan import storage
 from quantscope.quant.plan.draft import Draft
 from quantscope.quant.plan.plan import TensorDecision
-from quantscope.quant.recipe.recipe import INTEGER_MODES, TensorRule
+from quantscope.quant.recipe.recipe import TensorRule
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Tensor
 
@@ -27,7 +27,7 @@ def ignored_rules(draft: Draft) -> list[str]:
         warnings[_MOST_NAMED:] = [
             f"Nor can {text.counted(len(warnings) - _MOST_NAMED, 'more rule')} be followed."
         ]
-    if recipe.mode not in INTEGER_MODES and "int16" in draft.rules.operators.values():
+    if not draft.mode.is_integer and "int16" in draft.rules.operators.values():
         warnings.append(f"Rules for int16 layers have no effect in {recipe.mode} mode.")
     if (
         recipe.block_size
@@ -37,7 +37,7 @@ def ignored_rules(draft: Draft) -> list[str]:
         warnings.append(
             "No weight is in blocks: that takes a hybrid int4 dense layer whose rows they divide."
         )
-    if recipe.mode in INTEGER_MODES and recipe.io_type != "float32" and (ports := _other_ports(draft)):
+    if draft.mode.is_integer and recipe.io_type != "float32" and (ports := _other_ports(draft)):
         warnings.append(
             f"These cannot be {recipe.io_type}, since they are quantized already or an operator calls their "
             f"subgraph: {text.listed(ports)}."

@@ -1,51 +1,35 @@
-"""From a recipe to a plan: picks the planner for the format and mode."""
+"""From a recipe to a plan: applies the mode's steps to a draft."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
-from quantscope.quant.algorithms.equalization import equalize, store_equalized
-from quantscope.quant.algorithms.gptq import apply_gptq
 from quantscope.quant.analysis.cost import stored_constant
 from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.base import text
 from quantscope.quant.base.progress import SILENT, Progress
 from quantscope.quant.plan.constants import Constant
 from quantscope.quant.plan.draft import Draft
-from quantscope.quant.plan.plan import MISSING_ANNOTATION, Plan
+from quantscope.quant.plan.plan import Plan
 from quantscope.quant.plan.qat import needs_own_range
-from quantscope.quant.planners.frozen_graph import ONLY_WEIGHT_ONLY, plan_frozen_graph
+from quantscope.quant.planners.frozen_graph import ONLY_WEIGHT_ONLY
 from quantscope.quant.planners.ignored_rules import ignored_rules
-from quantscope.quant.planners.integer.planner import plan_integer_mode
-from quantscope.quant.planners.weights import plan_weight_mode
-from quantscope.quant.recipe.recipe import INTEGER_MODES, Recipe, RecipeError, threshold
+from quantscope.quant.planners.steps import STEPS
+from quantscope.quant.recipe.modes import MODES
+from quantscope.quant.recipe.recipe import Recipe, RecipeError, mode_of, threshold
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Model, Operator, Tensor
 
 if TYPE_CHECKING:
     from quantscope.quant.calibrate.calibration import Calibration
 
-PLANNERS: dict[tuple[str, str], Callable[[Draft], None]] = {
-    ("tflite", "dynamic"): plan_weight_mode,
-    ("tflite", "weight-only"): plan_weight_mode,
-    ("tflite", "float16"): plan_weight_mode,
-    ("tflite", "int8"): plan_integer_mode,
-    ("tflite", "int16x8"): plan_integer_mode,
-    ("graphdef", "weight-only"): plan_frozen_graph,
-}
-
 
 def mode_obstacle(model: Model, mode: str) -> str | None:
     """Why a model of this format cannot have `mode`."""
-    if (model.format, mode) in PLANNERS:
-        return None
-    if model.format == "graphdef":
-        return ONLY_WEIGHT_ONLY
-    modes = ", ".join(name for form, name in PLANNERS if form == model.format)
-    return f"A {model.format} model cannot have the {mode} mode; it can have: {modes}."
+    return None if model.format in MODES[mode].steps else ONLY_WEIGHT_ONLY
 
 
 def make_plan(
@@ -59,24 +43,32 @@ def make_plan(
     model = statistics.model
     if obstacle := mode_obstacle(model, recipe.mode):
         raise RecipeError(obstacle)
-    if recipe.weight_type == "uint8" and recipe.mode not in ("weight-only", "float16"):
+    if recipe.weight_type not in mode_of(recipe).weight_types:
         raise RecipeError("uint8 weights run only behind DEQUANTIZE. Use them with the weight-only mode.")
-    draft = Draft(statistics, recipe, progress, calibration)
-    if refitted:
-        draft.constants = draft.constants | refitted
-    if recipe.equalize and recipe.mode in INTEGER_MODES:
-        equalize(draft)
-    PLANNERS[model.format, recipe.mode](draft)
-    store_equalized(draft)
-    apply_gptq(draft, refitted or ())
+    draft = Draft(statistics, recipe, progress, calibration, refitted=refitted or {})
+    for step in draft.mode.steps[model.format]:
+        STEPS[step](draft)
     _show_annotations(draft)
     if model.format == "tflite":  # the other planner reports on its own
         draft.warnings += ignored_rules(draft)
-    if recipe.mode in INTEGER_MODES or model.format == "graphdef":
+    if mode_of(recipe).is_integer or model.format == "graphdef":
         draft.warnings += draft.qat.messages
     if draft.finish().changes_nothing:
         draft.warnings.append(f"Nothing to quantize: {_why_nothing(draft)}.")
     return draft.finish()
+
+
+def refitted_plan(
+    statistics: Statistics, recipe: Recipe, progress: Progress, calibration: Calibration | None
+) -> Plan:
+    """As `make_plan`, which by itself only applies GPTQ to the weights whose rounding is `refitted`."""
+    plan = make_plan(statistics, recipe, progress, calibration)
+    if calibration is None:
+        return plan
+    from quantscope.quant.algorithms.refit import refit  # runs without data start sooner
+
+    replan = partial(make_plan, statistics, recipe, progress.quiet(), calibration)
+    return refit(statistics, plan, replan, progress, calibration)
 
 
 def _show_annotations(draft: Draft) -> None:
@@ -92,9 +84,9 @@ def _show_annotations(draft: Draft) -> None:
         is_activation = tensor.dtype is DType.FLOAT32 and not stored_constant(tensor)
         if mark or (is_activation and needs_own_range(tensor)):
             words = mark.text if mark else ""
-            if is_activation and not (mark and mark.range) and needs_own_range(tensor):
-                words = f"{MISSING_ANNOTATION}: {words or 'nothing gives its width or range'}"
-            draft.tensors[tensor] = replace(plan.of_tensor(tensor), annotation=words)
+            if lacks := is_activation and not (mark and mark.range) and needs_own_range(tensor):
+                words = f"Missing: {words or 'nothing gives its width or range'}"
+            draft.tensors[tensor] = replace(plan.of_tensor(tensor), annotation=words, lacks_annotation=lacks)
 
 
 def _is_paired(operator: Operator) -> bool:
@@ -111,7 +103,7 @@ def _why_nothing(draft: Draft) -> str:
         return "the model has no float weights"
     largest, least = max(weights, key=lambda tensor: tensor.size), threshold(draft.recipe)
     reason = draft.tensors[largest].reason
-    if "threshold" in reason:
+    if draft.tensors[largest].code == "below-threshold":
         elements = text.counted(largest.size, "element")
         return f"the largest weight has {elements}, below the threshold of {least:,} (--min-elements)"
     if Counter(draft.tensors[tensor].reason for tensor in weights)[reason] == len(weights) > 1:

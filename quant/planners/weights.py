@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from quantscope.quant.analysis.candidates import Grid
 from quantscope.quant.base import text
+from quantscope.quant.base.reasons import Reason
 from quantscope.quant.numerics.encoding import FLOAT16, FLOAT16_LARGEST, FLOAT16_SMALLEST, FLOAT32, Encoding
 from quantscope.quant.numerics.formats import INT4, INT8, WEIGHT_FORMATS, Format
 from quantscope.quant.operators.table import facts_of, input_name, weight_axis
@@ -14,8 +15,8 @@ from quantscope.quant.plan import storage
 from quantscope.quant.plan.constants import Constant
 from quantscope.quant.plan.draft import Draft
 from quantscope.quant.plan.plan import TensorDecision
-from quantscope.quant.planners.hybrid import HYBRID_BIAS, direct_objection, plan_kernel, weight_slots
-from quantscope.quant.recipe.recipe import INTEGER_MODES, RecipeError
+from quantscope.quant.planners.hybrid import HYBRID_BIAS, direct_obstacle, plan_kernel, weight_slots
+from quantscope.quant.recipe.recipe import RecipeError
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Operator
 
@@ -33,7 +34,7 @@ class _Wish(NamedTuple):
 
 def plan_weight_mode(draft: Draft) -> None:
     recipe = draft.recipe
-    if recipe.mode == "float16" and (refusal := draft.objection(Use.conversion(FLOAT16, FLOAT32))):
+    if recipe.mode == "float16" and (refusal := draft.violation(Use.conversion(FLOAT16, FLOAT32))):
         raise RecipeError(f"{refusal}. Use the weight-only or int8 mode for this target.")
     plan_float_constants(draft, list(draft.constants.values()))
     plan_float_kernels(draft, list(draft.model.operators()))
@@ -47,7 +48,7 @@ def plan_float_constants(draft: Draft, constants: list[Constant]) -> None:
     for constant in constants:
         wish = _wish(draft, constant, constant in weights or constant.stored.data in buffers)
         if reason := _obstacle(draft, wish):
-            _leave(draft, wish, reason)
+            _leave(draft, wish, reason.text, reason.code)
         else:
             wishes.append((wish, _all_grids(draft, wish)))
     wanted = ((wish.constant.values, grids[0].axis if grids else None) for wish, grids in wishes)
@@ -103,44 +104,42 @@ def _wish(draft: Draft, constant: Constant, is_weight: bool) -> _Wish:
         return _Wish(constant, ruled, is_weight, True)
     if recipe.mode == "float16":
         return _Wish(constant, "float16", True, False)
-    if (
-        recipe.mode in INTEGER_MODES
-        and recipe.weight_type == "int4"
-        and storage.below_threshold(draft, constant)
-    ):
+    if draft.mode.is_integer and recipe.weight_type == "int4" and storage.below_threshold(draft, constant):
         return _Wish(constant, "int8", is_weight, False)
     return _Wish(constant, recipe.weight_type, is_weight, False)
 
 
-def _obstacle(draft: Draft, wish: _Wish) -> str | None:
+def _obstacle(draft: Draft, wish: _Wish) -> Reason | None:
     constant, stored = wish.constant, wish.constant.stored
     if wish.type == "float32":
-        return f"a rule leaves it {stored.dtype.label}"
+        return Reason("rule", f"a rule leaves it {stored.dtype.label}")
     if stored.is_quantized or (stored.dtype is DType.FLOAT16 and wish.type == "float16"):
-        return f"already {stored.dtype.label}"
+        return Reason("already-quantized", f"already {stored.dtype.label}")
     for operator, slot in constant.uses:
         if operator.kind == "CUSTOM" and slot not in weight_slots(draft, operator):
             name = text.elided(operator.label)
-            return f"the custom operator {name} reads it, but not as a weight (--custom-op {name}={slot})"
+            why = f"the custom operator {name} reads it, but not as a weight (--custom-op {name}={slot})"
+            return Reason("custom-operator", why)
         if slot == facts_of(operator).bias and _was_hybrid(operator):
-            return HYBRID_BIAS
+            return Reason("hybrid-bias", HYBRID_BIAS)
     if not wish.is_ruled:
         if constant.read in draft.exact:
-            return f"it has to be exact: {draft.exact[constant.read]}"
+            return Reason("exact", f"it has to be exact: {draft.exact[constant.read]}")
         if not wish.is_weight:
             roles = [f"{input_name(op, slot)} of {text.elided(op.label)}" for op, slot in constant.uses[:1]]
-            return f"{roles[0] if roles else 'an output'}, not a weight"
-        if draft.recipe.mode not in INTEGER_MODES and (reason := storage.below_threshold(draft, constant)):
+            return Reason("not-a-weight", f"{roles[0] if roles else 'an output'}, not a weight")
+        if not draft.mode.is_integer and (reason := storage.below_threshold(draft, constant)):
             return reason
-    return storage.form_obstacle(constant, _DTYPES[wish.type])
+    form = storage.form_obstacle(constant, _DTYPES[wish.type])
+    return Reason("form", form) if form else None
 
 
 def _was_hybrid(operator: Operator) -> bool:
     return any(tensor and tensor.quantization for tensor in operator.inputs) and Use.of(operator).is_hybrid
 
 
-def _leave(draft: Draft, wish: _Wish, reason: str) -> None:
-    draft.store(wish.constant, TensorDecision(reason, is_weight=wish.is_weight))
+def _leave(draft: Draft, wish: _Wish, reason: str, code: str = "") -> None:
+    draft.store(wish.constant, TensorDecision(reason, is_weight=wish.is_weight, code=code))
 
 
 def _all_grids(draft: Draft, wish: _Wish) -> list[Grid]:
@@ -158,7 +157,7 @@ def _encode(draft: Draft, wish: _Wish, grids: list[Grid]) -> None:
         return _leave(draft, wish, reason)
     encoded = partial(TensorDecision, is_weight=True, values=constant.values)
     if wish.type == "float16":
-        if reason := draft.objection(Use.conversion(FLOAT16, FLOAT32)):
+        if reason := draft.violation(Use.conversion(FLOAT16, FLOAT32)):
             return _leave(draft, wish, reason)
         return draft.store(constant, encoded("float16, behind DEQUANTIZE", FLOAT16))
     first_refusal = ""
@@ -184,8 +183,8 @@ def _refusal(draft: Draft, constant: Constant, encoding: Encoding) -> str | None
     )
     if is_int4_matrix and _BYTES_PER_SCALE * len(encoding.scale) >= constant.stored.size / 2:
         return "the scales of such short rows would cost more than int4 saves"
-    refusal = draft.objection(Use.conversion(encoding, FLOAT32))
-    if refusal and all(not direct_objection(draft, op, {slot: encoding}) for op, slot in constant.uses):
+    refusal = draft.violation(Use.conversion(encoding, FLOAT32))
+    if refusal and all(not direct_obstacle(draft, op, {slot: encoding}) for op, slot in constant.uses):
         return None
     return refusal
 
@@ -202,7 +201,7 @@ def _grids(draft: Draft, constant: Constant, number_format: Format) -> Iterator[
         hybrid = facts_of(reader).hybrid
         by_scheme = hybrid is not None and hybrid.per_channel and draft.recipe.hybrid_scheme == "updated"
         # A dense layer that an integer mode leaves in float keeps the scales that it would have had.
-        by_mode = draft.recipe.mode in INTEGER_MODES and reader.kind == "FULLY_CONNECTED"
+        by_mode = draft.mode.is_integer and reader.kind == "FULLY_CONNECTED"
         axis = weight_axis(reader, len(shape))
         if (by_scheme or by_mode or asked or number_format is INT4) and 1 < len(shape) > axis:
             yield Grid(number_format, axis)

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 
 from quantscope.quant.base import text
-from quantscope.quant.targets.target import parse_target
+from quantscope.quant.recipe.modes import MODES, Mode
+from quantscope.quant.targets.registry import parse_target
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.model import Model, Operator, Tensor
 
 INTEGER_MODES = ("int8", "int16x8")
-MODES = ("dynamic", "weight-only", "float16", *INTEGER_MODES)
 RANGE_METHODS = ("auto", "minmax", "percentile", "mse", "entropy")
 ROUNDINGS_WITH_DATA = ("compensated", "refitted")
 ROUNDINGS = ("auto", "nearest", *ROUNDINGS_WITH_DATA)
 # The first of each is the default.
 CHOICES: dict[str, tuple[str, ...]] = {
-    "mode": MODES,
+    "mode": tuple(MODES),
     "hybrid_scheme": ("updated", "previous"),
     "weight_type": ("int8", "uint8", "int4"),
     "weight_range": RANGE_METHODS,
@@ -28,13 +28,16 @@ CHOICES: dict[str, tuple[str, ...]] = {
 }
 TENSOR_TYPES = ("float32", "float16", "int8", "uint8", "int4")
 PRECISIONS = ("float32", "float16", "int16", "int8", "int4")
-DEFAULT_MIN_ELEMENTS = 1024
 BLOCK_MULTIPLE = 32  # XNNPACK takes no other block size
 _LARGEST_FLOAT32 = 3.4e38
 
 
 class RecipeError(QuantscopeError):
     """A recipe is malformed, or does not fit the model."""
+
+
+class NeedsSamples(RecipeError):
+    """The recipe would do, given samples to calibrate on."""
 
 
 @dataclass(frozen=True)
@@ -168,10 +171,12 @@ def default_recipe(model: Model) -> Recipe:
     return Recipe(mode="weight-only") if model.format == "graphdef" else Recipe()
 
 
+def mode_of(recipe: Recipe) -> Mode:
+    return MODES[recipe.mode]
+
+
 def threshold(recipe: Recipe) -> int:
-    if recipe.min_elements is not None:
-        return recipe.min_elements
-    return 0 if recipe.mode == "float16" else DEFAULT_MIN_ELEMENTS
+    return mode_of(recipe).min_elements if recipe.min_elements is None else recipe.min_elements
 
 
 def tensor_rule(recipe: Recipe, tensor: Tensor) -> TensorRule:

@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable, Sequence
 
 from quantscope.quant.base import text
-from quantscope.quant.compare.comparison import ChangedSample, Comparison
+from quantscope.quant.comparison.comparison import ChangedSample, Comparison
 from quantscope.quant.report.html_plots import escaped, histogram_chart, layer_chart, size_chart
 from quantscope.quant.report.wording import (
     factor_text,

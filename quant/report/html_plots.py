@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from quantscope.quant.base import text
-from quantscope.quant.compare.comparison import Comparison, LayerFigures
+from quantscope.quant.comparison.comparison import Comparison, LayerFigures
 from quantscope.quant.numerics.histogram import Histogram
 from quantscope.quant.report.wording import ratio_text
 

@@ -10,7 +10,7 @@ from quantscope.quant.numerics.encoding import stored_encoding
 from quantscope.quant.operators.runtimes import needed_runtime
 from quantscope.quant.targets.arena import estimate_arena
 from quantscope.quant.targets.check import Finding, check_target
-from quantscope.quant.targets.micro import resolver_lines
+from quantscope.quant.targets.resolver import resolver_lines
 from quantscope.quant.targets.target import Target
 from quantscope.schema.model import Model, Operator, Subgraph, Tensor
 
@@ -44,7 +44,7 @@ def describe_model(model: Model, target: Target | None = None) -> dict[str, Any]
 
 def describe_target(model: Model, target: Target, findings: Sequence[Finding]) -> dict[str, Any]:
     """`resolver` and `arena_bytes` are null except for Micro."""
-    is_for_micro = target.is_micro and model.format == "tflite"
+    is_for_micro = target.has_arena and model.format == "tflite"
     return {
         "name": target.name,
         "findings": [

@@ -1,7 +1,7 @@
 """A comparison's figures in words, the same in the terminal, the report and the window."""
 
 from quantscope.quant.base import text
-from quantscope.quant.compare.comparison import Comparison
+from quantscope.quant.comparison.comparison import Comparison
 
 
 def ratio_text(value: float | None) -> str:

@@ -15,8 +15,7 @@ from quantscope.quant.operators.use import Use
 from quantscope.quant.operators.versions import operator_version
 from quantscope.quant.plan.plan import OperatorDecision, Plan
 from quantscope.quant.recipe.recipe import RecipeError
-from quantscope.quant.targets.hazards import objection
-from quantscope.quant.targets.target import parse_target
+from quantscope.quant.targets.registry import parse_target
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import UNNAMED, Operator, Options, Quantization, ScaleTensors, Subgraph, Tensor
 from quantscope.schema.sources import InMemory, Source
@@ -130,7 +129,7 @@ class SubgraphRewriter:
         if (
             held.is_quantized
             and wanted.is_quantized
-            and (refusal := objection(parse_target(recipe.target), use))
+            and (refusal := parse_target(recipe.target).violation(use))
         ):
             if recipe.integer_only:
                 name = text.elided(old.label)

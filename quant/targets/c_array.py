@@ -7,7 +7,7 @@ from pathlib import Path
 
 from quantscope.quant.base.progress import SILENT, Progress
 from quantscope.quant.targets.arena import estimate_arena
-from quantscope.quant.targets.micro import resolver_lines
+from quantscope.quant.targets.resolver import resolver_lines
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.model import Model
 from quantscope.schema.output import staged

@@ -1,7 +1,13 @@
-"""TFLite Micro's reference kernels: which operators exist, for which types, and how to register them."""
+"""TFLite Micro with its reference kernels."""
 
+from quantscope.quant.operators.use import Use
+from quantscope.quant.targets import common, layout, malformed
+from quantscope.quant.targets.common import CONVS, int4, result_shape, takes
+from quantscope.quant.targets.constraints import ANY, miscomputes, refuses
+from quantscope.quant.targets.target import Target
 from quantscope.schema.dtypes import DType
-from quantscope.schema.model import Model, Operator
+from quantscope.schema.model import Model
+from quantscope.schema.sources import read_elements
 
 _BY_SHORT_LABEL = {dtype.short_label: dtype for dtype in DType}
 # The types of the values that flow in; "" is any type.
@@ -33,12 +39,6 @@ TYPES = {
     for labels, kinds in _KINDS_BY_TYPES.items()
     for kind in kinds.split()
 }
-_IRREGULAR_METHODS = {
-    "BATCH_MATMUL": "BatchMatMul",
-    "CUMSUM": "CumSum",
-    "PADV2": "PadV2",
-    "UNIDIRECTIONAL_SEQUENCE_LSTM": "UnidirectionalSequenceLSTM",
-}
 _SIGNAL = (
     "Delay Energy FftAutoScale FilterBank FilterBankLog FilterBankSpectralSubtraction FilterBankSquareRoot "
     "Framer Irfft OverlapAdd PCAN Rfft Stacker Window"
@@ -52,35 +52,73 @@ CUSTOM_METHODS = {
 }
 
 
-def resolver_method(operator: Operator) -> str | None:
-    """The `MicroMutableOpResolver` method that registers its kernel; None if Micro has none."""
-    if operator.kind == "CUSTOM":
-        name = CUSTOM_METHODS.get(operator.custom_code)
-    elif operator.kind in TYPES:
-        name = _IRREGULAR_METHODS.get(operator.kind) or operator.kind.title().replace("_", "")
-    else:
-        name = None
-    return name and f"Add{name}"
+def _pads_batches(use: Use) -> bool:
+    data, results = use.operator.input(0), use.operator.outputs
+    return use.activation is DType.INT8 and data is not None and any(t.size > data.size for t in results)
 
 
-def resolver_lines(model: Model) -> list[str]:
-    """C++ that registers just the kernels that the model needs."""
-    kernels = {(operator.kind, operator.label): operator for operator in model.operators()}
-    lines = []
-    for operator in kernels.values():
-        if method := resolver_method(operator):
-            lines.append(f"resolver.{method}();")
-        elif operator.kind == "CUSTOM":
-            lines.append(f"resolver.AddCustom({c_string(operator.custom_code)}, /* your kernel */);")
-        else:
-            lines.append(f"// TFLite Micro has no {operator.kind}.")
-    return [f"tflite::MicroMutableOpResolver<{len(lines)}> resolver;", *sorted(lines)]
+def _has_stale_shape(use: Use) -> bool:
+    data = use.operator.input(0)
+    return data is not None and any(0 <= result.size != data.size for result in use.operator.outputs)
 
 
-def c_string(name: str) -> str:
-    """A literal that can end neither itself nor a comment around it, and that holds no trigraph."""
-    safe = (
-        chr(byte) if 32 <= byte < 127 and chr(byte) not in '"\\?*' else f"\\{byte:03o}"
-        for byte in name.encode(errors="surrogateescape")
-    )
-    return f'"{"".join(safe)}"'
+def _has_stale_plan(model: Model) -> bool:
+    if not (plan := model.metadata_named("OfflineMemoryAllocation")):
+        return False
+    counts = read_elements(plan, DType.INT32, 2, 3).tolist() if plan.nbytes >= 12 else []
+    return counts != [sum(len(subgraph.tensors) for subgraph in model.subgraphs)]
+
+
+_CONSTRAINTS = (
+    refuses(
+        f"{CONVS} FULLY_CONNECTED TRANSPOSE_CONV BATCH_MATMUL SVDF",
+        "hybrid kernels",
+        lambda use: use.is_hybrid,
+    ),
+    miscomputes("UNIDIRECTIONAL_SEQUENCE_LSTM", "a hybrid LSTM", lambda use: use.is_hybrid),
+    refuses("FULLY_CONNECTED", "int2 weights", lambda use: use.weight_type is DType.INT2),
+    refuses(f"{CONVS} FULLY_CONNECTED", "int4 weights with int16 input", int4(DType.INT16)),
+    refuses(*common.PER_CHANNEL_INT4),
+    refuses("DEQUANTIZE", "float16", takes(DType.FLOAT16)),
+    refuses("DEQUANTIZE", "int4 behind DEQUANTIZE", takes(DType.INT4)),
+    *common.REFERENCE_KERNELS,
+    miscomputes(*common.PER_CHANNEL_PRODUCT),
+    miscomputes("DEPTHWISE_CONV_2D TRANSPOSE_CONV", *common.INT32_BIAS),
+    miscomputes(*common.PER_ROW_TABLE),
+    miscomputes(
+        "DEQUANTIZE",
+        "per-channel weights behind DEQUANTIZE",
+        lambda use: any(e and len(e.scale) > 1 for e in use.inputs),
+    ),
+    refuses("ARG_MAX ARG_MIN", "int64 indices", lambda use: use.result is DType.INT64),
+    refuses(
+        "UNIDIRECTIONAL_SEQUENCE_LSTM",
+        "an LSTM with peepholes, a projection, layer normalization or no input gate",
+        lambda use: not use.input(1) or any(map(use.input, (9, 10, 11, 16, 17, 20, 21, 22, 23))),
+    ),
+    refuses("BROADCAST_TO", "more than five axes", lambda use: len(result_shape(use)) > 5),
+    refuses("RESHAPE", "shapes that are only worked out at run time", _has_stale_shape),
+    miscomputes("RELU6", "an output scale that differs from the input's", common.rescales),
+    miscomputes("SPACE_TO_BATCH_ND", "int8 padding here", _pads_batches),
+)
+MICRO = Target(
+    name="micro",
+    label="TFLite Micro",
+    kernels=TYPES,
+    release=None,
+    custom_kernels=CUSTOM_METHODS,
+    constraints=_CONSTRAINTS,
+    malformed=(
+        *malformed.REFERENCE_KERNELS,
+        refuses(*malformed.EXTERNAL_BUFFER),
+        miscomputes(ANY, "sparse weights", lambda use: any(t and t.sparsity for t in use.operator.inputs)),
+        miscomputes(*malformed.SHORT_BUFFER),
+    ),
+    layout=(
+        refuses(ANY, "an offline memory plan for another number of tensors", _has_stale_plan),
+        miscomputes(*layout.OFFSET_BUFFERS),
+    ),
+    keeps_scale=("RELU6",),
+    tuned_modes=("int8",),
+    has_arena=True,
+)

@@ -8,8 +8,8 @@ from collections.abc import Hashable
 
 from quantscope.quant.operators.runtimes import needed_runtime, parse_release
 from quantscope.quant.operators.use import Use
-from quantscope.quant.targets.hazards import objection
-from quantscope.quant.targets.target import LAST_TFLITE_MINOR, LITERT, Target, parse_target
+from quantscope.quant.targets.litert import LITERT
+from quantscope.quant.targets.tflite import LAST_MINOR, tflite
 from quantscope.schema.model import Model, Operator
 
 
@@ -18,12 +18,12 @@ def oldest_runtime(model: Model) -> str | None:
     if not (needed := needed_runtime(model)):
         return None
     major, minor, _ = parse_release(needed)
-    first = Target(f"tflite-{major}.{minor}", f"TFLite {major}.{minor}", (major, minor, 99))
-    later = range(minor + 1 if major == 2 else 0, LAST_TFLITE_MINOR + 1)
+    first = tflite(major, minor)
+    later = range(minor + 1 if major == 2 else 0, LAST_MINOR + 1)
     uses = map(Use.of, {_form(operator): operator for operator in model.operators()}.values())
-    doubtful = [use for use in uses if not objection(LITERT, use, use.operator.version)]
-    for target in (first, *(parse_target(f"tflite-2.{n}") for n in later)):
-        doubtful = [use for use in doubtful if objection(target, use, use.operator.version)]
+    doubtful = [use for use in uses if not LITERT.violation(use, use.operator.version)]
+    for target in (first, *(tflite(2, n) for n in later)):
+        doubtful = [use for use in doubtful if target.violation(use, use.operator.version)]
         if not doubtful:
             return target.label
     return LITERT.label

@@ -11,7 +11,7 @@ from quantscope.quant.calibrate.sample_cache import SampleCache
 from quantscope.quant.metrics.scoring import EvalSet
 from quantscope.quant.numerics.ranges import METHOD_LABELS
 from quantscope.quant.planners.planner import make_plan
-from quantscope.quant.recipe.recipe import INTEGER_MODES, Recipe
+from quantscope.quant.recipe.recipe import Recipe, mode_of
 from quantscope.quant.tuning.fallback import RUINED_DB, split_scales, widen_activations
 from quantscope.quant.tuning.trials import Trial, Trials
 from quantscope.schema.errors import QuantscopeError
@@ -51,14 +51,9 @@ def has_int4(recipe: Recipe) -> bool:
 
 
 def open_choices(recipe: Recipe) -> list[str]:
-    names = (
-        []
-        if recipe.mode == "float16"
-        else [n for n in ("rounding", "weight_range") if getattr(recipe, n) == "auto"]
-    )
-    if recipe.mode in INTEGER_MODES and recipe.activation_range == "auto":
-        names += ["activation_range"] + ["equalize"] * (not recipe.equalize)
-    return [name for name in _OPTIONS if name in names]
+    names = [name for name in _PLAIN if getattr(recipe, name) == "auto"]
+    names += ["equalize"] * ("activation_range" in names and not recipe.equalize)
+    return [name for name in _OPTIONS if name in names and name not in mode_of(recipe).ignores]
 
 
 def settle(

@@ -8,10 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from quantscope.quant.metrics.scoring import EvalSet
+from quantscope.quant.numerics.encoding import FLOAT16, FLOAT32
+from quantscope.quant.numerics.formats import INT4, INT8_ACTIVATION
+from quantscope.quant.operators.use import Use
 from quantscope.quant.planners.planner import make_plan
 from quantscope.quant.recipe.matching import match_rules
-from quantscope.quant.recipe.recipe import BLOCK_MULTIPLE, INTEGER_MODES, Recipe
-from quantscope.quant.targets.target import parse_target
+from quantscope.quant.recipe.recipe import BLOCK_MULTIPLE, Recipe, mode_of
+from quantscope.quant.targets.registry import parse_target
 from quantscope.quant.tuning.layers import Layer, alone, find_layers, with_rules
 from quantscope.quant.tuning.trials import Trials
 from quantscope.schema.dtypes import DType
@@ -112,10 +115,9 @@ def measure_allocation(trials: Trials, eval_set: EvalSet, base: Recipe) -> BitAl
 def _integer_precisions(base: Recipe, layer: Layer) -> list[Precision]:
     found = [Precision("int8"), Precision("int4")]
     is_dense = layer.lead.kind == "FULLY_CONNECTED"
-    if base.mode in INTEGER_MODES:
-        if (
-            is_dense and base.target != "litert"
-        ):  # the others have no int4 dense layer with a scale per channel
+    if mode_of(base).is_integer:
+        coded, by_channel = INT8_ACTIVATION.fit(-1, 1), INT4.fit([1, 1], [1, 2], 0)
+        if is_dense and parse_target(base.target).violation(Use(layer.lead, [coded, by_channel], [coded])):
             found.append(Precision("int4", "tensor"))
         if base.mode == "int8":
             found += [Precision("int8", None, "int16"), Precision("int4", None, "int16")]
@@ -128,13 +130,13 @@ def _integer_precisions(base: Recipe, layer: Layer) -> list[Precision]:
 
 def _float_offers(base: Recipe, layer: Layer, least_integer_loss: float) -> list[Offer]:
     """These need no run: their noise is too far below any integer's to change the ranking."""
-    is_integer = base.mode in INTEGER_MODES
+    is_integer = mode_of(base).is_integer
     if is_integer and base.integer_only:
         return []
     # An integer layer measured alone had conversions around it; among its like it is the float one that has.
     activations, extra = ("float32", 2 * _CONVERSION_BYTES) if is_integer else (None, 0)
     offers = [Offer(Precision("float32", None, activations), extra, 0)]
-    if not parse_target(base.target).is_micro:
+    if not parse_target(base.target).violation(Use.conversion(FLOAT16, FLOAT32)):
         halved = sum(_CONVERSION_BYTES // 2 - 2 * w.size for w in layer.weights if w.dtype is DType.FLOAT32)
         offers.append(
             Offer(Precision("float16", None, activations), extra + halved, least_integer_loss / 1000)

@@ -1,7 +1,7 @@
 """Adds rules for the few layers that ruin a model, when no choice of range or rounding can mend it."""
 
 from quantscope.quant.base import text
-from quantscope.quant.compare.verify import WARNING_DB
+from quantscope.quant.comparison.verify import WARNING_DB
 from quantscope.quant.metrics.scoring import EvalSet
 from quantscope.quant.plan.plan import Plan
 from quantscope.quant.planners.planner import make_plan

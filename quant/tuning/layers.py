@@ -9,7 +9,7 @@ from quantscope.quant.base import text
 from quantscope.quant.operators.table import facts_of
 from quantscope.quant.plan.plan import Plan
 from quantscope.quant.recipe.matching import match_rules
-from quantscope.quant.recipe.recipe import INTEGER_MODES, OperatorRule, Recipe, TensorRule
+from quantscope.quant.recipe.recipe import OperatorRule, Recipe, TensorRule, mode_of
 from quantscope.schema.model import Model, Operator, Tensor
 
 _MOST_LAYERS = 96  # each costs a run, so beyond this many, neighbours are measured together
@@ -96,7 +96,7 @@ def alone(plan: Plan, layer: Layer | None, *, weights: bool = True, activations:
     recipe = replace(plan.recipe, integer_only=False, io_type="float32")
     if recipe.rounding == "refitted":  # alone, a layer has no earlier error to make up for
         recipe = replace(recipe, rounding="compensated")
-    if recipe.mode not in INTEGER_MODES:
+    if not mode_of(recipe).is_integer:
         is_hybrid = recipe.mode == "dynamic" and not activations
         return with_rules(plan.model, replace(recipe, mode="weight-only") if is_hybrid else recipe, types)
     kept = set(layer.operators) if layer and activations else set()

@@ -1,13 +1,9 @@
 """What a search found."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from quantscope.quant.base import text
 from quantscope.quant.metrics.scoring import Score
-from quantscope.quant.numerics.error import json_decibels
-from quantscope.quant.pipeline.quantize import Outcome
-from quantscope.quant.recipe.file import recipe_to_json
 from quantscope.quant.tuning.goal import Goal
 from quantscope.quant.tuning.trials import Trial
 
@@ -36,7 +32,7 @@ class Tuning:
     warnings: list[str] = field(default_factory=list)
 
     @property
-    def verdict(self) -> str:
+    def summary(self) -> str:
         if self.best is None:
             return "Nothing was measured."
         score, size = self.final or self.best.trial.score, self.best.trial.size
@@ -53,33 +49,3 @@ class Tuning:
             return f"Met {self.goal.text}: {found}."
         nearest = "smallest" if self.goal.max_size is not None else "best"
         return f"Could not meet {self.goal.text}. The {nearest} that was reached: {found}."
-
-    def to_json(self, outcome: Outcome | None) -> dict[str, Any]:
-        """`outcome` is that of exporting the best point; there is none if the goal was not met."""
-        best = self.best.trial if self.best else None
-        return {
-            "met": self.is_met,
-            "output": str(outcome.export.path) if outcome and outcome.export else None,
-            "mode": best.recipe.mode if best else None,
-            "size": best.size if best else None,
-            "final": _score_json(self.final) if self.final else None,
-            "verification": outcome.export.verification.to_json() if outcome and outcome.export else None,
-            "recipe": recipe_to_json(best.recipe) if best else None,
-            "points": [
-                {"mode": p.trial.recipe.mode, "reference": p.is_reference, "size": p.trial.size}
-                | _score_json(p.trial.score)
-                for p in self.points
-            ],
-            "notes": [*self.notes, *(outcome.notes if outcome else ())],
-            "warnings": [*self.warnings, *(outcome.warnings if outcome else ())],
-        }
-
-
-def _score_json(score: Score) -> dict[str, Any]:
-    original, quantized = score.accuracy or (None, None)
-    return {
-        "samples": score.samples,
-        "sqnr_db": json_decibels(score.sqnr_db),
-        "agreement": score.agreement,
-        "accuracy": {"original": original, "quantized": quantized},
-    }

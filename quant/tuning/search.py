@@ -8,9 +8,10 @@ from quantscope.quant.base import text
 from quantscope.quant.base.progress import SILENT, Cancelled, Progress
 from quantscope.quant.calibrate.calibration import Calibration
 from quantscope.quant.calibrate.sample_cache import SampleCache
-from quantscope.quant.recipe.recipe import INTEGER_MODES, MODES, Recipe
+from quantscope.quant.recipe.modes import MODES
+from quantscope.quant.recipe.recipe import Recipe
 from quantscope.quant.samples.sample import Samples
-from quantscope.quant.targets.target import parse_target
+from quantscope.quant.targets.registry import parse_target
 from quantscope.quant.tuning.automatic import choose, has_int4, open_choices, plain_recipe
 from quantscope.quant.tuning.bit_allocation import BitAllocation, measure_allocation
 from quantscope.quant.tuning.goal import Goal
@@ -32,7 +33,6 @@ def tune(
     calibration: Calibration,
     goal: Goal,
     base: Recipe,
-    *,
     picks_mode: bool = True,
     evaluation: Samples | None = None,
     progress: Progress = SILENT,
@@ -64,7 +64,7 @@ def tune(
             search.tuning.was_cancelled = True
             pick_best(search.tuning, search.eligible)
     tuning = search.tuning
-    if parse_target(base.target).is_micro:
+    if parse_target(base.target).has_arena:
         tuning.notes += _arena_notes(tuning, search.eligible)
     if base.weight_type != "int8" or base.block_size:
         tuning.notes.append("The weight type and block size are searched, so those given were not used.")
@@ -88,10 +88,9 @@ def _modes(base: Recipe, picks_mode: bool) -> list[str]:
     target = parse_target(base.target)
     if not picks_mode:
         return [base.mode]
-    if target.is_micro or base.integer_only or base.io_type != "float32":
+    if base.integer_only or base.io_type != "float32":
         return ["int16x8" if base.io_type == "int16" else "int8"]
-    # Older runtimes have int4 only in their integer kernels.
-    return ["dynamic", "weight-only", *["int8"] * (target.release is not None)]
+    return list(target.tuned_modes)
 
 
 class _Search:
@@ -207,5 +206,5 @@ class _Search:
     @property
     def eligible(self) -> list[Point]:
         """The plain points of other modes are only for reference, unless any mode will do."""
-        any_mode = self._picks_mode and not set(self._modes) <= set(INTEGER_MODES)
+        any_mode = self._picks_mode and not all(MODES[mode].is_integer for mode in self._modes)
         return [point for point in self.tuning.points if any_mode or point.trial.recipe.mode in self._modes]

@@ -14,7 +14,7 @@ from quantscope.quant.calibrate.calibration import Calibration
 from quantscope.quant.numerics import ranges
 from quantscope.quant.numerics.encoding import Encoding
 from quantscope.quant.plan.plan import Plan
-from quantscope.quant.recipe.recipe import INTEGER_MODES, Recipe
+from quantscope.quant.recipe.recipe import Recipe, mode_of
 from quantscope.quant.samples.sample import Samples
 from quantscope.quant.tuning.layers import Layer, alone, find_layers, with_rules
 from quantscope.quant.tuning.outliers import OUTLIER_RATIO, spread, weight_spread
@@ -208,7 +208,7 @@ def _ideas(
             yield "Round with compensation", for_weights(rounding="compensated")
         if wider := _WIDER.get(plan.dtype_of(sensitivity.tensor)):
             yield f"Store its weights as {wider}", for_weights(type=wider)
-    elif recipe.mode not in INTEGER_MODES:
+    elif not mode_of(recipe).is_integer:
         yield "Compute in float, with float16 weights", for_weights(type="float16")
     else:
         if sensitivity.tensor and calibration:

@@ -11,7 +11,6 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Self
 
-from quantscope.quant.algorithms.refit import refitted_plan
 from quantscope.quant.analysis.classes import find_classifier
 from quantscope.quant.analysis.cost import macs
 from quantscope.quant.analysis.entries import entry_points
@@ -20,6 +19,7 @@ from quantscope.quant.base.progress import Progress
 from quantscope.quant.calibrate.calibration import Calibration
 from quantscope.quant.metrics.scoring import EvalSet, Score, score
 from quantscope.quant.plan.plan import Plan
+from quantscope.quant.planners.planner import refitted_plan
 from quantscope.quant.recipe.recipe import Recipe, RecipeError
 from quantscope.quant.rewrite.rewrite import Rewritten, rewrite
 from quantscope.quant.runtime.fitting import fit_samples
@@ -28,7 +28,7 @@ from quantscope.quant.runtime.runnable import Runnable
 from quantscope.quant.runtime.worker import RuntimeFailure, Worker
 from quantscope.quant.samples.sample import Samples
 from quantscope.quant.targets.arena import estimate_arena
-from quantscope.quant.targets.target import parse_target
+from quantscope.quant.targets.registry import parse_target
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.files import file_size, lay_out
 from quantscope.schema.model import Model, Tensor
@@ -161,7 +161,7 @@ class Trials:
 
     def _start(self, eval_set: EvalSet, recipe: Recipe) -> Future[Trial]:
         built, path = self._build(recipe), self._folder / os.urandom(8).hex()
-        arena = estimate_arena(built.model).total if parse_target(recipe.target).is_micro else 0
+        arena = estimate_arena(built.model).total if parse_target(recipe.target).has_arena else 0
         size, candidate = file_size(built.model), self._written(built, path)
 
         def finish() -> Trial:

@@ -10,7 +10,7 @@ from benchmarks import window_models
 from benchmarks.models import cached, dense_stack, samples_for
 from benchmarks.quantizing import RESULT, clear_result, quantize
 from benchmarks.timing import print_heading, print_row, timed, verdict
-from quantscope.quant.compare.compare import compare
+from quantscope.quant.comparison.compare import compare
 from quantscope.quant.runtime.worker import Worker
 from quantscope.quant.samples.loader import open_samples
 from quantscope.quant.samples.request import DataPath, DataRequest

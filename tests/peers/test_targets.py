@@ -15,8 +15,8 @@ from quantscope.quant.samples.loader import open_samples
 from quantscope.quant.samples.request import DataPath, DataRequest
 from quantscope.quant.targets.arena import estimate_arena
 from quantscope.quant.targets.check import check_target
-from quantscope.quant.targets.micro import TYPES
-from quantscope.quant.targets.target import MICRO, parse_target
+from quantscope.quant.targets.micro import MICRO, TYPES
+from quantscope.quant.targets.registry import parse_target
 from quantscope.schema.dtypes import DType
 from quantscope.schema.files import read_model
 from support import litert

@@ -5,12 +5,11 @@ import pytest
 
 from quantscope import quant
 from quantscope.quant.calibrate.calibration import Calibration
-from quantscope.quant.compare.verify import verify
+from quantscope.quant.comparison.verify import verify
 from quantscope.quant.pipeline.preview import make_preview
 from quantscope.quant.recipe.recipe import Recipe
 from quantscope.quant.runtime.fitting import fit_samples
 from quantscope.quant.runtime.runnable import Runnable
-from quantscope.quant.runtime.worker import Worker
 from quantscope.quant.samples.synthetic import synthetic_samples
 from support import bindings, litert
 from support.quantizing import Subject
@@ -25,10 +24,19 @@ WEIGHT_MODES = [
 ]
 
 
-@pytest.fixture(scope="module")
-def worker():
-    with Worker() as started:
-        yield started
+# LiteRT does not run these originals, or they give nothing finite.
+UNVERIFIABLE = {
+    f"{folder}/{name}"
+    for folder, names in {
+        "models": "audio_preprocessor_custom_ops",
+        "ai_edge_quantizer": "single_slice",
+        "litert_quantizer": "custom_op lstm_calibrated2 lstm_quantized2 mixed single_conv_no_bias "
+        "svdf_calibrated svdf_quantized transpose",
+        "litert_runtime": "add_shared_tensors blockwise_quantized dynamic_shapes multi_add_flex "
+        "sparse_tensor with_metadata",
+    }.items()
+    for name in names.split()
+}
 
 
 def verified(subject, preview, samples, worker):
@@ -37,10 +45,9 @@ def verified(subject, preview, samples, worker):
 
 def assert_right_and_smaller(subject, result, least_decibels, worker):
     verification = verified(subject, result.preview, synthetic_samples(subject.model), worker)
+    assert verification.verified != any(operator.kind == "CUSTOM" for operator in subject.model.operators())
     if verification.verified:
         assert (len(verification.kernels), verification.sqnr_db >= least_decibels) == (2, True), verification
-    else:
-        assert any(operator.kind == "CUSTOM" for operator in subject.model.operators())
     assert bindings.packed_files(result.path) == bindings.packed_files(subject.path)
     if result.preview.size > 0.9 * result.preview.original_size:
         largest = max(
@@ -86,7 +93,9 @@ def test_every_file_is_described_and_every_mode_works_or_names_the_cause(path, w
             assert (mode.startswith("int"), "needs samples" in str(error)) == (True, True)
             continue
         verification = verified(subject, preview, synthetic_samples(subject.model, 1), worker)
-        assert verification.verified or verification.reason
+        assert verification.verified == (f"{path.parent.name}/{path.stem}" not in UNVERIFIABLE), (
+            verification.reason
+        )
         if not verification.verified:
             break
 

@@ -179,8 +179,7 @@ class Activations:
         if integer.scale is Scale.FIXED:
             fixed = number_format.exactly(*((1 / 32768, 0) if is_wide else integer.fixed))
             return TensorDecision(f"{label}, in the scale that {operator.kind} dictates", fixed)
-        # Micro's RELU6 clamps without rescaling.
-        if integer.scale is Scale.OF_INPUT or (operator.kind == "RELU6" and self._draft.target.is_micro):
+        if integer.scale is Scale.OF_INPUT or operator.kind in self._draft.target.keeps_scale:
             kept = number_format.exactly(float(first.scale[0]), int(first.zero_point[0]))
             return TensorDecision(f"{label}, in the scale of its operator's input", kept)
         decision = self.preferred(tensor, number_format)

@@ -69,7 +69,7 @@ def _weight(draft: Draft, widths: Widths, constant: Constant, layers: list[Opera
         encoding = _fit(draft, constant, grid, layers)
         uses = [_use(draft, layer, encoding) for layer in layers]
         refusals = [
-            draft.objection(use) for use in uses + [Use.conversion(encoding, FLOAT32)] * has_float_readers
+            draft.violation(use) for use in uses + [Use.conversion(encoding, FLOAT32)] * has_float_readers
         ]
         if not (refusal := next(filter(None, refusals), None)):
             break

@@ -14,7 +14,7 @@ from quantscope.quant.planners.integer.constants import plan_integer_constants
 from quantscope.quant.planners.integer.ranges import ActivationRanges
 from quantscope.quant.planners.integer.widths import Widths, decide_widths
 from quantscope.quant.planners.weights import plan_float_constants, plan_float_kernels
-from quantscope.quant.recipe.recipe import RecipeError
+from quantscope.quant.recipe.recipe import NeedsSamples, RecipeError
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Operator, Tensor
 
@@ -74,7 +74,7 @@ def _port(draft: Draft, ranges: ActivationRanges, activations: Activations, tens
         extent = draft.statistics.extent(constant.values if constant else tensor)
         return TensorDecision("", number_format.fit(extent.low, extent.high))
     if ranges.span(tensor) is None:
-        raise RecipeError(
+        raise NeedsSamples(
             f'"{text.elided(tensor.label)}" cannot be {draft.recipe.io_type}: nothing gives it a range. '
             "Add samples that reach it (--data), or keep float32 inputs and outputs."
         )
@@ -120,9 +120,9 @@ def _leave_refused_in_float(draft: Draft, widths: Widths, activations: Activatio
         use = Use.of(
             operator, decision.reads, [draft.planned_encoding(tensor) for tensor in operator.outputs]
         )
-        if objection := draft.objection(use):
-            refused[operator] = objection
+        if violation := draft.violation(use):
+            refused[operator] = violation
         draft.operators[operator] = replace(decision, version=operator_version(use))
-    for operator, objection in refused.items():
-        widths.leave_float(operator, objection)
+    for operator, violation in refused.items():
+        widths.leave_float(operator, violation)
     return bool(refused)

@@ -56,7 +56,7 @@ class ActivationRanges:
         method = str(self._draft.rule(tensor).range or self._draft.recipe.activation_range)
         if method == "auto" or not histogram.total:
             method = "minmax"
-        limits = self._draft.statistics.remember(
+        limits = (self._draft.calibration or self._draft.statistics).remember(
             (Histogram, histogram, number_format, method), lambda: METHODS[method](histogram, number_format)
         )
         origin = f"{METHOD_LABELS[method]} of the samples"

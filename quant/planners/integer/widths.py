@@ -8,7 +8,7 @@ from quantscope.quant.plan import storage
 from quantscope.quant.plan.draft import Draft
 from quantscope.quant.planners.integer.range_conflicts import find_range_conflicts
 from quantscope.quant.planners.integer.ranges import ActivationRanges
-from quantscope.quant.recipe.recipe import RecipeError
+from quantscope.quant.recipe.recipe import NeedsSamples
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Operator, Tensor
 
@@ -78,7 +78,7 @@ def decide_widths(draft: Draft, ranges: ActivationRanges) -> Widths:
         else:
             widths.integer[operator] = width
     if unknown and draft.calibration is None:
-        raise RecipeError(_needs_data(draft, list(unknown), bool(widths.integer or draft.qat.operators)))
+        raise NeedsSamples(_needs_data(draft, list(unknown), bool(widths.integer or draft.qat.operators)))
     _leave_islands_float(draft, widths)
     return widths
 
@@ -143,7 +143,7 @@ def _wanted_width(draft: Draft, operator: Operator) -> int:
         return ruled
     # The wider of the two sides: a kernel with int8 input and int16 output gives garbage.
     marks = (draft.qat.marks.get(t) for t in _coded_tensors(operator) if t not in draft.constants)
-    return max((mark.width for mark in marks if mark), default=8 if draft.recipe.mode == "int8" else 16)
+    return max((mark.width for mark in marks if mark), default=draft.mode.activation_bits or 8)
 
 
 def _without_kernel(draft: Draft, operator: Operator, width: int) -> str | None:

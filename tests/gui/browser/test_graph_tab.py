@@ -7,7 +7,7 @@ from quantscope.gui.browser.graph_tab import GraphTab
 from quantscope.gui.graph.figures import error_overlays
 from quantscope.gui.state.document import Document
 from quantscope.gui.widgets import theme
-from quantscope.quant.compare.comparison import LayerFigures
+from quantscope.quant.comparison.comparison import LayerFigures
 from quantscope.schema.dtypes import DType
 from support.builder import save, small_cnn
 from support.graph_user import LEFT, GraphUser

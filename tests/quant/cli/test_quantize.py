@@ -133,7 +133,7 @@ def test_a_result_that_is_not_finite_fails_and_keeps_the_earlier_output(tmp_path
     path, output = graph.save(tmp_path / "m.tflite", graph.op("LOG", [x], (1, 1024))), tmp_path / "out"
     output.write_text("earlier")
     code, _, err = run(capsys, "quantize", path, "-o", output, "--force")
-    assert (code, err.count("error:"), "finite" in err or "NaN" in err) == (1, 1, True)
+    assert (code, err.count("error:"), "NaN or infinity where the original is finite" in err) == (1, 1, True)
     assert (names(tmp_path), output.read_text()) == (["m.tflite", "out"], "earlier")
 
 

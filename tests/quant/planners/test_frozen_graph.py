@@ -5,17 +5,12 @@ from quantscope.quant.analysis.candidates import weight_candidate
 from quantscope.quant.analysis.fake_quant import read_fake_quant
 from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.numerics.values import real_values
-from quantscope.quant.pipeline.export import default_output, export
+from quantscope.quant.pipeline.destinations import default_output
+from quantscope.quant.pipeline.export import export
 from quantscope.quant.pipeline.preview import make_preview
 from quantscope.quant.planners.planner import mode_obstacle
-from quantscope.quant.recipe.recipe import (
-    MODES,
-    OperatorRule,
-    Recipe,
-    RecipeError,
-    TensorRule,
-    default_recipe,
-)
+from quantscope.quant.recipe.modes import MODES
+from quantscope.quant.recipe.recipe import OperatorRule, Recipe, RecipeError, TensorRule, default_recipe
 from quantscope.schema.files import read_model
 from support import graphdef as pb
 from support.litert import decibels

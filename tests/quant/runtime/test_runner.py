@@ -1,13 +1,19 @@
 """These models are sound, so the tests may run them in their own process."""
 
+import inspect
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 
+from quantscope.quant.runtime import runner as runner_module
 from quantscope.quant.runtime.runnable import Runnable
 from quantscope.quant.runtime.runner import Runner
 from quantscope.schema.dtypes import DType
 from quantscope.schema.errors import ModelError
 from quantscope.schema.files import read_model
+from support import litert
 from support.builder import TANH, Graph, per_tensor, save, small_cnn
 from support.control_flow import branch_model, loop_model, running_total_model
 
@@ -16,6 +22,22 @@ ONES = np.ones((1, 8), np.float32)
 
 def tracing(model):
     return Runner(Runnable.of(model), xnnpack=False, keep_tensors=True)
+
+
+def test_litert_still_has_the_private_calls_that_the_runner_makes(tmp_path):
+    source = inspect.getsource(runner_module)
+    called = set(re.findall(r"litert\.([A-Z]\w+)\(", source))
+    private = getattr(litert.interpreter(save(small_cnn(), tmp_path / "m")), "_interpreter", None)
+    missing = {name for name in called if not hasattr(private, name)}
+    assert "Invoke" in called
+    assert not missing, (
+        "LiteRT's private Interpreter._interpreter has changed. Adapt quant/runtime/runner.py."
+    )
+
+
+def test_no_other_module_reaches_into_litert():
+    sources = Path(runner_module.__file__).parents[1].rglob("*.py")
+    assert [path.name for path in sources if "._interpreter" in path.read_text("utf-8")] == ["runner.py"]
 
 
 @pytest.mark.parametrize("xnnpack", [False, True])

@@ -12,8 +12,10 @@ from quantscope.quant.operators.table import TABLE
 from quantscope.quant.recipe.recipe import Recipe, RecipeError
 from quantscope.quant.targets.arena import estimate_arena
 from quantscope.quant.targets.check import check_target
-from quantscope.quant.targets.micro import resolver_lines
-from quantscope.quant.targets.target import LITERT, MICRO, parse_target
+from quantscope.quant.targets.litert import LITERT
+from quantscope.quant.targets.micro import MICRO
+from quantscope.quant.targets.registry import parse_target
+from quantscope.quant.targets.resolver import resolver_lines
 from quantscope.schema.dtypes import DType
 from quantscope.schema.files import read_model
 from quantscope.schema.model import Model, Operator, Options, Subgraph, Tensor

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from quantscope.quant.analysis.distribution import channel_axis
-from quantscope.quant.compare.compare import compare
+from quantscope.quant.comparison.compare import compare
 from quantscope.quant.recipe.recipe import OperatorRule, Recipe, RecipeError, TensorRule
 from quantscope.quant.runtime.worker import Worker
 from quantscope.schema.files import read_model

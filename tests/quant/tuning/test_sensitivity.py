@@ -23,22 +23,22 @@ def worst(subject, **options):
     diagnosis = diagnose(
         subject.statistics, result.preview.plan, subject.calibration, subject.calibration.samples
     )
-    harm = diagnosis.harms[0]
-    fixed = subject.quantize(harm.fix.recipe)
-    assert fixed.decibels() - result.decibels() == pytest.approx(harm.fix.gain_db, abs=0.7)
-    assert fixed.preview.size - result.preview.size == harm.fix.cost_bytes
-    assert harm.fix.gain_db > 3
-    return harm
+    sensitivity = diagnosis.sensitivities[0]
+    fixed = subject.quantize(sensitivity.fix.recipe)
+    assert fixed.decibels() - result.decibels() == pytest.approx(sensitivity.fix.gain_db, abs=0.7)
+    assert fixed.preview.size - result.preview.size == sensitivity.fix.cost_bytes
+    assert sensitivity.fix.gain_db > 3
+    return sensitivity
 
 
 def test_weight_rounding(tmp_path):
-    harm = worst(three_layers(tmp_path), tensors=(TensorRule(name="middle", type="int4"),))
-    assert (harm.layer.lead.index, harm.cause, harm.fix.label) == (
+    sensitivity = worst(three_layers(tmp_path), tensors=(TensorRule(name="middle", type="int4"),))
+    assert (sensitivity.layer.lead.index, sensitivity.cause, sensitivity.fix.label) == (
         1,
         "weight rounding",
         "Store its weights as int8",
     )
-    assert harm.saved_bytes == 32 * 32 * 3.5
+    assert sensitivity.saved_bytes == 32 * 32 * 3.5
 
 
 def test_an_outlier_channel_among_the_weights(tmp_path):
@@ -46,8 +46,8 @@ def test_an_outlier_channel_among_the_weights(tmp_path):
         y = graph.dense(x, weight=graph.constant(graph.normal(32, 32) * LOUDNESS[:, None]))
         return graph.mul(y, graph.constant(1 / LOUDNESS))
 
-    harm = worst(three_layers(tmp_path, middle), mode="weight-only")
-    assert (harm.layer.lead.index, harm.cause, harm.fix.label) == (
+    sensitivity = worst(three_layers(tmp_path, middle), mode="weight-only")
+    assert (sensitivity.layer.lead.index, sensitivity.cause, sensitivity.fix.label) == (
         1,
         "an outlier channel",
         "Give each channel its own scale",
@@ -55,13 +55,21 @@ def test_an_outlier_channel_among_the_weights(tmp_path):
 
 
 def test_a_clipped_activation(tmp_path):
-    harm = worst(three_layers(tmp_path), mode="int8", tensors=(TensorRule(name="result", range=(-1, 1)),))
-    assert (harm.tensor.name, harm.cause, harm.fix.cost_bytes) == ("result", "a clipped activation", 0)
+    sensitivity = worst(
+        three_layers(tmp_path), mode="int8", tensors=(TensorRule(name="result", range=(-1, 1)),)
+    )
+    assert (sensitivity.tensor.name, sensitivity.cause, sensitivity.fix.cost_bytes) == (
+        "result",
+        "a clipped activation",
+        0,
+    )
 
 
 def test_a_coarse_activation(tmp_path):
-    harm = worst(three_layers(tmp_path), mode="int8", tensors=(TensorRule(name="result", range=(-100, 100)),))
-    assert (harm.tensor.name, harm.cause) == ("result", "a coarse activation")
+    sensitivity = worst(
+        three_layers(tmp_path), mode="int8", tensors=(TensorRule(name="result", range=(-100, 100)),)
+    )
+    assert (sensitivity.tensor.name, sensitivity.cause) == ("result", "a coarse activation")
 
 
 def test_the_layer_that_saves_least_for_its_noise_comes_first_even_without_data(tmp_path):
@@ -69,6 +77,6 @@ def test_the_layer_that_saves_least_for_its_noise_comes_first_even_without_data(
     x = graph.dense(graph.dense(graph.dense(graph.input((8, 256)), 64), 16), 256)
     subject = Subject(graph.save(tmp_path / "m.tflite", x))
     plan = subject.quantize(mode="weight-only").preview.plan
-    harms = diagnose(subject.statistics, plan, None, synthetic_samples(subject.model)).harms
-    assert [harm.layer.lead.index for harm in harms] == [1, 2, 0]
-    assert sum(harm.share for harm in harms) == pytest.approx(1)
+    sensitivities = diagnose(subject.statistics, plan, None, synthetic_samples(subject.model)).sensitivities
+    assert [sensitivity.layer.lead.index for sensitivity in sensitivities] == [1, 2, 0]
+    assert sum(sensitivity.share for sensitivity in sensitivities) == pytest.approx(1)

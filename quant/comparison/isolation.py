@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from quantscope.quant.analysis.channel_gains import gains_metadata
 from quantscope.quant.analysis.entries import Port
-from quantscope.quant.compare.matching import Matching, is_real, outputs_compared
+from quantscope.quant.comparison.matching import Matching, is_real, outputs_compared
 from quantscope.quant.runtime.runnable import Runnable
 from quantscope.schema.dtypes import Array, DType
 from quantscope.schema.model import Model, Operator, ScaleTensors, Subgraph, Tensor

@@ -3,9 +3,9 @@ import math
 import numpy as np
 import pytest
 
-from quantscope.quant.compare import compare as compare_module
-from quantscope.quant.compare.compare import compare
-from quantscope.quant.compare.comparison import Accuracy
+from quantscope.quant.comparison.compare import compare
+from quantscope.quant.comparison.comparison import Accuracy
+from quantscope.quant.runtime import placing
 from quantscope.quant.samples.loader import open_samples
 from quantscope.quant.samples.request import DataPath, DataRequest
 from quantscope.quant.samples.synthetic import synthetic_samples
@@ -70,7 +70,7 @@ def test_a_coarse_activation_is_blamed_on_its_layer_and_not_on_the_next(worker):
 
 
 def test_a_layer_in_a_loop_is_measured_on_every_pass(worker, monkeypatch):
-    monkeypatch.setattr(compare_module, "_BYTES_IN_MEMORY", 0)  # as for a large model
+    monkeypatch.setattr(placing, "_BYTES_IN_MEMORY", 0)  # as for a large model
     found = run(loop_model(), loop_model(weight=np.eye(8) * 0.55), worker)
     assert [(layer.operator, layer.kind[:5]) for layer in found.layers] == [
         ((0, 0), "FULLY"), ((2, 1), "FULLY"), ((0, 1), "WHILE"), ((0, 2), "FULLY")

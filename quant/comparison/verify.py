@@ -4,7 +4,7 @@ import math
 
 from quantscope.quant.analysis.entries import shape_text
 from quantscope.quant.base import text
-from quantscope.quant.compare.verification import Verification
+from quantscope.quant.comparison.verification import Verification
 from quantscope.quant.metrics.difference import Difference
 from quantscope.quant.runtime.fitting import fit_samples
 from quantscope.quant.runtime.runnable import Runnable

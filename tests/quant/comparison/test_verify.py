@@ -4,7 +4,7 @@ import re
 import numpy as np
 import pytest
 
-from quantscope.quant.compare.verify import verify
+from quantscope.quant.comparison.verify import verify
 from quantscope.quant.runtime.runnable import Runnable
 from quantscope.quant.runtime.worker import Worker
 from quantscope.quant.samples.loader import open_samples

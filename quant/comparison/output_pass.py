@@ -9,8 +9,8 @@ import numpy as np
 from quantscope.quant.analysis.classes import Classifier
 from quantscope.quant.analysis.entries import shape_text
 from quantscope.quant.base import text
-from quantscope.quant.compare.pair_runner import PairRunner, Run
-from quantscope.quant.compare.ports import Pair
+from quantscope.quant.comparison.pair_runner import PairRunner, Run
+from quantscope.quant.comparison.ports import Pair
 from quantscope.quant.metrics.difference import Difference
 from quantscope.quant.numerics.error import decibels
 from quantscope.quant.runtime.runnable import Runnable

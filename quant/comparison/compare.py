@@ -6,16 +6,16 @@ from contextlib import suppress
 from quantscope.quant.analysis.classes import Classifier, find_classifier
 from quantscope.quant.analysis.size import bytes_by_kind, model_size
 from quantscope.quant.base import text
-from quantscope.quant.compare.comparison import (
+from quantscope.quant.comparison.comparison import (
     Accuracy,
     ChangedSample,
     Comparison,
     FileFigures,
     OutputFigures,
 )
-from quantscope.quant.compare.layers import LayerDetail, compare_layers
-from quantscope.quant.compare.output_pass import Change, OutputTotals, measure_outputs, run_alone
-from quantscope.quant.compare.ports import Pair, pair_models
+from quantscope.quant.comparison.layers import LayerDetail, compare_layers
+from quantscope.quant.comparison.output_pass import Change, OutputTotals, measure_outputs, run_alone
+from quantscope.quant.comparison.ports import Pair, pair_models
 from quantscope.quant.runtime.fitting import fit_samples
 from quantscope.quant.runtime.placing import placing
 from quantscope.quant.runtime.worker import RuntimeFailure, RuntimeTimeout, Worker
@@ -23,8 +23,6 @@ from quantscope.quant.samples.preview import class_names_for, class_text, thumbn
 from quantscope.quant.samples.sample import Samples
 from quantscope.schema.errors import ModelError, QuantscopeError
 from quantscope.schema.model import Model, Tensor
-
-SYNTHETIC_SAMPLES = 32  # for each signature, when the user has no data
 
 
 def compare(

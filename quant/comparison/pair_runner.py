@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby, islice
 from typing import NamedTuple
 
-from quantscope.quant.compare.ports import Pair
+from quantscope.quant.comparison.ports import Pair
 from quantscope.quant.runtime.runner import Runner
 from quantscope.quant.runtime.worker import tick
 from quantscope.quant.samples.sample import Sample, Samples

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from quantscope.quant.compare.ports import Pair
+from quantscope.quant.comparison.ports import Pair
 from quantscope.quant.numerics.values import real_values
 from quantscope.schema.dtypes import Array, DType
 from quantscope.schema.model import Model, Operator, Subgraph, Tensor

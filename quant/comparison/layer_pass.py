@@ -7,8 +7,8 @@ from itertools import islice
 import numpy as np
 
 from quantscope.quant.analysis.entries import encode
-from quantscope.quant.compare.isolation import Excerpt, Probe
-from quantscope.quant.compare.ports import Pair
+from quantscope.quant.comparison.isolation import Excerpt, Probe
+from quantscope.quant.comparison.ports import Pair
 from quantscope.quant.metrics.difference import Difference
 from quantscope.quant.numerics.histogram import Histogram
 from quantscope.quant.runtime.runner import Frame, Runner

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 
 from quantscope.quant.analysis.channel_gains import read_gains
 from quantscope.quant.base import text
-from quantscope.quant.compare.comparison import LayerFigures
-from quantscope.quant.compare.isolation import probes
-from quantscope.quant.compare.layer_pass import LayerJob, LayerTotals, measure_layers
-from quantscope.quant.compare.matching import match_layers
-from quantscope.quant.compare.ports import Pair
+from quantscope.quant.comparison.comparison import LayerFigures
+from quantscope.quant.comparison.isolation import probes
+from quantscope.quant.comparison.layer_pass import LayerJob, LayerTotals, measure_layers
+from quantscope.quant.comparison.matching import match_layers
+from quantscope.quant.comparison.ports import Pair
 from quantscope.quant.runtime.runnable import Runnable
 from quantscope.quant.runtime.worker import RuntimeFailure, RuntimeTimeout, Worker
 from quantscope.quant.samples.sample import Samples

@@ -1,12 +1,13 @@
 """Operators that break a kernel's rules. Our planners never make these, but other tools do."""
 
 import math
+from collections.abc import Iterator
 
 from quantscope.quant.analysis.cost import stored_constant
 from quantscope.quant.numerics.encoding import Encoding
-from quantscope.quant.operators.table import TABLE, Scale, bias_of, facts_of
+from quantscope.quant.operators.table import TABLE, Scale, facts_of
 from quantscope.quant.operators.use import Use
-from quantscope.quant.targets.objections import Hazard, Hazards, but, everywhere, litert, micro
+from quantscope.quant.targets.constraints import ANY, doubts, miscomputes, refuses
 from quantscope.schema.dtypes import DType
 
 _CODED = (DType.INT4, DType.INT8, DType.UINT8, DType.INT16)
@@ -56,71 +57,65 @@ def _has_stray_bias_scale(use: Use) -> bool:
     return len(scales) == 4 and abs(scales[0] * scales[1] - scales[2]) > 0.02 * scales[3]
 
 
-def _has_packed_hybrid_bias(use: Use) -> bool:
-    bias = bias_of(use.operator)
-    stored = bias and stored_constant(bias)
-    return use.is_hybrid and stored is not None and stored.dtype is DType.FLOAT16
-
-
 def _unpacks_an_output(use: Use) -> bool:
     operator = use.operator
     return any(t in t.subgraph.outputs and t.consumers for t in operator.outputs if stored_constant(t))
 
 
-_LAYERS = "CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED TRANSPOSE_CONV"
+def _is_listed_early(use: Use) -> bool:
+    made = (t.producer for t in use.operator.inputs if t and not t.is_variable and t not in t.subgraph.inputs)
+    return any(maker and maker.index >= use.operator.index for maker in made)
 
-FAULTS = Hazards(
-    Hazard("CONCATENATION", "inputs whose scales differ from the output's", _breaks_same_scale, but(micro)),
-    Hazard(
-        _kinds(Scale.OF_INPUT, Scale.SHARED),
-        "inputs and outputs of different scales, since the kernel only copies codes",
-        _breaks_same_scale,
-        doubted=everywhere,
+
+def _spare_bytes(use: Use) -> Iterator[int]:
+    for tensor in use.operator.inputs:
+        if tensor and tensor.data and not tensor.sparsity and tensor.dtype.bits:
+            yield tensor.data.nbytes - tensor.dtype.nbytes(tensor.size)
+
+
+_LAYERS = "CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED TRANSPOSE_CONV"
+SHORT_BUFFER = (ANY, "a buffer shorter than its tensor", lambda use: any(n < 0 for n in _spare_bytes(use)))
+LONG_BUFFER = (ANY, "a buffer longer than its tensor", lambda use: any(_spare_bytes(use)))
+EXTERNAL_BUFFER = (
+    ANY,
+    "weights in another file",
+    lambda use: any(t and t.external_buffer for t in use.operator.inputs),
+)
+UINT8_ZERO_POINT = (
+    "FULLY_CONNECTED",
+    "uint8 weights with a zero point and float input",
+    lambda use: (
+        use.is_hybrid and use.weight and use.weight.dtype is DType.UINT8 and use.weight.has_zero_point
     ),
-    Hazard("SOFTMAX", "an output scale other than the one that it dictates", _breaks_fixed_scale, but(micro)),
-    Hazard(
-        _kinds(Scale.FIXED),
-        "an output scale other than the one that the kernel dictates",
-        _breaks_fixed_scale,
-        doubted=everywhere,
-    ),
-    Hazard(_LAYERS, "integer weights without a scale", _lacks_parameters, doubted=everywhere),
-    Hazard("ADD", "an output scale that is missing or tiny", _has_unreachable_sum, everywhere),
-    Hazard(
+)
+# What the full interpreter checks as it prepares a graph, and Micro's does not.
+INTERPRETER = (
+    refuses("CONCATENATION", "inputs whose scales differ from the output's", _breaks_same_scale),
+    refuses("SOFTMAX", "an output scale other than the one that it dictates", _breaks_fixed_scale),
+    refuses(
         "ADD FULLY_CONNECTED DEQUANTIZE",
         "int16 with a zero point",
         lambda use: any(
             e and e.dtype is DType.INT16 and e.has_zero_point for e in (*use.inputs, *use.outputs)
         ),
-        but(micro),
     ),
-    Hazard("CONV_2D", "a convolution without a bias", lambda use: use.input(2) is None, but(micro)),
-    Hazard("FULLY_CONNECTED", "a bias whose scale does not fit its layer", _has_stray_bias_scale, everywhere),
-    Hazard(
-        "FULLY_CONNECTED",
-        "a channel whose scale is 0, under XNNPACK",
-        lambda use: use.is_hybrid and use.weight and len(use.weight.scale) > 1 and not use.weight.scale.all(),
-        litert,
+    refuses("CONV_2D", "a convolution without a bias", lambda use: use.input(2) is None),
+    doubts("DEQUANTIZE", "a dequantized weight that is also an output, under XNNPACK", _unpacks_an_output),
+)
+REFERENCE_KERNELS = (
+    doubts(
+        _kinds(Scale.OF_INPUT, Scale.SHARED),
+        "inputs and outputs of different scales, since the kernel only copies codes",
+        _breaks_same_scale,
     ),
-    Hazard(
-        "FULLY_CONNECTED",
-        "uint8 weights with a zero point and float input",
-        lambda use: (
-            use.is_hybrid and use.weight and use.weight.dtype is DType.UINT8 and use.weight.has_zero_point
-        ),
-        litert,
-        doubted=everywhere,
+    doubts(
+        _kinds(Scale.FIXED),
+        "an output scale other than the one that the kernel dictates",
+        _breaks_fixed_scale,
     ),
-    Hazard(
-        "CONV_2D FULLY_CONNECTED",
-        "a hybrid layer with a float16 bias, under XNNPACK",
-        _has_packed_hybrid_bias,
-        litert,
-    ),
-    Hazard(
-        "DEQUANTIZE",
-        "a dequantized weight that is also an output, under XNNPACK",
-        _unpacks_an_output,
-        doubted=but(micro),
-    ),
+    doubts(_LAYERS, "integer weights without a scale", _lacks_parameters),
+    refuses("ADD", "an output scale that is missing or tiny", _has_unreachable_sum),
+    refuses("FULLY_CONNECTED", "a bias whose scale does not fit its layer", _has_stray_bias_scale),
+    doubts(*UINT8_ZERO_POINT),
+    miscomputes(ANY, "an operator that is listed before the one that makes its input", _is_listed_early),
 )

@@ -1,0 +1,68 @@
+"""Where results go. Each path is checked before the work, so that none of it is wasted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from quantscope.quant.targets.c_array import c_array_paths
+from quantscope.schema.errors import QuantscopeError
+from quantscope.schema.model import Model
+from quantscope.schema.output import check_writable, real_path
+
+
+class OutputExists(QuantscopeError):
+    """The output is there already, and replacing it was not asked for."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Destination:
+    path: Path | None = None  # None is beside the model
+    dry_run: bool = False
+    force: bool = False
+    verify: bool = True
+    c_array: Path | None = None
+    save_recipe: Path | None = None
+    read_recipe: Path | None = None  # an input, which only the saved recipe may replace
+
+    def output(self, model: Model, mode: str) -> Path | None:
+        return None if self.dry_run else self.path or default_output(model, mode)
+
+    def check(self, model: Model, mode: str, inputs: Sequence[Path]) -> None:
+        if self.c_array and model.format != "tflite":
+            raise QuantscopeError("--c-array is for .tflite models: no microcontroller runs a frozen graph.")
+        output = self.output(model, mode)
+        paths = [output, *(c_array_paths(self.c_array) if self.c_array else ())] if output else []
+        if self.save_recipe:
+            check_output(model, self.save_recipe, self.force, inputs)
+        for path in paths:
+            check_output(model, path, self.force, [*inputs, *filter(None, [self.read_recipe])])
+        paths += filter(None, [self.save_recipe])
+        if len(set(map(real_path, paths))) < len(paths):
+            raise QuantscopeError("Two outputs cannot both be written to one file. Give each its own name.")
+
+
+def default_output(model: Model, mode: str) -> Path:
+    assert model.file is not None
+    path = model.file.path
+    return path.with_name(f"{path.stem}.{mode}.{'pb' if model.format == 'graphdef' else 'tflite'}")
+
+
+def check_output(model: Model, path: Path, force: bool, other_inputs: Sequence[Path] = ()) -> None:
+    """Refuses a path before any work is spent on it."""
+    try:
+        if path.is_dir():
+            raise QuantscopeError(f"{path} is a folder. Give the output a file name.")
+        if not path.absolute().parent.is_dir():
+            raise QuantscopeError(f"Cannot write {path}: the folder {path.parent} does not exist.")
+        check_writable(path)
+        if not path.exists():
+            return
+        inputs = [*other_inputs, *([model.file.path] if model.file else [])]
+        if any(given.exists() and path.samefile(given) for given in inputs):
+            raise QuantscopeError(f"{path} is an input, and inputs are never replaced. Choose another name.")
+        if not path.is_file():
+            raise QuantscopeError(f"{path} is not a regular file. Choose another name.")
+    except OSError as error:
+        raise QuantscopeError(f"Cannot write {path}: {error.strerror}.") from error
+    if not force:
+        raise OutputExists(f"{path} already exists. Choose another name, or replace it (--force).")

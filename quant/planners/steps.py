@@ -1,0 +1,22 @@
+"""Every planning step. A mode lists its own; one that the recipe does not ask for does nothing."""
+
+from collections.abc import Callable
+
+from quantscope.quant.algorithms.bias_correction import correct_biases
+from quantscope.quant.algorithms.equalization import equalize, store_equalized
+from quantscope.quant.algorithms.gptq import apply_gptq
+from quantscope.quant.plan.draft import Draft
+from quantscope.quant.planners.frozen_graph import plan_frozen_graph
+from quantscope.quant.planners.integer.planner import plan_integer_mode
+from quantscope.quant.planners.weights import plan_weight_mode
+
+Step = Callable[[Draft], None]
+STEPS: dict[str, Step] = {
+    "equalization": equalize,
+    "weights": plan_weight_mode,
+    "integer": plan_integer_mode,
+    "frozen-graph": plan_frozen_graph,
+    "store-equalized": store_equalized,
+    "gptq": apply_gptq,
+    "bias-correction": correct_biases,
+}

@@ -1,0 +1,58 @@
+"""LiteRT, with and without XNNPACK."""
+
+from quantscope.quant.analysis.cost import stored_constant
+from quantscope.quant.operators.table import bias_of
+from quantscope.quant.operators.use import Use
+from quantscope.quant.targets import common, layout, malformed
+from quantscope.quant.targets.constraints import miscomputes, refuses
+from quantscope.quant.targets.target import Target
+from quantscope.schema.dtypes import DType
+
+
+def _has_odd_packed_rows(use: Use) -> bool:
+    table, weight = use.operator.input(1), use.weight
+    if not table or not weight or not 0 < weight.dtype.bits < 8 or not table.shape or not table.shape[0]:
+        return False
+    return table.size // table.shape[0] * weight.dtype.bits % 8 != 0
+
+
+def _has_packed_hybrid_bias(use: Use) -> bool:
+    bias = bias_of(use.operator)
+    stored = bias and stored_constant(bias)
+    return use.is_hybrid and stored is not None and stored.dtype is DType.FLOAT16
+
+
+LITERT = Target(
+    name="litert",
+    label="LiteRT",
+    kernels=None,
+    release=None,
+    custom_kernels=common.STOCK_CUSTOM_KERNELS,
+    constraints=(
+        *common.REFERENCE_KERNELS,
+        refuses(*common.GROUPED_WITH_ONE_SCALE),
+        refuses(*common.HYBRID_ZERO_POINT),
+        refuses("DEPTHWISE_CONV_2D", *common.INT32_BIAS),
+        miscomputes("EMBEDDING_LOOKUP", "packed rows that end inside a byte", _has_odd_packed_rows),
+    ),
+    malformed=(
+        refuses(*malformed.UINT8_ZERO_POINT),
+        *malformed.INTERPRETER,
+        *malformed.REFERENCE_KERNELS,
+        refuses(
+            "FULLY_CONNECTED",
+            "a channel whose scale is 0, under XNNPACK",
+            lambda use: use.is_hybrid and use.scales > 1 and not use.weight.scale.all(),
+        ),
+        refuses(
+            "CONV_2D FULLY_CONNECTED",
+            "a hybrid layer with a float16 bias, under XNNPACK",
+            _has_packed_hybrid_bias,
+        ),
+        refuses(*malformed.SHORT_BUFFER),
+    ),
+    layout=layout.INTERPRETER,
+    keeps_scale=(),
+    tuned_modes=("dynamic", "weight-only"),
+    has_arena=False,
+)
