@@ -35,6 +35,11 @@ class SampleCache:
     is_labelled: bool
 
     notes = warnings = ()
+    is_stream = False
+
+    @property
+    def loops(self) -> dict[int, tuple[tuple[int, int], ...]]:
+        return {}
 
     @property
     def description(self) -> str:

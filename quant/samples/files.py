@@ -1,15 +1,20 @@
 """Samples that are read from the user's files whenever they are iterated."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import islice, zip_longest
+from itertools import accumulate, chain, islice, zip_longest
 from pathlib import Path
 
+import numpy as np
+
+from quantscope.quant.analysis.entries import Port
 from quantscope.quant.base import text
+from quantscope.quant.base.reasons import Reason
 from quantscope.quant.samples.readers.reader import Rows
-from quantscope.quant.samples.request import DataError
+from quantscope.quant.samples.request import DataError, DataRequest
 from quantscope.quant.samples.sample import Sample
 from quantscope.quant.samples.scaling import Scaling
+from quantscope.quant.samples.streams import Loops
 from quantscope.schema.dtypes import Array
 
 
@@ -27,16 +32,26 @@ class Part:
     stamp: tuple[int, ...]  # when it was opened
     entry: int
     rows: Rows
-    scalings: tuple[Scaling, ...]
+    scalings: tuple[Scaling, ...]  # as applied, for each input that takes data
     count: int
-    labels: Array | None = None
+    labels: Array | None = None  # -1 for a frame that has none
     class_names: tuple[str, ...] = ()
+    streams: tuple[int, ...] = ()  # the frames in each, if the samples are frames
+    states: tuple[tuple[int, Port], ...] = ()  # the inputs that need no data, by place
 
     def __iter__(self) -> Iterator[Sample]:
         self._check_unchanged()
+        starts = set(accumulate(self.streams, initial=0))
+        zeros = [
+            (place, Scaling(port).apply(np.zeros(port.shape, port.dtype.numpy or "S1"), port.name))
+            for place, port in self.states
+        ]
         for position, (inputs, name) in enumerate(islice(self.rows, self.count)):
-            real = tuple(scaling.apply(x, name) for scaling, x in zip(self.scalings, inputs, strict=True))
-            yield Sample(self.entry, real, None if self.labels is None else int(self.labels[position]), name)
+            real = [scaling.apply(x, name) for scaling, x in zip(self.scalings, inputs, strict=True)]
+            for place, state in zeros:
+                real.insert(place, state)
+            label = None if self.labels is None or self.labels[position] < 0 else int(self.labels[position])
+            yield Sample(self.entry, tuple(real), label, name, bool(self.streams) and position not in starts)
         self._check_unchanged()
 
     def _check_unchanged(self) -> None:
@@ -50,8 +65,15 @@ class FileSamples:
     parts: tuple[Part, ...]
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
+    doubts: tuple[Reason, ...]  # the warnings that make the figures untrustworthy
+    request: DataRequest
+    loops: Mapping[int, Loops]
 
     is_synthetic = False
+
+    @property
+    def is_stream(self) -> bool:
+        return self.request.is_stream
 
     @property
     def is_labelled(self) -> bool:
@@ -75,5 +97,7 @@ class FileSamples:
         return sum(part.count for part in self.parts)
 
     def __iter__(self) -> Iterator[Sample]:
-        """One from each part in turn, so that the first few stand for all."""
+        """One from each part in turn, so that the first few stand for all. Frames stay together."""
+        if self.is_stream:
+            return chain.from_iterable(self.parts)
         return (sample for turn in zip_longest(*self.parts) for sample in turn if sample is not None)

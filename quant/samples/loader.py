@@ -33,6 +33,7 @@ from quantscope.quant.samples.request import (
 )
 from quantscope.quant.samples.scaling import Scaling
 from quantscope.quant.samples.screening import screen
+from quantscope.quant.samples.streams import find_loops, remark_on_state
 from quantscope.schema.dtypes import Array
 from quantscope.schema.model import Model
 from quantscope.schema.tflite.model_metadata import port_metadata
@@ -52,6 +53,7 @@ class _Loader:
     def __init__(self, model: Model, request: DataRequest, progress: Progress) -> None:
         self._model, self._request, self._progress = model, request, progress
         self._entries = entry_points(model)
+        self._loops = find_loops(self._entries, request.states)
         self._remarks = Remarks()
 
     def samples(self) -> FileSamples:
@@ -69,12 +71,14 @@ class _Loader:
             if request.labels and not any(request.has_labels_in(part.path) for part in own):
                 own = self._with_label_file(own, request.labels)
             own = self._limited(own)
-            tensors = [self._model.subgraphs[entry.subgraph].tensors[port.index] for port in entry.inputs]
-            expected = [stated_range(tensor, port_metadata(self._model, tensor)) for tensor in tensors]
-            remarks.warnings += screen(self._screened(own), entry.inputs, expected)
+            self._screen(own)
+            remark_on_state(self._model, entry, self._loops.get(number, ()), request.is_stream, remarks)
             parts += own
+        if request.bgr and not any(scaling.bgr for part in parts for scaling in part.scalings):
+            raise DataError("No input takes a picture in colour, so there are no colours to reverse (--bgr).")
         notes, warnings = (tuple(dict.fromkeys(said)) for said in (remarks.notes, remarks.warnings))
-        return FileSamples(tuple(parts), notes, warnings)
+        doubts = tuple(dict.fromkeys(remarks.doubts))
+        return FileSamples(tuple(parts), notes, warnings, doubts, request, self._loops)
 
     def _open_for_entries(self, given: DataPath) -> list[Part]:
         keys = [entry.key for entry in self._entries]
@@ -93,8 +97,7 @@ class _Loader:
                 except DataError as error:
                     faults.append((key or "", error))
                     continue
-                self._remarks.notes += remarks.notes
-                self._remarks.warnings += remarks.warnings
+                self._remarks.extend(remarks)
         if not parts:
             asked = [error for _, error in faults if isinstance(error, NormalisationNeeded)]
             if asked or len({str(error) for _, error in faults}) == 1:
@@ -110,6 +113,8 @@ class _Loader:
 
     def _open(self, path: Path, number: int, remarks: Remarks) -> Part:
         entry, request, suffix = self._entries[number], self._request, path.suffix.lower()
+        states = {fed: entry.inputs[fed] for _, fed in self._loops.get(number, ())}
+        entry = replace(entry, inputs=tuple(p for n, p in enumerate(entry.inputs) if n not in states))
         stamp = file_stamp(path)
         if not entry.inputs:
             raise DataError("The model has no inputs, so it takes no data.")
@@ -142,7 +147,20 @@ class _Loader:
         )
         if not rows.count:
             raise DataError(f"{path} holds no samples.")
-        part = Part(path, stamp, number, rows, scalings, rows.count, class_names=names)
+        scalings = tuple(Scaling.of(s.port, s.mean, s.std, request.bgr) for s in scalings)
+        streams = (rows.count,) if request.is_stream else ()
+        part = Part(
+            path,
+            stamp,
+            number,
+            rows,
+            scalings,
+            rows.count,
+            None,
+            names,
+            streams,
+            tuple(sorted(states.items())),
+        )
         if own_labels is None or (request.labels and not request.has_labels_in(path)):
             return part
         try:
@@ -196,10 +214,17 @@ class _Loader:
                     )
         return [replace(part, count=counts[part]) for part in parts if counts[part]]
 
+    def _screen(self, parts: list[Part]) -> None:
+        tensors = self._model.subgraphs[self._entries[parts[0].entry].subgraph].tensors
+        ports = [scaling.port for scaling in parts[0].scalings]
+        inputs = [tensors[port.index] for port in ports]
+        expected = [stated_range(x, port_metadata(self._model, x), binding=True) for x in inputs]
+        screen(self._screened(parts), ports, expected, self._remarks)
+
     def _screened(self, parts: list[Part]) -> Iterator[tuple[tuple[Array, ...], str]]:
         for part in parts:
             count = _IMAGES_SCREENED if isinstance(part.rows, ImageFiles) else part.count
-            for position, sample in enumerate(islice(part, count)):
+            for position, sample in enumerate(islice(replace(part, states=()), count)):
                 if position % 64 == 0:
                     self._progress.report("Checking the samples", position / count)
                 yield sample.inputs, sample.name

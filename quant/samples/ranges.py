@@ -11,8 +11,11 @@ from quantscope.schema.tflite.model_metadata import PortMetadata
 Bounds = tuple[float, float]
 
 
-def stated_range(tensor: Tensor, described: PortMetadata | None) -> Bounds | None:
-    """From its own quantization, the metadata, stored statistics, or the operator that quantizes it."""
+def stated_range(tensor: Tensor, described: PortMetadata | None, binding: bool = False) -> Bounds | None:
+    """From its own quantization, the metadata, stored statistics, or the operator that quantizes it.
+
+    Stored statistics are not `binding`: old converters wrote 0 to 255 whatever the model takes.
+    """
     candidates = [quantized_range(Port.of(tensor))]
     if described:
         is_normalised = described.content == "image" and "FLOAT" in tensor.dtype.name
@@ -22,7 +25,7 @@ def stated_range(tensor: Tensor, described: PortMetadata | None) -> Bounds | Non
         if described.minimum and described.maximum:
             candidates.append((min(described.minimum), max(described.maximum)))
     stored = tensor.quantization
-    if stored and stored.minimum is not None and stored.maximum is not None:
+    if not binding and stored and stored.minimum is not None and stored.maximum is not None:
         candidates.append(
             (float(stored.minimum.min(initial=np.inf)), float(stored.maximum.max(initial=-np.inf)))
         )

@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from quantscope.quant.base.reasons import Reason
 from quantscope.schema.errors import QuantscopeError
 
 
@@ -37,6 +38,13 @@ class DataRequest:
     mean: tuple[float, ...] | None = None  # one value, or one for each channel
     std: tuple[float, ...] | None = None
     limit: int | None = None  # for each signature
+    stream: bool = False  # the samples are consecutive frames
+    states: tuple[tuple[str, str], ...] = ()  # an output and the input that it feeds, as the user names them
+    bgr: bool = False  # pictures have their colours reversed, before the mean and std
+
+    @property
+    def is_stream(self) -> bool:
+        return self.stream or bool(self.states)
 
     def files(self) -> list[Path]:
         """What it reads, and so what no output may replace."""
@@ -58,3 +66,14 @@ class Remarks:
 
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    doubts: list[Reason] = field(default_factory=list)
+
+    def doubt(self, code: str, warning: str) -> None:
+        """A warning that makes the figures untrustworthy."""
+        self.warnings.append(warning)
+        self.doubts.append(Reason(code, warning))
+
+    def extend(self, other: "Remarks") -> None:
+        self.notes += other.notes
+        self.warnings += other.warnings
+        self.doubts += other.doubts

@@ -1,6 +1,6 @@
 """What every source of samples offers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple, Protocol
 
 from quantscope.schema.dtypes import Array
@@ -11,6 +11,7 @@ class Sample(NamedTuple):
     inputs: tuple[Array, ...]  # real values, in the entry's input order and full shape; do not modify
     label: int | None
     name: str
+    continues: bool = False  # it follows the sample before it in one stream, so the model keeps its state
 
 
 class Samples(Protocol):
@@ -24,6 +25,14 @@ class Samples(Protocol):
 
     @property
     def is_labelled(self) -> bool: ...
+
+    @property
+    def is_stream(self) -> bool:
+        """Whether the samples are consecutive frames, whose order counts."""
+
+    @property
+    def loops(self) -> Mapping[int, tuple[tuple[int, int], ...]]:
+        """By entry, the places of each output that is fed back and of its input. Samples hold zeros there."""
 
     @property
     def notes(self) -> tuple[str, ...]:

@@ -19,30 +19,30 @@ _LEAST_PIXEL_STD = 0.6  # that of values from 0 to 1 is at most 0.5
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Scaling:
-    """`(x - mean) / std`, and the change of type."""
+    """The order of the colours, then `(x - mean) / std`, and the change of type."""
 
     port: Port
-    mean: Array | None = None
-    std: Array | None = None
+    mean: Numbers = (0.0,)
+    std: Numbers = (1.0,)
+    bgr: bool = False
 
     @staticmethod
-    def of(port: Port, mean: Numbers | None, std: Numbers | None) -> "Scaling":
+    def of(port: Port, mean: Numbers | None, std: Numbers | None, bgr: bool = False) -> "Scaling":
+        """Checks the figures. `bgr` holds only if the input takes a picture in colour."""
         mean, std = mean or (0.0,), std or (1.0,)
         if not all(map(math.isfinite, mean + std)) or 0 in std:
             raise DataError("The mean and std must be finite, and std cannot be 0.")
+        channels = port.shape_signature[_channel_axis(port)] if port.shape else 1
+        bgr = bgr and channels in (3, 4) and (picture_axes(port.shape_signature) or (None,))[-1] is not None
         if set(mean) == {0} and set(std) == {1}:
-            return Scaling(port)
-        axes = picture_axes(port.shape_signature)
-        channels_first = axes is not None and axes[2] == 1
-        channels = port.shape_signature[1 if channels_first else -1] if port.shape else 1
+            return Scaling(port, bgr=bgr)
         for name, values in (("mean", mean), ("std", std)):
             if len(values) not in (1, channels):
                 raise DataError(
                     f'The {name} has {len(values)} values, but input "{text.elided(port.name)}" is '
                     f"{port.shape_text}. Give one value, or one for each channel."
                 )
-        shape = (-1, 1, 1) if channels_first else (-1,) if port.shape else ()
-        return Scaling(port, *(np.array(values, np.float32).reshape(shape) for values in (mean, std)))
+        return Scaling(port, mean, std, bgr)
 
     def apply(self, values: Array, name: str) -> Array:
         dtype = self.port.dtype.numpy
@@ -55,8 +55,13 @@ class Scaling:
                 with np.errstate(over="ignore"):  # the infinity gets a warning of its own
                     values = values.astype(real)
             values = values.astype(real, order="C", copy=False)
-        if self.mean is not None:
-            values = np.asarray((values - self.mean) / self.std)
+        if self.bgr:
+            axis = _channel_axis(self.port)
+            values = values.take([2, 1, 0, 3][: values.shape[axis]], axis)
+        if (self.mean, self.std) != ((0,), (1,)):
+            shape = (-1, 1, 1) if _channel_axis(self.port) == 1 else (-1,) if self.port.shape else ()
+            mean, std = (np.array(figures, np.float32).reshape(shape) for figures in (self.mean, self.std))
+            values = np.asarray((values - mean) / std)
         if not is_whole or values.dtype == dtype:
             return values
         with np.errstate(invalid="ignore"):
@@ -69,13 +74,19 @@ class Scaling:
         return whole
 
 
+def _channel_axis(port: Port) -> int:
+    axes = picture_axes(port.shape_signature)
+    return 1 if axes and axes[2] == 1 else -1
+
+
 def image_scaling(
     port: Port, described: PortMetadata | None, request: DataRequest, remarks: Remarks
 ) -> Scaling:
     if request.std and 0 < max(request.std) < _LEAST_PIXEL_STD:
-        remarks.warnings.append(
+        remarks.doubt(
+            "data-range",
             "The std suits pixels from 0 to 1, but here they run from 0 to 255. "
-            "If the figures come from torchvision or the like, multiply the mean and std by 255."
+            "If the figures come from torchvision or the like, multiply the mean and std by 255.",
         )
     if request.mean or request.std or (port.dtype is DType.UINT8 and not port.scale):
         return Scaling.of(port, request.mean, request.std)

@@ -2,13 +2,14 @@
 
 import math
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from quantscope.quant.analysis.entries import Port
 from quantscope.quant.base import text
 from quantscope.quant.samples.ranges import Bounds
+from quantscope.quant.samples.request import Remarks
 from quantscope.schema.dtypes import Array
 
 _OUTLIER_FACTOR = 1000
@@ -36,9 +37,9 @@ class _Watch:
             self._peaks.append(peak)
             self._highest = max(self._highest, (peak, name))
 
-    def warnings(self) -> Iterator[str]:
+    def report(self, remarks: Remarks) -> None:
         if self._not_finite:
-            yield (
+            remarks.warnings.append(
                 f"NaN or infinity is in {text.counted(self._not_finite, 'sample')} of {self._input}, "
                 f"first in {text.plain(self._first_not_finite)}. Correct or remove them."
             )
@@ -49,25 +50,30 @@ class _Watch:
             span = high - low
             is_outside = self._low < low - span / 2 or self._high > high + span / 2
             if is_outside or self._high - self._low < _LEAST_SHARE_OF_RANGE * span:
-                yield (
+                remarks.doubt(
+                    "data-range",
                     f"The samples run from {text.number(self._low)} to {text.number(self._high)}, "
                     f"{'far outside' if is_outside else 'a sliver of'} the range that {self._input} expects, "
-                    f"{text.number(low)} to {text.number(high)}. Check the mean and std."
+                    f"{text.number(low)} to {text.number(high)}. Check the mean and std.",
                 )
                 return
         usual = float(np.median(self._peaks))
         if self._highest[0] > _OUTLIER_FACTOR * usual:
-            yield (
+            remarks.warnings.append(
                 f"{text.plain(self._highest[1])} reaches ±{text.number(self._highest[0])}, far outside "
                 f"the range of most samples of {self._input} (±{text.number(usual)}). Correct or remove it."
             )
 
 
 def screen(
-    samples: Iterable[tuple[Sequence[Array], str]], ports: Sequence[Port], expected: Sequence[Bounds | None]
-) -> list[str]:
+    samples: Iterable[tuple[Sequence[Array], str]],
+    ports: Sequence[Port],
+    expected: Sequence[Bounds | None],
+    remarks: Remarks,
+) -> None:
     watches = [_Watch(port, bounds) for port, bounds in zip(ports, expected, strict=True)]
     for inputs, name in samples:
         for watch, values in zip(watches, inputs, strict=True):
             watch.see(values, name)
-    return [warning for watch in watches for warning in watch.warnings()]
+    for watch in watches:
+        watch.report(remarks)

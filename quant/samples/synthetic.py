@@ -62,9 +62,13 @@ class SyntheticSamples:
     seed: int
 
     is_synthetic = True
-    is_labelled = False
+    is_labelled = is_stream = False
     notes = ("The inputs are synthetic, so real data may give quite other figures.",)
     warnings = ()
+
+    @property
+    def loops(self) -> dict[int, tuple[tuple[int, int], ...]]:
+        return {}
 
     @property
     def description(self) -> str:
