@@ -1,39 +1,67 @@
 """Rows and numbers of a CSV file, however a spreadsheet or a script saved it."""
 
 import csv
+import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 from quantscope.quant.base import text
 from quantscope.quant.samples.request import DataError
+from quantscope.quant.samples.storage import File
 
 _DELIMITERS = ("\t", ";", "|", ",", " ")  # a comma can also be a decimal mark, so it comes late
 ROWS_TO_JUDGE = 60
+# A row of 224×224×3 values fits, as np.savetxt writes it.
+MOST_CHARACTERS = 4_000_000
+MOST_CELLS = 200_000
 _GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ",."}
 _TRUTH = {"true": 1.0, "false": 0.0}
 _TYPESET = str.maketrans({"−": "-", "\xa0": None, "\u202f": None})
 
 
+def text_lines(file: File) -> Iterator[str]:
+    try:
+        with file.open() as stream, io.TextIOWrapper(stream, "utf-8-sig", newline="") as lines:
+            for number, line in enumerate(iter(lambda: lines.readline(MOST_CHARACTERS + 1), ""), 1):
+                if len(line) > MOST_CHARACTERS:
+                    raise _too_long(file, number, f"{MOST_CHARACTERS:,} characters")
+                yield line
+    except UnicodeDecodeError as error:
+        raise DataError(f'{file} is not UTF-8 text. Save it as "CSV UTF-8".') from error
+    except OSError as error:
+        raise DataError(f"Cannot read {file}: {error.strerror}.") from error
+
+
+def _too_long(file: File, line: int, limit: str) -> DataError:
+    return DataError(
+        f"Line {line} of {file} is beyond the limit of {limit} for a row. Save the data as .npy."
+    )
+
+
 @dataclass(frozen=True, slots=True)
 class Delimited:
-    path: Path
+    file: File
     delimiter: str
 
+    @property
+    def path(self) -> Path:
+        return self.file.path
+
     @staticmethod
-    def of(path: Path) -> "Delimited":
+    def of(file: File, delimiters: Sequence[str] = _DELIMITERS) -> "Delimited":
         """Takes the first delimiter that splits most of the first rows."""
-        for delimiter in _DELIMITERS:
+        for delimiter in delimiters:
             split = [
                 len(cells) > 1 and (delimiter != " " or not all(map(str.isalpha, cells)))
-                for _, cells in islice(Delimited(path, delimiter)._rows(), ROWS_TO_JUDGE)
+                for _, cells in islice(Delimited(file, delimiter)._rows(), ROWS_TO_JUDGE)
             ]
             if split and (2 * sum(split) > len(split) or (split[-1] and len(split) < 8)):
-                return Delimited(path, delimiter)
-        return Delimited(path, "\t")
+                return Delimited(file, delimiter)
+        return Delimited(file, "\t")
 
     def __iter__(self) -> Iterator[tuple[int, list[str]]]:
         """The line number and cells of each row that says something, without empty cells at its end."""
@@ -43,20 +71,17 @@ class Delimited:
             yield line, cells
 
     def _rows(self) -> Iterator[tuple[int, list[str]]]:
-        csv.field_size_limit(2**30)  # under the wrong delimiter, a long row is one cell
+        csv.field_size_limit(MOST_CHARACTERS)  # under the wrong delimiter, a long row is one cell
+        reader = csv.reader(text_lines(self.file), delimiter=self.delimiter, skipinitialspace=True)
         try:
-            with self.path.open(encoding="utf-8-sig", newline="") as stream:
-                reader = csv.reader(stream, delimiter=self.delimiter, skipinitialspace=True)
-                for row in reader:
-                    cells = [cell.strip() for cell in row]
-                    if self.delimiter == " " and cells[:1] == ["#"]:  # before np.savetxt's header
-                        del cells[0]
-                    if any(cells):
-                        yield reader.line_num, cells
-        except UnicodeDecodeError as error:
-            raise DataError(f'{self.path} is not UTF-8 text. Save it as "CSV UTF-8".') from error
-        except OSError as error:
-            raise DataError(f"Cannot read {self.path}: {error.strerror}.") from error
+            for row in reader:
+                if len(row) > MOST_CELLS:
+                    raise _too_long(self.file, reader.line_num, f"{MOST_CELLS:,} values")
+                cells = [cell.strip() for cell in row]
+                if self.delimiter == " " and cells[:1] == ["#"]:  # before np.savetxt's header
+                    del cells[0]
+                if any(cells):
+                    yield reader.line_num, cells
         except csv.Error as error:
             raise DataError(f"Cannot read {self.path}: {error}.") from error
 

@@ -1,7 +1,8 @@
 """Samples that are read from the user's files whenever they are iterated."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from contextlib import nullcontext
+from dataclasses import dataclass, field
 from itertools import accumulate, chain, islice, zip_longest
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from quantscope.quant.samples.readers.reader import Rows
 from quantscope.quant.samples.request import DataError, DataRequest
 from quantscope.quant.samples.sample import Sample
 from quantscope.quant.samples.scaling import Scaling
+from quantscope.quant.samples.storage import Archive
 from quantscope.quant.samples.streams import Loops
 from quantscope.schema.dtypes import Array
 
@@ -38,9 +40,17 @@ class Part:
     class_names: tuple[str, ...] = ()
     streams: tuple[int, ...] = ()  # the frames in each, if the samples are frames
     states: tuple[tuple[int, Port], ...] = ()  # the inputs that need no data, by place
+    files: Mapping[str, int] = field(default_factory=dict)  # the samples in each, if files can have labels
+    archive: Archive | None = None
+    is_decoded: bool = False  # from pictures
 
     def __iter__(self) -> Iterator[Sample]:
         self._check_unchanged()
+        with self.archive or nullcontext():
+            yield from self._samples()
+        self._check_unchanged()
+
+    def _samples(self) -> Iterator[Sample]:
         starts = set(accumulate(self.streams, initial=0))
         zeros = [
             (place, Scaling(port).apply(np.zeros(port.shape, port.dtype.numpy or "S1"), port.name))
@@ -52,7 +62,6 @@ class Part:
                 real.insert(place, state)
             label = None if self.labels is None or self.labels[position] < 0 else int(self.labels[position])
             yield Sample(self.entry, tuple(real), label, name, bool(self.streams) and position not in starts)
-        self._check_unchanged()
 
     def _check_unchanged(self) -> None:
         """Other samples would meet the labels, the count and the layout of the earlier ones."""

@@ -19,12 +19,16 @@ from quantscope.quant.samples.columns import (
     named_column,
 )
 from quantscope.quant.samples.delimited import Delimited, is_number, number_or_none
-from quantscope.quant.samples.folders import CLIP_SUFFIXES, IMAGE_SUFFIXES, natural_order
-from quantscope.quant.samples.readers.arrays import stored_arrays
+from quantscope.quant.samples.folders import natural_order
+from quantscope.quant.samples.npy import stored_arrays
+from quantscope.quant.samples.readers.array_keys import LABEL_KEYS
+from quantscope.quant.samples.readers.registry import SUFFIXES
 from quantscope.quant.samples.request import DataError, LabelColumnNeeded, Remarks
+from quantscope.quant.samples.storage import File
 from quantscope.schema.dtypes import Array
 
-_MEDIA_SUFFIXES = IMAGE_SUFFIXES + CLIP_SUFFIXES
+# A table is held whole, at up to 50 times its size.
+MOST_LABEL_BYTES = 10**7
 
 
 class Labels(NamedTuple):
@@ -67,6 +71,14 @@ def from_words(words: Sequence[str], source: str, classifier: Classifier) -> Lab
     )
 
 
+def as_labels(found: Array | list[str], source: str, classifier: Classifier) -> Labels:
+    return (
+        from_words(found, source, classifier)
+        if isinstance(found, list)
+        else checked(found, source, classifier)
+    )
+
+
 def _plain(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold().replace("_", " ").strip()
 
@@ -76,16 +88,12 @@ def read_labels(
 ) -> Labels:
     """Labels for `count` samples: by name if they are `files` that the table names, or else in order."""
     if path.suffix.lower() in (".npy", ".npz"):
-        stored = stored_arrays(path)
-        key = next(
-            (key for key in ((column,) if column else ("y", "labels", "arr_0")) if key in stored), None
+        return _from_array(path, column, files, count, classifier, remarks)
+    if (size := path.stat().st_size) > MOST_LABEL_BYTES:
+        raise DataError(
+            f"{path} is {text.size(size)}, and the limit for a label file is {text.size(MOST_LABEL_BYTES)}. "
+            "Keep only the rows of these samples."
         )
-        classes = stored[key].classes() if key else None
-        if classes is None:
-            raise DataError(f"{path} has no array of class indices named {column or 'y or labels'}.")
-        _check_order(path, [[]] * len(classes), files, count, remarks)
-        return checked(classes, str(path), classifier)
-
     header, rows = _header_and_rows(path, files, count)
     width = max(map(len, rows))
     rows = [row + [""] * (width - len(row)) for row in rows]
@@ -95,7 +103,8 @@ def read_labels(
             raise DataError(f"{path} names files but gives no classes. Add a column of class indices.")
         key_column = None  # files named after their classes
     if key_column is None:
-        _check_order(path, rows, files, count, remarks)
+        _refuse_other_files(path, rows, files)
+        _check_order(path, len(rows), files, count, remarks)
         if files and width > 1 and not set(headings(header[:1])) & set(LABEL_HEADINGS):
             _check_identifiers(path, [row[0] for row in rows], files)
     else:
@@ -139,6 +148,19 @@ def read_labels(
     return usable[chosen]
 
 
+def _from_array(
+    path: Path, key: str | None, files: Sequence[str], count: int, classifier: Classifier, remarks: Remarks
+) -> Labels:
+    with stored_arrays(File(path)) as stored:
+        keys = (key,) if key else (*LABEL_KEYS, "y_test", "arr_0", *(stored if len(stored) == 1 else ()))
+        array = next((stored[key] for key in keys if key in stored), None)
+        if array and array.shape:
+            _check_order(path, array.shape[0], files, count, remarks)
+        if array is None or (labels := array.labels()) is None:
+            raise DataError(f"{path} has no array of class indices named {key or 'y or labels'}.")
+    return as_labels(labels, str(path), classifier)
+
+
 def _choose(usable: dict[int, Labels], titles: list[str], count: int | None) -> tuple[int | None, str]:
     certain = {place: labels for place, labels in usable.items() if not labels.note} or usable
     first = next(iter(certain))
@@ -151,18 +173,19 @@ def _choose(usable: dict[int, Labels], titles: list[str], count: int | None) -> 
     return (headed[0], "its heading says so") if len(headed) == 1 else (None, "")
 
 
-def _check_order(
-    path: Path, rows: list[list[str]], files: Sequence[str], count: int, remarks: Remarks
-) -> None:
-    """Labels that name no file go with the samples in order, which must then be beyond doubt."""
-    named = (cell for row in rows for cell in row if cell.lower().endswith(_MEDIA_SUFFIXES))
+def _refuse_other_files(path: Path, rows: list[list[str]], files: Sequence[str]) -> None:
+    named = (cell for row in rows for cell in row if cell.lower().endswith(SUFFIXES))
     if files and (stranger := next(named, None)):
         raise DataError(
             f"{path} labels other files: {text.elided(stranger)}, but not {text.elided(files[0])}."
         )
-    if len(rows) != count:
+
+
+def _check_order(path: Path, rows: int, files: Sequence[str], count: int, remarks: Remarks) -> None:
+    """Labels that name no file go with the samples in order, which must then be beyond doubt."""
+    if rows != count:
         raise DataError(
-            f"There are {count:,} samples, but {text.counted(len(rows), 'label')} in {path}. "
+            f"There are {count:,} samples, but {text.counted(rows, 'label')} in {path}. "
             "It needs a row for each sample, not a list of the model's classes."
         )
     for first, second in pairwise(files):
@@ -185,7 +208,7 @@ def _check_identifiers(path: Path, cells: list[str], files: Sequence[str]) -> No
 
 
 def _header_and_rows(path: Path, files: Sequence[str], count: int) -> tuple[list[str], list[list[str]]]:
-    file = Delimited.of(path)
+    file = Delimited.of(File(path))
     rows, width = [cells for _, cells in file], file.usual_width()
     if not rows:
         raise DataError(f"{path} holds no labels.")
@@ -208,7 +231,7 @@ def _header_and_rows(path: Path, files: Sequence[str], count: int) -> tuple[list
 def _file_keys(name: str) -> tuple[str, ...]:
     """Ways to name a file, the most exact first."""
     path = PurePosixPath(unicodedata.normalize("NFC", name).casefold().replace("\\", "/"))
-    stem = path.stem if path.suffix in _MEDIA_SUFFIXES else path.name
+    stem = path.stem if path.suffix in SUFFIXES else path.name
     return *("/".join(path.parts[-depth:]) for depth in (4, 3, 2, 1)), stem
 
 

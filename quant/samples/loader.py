@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
-
-import numpy as np
 
 from quantscope.quant.analysis.classes import Classifier, find_classifier
 from quantscope.quant.analysis.entries import entry_points
@@ -13,16 +11,13 @@ from quantscope.quant.base import text
 from quantscope.quant.base.progress import SILENT, Progress
 from quantscope.quant.samples.files import FileSamples, Part, file_stamp
 from quantscope.quant.samples.folders import (
-    interleaved,
-    media_files,
-    subfolder_labels,
+    is_folder,
+    listing,
 )
-from quantscope.quant.samples.labels import Labels, checked, from_words, read_labels
+from quantscope.quant.samples.labelling import with_label_file, with_own_labels
 from quantscope.quant.samples.ranges import stated_range
-from quantscope.quant.samples.readers.clips import ClipFiles
-from quantscope.quant.samples.readers.images import ImageFiles
-from quantscope.quant.samples.readers.reader import Source
-from quantscope.quant.samples.readers.registry import READERS
+from quantscope.quant.samples.readers.reader import Opened, Source
+from quantscope.quant.samples.readers.registry import open_source
 from quantscope.quant.samples.request import (
     DataError,
     DataPath,
@@ -31,9 +26,10 @@ from quantscope.quant.samples.request import (
     Remarks,
     located,
 )
-from quantscope.quant.samples.scaling import Scaling
+from quantscope.quant.samples.scaling import Scaling, plain_scalings
 from quantscope.quant.samples.screening import screen
-from quantscope.quant.samples.streams import find_loops, remark_on_state
+from quantscope.quant.samples.storage import Folder
+from quantscope.quant.samples.streams import find_loops, remark_on_state, unfed_states
 from quantscope.schema.dtypes import Array
 from quantscope.schema.model import Model
 from quantscope.schema.tflite.model_metadata import port_metadata
@@ -69,7 +65,7 @@ class _Loader:
                 remarks.warnings.append(f'Signature "{key}" has no samples. Add some (--data {key}=PATH).')
                 continue
             if request.labels and not any(request.has_labels_in(part.path) for part in own):
-                own = self._with_label_file(own, request.labels)
+                own = with_label_file(own, request, self._classifier(number), remarks)
             own = self._limited(own)
             self._screen(own)
             remark_on_state(self._model, entry, self._loops.get(number, ()), request.is_stream, remarks)
@@ -112,89 +108,66 @@ class _Loader:
         return parts
 
     def _open(self, path: Path, number: int, remarks: Remarks) -> Part:
-        entry, request, suffix = self._entries[number], self._request, path.suffix.lower()
-        states = {fed: entry.inputs[fed] for _, fed in self._loops.get(number, ())}
-        entry = replace(entry, inputs=tuple(p for n, p in enumerate(entry.inputs) if n not in states))
-        stamp = file_stamp(path)
-        if not entry.inputs:
-            raise DataError("The model has no inputs, so it takes no data.")
-        found = media_files(path, remarks) if path.is_dir() else [path.name]
-        kinds = {kind: [name for name in found if name.lower().endswith(kind.suffixes)] for kind in READERS}
-        reader = max(READERS, key=lambda kind: (bool(kinds[kind]), kind.suits(entry)))
-        if not kinds[reader]:
-            kind = (
-                "is a pickle, and pickles are never loaded"
-                if suffix in (".pkl", ".pickle", ".pt")
-                else "is no kind of data that Quantscope reads"
-            )
-            raise DataError(f"{path} {kind}. Use .npy, .npz, .csv, or a folder of images or WAV clips.")
-        if reader.is_media and len(entry.inputs) > 1:
-            raise DataError(
-                f"Images and clips feed one input, but the model takes "
-                f"{text.listed([port.name for port in entry.inputs])}. Put an array for each in an .npz."
-            )
-        folder, files = path if path.is_dir() else path.parent, tuple(interleaved(kinds[reader]))
-        first = self._model.subgraphs[entry.subgraph].tensors[entry.inputs[0].index]
-        source = Source(folder, files, entry, port_metadata(self._model, first), request, remarks)
-        rows, own_labels, names, scalings = reader.open(source)
-        own_labels = subfolder_labels(path, files, remarks) if reader.is_media else own_labels
-        # Token ids and flags beside other inputs are not measurements, so they are not scaled.
-        scalings = scalings or tuple(
-            Scaling.of(port, request.mean, request.std)
-            if len(entry.inputs) == 1 or port.scale or "FLOAT" in port.dtype.name
-            else Scaling(port)
-            for port in entry.inputs
-        )
-        if not rows.count:
-            raise DataError(f"{path} holds no samples.")
-        scalings = tuple(Scaling.of(s.port, s.mean, s.std, request.bgr) for s in scalings)
-        streams = (rows.count,) if request.is_stream else ()
+        request, stamp = self._request, file_stamp(path)
+        with listing(path) as (folder, names):
+            source = self._source(path, folder, names, number, remarks)
+            opened = self._read(source, number)
+        scalings = opened.scalings or plain_scalings(source.entry.inputs, request)
         part = Part(
             path,
             stamp,
             number,
-            rows,
-            scalings,
-            rows.count,
-            None,
-            names,
-            streams,
-            tuple(sorted(states.items())),
+            opened.rows,
+            tuple(Scaling.of(own.port, own.mean, own.std, request.bgr) for own in scalings),
+            opened.rows.count,
+            class_names=opened.class_names,
+            streams=_streams(opened, source) if request.is_stream else (),
+            states=tuple(sorted(source.states.items())),
+            files=opened.files,
+            archive=folder.archive,
+            is_decoded=opened.is_decoded,
         )
-        if own_labels is None or (request.labels and not request.has_labels_in(path)):
+        if not part.count:
+            raise DataError(f"{path} holds no samples.")
+        if request.labels and not request.has_labels_in(path):
             return part
+        return with_own_labels(part, opened, source)
+
+    def _source(self, path: Path, folder: Folder, names: list[str], number: int, remarks: Remarks) -> Source:
+        entry, request = self._entries[number], self._request
+        if not entry.inputs:
+            raise DataError("The model has no inputs, so it takes no data.")
+        if request.labels and path.is_dir():
+            labels = located(request.labels)
+            names = [name for name in names if path / name != labels]
+        tensors = self._model.subgraphs[entry.subgraph].tensors
+        states = {fed: entry.inputs[fed] for _, fed in self._loops.get(number, ())}
+        return Source(
+            folder,
+            tuple(names),
+            not is_folder(path),
+            replace(entry, inputs=tuple(port for n, port in enumerate(entry.inputs) if n not in states)),
+            states,
+            {port: port_metadata(self._model, tensors[port.index]) for port in entry.inputs},
+            self._classifier(number),
+            request,
+            remarks,
+            self._progress,
+        )
+
+    def _read(self, source: Source, number: int) -> Opened:
+        """Data that lacks an input is often right, and the input a state."""
         try:
-            classifier = self._classifier(number)
-            if isinstance(own_labels, list):
-                where = "The choice of subfolders in" if path.is_dir() else "The label column of"
-                return _labelled(part, from_words(own_labels, f"{where} {path}", classifier), remarks)
-            return _labelled(part, checked(own_labels, str(path), classifier), remarks)
-        except DataError as error:  # the samples are still good for all but accuracy
-            if request.labels:
-                raise
-            remarks.warnings.append(f"No accuracy is measured. {error}")
-            return part
+            return open_source(source)
+        except DataError as error:
+            unfed = unfed_states(self._model, self._entries[number], self._loops.get(number, ()))
+            if unfed and type(error) is DataError:
+                raise DataError(f"{error} {unfed}") from error
+            raise
 
-    def _classifier(self, number: int) -> Classifier:
+    def _classifier(self, number: int) -> Classifier | None:
         classifier = find_classifier(self._model, self._entries[number], labelled=True)
-        if classifier is None or not classifier.is_single:
-            raise DataError("There are labels, but no output of the model gives one class for each sample.")
-        return classifier
-
-    def _with_label_file(self, parts: list[Part], path: Path) -> list[Part]:
-        names = [part.rows.names for part in parts if isinstance(part.rows, ImageFiles | ClipFiles)]
-        names = names if len(names) == len(parts) else []
-        files, counts = [name for own in names for name in sorted(own)], [part.count for part in parts]
-        column, classifier = self._request.label_column, self._classifier(parts[0].entry)
-        labels = read_labels(located(path), column, files, sum(counts), classifier, self._remarks)
-        shares = np.split(labels.classes, np.cumsum(counts)[:-1])
-        for number, own in enumerate(names):  # from alphabetical order to that of the samples
-            by_name = dict(zip(sorted(own), shares[number], strict=True))
-            shares[number] = np.array([by_name[name] for name in own])
-        return [
-            _labelled(part, labels._replace(classes=share), self._remarks)
-            for part, share in zip(parts, shares, strict=True)
-        ]
+        return classifier if classifier and classifier.is_single else None
 
     def _limited(self, parts: list[Part]) -> list[Part]:
         """Shares the limit among the parts, and takes the first samples of each."""
@@ -205,7 +178,7 @@ class _Loader:
         for done, part in enumerate(sorted(parts, key=lambda part: part.count)):
             counts[part] = count = min(part.count, -(-left // (len(parts) - done)))
             left -= count
-            if part.labels is not None and count >= 10:
+            if part.labels is not None and count >= 10 and not part.streams:
                 taken, present = len(set(part.labels[:count].tolist())), len(set(part.labels.tolist()))
                 if 3 * taken <= min(present, count) or taken == 1 < present:
                     self._remarks.warnings.append(
@@ -223,13 +196,22 @@ class _Loader:
 
     def _screened(self, parts: list[Part]) -> Iterator[tuple[tuple[Array, ...], str]]:
         for part in parts:
-            count = _IMAGES_SCREENED if isinstance(part.rows, ImageFiles) else part.count
+            count = _IMAGES_SCREENED if part.is_decoded else part.count
             for position, sample in enumerate(islice(replace(part, states=()), count)):
                 if position % 64 == 0:
                     self._progress.report("Checking the samples", position / count)
                 yield sample.inputs, sample.name
 
 
-def _labelled(part: Part, labels: Labels, remarks: Remarks) -> Part:
-    remarks.notes += [labels.note] if labels.note else []
-    return replace(part, labels=labels.classes, class_names=labels.names or part.class_names)
+def _streams(opened: Opened, source: Source) -> tuple[int, ...]:
+    streams = opened.streams
+    if not streams:
+        streams = tuple(
+            len(list(run)) for _, run in groupby(opened.files, lambda name: name.rpartition("/")[0])
+        )
+        source.remarks.notes.append("Each file is one frame, and each folder of them one stream.")
+    if max(streams, default=0) == 1:
+        source.remarks.doubt(
+            "state-not-fed", "Every stream has just one frame, so the model never carries a state over."
+        )
+    return streams

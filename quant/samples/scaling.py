@@ -1,6 +1,7 @@
 """From the values in a file to the real values that an input takes."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -77,6 +78,16 @@ class Scaling:
 def _channel_axis(port: Port) -> int:
     axes = picture_axes(port.shape_signature)
     return 1 if axes and axes[2] == 1 else -1
+
+
+def plain_scalings(ports: Sequence[Port], request: DataRequest) -> tuple[Scaling, ...]:
+    """Token ids and flags beside other inputs are not measurements, so they are not scaled."""
+    return tuple(
+        Scaling.of(port, request.mean, request.std)
+        if len(ports) == 1 or port.scale or "FLOAT" in port.dtype.name
+        else Scaling(port)
+        for port in ports
+    )
 
 
 def image_scaling(

@@ -91,7 +91,8 @@ def likely_states(model: Model, entry: Entry) -> Loops:
             is_namesake = is_named and _words(sink.name) == _words(entry.outputs[place].name)
             is_wired = not picture_axes(sink.shape) and _serves_others(output, outputs)
             if is_namesake or (output in steps and (is_wired or (is_named and len(outputs) > 1))):
-                ranked.append((not is_namesake, not is_named, not is_wired, steps.get(output, 0), place, fed))
+                rank = not is_namesake, not is_named, not is_wired, steps.get(output, 0)
+                ranked.append((*rank, fed == 0, place, fed))  # the frame usually comes first
     # Among states of one shape, such as an LSTM's two, each is nearest to its own successor.
     loops: dict[int, int] = {}
     for *_, place, fed in sorted(ranked):

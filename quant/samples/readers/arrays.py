@@ -1,205 +1,185 @@
-"""Samples in `.npy` and `.npz` files, read a block at a time. Pickles are never loaded."""
+"""Samples in `.npy` and `.npz` files, and in folders of them."""
 
 import math
-import shutil
-import tempfile
-import zipfile
-import zlib
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
-from pathlib import Path
-from typing import IO, Any
+from typing import NamedTuple
 
-import numpy as np
-from numpy.lib import format as npy
-
-from quantscope.quant.analysis.entries import Entry, Port, shape_text
+from quantscope.quant.analysis.entries import Port, shape_text
 from quantscope.quant.base import text
-from quantscope.quant.samples.readers.reader import Opened, Reader, Source
-from quantscope.quant.samples.request import DataError, Remarks
-from quantscope.quant.samples.shapes import Fit, fit_shape
-from quantscope.schema.dtypes import Array, DType
+from quantscope.quant.samples.npy import StoredArray, stored_arrays
+from quantscope.quant.samples.readers import array_keys
+from quantscope.quant.samples.readers.array_keys import Layout, Stored, find_layout
+from quantscope.quant.samples.readers.joining import each_file
+from quantscope.quant.samples.readers.reader import Opened, Reader, Row, Source
+from quantscope.quant.samples.request import DataError
+from quantscope.quant.samples.shapes import Shape, fit_shape
+from quantscope.schema.dtypes import Array
 
-_BLOCK_BYTES = 2**18
-_LABEL_KEYS = ("y", "labels")
-_READ_ERRORS = (OSError, ValueError, EOFError, KeyError, RuntimeError, zipfile.BadZipFile, zlib.error)
 
+class _Group(NamedTuple):
+    arrays: tuple[StoredArray, ...]  # one for each input
+    layout: Layout
+    name: str
 
-@dataclass(frozen=True, slots=True)
-class StoredArray:
-    path: Path
-    member: str | None = None  # in an .npz
-
-    def __str__(self) -> str:
-        key = f'array "{text.elided(self.member.removesuffix(".npy"))}" of ' if self.member else ""
-        return f"{key}{self.path}"
-
-    @contextmanager
-    def _opened(self) -> Iterator[tuple[IO[bytes], tuple[int, ...], bool, np.dtype[Any]]]:
-        try:
-            with ExitStack() as stack:
-                stream: IO[bytes] = stack.enter_context(self.path.open("rb"))
-                if self.member:
-                    archive = stack.enter_context(zipfile.ZipFile(stream))
-                    stream = stack.enter_context(archive.open(self.member))
-                is_first_version = npy.read_magic(stream) == (1, 0)
-                read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
-                shape, by_columns, dtype = read_header(stream)
-                if dtype.hasobject:
-                    raise DataError(
-                        f"Cannot use {self}: it holds pickled Python objects, which are never loaded. "
-                        "Save arrays of numbers, as np.savez(path, x=np.stack(samples)) does."
-                    )
-                yield stream, shape, by_columns, dtype
-        except _READ_ERRORS as error:
-            raise DataError(f"Cannot read {self}: {error}. Save it again with numpy.") from error
-
-    def header(self) -> tuple[tuple[int, ...], np.dtype[Any]]:
-        with self._opened() as (_, shape, _, dtype):
-            return shape, dtype
-
-    def rows(self) -> Iterator[Array]:
-        with self._opened() as (stream, shape, by_columns, dtype):
-            if by_columns:  # each sample is spread over the whole array
-                with tempfile.TemporaryFile() as copy:
-                    shutil.copyfileobj(stream, copy)
-                    copy.flush()
-                    whole = np.memmap(copy, dtype, "r", shape=shape, order="F")
-                    yield from (np.array(row, order="C") for row in whole)
-                return
-            row_bytes = math.prod(shape[1:]) * dtype.itemsize
-            step = max(1, _BLOCK_BYTES // max(row_bytes, 1))
-            for start in range(0, shape[0], step):
-                count = min(step, shape[0] - start)
-                content = stream.read(count * row_bytes)
-                if len(content) < count * row_bytes:
-                    raise EOFError("it is truncated")
-                block = np.frombuffer(content, dtype).reshape(count, *shape[1:])
-                yield from (block[row, ...] for row in range(count))
-
-    def classes(self) -> Array | None:
-        """Class indices, if that is what it holds: one whole number a sample, or one-hot rows."""
-        shape, dtype = self.header()
-        if not shape or dtype.kind not in "biuf" or sum(n > 1 for n in shape[1:]) > 1:
-            return None
-        labels = np.empty(shape[0], np.int64)
-        for position, row in enumerate(self.rows()):
-            if row.size == 1 and float(value := row.item()).is_integer() and abs(value) < 2**31:
-                labels[position] = value
-            elif row.size > 1 and np.count_nonzero(row) == 1 and row.max() == 1:
-                labels[position] = row.argmax()
-            else:
-                return None
-        return labels
+    @property
+    def counts(self) -> Shape:
+        return self.arrays[0].shape[: self.layout.axes]
 
 
 @dataclass(frozen=True, slots=True)
 class ArrayRows:
-    arrays: tuple[StoredArray, ...]  # one for each input
-    fits: tuple[Fit, ...]
+    groups: tuple[_Group, ...]
     count: int
 
-    def __iter__(self) -> Iterator[tuple[list[Array], str]]:
-        name = self.arrays[0].path.name
-        for position, rows in enumerate(zip(*(array.rows() for array in self.arrays), strict=False)):
-            yield [fit.apply(row) for fit, row in zip(self.fits, rows, strict=True)], f"{name}[{position}]"
-
-
-def stored_arrays(path: Path) -> dict[str, StoredArray]:
-    """By key; an .npy holds just `arr_0`."""
-    with path.open("rb") as stream:
-        head = stream.read(6)
-    if head == npy.MAGIC_PREFIX:
-        return {"arr_0": StoredArray(path)}
-    if head.startswith(b"\x80"):
-        raise DataError(
-            f"{path} is a pickle, and pickles are never loaded. Save it with np.save or np.savez."
-        )
-    try:
-        with zipfile.ZipFile(path) as archive:
-            members = [name for name in archive.namelist() if name.endswith(".npy")]
-    except _READ_ERRORS as error:
-        raise DataError(f"{path} is not a whole .npy or .npz file. Save or copy it again.") from error
-    return {name.removesuffix(".npy"): StoredArray(path, name) for name in members}
+    def __iter__(self) -> Iterator[Row]:
+        with self.groups[0].arrays[0].file.archive or nullcontext():
+            for group in self.groups:
+                axes, fits = group.layout
+                for number, rows in enumerate(
+                    zip(*(array.rows(axes) for array in group.arrays), strict=True)
+                ):
+                    index = divmod(number, group.counts[1]) if axes == 2 else (number,) * axes
+                    name = group.name + "".join(f"[{n}]" for n in index)
+                    yield [fit.apply(row) for fit, row in zip(fits, rows, strict=True)], name
 
 
 def _open(source: Source) -> Opened:
-    path, entry, remarks = source.folder / source.names[0], source.entry, source.remarks
-    stored = stored_arrays(path)
-    arrays = tuple(_array_for(path, stored, entry, place) for place in range(len(entry.inputs)))
-    fits = tuple(_fit(array, port, remarks) for array, port in zip(arrays, entry.inputs, strict=True))
-    count, *others = (array.header()[0][0] for array in arrays)
-    for array, other in zip(arrays[1:], others, strict=True):
-        if other != count:
-            raise DataError(
-                f"The first axis counts samples: {arrays[0]} has {count:,}, but {array} {other:,}."
-            )
-    labels = None
-    names: tuple[str, ...] = ()
-    if given := next(
-        (stored[key] for key in _LABEL_KEYS if key in stored and stored[key] not in arrays), None
-    ):
-        labels = given.classes()
-        if labels is None:
-            remarks.warnings.append(f"No accuracy is measured: {given} does not hold class indices.")
-        elif len(labels) != count:
-            raise DataError(f"There are {count:,} samples, but {len(labels):,} labels in {given}.")
-        names = _class_names(stored.get("classes"))
-    return Opened(ArrayRows(arrays, fits, count), labels, names)
+    """A folder of x.npy and y.npy, or of a file for each input, is an .npz in all but name."""
+    keys = [name[:-4] for name in source.names if name.lower().endswith(".npy") and "/" not in name]
+    if len(keys) == len(source.names) > 1:
+        states = {name for port in source.states.values() for name in (port.name, port.tensor_name)}
+        has_labels = 0 < sum(map(array_keys.is_label_key, keys)) <= 3
+        if len(source.entry.inputs) > 1 or has_labels or states.intersection(keys):
+            files = map(source.folder.file, source.names)
+            return _from_arrays(dict(zip(keys, map(StoredArray.of, files), strict=True)), source, None)
+    return each_file(_open_file, source)
 
 
-def _class_names(array: StoredArray | None) -> tuple[str, ...]:
-    try:
-        shape, dtype = array.header() if array else ((), None)
-        return (
-            tuple(map(str, array.rows())) if array and dtype and dtype.kind == "U" and len(shape) == 1 else ()
+def _open_file(source: Source) -> Opened:
+    with stored_arrays(source.file) as stored:
+        return _from_arrays(stored, source, source.names[0])
+
+
+def _from_arrays(stored: Stored, source: Source, name: str | None) -> Opened:
+    """`name` is that of the one file that holds them all, if there is one."""
+    stored = array_keys.without_states(stored, source)
+    keys, label_key = array_keys.sample_keys(stored, source, str(source.file if name else source.folder))
+    groups = []
+    for own in keys:
+        arrays = tuple(stored[key] for key in own)
+        title = arrays[0].file.path.name if not name else name if len(keys) == 1 else f"{name} {own[0]}"
+        may_be_single = len(keys) > 1 or not (source.is_lone or name is None)
+        groups.append(_Group(arrays, _layout(arrays, source, may_be_single), title))
+    _remark_on(groups[0], source)
+    streams: list[int] = []
+    for group in groups:
+        streams += (
+            [group.counts[1]] * group.counts[0] if group.layout.axes == 2 else [math.prod(group.counts)]
         )
-    except DataError:  # they are only for show
-        return ()
+    count = sum(streams)
+    if len(groups) > 1 and max(streams) == 1:
+        streams = [count]
+    used = {key for own in keys for key in own} | {array_keys.CLASS_NAMES_KEY}
+    rest = {key: array for key, array in stored.items() if key not in used}
+    shapes = [groups[0].counts] if groups[0].layout.axes == 2 else []
+    shapes += [(count,), *([(len(streams),)] if source.request.is_stream else [])]
+    shapes += [()] if count == 1 or (source.request.is_stream and len(streams) == 1) else []
+    labels = (
+        _named_labels(rest[label_key], shapes, source) if label_key else _find_labels(rest, shapes, source)
+    )
+    names = stored.get(array_keys.CLASS_NAMES_KEY)
+    class_names = names.labels() if names and names.dtype.kind in "SU" else None
+    rows = ArrayRows(tuple(groups), count)
+    return Opened(rows, labels, tuple(class_names or ()), streams=tuple(streams))
 
 
-def _array_for(path: Path, stored: dict[str, StoredArray], entry: Entry, place: int) -> StoredArray:
-    port = entry.inputs[place]
-    # A name that several inputs share identifies none of them.
-    others = {name for other in entry.inputs if other is not port for name in (other.name, other.tensor_name)}
-    keys = [name for name in (port.name, port.tensor_name) if name not in others] + [f"arr_{place}"]
-    if len(entry.inputs) == 1:
-        keys.append("x")
-    if found := next((stored[key] for key in keys if key in stored), None):
-        return found
-    wanted = text.listed([other.name for other in entry.inputs], 10)
-    if any(array.member is None for array in stored.values()):
-        raise DataError(f"{path} holds one array, but the model takes {wanted}. Put them in one .npz.")
-    choices = " or ".join(text.elided(key) for key in dict.fromkeys(keys) if key)
-    raise DataError(
-        f'{path} has no array for input "{text.elided(port.name)}"; it holds '
-        f"{text.listed(list(stored), 10) or 'nothing'}. Name the array {choices}."
+def _layout(arrays: Sequence[StoredArray], source: Source, may_be_single: bool) -> Layout:
+    ports, is_stream = source.entry.inputs, source.request.is_stream
+    layout = find_layout(arrays, ports, is_stream, may_be_single)
+    if layout is None:
+        pairs = list(zip(arrays, ports, strict=True))
+        misfits = [(a, port) for a, port in pairs if not find_layout([a], [port], is_stream, may_be_single)]
+        if misfits:
+            raise _misfit(*misfits[0])
+    if layout is None or len({array.shape[: layout.axes] for array in arrays}) > 1:
+        found = " and ".join(f"{array} is {shape_text(array.shape)}" for array in arrays)
+        raise DataError(f"The first axis counts samples, and each input needs as many: {found}.")
+    return layout
+
+
+def _misfit(array: StoredArray, port: Port) -> DataError:
+    array.refuse_objects()
+    name, shape = f'input "{text.elided(port.name)}"', array.shape
+    if not array_keys.takes(port, array):
+        return DataError(
+            f"Cannot use {array}: it holds {array.dtype} values, but {name} takes {port.dtype.label}."
+        )
+    hint = ""
+    if fit_shape(shape, port):
+        hint = " For a single sample, add that axis with x[None]."
+    elif len(shape) > 1 and fit_shape(shape[2:], port):
+        hint = " If it holds clips of consecutive frames, run them as streams (--stream)."
+    return DataError(
+        f"The shape does not fit: {name} takes {port.shape_text}, but {array} is {shape_text(shape)}, so "
+        f"each sample is {shape_text(shape[1:])}. The first axis counts samples.{hint}"
     )
 
 
-def _fit(array: StoredArray, port: Port, remarks: Remarks) -> Fit:
-    shape, dtype = array.header()
-    name = f'input "{text.elided(port.name)}"'
-    kinds = "SU" if port.dtype is DType.STRING else "biufc" if "COMPLEX" in port.dtype.name else "biuf"
-    if dtype.kind not in kinds:
-        raise DataError(f"Cannot use {array}: it holds {dtype} values, but {name} takes {port.dtype.label}.")
-    fit = fit_shape(shape[1:], port) if shape else None
-    if fit is None:
-        hint = " For a single sample, add that axis with x[None]." if fit_shape(shape, port) else ""
-        raise DataError(
-            f"The shape does not fit: {name} takes {port.shape_text}, but {array} is {shape_text(shape)}, so "
-            f"each sample is {shape_text(shape[1:])}. The first axis counts samples.{hint}"
+def _remark_on(group: _Group, source: Source) -> None:
+    for array, fit, port in zip(group.arrays, group.layout.fits, source.entry.inputs, strict=True):
+        file, name = array.owner.path.name, f'input "{text.elided(port.name)}"'
+        if fit.moved:
+            order = "first" if fit.moved[0] == -3 else "last"
+            source.remarks.notes.append(f"{file} has its channels {order}; they are moved to fit {name}.")
+        if port.scale and array.dtype == port.dtype.numpy and (port.scale, port.zero_point) != (1, 0):
+            source.remarks.notes.append(
+                f"The {array.dtype} values in {file} count as real values. If they are already quantized for "
+                f"{name}, give a mean of {port.zero_point} and a std of {1 / port.scale:.7g} (--mean, --std)."
+            )
+
+
+def _labels_in(array: StoredArray, shapes: Sequence[Shape]) -> Array | list[str] | None:
+    """`shapes` are the ways to count what has labels: frames by clip, samples, streams, or just one."""
+    found = (array.labels(len(shape)) for shape in shapes if array.shape[: len(shape)] == shape)
+    return next((labels for labels in found if labels is not None), None)
+
+
+def _named_labels(array: StoredArray, shapes: Sequence[Shape], source: Source) -> Array | list[str] | None:
+    if (labels := _labels_in(array, shapes)) is not None:
+        return labels
+    if (others := array.labels()) is not None:
+        raise DataError(f"There are {math.prod(shapes[0]):,} samples, but {len(others):,} labels in {array}.")
+    source.remarks.warnings.append(f"No accuracy is measured: {array} does not hold class indices.")
+    return None
+
+
+def _find_labels(rest: Stored, shapes: Sequence[Shape], source: Source) -> Array | list[str] | None:
+    """The one array that looks like this model's classes, whatever it is called."""
+    found, classes = {}, source.classifier.count if source.classifier else 0
+    for key, array in rest.items():
+        labels = _labels_in(array, shapes) if source.classifier else None
+        if labels is None:
+            continue
+        if array_keys.is_label_key(key) or (
+            len(set(labels)) == classes
+            if isinstance(labels, list)
+            else ((labels >= 0) & (labels < (classes or math.inf))).all()
+        ):
+            found[key] = labels
+    keys = [key for key in found if array_keys.is_label_key(key)] or list(found)
+    if len(keys) == 1:
+        source.remarks.notes.append(f"The labels are {rest[keys[0]]}.")
+        return found[keys[0]]
+    if keys and not source.request.labels:
+        source.remarks.warnings.append(
+            f"No accuracy is measured: {text.listed(keys)} could each hold the labels. Name one "
+            f"(--labels {rest[keys[0]].owner.path.name}:{text.elided(keys[0])})."
         )
-    if fit.moved:
-        order = "first" if fit.moved[0] == -3 else "last"
-        remarks.notes.append(f"{array.path.name} has its channels {order}; they are moved to fit {name}.")
-    if port.scale and dtype == port.dtype.numpy and (port.scale, port.zero_point) != (1, 0):
-        remarks.notes.append(
-            f"The {dtype} values in {array.path.name} count as real values. If they are already quantized "
-            f"for {name}, give a mean of {port.zero_point} and a std of {1 / port.scale:.7g} (--mean, --std)."
-        )
-    return fit
+    elif rest:
+        source.remarks.notes.append(f"Arrays that are left out: {text.listed(list(rest))}.")
+    return None
 
 
 READER = Reader((".npy", ".npz"), _open)

@@ -1,80 +1,60 @@
-"""Samples as WAV files, on the scale of 16-bit audio whatever their own depth."""
+"""Samples as sound files, on the scale of 16-bit audio whatever their own depth."""
 
-import struct
+import statistics
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from quantscope.quant.base import text
 from quantscope.quant.samples.folders import CLIP_SUFFIXES
-from quantscope.quant.samples.readers.reader import Opened, Reader, Source
-from quantscope.quant.samples.request import DataError
+from quantscope.quant.samples.readers.reader import Opened, Reader, Row, Source
+from quantscope.quant.samples.request import DataError, Remarks
 from quantscope.quant.samples.scaling import Scaling
 from quantscope.quant.samples.shapes import with_batch_of_one
+from quantscope.quant.samples.storage import File, Folder
 from quantscope.schema.dtypes import Array
 
 FULL_SCALE = 32768.0
-_PCM, _FLOAT, _EXTENSIBLE = 1, 3, 0xFFFE
+_USUAL_RATE = 16000
+_RATE_TOLERANCE = 0.03  # YAMNet takes 15,600 values of a second's 16,000
+_RESAMPLER_REACH = 0.1  # seconds beyond the last value that still bear on it
 
 
 class _Header(NamedTuple):
-    is_float: bool
     channels: int
     rate: int
-    width: int  # bytes for one value
-    start: int
     frames: int
 
+    def length_at(self, rate: int) -> int:
+        return max(1, round(self.frames * rate / self.rate))
 
-def _header(path: Path) -> _Header:
-    """The `wave` module reads neither float nor extensible files, and editors write both."""
-    chunks: dict[bytes, tuple[int, int]] = {}
+
+@contextmanager
+def _sound(file: File) -> Iterator[Any]:
+    import soundfile
+
     try:
-        with path.open("rb") as stream:
-            size = path.stat().st_size
-            if struct.unpack("<4s4x4s", stream.read(12)) != (b"RIFF", b"WAVE"):
-                raise ValueError("it is not a WAV file")
-            while b"data" not in chunks:
-                name, length = struct.unpack("<4sI", stream.read(8))
-                chunks[name] = (stream.tell(), min(length, size - stream.tell()))
-                stream.seek(length + length % 2, 1)
-            stream.seek(chunks[b"fmt "][0])
-            code, channels, rate, bits, inner = struct.unpack("<HHI6xH8xH", stream.read(26).ljust(26))
-        code = inner if code == _EXTENSIBLE else code
-        if bits not in {_PCM: (8, 16, 24, 32), _FLOAT: (32, 64)}.get(code, ()) or not channels or not rate:
-            raise ValueError("it is compressed")
-        start, length = chunks[b"data"]
-        if not (frames := length // (channels * bits // 8)):
-            raise ValueError("it is empty")
-    except (OSError, ValueError, KeyError, struct.error) as error:
-        cause = "it is truncated" if isinstance(error, KeyError | struct.error) else error
-        raise DataError(
-            f"Cannot read the clip {text.plain(str(path))}: {cause}. Save it as PCM WAV."
-        ) from error
-    return _Header(code == _FLOAT, channels, rate, bits // 8, start, frames)
+        with file.open(seeking=True) as stream, soundfile.SoundFile(stream, "r") as sound:
+            if not sound.frames:
+                raise DataError(f"The clip {file} is empty. Replace or remove it.")
+            yield sound
+    except (OSError, soundfile.LibsndfileError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error.error_string.rstrip(".")
+        raise DataError(f"Cannot read the clip {file}: {cause}. Replace or remove it.") from error
 
 
-def _values(path: Path, header: _Header, frames: int) -> Array:
-    raw = np.fromfile(path, np.uint8, frames * header.channels * header.width, offset=header.start)
-    values: Array
-    if header.is_float:
-        values = raw.view(f"<f{header.width}") * FULL_SCALE
-    elif header.width == 1:
-        values = (raw - 128.0) * 256
-    else:
-        padded = np.zeros((len(raw) // header.width, 4), np.uint8)
-        padded[:, 4 - header.width :] = raw.reshape(-1, header.width)
-        values = padded.view("<i4") / 65536
-    return values.reshape(-1, header.channels)
+def _header(file: File) -> _Header:
+    with _sound(file) as sound:
+        return _Header(sound.channels, sound.samplerate, sound.frames)
 
 
 @dataclass(frozen=True, slots=True)
 class ClipFiles:
-    folder: Path
-    names: tuple[str, ...]
+    folder: Folder
+    files: dict[str, int]  # the samples that each gives
     shape: tuple[int, ...]
     length: int  # -1 takes each clip whole
     channels: int
@@ -83,62 +63,93 @@ class ClipFiles:
 
     @property
     def count(self) -> int:
-        return len(self.names)
+        return sum(self.files.values())
 
-    def __iter__(self) -> Iterator[tuple[list[Array], str]]:
-        return (([self._clip(self.folder / name)], name) for name in self.names)
+    def __iter__(self) -> Iterator[Row]:
+        for name, count in self.files.items():
+            frames = np.split(self._values(self.folder.file(name), count * self.length), count)
+            for number, values in enumerate(frames):
+                yield [values.reshape(self.shape)], name if count == 1 else f"{name}[{number}]"
 
-    def _clip(self, path: Path) -> Array:
-        header = _header(path)
-        needed = -(-self.length * header.rate // self.rate) if self.length > 0 else header.frames
-        values = _values(path, header, min(header.frames, needed))
-        if header.channels != self.channels:
+    def _values(self, file: File, length: int) -> Array:
+        with _sound(file) as sound:
+            rate = sound.samplerate
+            needed = int((length / self.rate + _RESAMPLER_REACH) * rate) + 1 if length > 0 else -1
+            values: Array = sound.read(needed, "float32", always_2d=True) * np.float32(FULL_SCALE)
+        if values.shape[1] != self.channels:
             values = values.mean(axis=1, keepdims=True).repeat(self.channels, axis=1)
-        if header.rate != self.rate:
-            frames = max(1, round(len(values) * self.rate / header.rate))
-            values = np.fft.irfft(np.fft.rfft(values, axis=0), frames, axis=0) * (frames / len(values))
-        if self.length > 0:
-            values = np.pad(values[: self.length], ((0, max(0, self.length - len(values))), (0, 0)))
-        if self.whole:
-            values = np.rint(values).clip(-FULL_SCALE, FULL_SCALE - 1)
-        return values.reshape(self.shape)
+        if rate != self.rate:
+            import soxr
+
+            values = soxr.resample(values, rate, self.rate)
+        if length > 0:
+            values = np.pad(values[:length], ((0, max(0, length - len(values))), (0, 0)))
+        return np.rint(values).clip(-FULL_SCALE, FULL_SCALE - 1) if self.whole else values
 
 
 def _open(source: Source) -> Opened:
-    folder, names, entry, described, request, remarks = source
-    port, rate = entry.inputs[0], described.sample_rate if described else 0
+    port, request, remarks = source.only_input("Clips"), source.request, source.remarks
     shape = with_batch_of_one(port.shape_signature)
     length, *rest = [n for n in shape if n != 1] or [1]
-    headers = [_header(folder / name) for name in names]
+    headers = [_header(source.folder.file(name)) for name in source.names]
     if rest not in ([], [2]):
         raise DataError(
             f'The shape does not fit: input "{text.elided(port.name)}" takes {port.shape_text}, but a '
             f"clip is a waveform of {headers[0].frames}×{headers[0].channels}. "
             "Compute the model's features and save them as .npy."
         )
-    rates = sorted({header.rate for header in headers})
-    listed = " and ".join(f"{found:,}" for found in rates)
-    if not rate and len(rates) > 1:
-        raise DataError(
-            f"The clips in {folder} are at {listed} Hz, and the model states no sample rate. "
-            "Convert them to the rate it was trained on."
-        )
-    if rate and rates != [rate]:
-        remarks.notes.append(f"Clips at {listed} Hz are resampled to the model's {rate:,} Hz.")
-    rate, channels = rate or rates[0], rest[0] if rest else 1
+    described = source.described[port]
+    stated = described.sample_rate if described else 0
+    rate, channels = _common_rate(headers, stated, source), rest[0] if rest else 1
     if any(header.channels > channels for header in headers):
         remarks.notes.append("The channels of each clip are averaged.")
-    lengths = [round(header.frames * rate / header.rate) for header in headers] if length > 0 else []
-    if cut := sum(found > length for found in lengths):
-        remarks.warnings.append(
-            f"Only the first {length:,} values ({length / rate:.3g} s at {rate:,} Hz) of "
-            f"{text.counted(cut, 'longer clip')} are used. Check that the model expects that rate."
-        )
-    if padded := sum(found < length for found in lengths):
-        remarks.notes.append(f"Silence pads {text.counted(padded, 'shorter clip')} to {length:,} values.")
+    lengths = [header.length_at(rate) for header in headers]
+    counts = [1] * len(lengths)
+    if length > 0 and request.is_stream:
+        counts = [-(-found // length) for found in lengths]
+        remarks.notes.append(f"Each clip is cut into frames of {length:,} values; silence pads its last.")
+    elif length > 0 and (stated or not _doubt_rate(lengths, length, rate, remarks)):
+        if cut := sum(found > length for found in lengths):
+            remarks.warnings.append(
+                f"Only the first {length:,} values ({length / rate:.3g} s at {rate:,} Hz) of "
+                f"{text.counted(cut, 'longer clip')} are used. Check that the model expects that rate."
+            )
+        if padded := sum(found < length for found in lengths):
+            remarks.notes.append(f"Silence pads {text.counted(padded, 'shorter clip')} to {length:,} values.")
     whole = port.dtype.name.startswith("INT") and not port.scale
     scaling = Scaling.of(port, request.mean, request.std or (1.0 if whole else FULL_SCALE,))
-    return Opened(ClipFiles(folder, names, shape, length, channels, rate, whole), scalings=(scaling,))
+    files = dict(zip(source.names, counts, strict=True))
+    rows = ClipFiles(source.folder, files, shape, length, channels, rate, whole)
+    return Opened(rows, scalings=(scaling,), files=files, streams=tuple(counts))
 
 
-READER = Reader(CLIP_SUFFIXES, _open, is_media=True)
+def _common_rate(headers: list[_Header], stated: int, source: Source) -> int:
+    rates = sorted({header.rate for header in headers})
+    listed = " and ".join(f"{found:,}" for found in rates)
+    if not stated and len(rates) > 1:
+        raise DataError(
+            f"The clips in {source.folder} are at {listed} Hz, and the model states no sample rate. "
+            "Convert them to the rate it was trained on."
+        )
+    if stated and rates != [stated]:
+        source.remarks.notes.append(f"Clips at {listed} Hz are resampled to the model's {stated:,} Hz.")
+    return stated or rates[0]
+
+
+def _doubt_rate(lengths: list[int], length: int, rate: int, remarks: Remarks) -> bool:
+    """Whether the clips would just fill the input at another rate. Data sets have a few that end early."""
+    for other in sorted({2 * rate, rate // 2, _USUAL_RATE} - {rate}):
+        shares = [found * other / rate / length for found in (max(lengths), statistics.median(lengths))]
+        if all(abs(share - 1) <= _RATE_TOLERANCE for share in shares):
+            fate = "the rest is silence" if other > rate else "the rest is cut off"
+            remarks.doubt(
+                "sample-rate",
+                f"The clips are at {rate:,} Hz and have {max(lengths):,} values, but the input takes "
+                f"{length:,}, so {fate}. They would fill it at {other:,} Hz. If the model was trained at "
+                "that rate, convert them.",
+            )
+            return True
+    return False
+
+
+READER = Reader(CLIP_SUFFIXES, _open)

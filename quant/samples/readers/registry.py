@@ -1,5 +1,54 @@
-"""Every kind of sample, in the order in which a mixed folder is searched."""
+"""Every kind of sample, and which of them a path holds."""
 
-from quantscope.quant.samples.readers import arrays, clips, images, tables
+from dataclasses import replace
+from pathlib import Path
 
-READERS = (images.READER, clips.READER, arrays.READER, tables.READER)
+from quantscope.quant.base import text
+from quantscope.quant.samples.folders import interleaved, is_folder
+from quantscope.quant.samples.readers import arrays, clips, images, strings, tables
+from quantscope.quant.samples.readers.per_input import input_folders, open_per_input
+from quantscope.quant.samples.readers.reader import Opened, Reader, Source
+from quantscope.quant.samples.request import DataError
+
+# Of those that find files and suit the model, the first is taken. So a README.txt yields to all else.
+READERS = (
+    images.READER,
+    clips.READER,
+    arrays.READER,
+    strings.TABLE_READER,
+    tables.READER,
+    strings.LINE_READER,
+    tables.TEXT_READER,
+)
+SUFFIXES = tuple(dict.fromkeys(suffix for reader in READERS for suffix in reader.suffixes))
+_ADVICE = "Use .npy, .npz, .csv, images or sound clips, or a folder or .zip of them."
+
+
+def is_data(path: Path) -> bool:
+    """By its name alone."""
+    return is_folder(path) or path.suffix.lower() in SUFFIXES
+
+
+def open_source(source: Source) -> Opened:
+    if folders := input_folders(source):
+        return open_per_input(source, folders, _choose)
+    reader, source = _choose(source)
+    return reader.open(source)
+
+
+def _choose(source: Source) -> tuple[Reader, Source]:
+    """A reader, and the source with only that reader's files, in the order to read them."""
+    found = {
+        kind: [name for name in source.names if name.lower().endswith(kind.suffixes)] for kind in READERS
+    }
+    reader = max(READERS, key=lambda kind: (bool(found[kind]), kind.suits(source.entry)))
+    if not (names := found[reader]):
+        if not source.is_lone:
+            held = f"only {text.listed(source.names)}" if source.names else "nothing"
+            raise DataError(f"{source.folder} has no samples; it holds {held}. {_ADVICE}")
+        if source.file.path.suffix.lower() in (".pkl", ".pickle", ".pt"):
+            raise DataError(f"{source.file} is a pickle, and pickles are never loaded. {_ADVICE}")
+        raise DataError(f"{source.file} is no kind of data that Quantscope reads. {_ADVICE}")
+    if others := sorted(set(source.names) - set(names)):
+        source.remarks.notes.append(f"Left out, as files of another kind: {text.listed(others)}.")
+    return reader, replace(source, names=tuple(names if source.request.is_stream else interleaved(names)))

@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -20,7 +21,9 @@ from quantscope.quant.samples.columns import (
 )
 from quantscope.quant.samples.delimited import Delimited, is_number, parse_number
 from quantscope.quant.samples.heading_rows import read_head, refuse_summary
+from quantscope.quant.samples.readers.joining import each_file
 from quantscope.quant.samples.readers.reader import Opened, Reader, Source
+from quantscope.quant.samples.readers.strings import takes_strings
 from quantscope.quant.samples.request import DataError
 from quantscope.quant.samples.shapes import Shape, shape_of_row, with_batch_of_one
 from quantscope.schema.dtypes import Array
@@ -29,6 +32,7 @@ from quantscope.schema.dtypes import Array
 @dataclass(frozen=True, slots=True)
 class TableRows:
     file: Delimited
+    name: str
     skipped: int  # rows above the samples
     width: int
     columns: tuple[int, ...]  # those that hold the values
@@ -47,7 +51,7 @@ class TableRows:
                 )
             parts = np.split(self._numbers(line, [cells[n] for n in self.columns]), ends)
             inputs = [part.reshape(shape) for part, shape in zip(parts, self.shapes, strict=True)]
-            yield inputs, f"{self.file.path.name} line {line}"
+            yield inputs, f"{self.name} line {line}"
 
     def _numbers(self, line: int, cells: list[str]) -> Array:
         if self.mark == ".":
@@ -69,10 +73,10 @@ class TableRows:
 
 
 def _open(source: Source) -> Opened:
-    path, entry, remarks = source.folder / source.names[0], source.entry, source.remarks
-    file, size = Delimited.of(path), _row_size(entry)
+    path, entry, remarks = source.file.path, source.entry, source.remarks
+    file, size = Delimited.of(source.file), _row_size(entry)
     if file.delimiter == "," and size == 1 and _has_one_heading(file):
-        file = Delimited(path, ";")  # one column, with decimal commas
+        file = Delimited(source.file, ";")  # one column, with decimal commas
     width = file.usual_width()
     header, skipped, first_rows = read_head(file, width, size)
     # The last columns may be empty in most rows. But between spaces, a longer row of words is a title.
@@ -81,8 +85,8 @@ def _open(source: Source) -> Opened:
     columns = [n for n in range(width) if not names or names[n] not in ROW_HEADINGS]
     numeric = [n for n in columns if _holds_numbers(first_rows, n)]
     label: int | None
-    if source.request.label_column and source.request.has_labels_in(path):
-        label = named_column(path, header, full_width, source.request.label_column)
+    if source.label_column:
+        label = named_column(path, header, full_width, source.label_column)
     else:
         # "y" is as likely an axis of a sensor.
         is_axis = ("x" in names and size != 1) or (
@@ -100,6 +104,7 @@ def _open(source: Source) -> Opened:
             f"Columns of {path.name} that hold no numbers are left out: {text.listed(others)}."
         )
         columns = numeric
+    columns = _without_states(columns, size, source)
     shapes = _shapes(path, entry, len(columns))
     if names and len(columns) > len(entry.inputs) and not is_number(header[columns[0]]):
         order = text.listed([header[n] for n in columns])
@@ -112,8 +117,21 @@ def _open(source: Source) -> Opened:
     ((count, (line, last)),) = deque(enumerate(body(), 1), maxlen=1)
     if label != 0:
         refuse_summary(file, first_rows[0], line, last)
-    rows = TableRows(file, skipped, full_width, tuple(columns), mark, shapes, count)
+    rows = TableRows(file, source.names[0], skipped, full_width, tuple(columns), mark, shapes, count)
     return Opened(rows, None if label is None else ["".join(cells[label : label + 1]) for _, cells in body()])
+
+
+def _without_states(columns: list[int], size: int | None, source: Source) -> list[int]:
+    """Rows may hold every input, the states too."""
+    states = {place: math.prod(port.shape) for place, port in sorted(source.states.items())}
+    if size is None or len(columns) != size + sum(states.values()):
+        return columns
+    sizes = [math.prod(with_batch_of_one(port.shape_signature)) for port in source.entry.inputs]
+    for place, count in states.items():
+        sizes.insert(place, count)
+        source.note_ignored(source.states[place])
+    owners = np.repeat(range(len(sizes)), sizes).tolist()
+    return [column for column, owner in zip(columns, owners, strict=True) if owner not in states]
 
 
 def _holds_numbers(rows: list[list[str]], column: int) -> bool:
@@ -146,4 +164,5 @@ def _shapes(path: Path, entry: Entry, count: int) -> tuple[Shape, ...]:
     raise DataError(f"{found} {size:,} ({wanted}).{remedy if count > size else ''}")
 
 
-READER = Reader((".csv", ".tsv", ".txt"), _open)
+READER = Reader((".csv", ".tsv"), partial(each_file, _open), lambda entry: not takes_strings(entry))
+TEXT_READER = READER._replace(suffixes=(".txt",))

@@ -8,7 +8,7 @@ from quantscope.quant.samples.loader import open_samples
 from quantscope.quant.samples.preview import preview
 from quantscope.quant.samples.request import DataError, DataPath, DataRequest
 from quantscope.schema.dtypes import DType
-from quantscope.schema.model import Model
+from quantscope.schema.model import Model, Quantization
 from support.builder import Graph, per_tensor, signature
 
 X = np.arange(5 * 4 * 6 * 3, dtype=np.float32).reshape(5, 4, 6, 3)
@@ -50,7 +50,9 @@ def test_labels_that_the_model_cannot_give_are_a_warning(load, tmp_path):
     [
         ({"x": X[:, :3]}, r"takes \?×4×6×3.*each sample is 3×6×3"),
         ({"x": X[0]}, r"x\[None\]"),
-        ({"images": X}, "holds images. Name the array input0 or arr_0 or x"),
+        ({"a": X[:, :3], "b": X[:, :2]}, r"holds a \(5×3×6×3\), b .* Name the array input0 or x or arr_0"),
+        ({"clean": X, "noisy": X}, "several arrays that fit the model: clean, noisy"),
+        ({"arr_0": X[0], "arr_1": X[1, :3], "arr_2": X[2]}, 'array "arr_1" .* is 3×6×3'),
         ({"x": X, "y": [0, 1]}, "5 samples, but 2 labels"),
         ({"x": np.array([X, None], object)}, "pickled"),
         ({"x": X[:0]}, "no samples"),
@@ -118,3 +120,65 @@ def test_a_compressed_archive_streams(load, tmp_path):
     finally:
         tracemalloc.stop()
     assert total == 2000 * 4096 and peak < 2000 * 4096 * 4 / 8
+
+
+Y = np.array([0, 2, 1, 1, 0])
+
+
+@pytest.mark.parametrize("shape", [SHAPE, (1, 4, 6, 3), (1, -1, -1, 3)])
+@pytest.mark.parametrize("split", [list, lambda x: list(x[:, None]), lambda x: [x[:5], x[5:10], x[10:]]])
+def test_an_array_for_each_sample_or_batch(load, tmp_path, shape, split):
+    many = np.concatenate([X, X + 1, X[:2] + 2])
+    np.savez(tmp_path / "d.npz", *split(many))
+    np.testing.assert_array_equal(values(load(tmp_path / "d.npz", shape)), many)
+
+
+@pytest.mark.parametrize(
+    "arrays",
+    [
+        {"x_train": X[:2] + 1, "y_train": Y[:2], "x_test": X, "y_test": Y},
+        {"X_train": X, "Y_train": np.eye(3)[Y]},
+        {"train_x": X, "train_y": Y},
+        {"arr_0": X, "arr_1": Y},
+        {"arr_0": Y, "arr_1": X},
+        {"digits": Y[:, None], "pictures": X, "ids": np.arange(5) + 100},
+        {"x": X, "targets": Y, "fold": Y * 0},
+        {"pictures": X, "animals": np.array(["cat", "dog", "owl"])[Y]},
+        {**{f"arr_{n}": x for n, x in enumerate(X)}, "labels": Y},
+    ],
+)
+def test_samples_and_labels_under_any_names(load, tmp_path, arrays):
+    np.savez(tmp_path / "d.npz", **arrays)
+    samples = load(tmp_path / "d.npz", SHAPE)
+    np.testing.assert_array_equal(values(samples), X)
+    assert [sample.label for sample in samples] == Y.tolist() and not samples.warnings
+
+
+@pytest.mark.parametrize("size", [1, 3, 5])
+def test_labels_that_have_the_shape_of_samples_stay_labels(load, tmp_path, size):
+    rows = X.reshape(5, -1)[:, :size] + 0.5
+    np.savez(tmp_path / "d.npz", rows, np.eye(3)[Y] if size == 3 else Y)
+    samples = load(tmp_path / "d.npz", (1, size))
+    np.testing.assert_array_equal(values(samples), rows)
+    assert [sample.label for sample in samples] == Y.tolist()
+
+
+@pytest.mark.parametrize(
+    ("arrays", "said"),
+    [
+        ({"pictures": X, "coarse": Y // 2, "fine": Y}, "coarse, fine could each hold the labels"),
+        ({"arr_0": X, "arr_1": X + 1}, "arr_1 may hold more samples, or the outputs"),
+    ],
+)
+def test_what_an_archive_leaves_open_is_a_warning(load, tmp_path, arrays, said):
+    np.savez(tmp_path / "d.npz", **arrays)
+    samples = load(tmp_path / "d.npz", SHAPE)
+    assert len(samples) == 5 and not samples.is_labelled and said in samples.warnings[0]
+
+
+def test_a_range_stored_by_an_old_converter_raises_no_alarm(load, tmp_path):
+    np.save(tmp_path / "d.npy", X / 360)
+    stored = Quantization(minimum=np.float32([0]), maximum=np.float32([255]))
+    assert not load(tmp_path / "d.npy", SHAPE, quantization=stored).warnings
+    (doubt,) = load(tmp_path / "d.npy", SHAPE, DType.UINT8, per_tensor(1, 0)).doubts
+    assert doubt.code == "data-range"

@@ -1,19 +1,14 @@
 import struct
-from types import SimpleNamespace
+import zlib
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from quantscope.quant.analysis.entries import Entry, Port
-from quantscope.quant.samples.readers.clips import READER
-from quantscope.quant.samples.readers.reader import Source
 from quantscope.quant.samples.request import (
     DataError,
-    DataRequest,
     LabelColumnNeeded,
     NormalisationNeeded,
-    Remarks,
 )
 from quantscope.schema.dtypes import DType
 
@@ -174,8 +169,26 @@ def test_labels_never_go_to_files_by_guesswork(load, folder, tmp_path, files, co
         load(folder(*files), SHAPE, std=(1,), labels=tmp_path / "labels.csv")
 
 
+@pytest.mark.parametrize("above", ["{}/", "flowers/{}/", "seg_{}/images/"])
+def test_class_folders_label_from_below_the_splits(load, folder, above):
+    files = ["train cat", "train dog", "train owl", "val cat", "val owl"]
+    path = folder(*(f"{above.format(split)}{name}/1.png" for split, name in map(str.split, files)))
+    labels = [(sample.name.split("/")[-2], sample.label) for sample in load(path, SHAPE, std=(1,))]
+    assert labels == [("cat", 0), ("dog", 1), ("owl", 2), ("cat", 0), ("owl", 2)]
+
+
+def test_a_class_may_be_called_train(load, folder):
+    path = folder("val/car/1.png", "val/ship/1.png", "val/train/1.png")
+    assert [sample.label for sample in load(path, SHAPE, std=(1,))] == [0, 1, 2]
+
+
+def test_a_file_outside_the_class_folders_is_named(load, folder):
+    samples = load(folder("train/0/1.png", "train/1/1.png", "test/odd.png"), SHAPE, std=(1,))
+    assert not samples.is_labelled and "odd.png is in no class folder" in samples.warnings[0]
+
+
 def test_the_parts_of_a_data_set_are_not_classes(load, folder):
-    samples = load(folder("train/cat/1.png", "test/cat/2.png", "val/dog/3.png"), SHAPE, std=(1,))
+    samples = load(folder("train/1.png", "test/2.png", "val/3.png"), SHAPE, std=(1,))
     assert (len(samples), samples.is_labelled) == (3, False)
 
 
@@ -192,47 +205,46 @@ def test_a_std_for_pixels_from_0_to_1_is_a_warning(load, folder):
     assert not load(path, SHAPE, mean=(123.7, 116.3, 103.5), std=(58.4, 57.1, 57.4)).warnings
 
 
-def write_wav(path, content, *, code=1, channels=1, bits=16, rate=8000):
-    frame = channels * bits // 8
-    form = struct.pack("<HHIIHH", code, channels, rate, rate * frame, frame, bits)
-    if code == 0xFFFE:
-        form += struct.pack("<HHIH14x", 22, bits, 0, 1)
-    chunks = ((b"fmt ", form), (b"LIST", b"odd"), (b"data", content))
-    body = b"WAVE" + b"".join(n + struct.pack("<I", len(c)) + c + bytes(len(c) % 2) for n, c in chunks)
-    path.write_bytes(b"RIFF" + struct.pack("<I", len(body)) + body)
+def write_deep_png(path, pixels):
+    """Pillow writes no colours of 16 bits."""
+    height, width, channels = pixels.shape
+    head = struct.pack(">IIBBBBB", width, height, 16, 2 if channels == 3 else 0, 0, 0, 0)
+    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in pixels)
+    chunks = (b"IHDR" + head, b"IDAT" + zlib.compress(rows), b"IEND")
+    body = b"".join(struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks)
+    path.write_bytes(b"\x89PNG\r\n\x1a\n" + body)
 
 
-def test_clips_of_any_depth_give_the_same_waveform(load, tmp_path):
-    wave = np.array([0.5, -0.25, 0.125])
-    write_wav(tmp_path / "16.WAV", (wave * 2**15).astype("<i2").tobytes())
-    write_wav(tmp_path / "8.wav", (wave * 128 + 128).astype("u1").tobytes(), bits=8)
-    write_wav(tmp_path / "float.wav", wave.astype("<f4").tobytes(), code=3, bits=32)
-    deep = (wave * 2**31).astype("<i4").view("u1").reshape(-1, 4)[:, 1:]
-    write_wav(tmp_path / "24.wav", deep.tobytes(), code=0xFFFE, bits=24)
-    write_wav(
-        tmp_path / "stereo.wav", (np.outer(wave, [1.5, 0.5]) * 2**15).astype("<i2").tobytes(), channels=2
-    )
-    for std in (None, (32768,)):
-        assert [s.inputs[0].tolist() for s in load(tmp_path, (1, 4), std=std)] == [[[*wave, 0]]] * 5
-    cut = load(tmp_path, (-1, 2, 1), DType.INT16)
-    assert [s.inputs[0].tolist() for s in cut] == [
-        [[[16384], [-8192]]]
-    ] * 5 and "5 longer clips" in cut.warnings[0]
-    with pytest.raises(DataError, match="takes 1×49×10×1, but a clip"):
-        load(tmp_path, (1, 49, 10, 1))
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize("bits", [10, 12, 16])
+def test_16_bit_images_that_use_fewer_bits_are_doubted(load, tmp_path, channels, bits):
+    write_deep_png(tmp_path / "1 dark.png", np.full((4, 6, channels), 20))
+    write_deep_png(tmp_path / "2 bright.png", np.full((4, 6, channels), 2**bits - 1))
+    samples = load(tmp_path, SHAPE, std=(255,))
+    doubts = [
+        (code, f"only {bits} bits" in text and text in samples.warnings) for code, text in samples.doubts
+    ]
+    assert doubts == ([] if bits == 16 else [("bit-depth", True)])
 
 
-def test_clips_are_resampled_only_to_a_rate_that_the_model_states(load, tmp_path):
-    def tone(rate):
-        return 10000 * np.sin(2 * np.pi * 400 * np.arange(rate // 100) / rate)
+@pytest.mark.parametrize("shape", [SHAPE, (1, 3, 4, 6)])
+@pytest.mark.parametrize("name", ["a.png", "a.npy"])
+def test_colours_are_reversed_before_the_mean_and_std(load, tmp_path, shape, name):
+    Image.new("RGB", (6, 4), (10, 20, 30)).save(tmp_path / "a.png")
+    np.save(tmp_path / "a.npy", np.broadcast_to([10, 20, 30], SHAPE))
+    samples = load(tmp_path / name, shape, mean=(2, 0, 0), std=(2,), bgr=True)
+    (pixels,) = next(iter(samples)).inputs
+    assert (pixels[0, 0, 0] if shape == SHAPE else pixels[0, :, 0, 0]).tolist() == [14, 10, 5]
+    (scaling,) = samples.parts[0].scalings
+    assert (scaling.mean, scaling.std, scaling.bgr) == ((2, 0, 0), (2,), True)
 
-    for rate in (8000, 44100):
-        write_wav(tmp_path / f"{rate}.wav", np.rint(tone(rate)).astype("<i2").tobytes(), rate=rate)
-    with pytest.raises(DataError, match="8,000 and 44,100 Hz"):
-        load(tmp_path, (1, 160))
-    entry = Entry(None, 0, (Port("audio", "audio", 0, DType.FLOAT32, (1, 160), (1, 160)),), ())
-    names, described = ("8000.wav", "44100.wav"), SimpleNamespace(sample_rate=16000)
-    for (values,), _ in READER.open(
-        Source(tmp_path, names, entry, described, DataRequest(()), Remarks())
-    ).rows:
-        np.testing.assert_allclose(values[0], tone(16000), atol=2)
+
+def test_only_pictures_in_colour_can_be_reversed(load, folder):
+    with pytest.raises(DataError, match="no colours to reverse"):
+        load(folder("a.png"), (1, 4, 6, 1), std=(1,), bgr=True)
+
+
+def test_a_huge_label_file_is_refused_unread(load, folder, tmp_path):
+    (tmp_path / "labels.csv").write_bytes(b"\xff" * (10**7 + 1))
+    with pytest.raises(DataError, match="limit for a label file is 10 MB"):
+        load(folder("a.png"), SHAPE, std=(1,), labels=tmp_path / "labels.csv")

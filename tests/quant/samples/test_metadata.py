@@ -23,6 +23,7 @@ def test_metadata_scales_pixels_and_names_classes(tmp_path, name, bounds):
         Image.new("RGB", (5, 5), (0, 0, 255)).save(tmp_path / label / "a.png")
     samples = open_samples(model, DataRequest((DataPath(tmp_path),)))
     assert sorted(sample.label for sample in samples) == [2, 3]
+    assert samples.parts[0].scalings[0].mean == ((128,) if "uint8" in name else (127.5,))
     shown = preview(model, samples)[1]
     assert (shown.label, shown.inputs[0].bounds) == ("goldfish", bounds)
     assert shown.inputs[0].picture[0, 0].tolist() == [0, 0, 255]

@@ -127,3 +127,12 @@ def test_a_name_may_begin_with_a_tilde(load, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (path := Path("~old rows.csv")).write_text("4,2,7")
     assert [s.inputs[0].tolist() for s in load(path, (1, 3))] == [[[4, 2, 7]]]
+
+
+@pytest.mark.parametrize(
+    ("cell", "count", "limit"),
+    [("0.123456789,", 400_000, "4,000,000 characters"), ("1,", 200_001, "200,000 values")],
+)
+def test_a_huge_row_is_refused(table, cell, count, limit):
+    with pytest.raises(DataError, match=f"Line 2 .* limit of {limit}"):
+        table("1,2,3\n" + cell * count)
