@@ -8,13 +8,10 @@ from pathlib import Path
 from PySide6.QtCore import QMessageLogContext, QtMsgType, qInstallMessageHandler
 from PySide6.QtWidgets import QApplication
 
-from quantscope.gui.app.imports import quick_imports
-
-with quick_imports():
-    from quantscope.gui.app.window import MainWindow
-    from quantscope.gui.state.jobs import failure_message
-    from quantscope.gui.state.settings import Settings, user_settings_path
-    from quantscope.gui.widgets import appearance
+from quantscope.gui.app.window import MainWindow
+from quantscope.gui.state.jobs import without_trace
+from quantscope.gui.state.settings import Settings, user_settings_path
+from quantscope.gui.widgets import appearance
 
 # The interface thread gives up the interpreter at many Qt calls, and waits this long to get it back.
 _SWITCH_SECONDS = 0.0005
@@ -26,7 +23,7 @@ def run(model: Path | None, other: Path | None, sample: bool, on_no_platform: Ca
     application.setApplicationName("Quantscope")
     appearance.follow_system(application)
     window = MainWindow(Settings(user_settings_path()))
-    sys.excepthook = lambda _kind, error, _trace: window.document.fail(failure_message(error))
+    sys.excepthook = lambda _kind, error, _trace: window.document.report(without_trace(error))
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, _frame: application.exit(128 + number))
     if sample:

@@ -10,7 +10,6 @@ from PySide6.QtWidgets import QWidget
 from quantscope import resources
 from quantscope.gui.data import kinds
 from quantscope.gui.state.document import Document
-from quantscope.gui.state.sample_sets import DataSets
 from quantscope.gui.state.settings import Settings
 from quantscope.gui.widgets import dialogs
 from quantscope.quant.base import text
@@ -77,7 +76,7 @@ class Commands(QObject):
     def open_sample(self) -> None:
         def add_its_data() -> None:
             self._document.open_other(None)
-            DataSets.of(self._document).load(
+            self._document.sample_sets.load(
                 {"calibration": resources.SAMPLE_CALIBRATION_DATA, "evaluation": resources.SAMPLE_TEST_DATA}
             )
 

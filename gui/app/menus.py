@@ -131,7 +131,7 @@ class Menus(QObject):
         self.add_data.setEnabled(document.model is not None and not is_frozen_graph)
         why = "LiteRT does not run frozen graphs, so samples are of no use." if is_frozen_graph else None
         self.add_data.setToolTip(tip(why or "Add samples, to calibrate and to evaluate on."))
-        obstacle = document.preview_error
+        obstacle = document.preview_obstacle
         if not output:
             obstacle = "Open a model first."
         elif document.exporting.is_running:

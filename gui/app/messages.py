@@ -7,7 +7,8 @@ from PySide6.QtCore import QEvent, QSize, Qt, QUrl
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QToolButton, QVBoxLayout, QWidget
 
-from quantscope.gui.state.document import PREVIEW_CANCELLED, Document, Message
+from quantscope.gui.state.document import Document, Message, PreviewCancelled
+from quantscope.gui.state.jobs import failure_message
 from quantscope.gui.widgets import appearance, dialogs
 from quantscope.gui.widgets.basic import Label, for_the_window, having, is_theme_change
 from quantscope.quant.base import text
@@ -123,9 +124,9 @@ class Messages(QWidget):
         elif not document.preview:
             self.plan.dismiss()
 
-    def _failure(self, said: str) -> Message:
-        document = self._document
-        if said == PREVIEW_CANCELLED:
+    def _failure(self, error: Exception) -> Message:
+        document, said = self._document, failure_message(error)
+        if isinstance(error, PreviewCancelled):
             return Message("note", said, "Try again", document.refresh_preview)
         if "Add data" in said and not document.calibration_samples:  # the remedy that it names
             return Message("error", said, "Add data…", document.data_wanted.emit)

@@ -10,12 +10,12 @@ from quantscope.gui.app.commands import Commands
 from quantscope.gui.app.garbage import Collector
 from quantscope.gui.app.menus import Menus
 from quantscope.gui.app.messages import Messages
-from quantscope.gui.app.quality_figure import QualityFigure
 from quantscope.gui.app.status import StatusBar
 from quantscope.gui.app.tabs import Tabs
 from quantscope.gui.app.welcome import Welcome
 from quantscope.gui.browser.inspector import Inspector
 from quantscope.gui.browser.tree import TreePanel
+from quantscope.gui.compare.quality_figure import QualityFigure
 from quantscope.gui.plots.pane import PlotPane
 from quantscope.gui.recipe.controls import Controls
 from quantscope.gui.state.document import Document
@@ -93,6 +93,8 @@ class MainWindow(QMainWindow):
         self.welcome.chosen.connect(commands.open)
         self.tabs.currentChanged.connect(self._show_plots)
         document.data_wanted.connect(commands.add_data)
+        document.diagnosis_wanted.connect(lambda: self.tabs.show_tab("Diagnose"))
+        document.diagnosis_wanted.connect(document.diagnoses.run_if_needed)
         document.model_changed.connect(self._show_model)
         document.recipe_changed.connect(self._show_title)
         document.other_changed.connect(self._show_other)

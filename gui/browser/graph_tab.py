@@ -9,7 +9,6 @@ from PySide6.QtWidgets import QVBoxLayout, QWidget
 from quantscope.gui.graph import figures
 from quantscope.gui.graph.marks import Choice, Item, Marks, NumericOverlay, Overlay
 from quantscope.gui.graph.view import GraphView
-from quantscope.gui.state.comparisons import Comparisons
 from quantscope.gui.state.document import Document
 from quantscope.gui.state.rules import (
     is_float_constant,
@@ -31,7 +30,7 @@ class GraphTab(QWidget):
         self._document, self._job = document, document.jobs.add()
         self._figures: list[Overlay] = []  # precision, then the costs
         self._errors: list[NumericOverlay] = []
-        self._comparisons = Comparisons.of(document)
+        self._comparisons = document.comparisons
         self._followed: object = None
         self.view = GraphView(document.jobs)
         layout = QVBoxLayout(self)
@@ -54,14 +53,13 @@ class GraphTab(QWidget):
         if (result, why) == self._followed:
             return
         self._followed = result, why
+        model = self._document.model
+        errors = figures.error_overlays(model, result.comparison if result else None) if model else []
         if result and why:
-            hint = f"Stale figures. {why}"
-            self._show_errors([replace(o, title=o.title + _STALE, hint=hint) for o in result.overlays])
-        elif result:
-            self._show_errors(result.overlays)
-        else:
-            model = self._document.model
-            self._show_errors(figures.error_overlays(model, None) if model else [])
+            errors = [
+                replace(each, title=each.title + _STALE, hint=f"Stale figures. {why}") for each in errors
+            ]
+        self._show_errors(errors)
 
     def _show_errors(self, errors: list[NumericOverlay]) -> None:
         shown, earlier, self._errors = self.view.overlay, self._errors, errors

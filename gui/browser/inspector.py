@@ -9,6 +9,7 @@ from quantscope.gui.browser.outline import name_of
 from quantscope.gui.browser.range_chooser import RangeChooser
 from quantscope.gui.browser.rule_details import RuleDetails
 from quantscope.gui.state.document import Document
+from quantscope.gui.state.jobs import failure_message
 from quantscope.gui.state.rules import (
     NO_RULE,
     is_float_constant,
@@ -90,7 +91,7 @@ class Inspector(QWidget):
             choice.activated.connect(self._set_precision)
         for signal in (document.selection_changed, document.recipe_changed, document.preview_changed):
             signal.connect(self._show)
-        document.study.changed.connect(self._list_facts)
+        document.tensor_figures.changed.connect(self._list_facts)
         self._show()
 
     def _show(self) -> None:
@@ -129,11 +130,11 @@ class Inspector(QWidget):
         self._list_facts()
 
     def _list_facts(self) -> None:
-        document, study = self._document, self._document.study
+        document, figures = self._document, self._document.tensor_figures
         subject, model = document.subject, document.model
         is_tensor = isinstance(subject, Tensor)
         plan = document.preview.plan if document.preview and is_tensor else None
-        found = study.distribution if is_tensor else None
+        found = figures.distribution if is_tensor else None
         earlier, self._asked = self._asked, (subject, plan, found)
         if earlier == self._asked:
             return
@@ -150,8 +151,8 @@ class Inspector(QWidget):
         self.content.setPlainText(facts.content)
         self.content.setVisible(bool(facts.content))
 
-    def _show_failure(self, message: str) -> None:
-        self._show_facts(Facts([("Cannot be read", message)]))
+    def _show_failure(self, error: Exception) -> None:
+        self._show_facts(Facts([("Cannot be read", failure_message(error))]))
 
     def _set_precision(self) -> None:
         if item := self._document.selection:

@@ -1,4 +1,4 @@
-"""The candidate ranges of the tensor under study, with what each costs, and two fields for one's own."""
+"""The candidate ranges of the plotted tensor, with what each costs, and two fields for one's own."""
 
 import math
 from typing import NamedTuple
@@ -34,7 +34,7 @@ class _Row(NamedTuple):
 class RangeChooser(QWidget):
     def __init__(self, document: Document) -> None:
         super().__init__()
-        self._document, self._study = document, document.study
+        self._document, self._figures = document, document.tensor_figures
         self.title, self.automatic = Label("Range", "muted"), QPushButton("Reset", flat=True)
         self.low, self.high = QLineEdit(), QLineEdit()
         self.note = Label(tone="muted", wraps=True, scale=0.92)
@@ -67,22 +67,24 @@ class RangeChooser(QWidget):
             self._group.addButton(row.button, number)
         self._group.idClicked.connect(self._choose)
         self.automatic.clicked.connect(self._reset)
-        self._study.changed.connect(self._show)
-        self._study.dragged.connect(self._show)
+        self._figures.changed.connect(self._show)
+        self._figures.dragged.connect(self._show)
         document.recipe_changed.connect(self._show)
         self.hide()
 
     def _show(self) -> None:
-        study, question = self._study, self._study.question
-        self.setVisible(question is not None and question.grid is not None and question.has_values)
-        if not question or not question.grid:
+        figures, request = self._figures, self._figures.request
+        self.setVisible(request is not None and request.grid is not None and request.has_values)
+        if not request or not request.grid:
             return
-        chosen, method = study.chosen, "custom" if study.estimate else question.method
-        obstacle = question.obstacle
+        chosen, method = figures.chosen, "custom" if figures.estimate else request.method
+        obstacle = request.obstacle
         self._group.setExclusive(False)
         for name, row in self.rows.items():
-            candidate = study.estimate if name == "custom" and study.estimate else study.candidates.get(name)
-            waiting = "" if name == "custom" or study.failure else "…"
+            candidate = (
+                figures.estimate if name == "custom" and figures.estimate else figures.candidates.get(name)
+            )
+            waiting = "" if name == "custom" or figures.failure else "…"
             row.button.setChecked(name == method)
             row.clipped.setText(text.share(round(candidate.clipped, 4)) if candidate else "")
             about = "≈ " if candidate and candidate.is_estimate else ""
@@ -95,7 +97,7 @@ class RangeChooser(QWidget):
             if not field.isModified():
                 field.setText("" if end is None else f"{end:.4g}")
             set_obstacle(field, obstacle, "Type a limit, or drag it in the histogram.")
-        has_rule = tensor_rule(self._document.recipe, question.tensor).range is not None
+        has_rule = tensor_rule(self._document.recipe, request.tensor).range is not None
         set_obstacle(
             self.automatic, None if has_rule else "It has no range of its own.", "Use the recipe's method."
         )
@@ -103,7 +105,7 @@ class RangeChooser(QWidget):
         self.note.setVisible(bool(obstacle))
 
     def _choose(self, number: int) -> None:
-        method, chosen = list(self.rows)[number], self._study.chosen
+        method, chosen = list(self.rows)[number], self._figures.chosen
         if method != "custom":
             self._document.set_range(method)
         elif chosen and chosen.low < chosen.high:
@@ -115,15 +117,15 @@ class RangeChooser(QWidget):
         self._document.set_range(None)
 
     def _take_typed(self) -> None:
-        edited, question = (
+        edited, request = (
             [field for field in (self.low, self.high) if field.isModified()],
-            self._study.question,
+            self._figures.request,
         )
-        if not edited or not question or not question.grid:
+        if not edited or not request or not request.grid:
             return
         low, high = (_number(field.text()) for field in (self.low, self.high))
         edited[0].setModified(False)
-        if question.grid.format.symmetric:
+        if request.grid.format.symmetric:
             high = abs(low if edited[0] is self.low else high)
             low = -high
         try:

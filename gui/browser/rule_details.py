@@ -1,4 +1,4 @@
-"""Shows the parts of a recipe that measuring chose: what `auto` became, and a rule's finer points."""
+"""The finer points of a tensor's rule, which measuring chose."""
 
 from functools import partial
 
@@ -7,25 +7,10 @@ from PySide6.QtWidgets import QWidget
 from quantscope.gui.state.document import Document
 from quantscope.gui.state.options import OPTIONS, choice_obstacle
 from quantscope.gui.state.rules import NO_RULE
-from quantscope.gui.widgets.basic import Choice, Form, Label
+from quantscope.gui.widgets.basic import Choice, Form
 from quantscope.quant.base import text
 from quantscope.quant.recipe.recipe import ROUNDINGS_WITH_DATA, tensor_rule, with_tensor_rule
 from quantscope.schema.model import Tensor
-
-
-class AutoNote(Label):
-    def __init__(self, document: Document) -> None:
-        super().__init__(tone="muted", wraps=True, scale=0.88)
-        self._document = document
-        document.preview_changed.connect(self._show)
-        self.hide()
-
-    def _show(self) -> None:
-        preview = self._document.preview
-        notes = [text.plain(note[:1].upper() + note[1:]) for note in preview.notes] if preview else []
-        self.setText("\n".join(notes))
-        self.setEnabled(not self._document.preview_is_stale)
-        self.setVisible(bool(notes))
 
 
 class RuleDetails(QWidget):

@@ -2,7 +2,7 @@
 
 from PySide6.QtWidgets import QGridLayout, QWidget
 
-from quantscope.gui.state.comparisons import Result
+from quantscope.gui.state.comparisons import ComparisonResult
 from quantscope.gui.widgets.basic import EmptyState, Label, Tone
 from quantscope.gui.widgets.cards import Card, CardGrid, Drawing, Sheet, line
 from quantscope.quant.comparison.comparison import ChangedSample
@@ -13,7 +13,7 @@ class ChangedPage(Sheet):
     def __init__(self) -> None:
         super().__init__("The samples that changed most")
 
-    def show_result(self, result: Result) -> None:
+    def show_result(self, result: ComparisonResult) -> None:
         found = result.comparison
         if not found.changed:
             return self.show_parts([EmptyState("No sample changed", "Both give exactly the same outputs.")])

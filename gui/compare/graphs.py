@@ -10,7 +10,6 @@ from quantscope.gui.compare.links import Links, link
 from quantscope.gui.graph.figures import error_overlays
 from quantscope.gui.graph.marks import Item, NumericOverlay
 from quantscope.gui.graph.view import GraphView
-from quantscope.gui.state.comparisons import Comparisons
 from quantscope.gui.state.document import Document
 from quantscope.gui.widgets.basic import Key
 from quantscope.quant.base import text
@@ -20,11 +19,11 @@ from quantscope.schema.model import Model, Operator
 class GraphsPage(QSplitter):
     def __init__(self, document: Document) -> None:
         super().__init__()
-        self._document, self._comparisons = document, Comparisons.of(document)
+        self._document, self._comparisons = document, document.comparisons
         self._job = document.jobs.add()
         self.links: Links | None = None
         self._has_moved = False  # until the selection moves, both graphs open at their input
-        self._errors: list[NumericOverlay] | None = None
+        self._overlaid: object = None  # the links and the comparison that the overlays show
         self.left, self.right = GraphView(document.jobs), GraphView(document.jobs)
         self.titles = Key("before"), Key("after")
         for view, title in zip((self.left, self.right), self.titles, strict=True):
@@ -53,7 +52,7 @@ class GraphsPage(QSplitter):
         if model is not self.left.model or wanted is not self.right.model:
             self._job.drop()
             self._document.jobs.free_later(self.links)
-            self.links = self._errors = None
+            self.links = self._overlaid = None
             shown = self.isVisible()
             if model is not self.left.model:
                 self._has_moved = isinstance(self._document.selection, Operator)  # the first is a weight
@@ -93,10 +92,10 @@ class GraphsPage(QSplitter):
 
     def _show_overlays(self) -> None:
         result, links, model = self._comparisons.result, self.links, self.left.model
-        errors = result.overlays if result and not self._comparisons.staleness else []
-        if links and model and errors != self._errors:
-            self._errors = errors
-            errors = errors or error_overlays(model, None)
+        result = None if self._comparisons.staleness else result
+        if links and model and (links, result) != self._overlaid:
+            self._overlaid = links, result
+            errors = error_overlays(model, result.comparison if result else None)
             self.left.set_overlays([links.precisions[0], *errors])
             self.right.set_overlays([links.precisions[1], *(_carried(overlay, links) for overlay in errors)])
 

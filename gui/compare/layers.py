@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QHBoxLayout, QSplitter, QStackedWidget, QVBoxLayou
 
 from quantscope.gui.compare.charts import ActivationPlot, LayerChart
 from quantscope.gui.compare.rows import RowTable, layer_title
-from quantscope.gui.state.comparisons import Result
+from quantscope.gui.state.comparisons import ComparisonResult
 from quantscope.gui.state.document import Document
 from quantscope.gui.widgets.basic import ElidedLabel, EmptyState, Key
 from quantscope.quant.base import text
@@ -16,7 +16,7 @@ class LayersPage(QStackedWidget):
     def __init__(self, document: Document) -> None:
         super().__init__()
         self._document = document
-        self._result: Result | None = None
+        self._result: ComparisonResult | None = None
         self._is_following = False
         self.chart, self.activations = LayerChart(), ActivationPlot()
         self.table = RowTable("Layers, the worst first", ("Worst first", "Own", "Accum."))
@@ -42,11 +42,11 @@ class LayersPage(QStackedWidget):
         self.table.selectionModel().currentRowChanged.connect(self._select_row)
         document.selection_changed.connect(self._follow_selection)
 
-    def show_result(self, result: Result) -> None:
+    def show_result(self, result: ComparisonResult) -> None:
         self._result, found = result, result.comparison
         self.setCurrentWidget(self._whole if found.layers else self.unmatched)
-        why = [said for said in (*found.warnings, *found.notes) if "layers" in said]
-        self.unmatched.say("No layers to compare", " ".join(why) or "None computes real values in both.")
+        why = "None could be matched and measured in both.", *found.warnings
+        self.unmatched.say("No layers to compare", "\n".join(why))
         data = text.counted(found.layer_samples, "synthetic sample" if found.synthetic else "sample")
         self.caption.show_text(f"{text.counted(len(found.layers), 'layer')} on {data}. Taller is worse.")
         self.chart.show_layers(found.layers)

@@ -5,8 +5,7 @@ from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QGridLayout, QWidget
 
 from quantscope.gui.compare.rows import RowTable, layer_title
-from quantscope.gui.state.comparisons import Result
-from quantscope.gui.state.request import FLATTERED
+from quantscope.gui.state.comparisons import ComparisonResult
 from quantscope.gui.widgets import theme
 from quantscope.gui.widgets.basic import Label, for_the_window, tip
 from quantscope.gui.widgets.cards import Card, CardGrid, Sheet, line
@@ -25,7 +24,7 @@ class SummaryPage(Sheet):
     def __init__(self) -> None:
         super().__init__("Summary of the comparison")
 
-    def show_result(self, result: Result) -> None:
+    def show_result(self, result: ComparisonResult) -> None:
         found = result.comparison
         halves = [_sizes(found), *([_accuracy(found.accuracy)] if found.accuracy else [])]
         parts: list[QWidget] = [_warning(said) for said in found.warnings]
@@ -33,11 +32,10 @@ class SummaryPage(Sheet):
         if found.worst_layers:
             parts.append(self._worst_layers(result))
         notes = (f"Measured on {wording.samples_text(found)}.", *found.notes)
-        notes += (FLATTERED,) * result.question.is_flattered
         parts.append(Label("\n".join(map(for_the_window, notes)), "muted", wraps=True, scale=0.92))
         self.show_parts(parts)
 
-    def _worst_layers(self, result: Result) -> Card:
+    def _worst_layers(self, result: ComparisonResult) -> Card:
         layers = result.comparison.worst_layers[:_WORST_SHOWN]
         self.worst = table = RowTable(
             "Worst layers", ("Layers that add the most error", "Own", "Accumulated")
@@ -87,17 +85,17 @@ def _tiles(found: Comparison) -> list[Card]:
     agreement = "" if found.agreement is None else wording.percent_text(found.agreement)
     if accuracy:
         was = f"from {wording.percent_text(accuracy.original)}"
-        verdict = "Accuracy", wording.percent_text(accuracy.quantized), was, f"{agreement} agree"
+        score = "Accuracy", wording.percent_text(accuracy.quantized), was, f"{agreement} agree"
     elif agreement:
-        verdict = "Top-1 agreement", agreement, f"on {data}", "accuracy needs labels"
+        score = "Top-1 agreement", agreement, f"on {data}", "accuracy needs labels"
     else:
         largest = max((output.largest_error for output in found.outputs), default=0)
-        verdict = "Largest error", text.number(largest), "in any output", "no classes to compare"
+        score = "Largest error", text.number(largest), "in any output", "no classes to compare"
     latencies = [wording.duration_text(side.seconds) for side in (after, before)]
     tiles = [
         _tile("Size", text.size(after.size), f"from {text.size(before.size)}", size),
         _tile(worst, wording.ratio_text(found.sqnr_db), "signal to noise", f"on {data}"),
-        _tile(*verdict),
+        _tile(*score),
         _tile("Latency here", latencies[0], f"from {latencies[1]}", speed),
     ]
     tiles[-1].setToolTip(tip("The median run on one thread of this machine. Your device will differ."))

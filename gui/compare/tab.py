@@ -18,12 +18,11 @@ from quantscope.gui.compare.changed import ChangedPage
 from quantscope.gui.compare.graphs import GraphsPage
 from quantscope.gui.compare.layers import LayersPage
 from quantscope.gui.compare.summary import SummaryPage
-from quantscope.gui.state.comparisons import Comparisons, Result
+from quantscope.gui.state.comparisons import ComparisonResult
 from quantscope.gui.state.document import Document
-from quantscope.gui.tune.link import DiagnoseLink
 from quantscope.gui.widgets import dialogs
 from quantscope.gui.widgets.banner import Banner
-from quantscope.gui.widgets.basic import Choice, ElidedLabel, EmptyState, Label, set_obstacle
+from quantscope.gui.widgets.basic import Choice, ElidedLabel, EmptyState, Label, set_obstacle, tip
 from quantscope.quant.base import text
 from quantscope.schema.model import Operator
 
@@ -34,13 +33,17 @@ _PROMISE = "Runs both in LiteRT on the same inputs, and shows what changed and w
 class CompareTab(QWidget):
     def __init__(self, document: Document) -> None:
         super().__init__()
-        self._document, self._comparisons = document, Comparisons.of(document)
+        self._document, self._comparisons = document, document.comparisons
         self._pages: dict[str, Any] = {}
-        self._results: dict[str, Result] = {}  # that each page shows
+        self._results: dict[str, ComparisonResult] = {}  # that each page shows
         self.against, self.data = Choice("Compare with"), ElidedLabel(tone="muted")
         self.add_data, self.run = QPushButton(), QPushButton()
         self.run.setMinimumWidth(self.run.fontMetrics().horizontalAdvance("Compare again") + 30)
         self.save = QPushButton("Save report…", flat=True)
+        self.diagnose = QPushButton("Which layer hurts?", flat=True)
+        self.diagnose.setToolTip(
+            tip("Ranks the recipe's layers by their effect on the output, and offers fixes.")
+        )
         self.banner, self.empty, self._stack = Banner(), EmptyState(), QStackedWidget()
         self.pages = QTabBar(drawBase=False, expanding=False, usesScrollButtons=False)
         self.pages.setAccessibleName("Results")
@@ -51,7 +54,8 @@ class CompareTab(QWidget):
 
         self.against.activated.connect(self._choose)
         self.add_data.clicked.connect(document.data_wanted)
-        self.run.clicked.connect(self._run_or_cancel)
+        self.run.clicked.connect(self._comparisons.run_or_cancel)
+        self.diagnose.clicked.connect(document.diagnosis_wanted)
         self.save.clicked.connect(self._ask_where_to_save)
         self.pages.currentChanged.connect(self._show)
         self._comparisons.changed.connect(self._show)
@@ -72,7 +76,7 @@ class CompareTab(QWidget):
         tabs.setContentsMargins(0, 0, 12, 0)
         tabs.addWidget(self.pages)
         tabs.addStretch()
-        tabs.addWidget(DiagnoseLink())
+        tabs.addWidget(self.diagnose)
         tabs.addWidget(self.save)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(0)
@@ -92,17 +96,14 @@ class CompareTab(QWidget):
 
     def _run_unasked(self) -> None:
         """For a new pair of models or new data. A new recipe only marks the result as stale."""
-        question, asked = self._comparisons.question, self._comparisons.asked
-        is_new = question and (asked is None or asked.samples is not question.samples)
-        if question and is_new and self.isVisible() and not question.is_large:
+        request, asked = self._comparisons.request, self._comparisons.asked
+        is_new = request and (asked is None or asked.samples is not request.samples)
+        if request and is_new and self.isVisible() and not request.is_large:
             self._comparisons.run()
 
     def _show_both_graphs(self) -> None:
         if self._document.other:
             self.pages.setCurrentIndex(_PAGES.index("Graphs"))
-
-    def _run_or_cancel(self) -> None:
-        (self._comparisons.cancel if self._comparisons.is_running else self._comparisons.run)()
 
     def _choose(self) -> None:
         choice = self.against.currentData()
@@ -158,15 +159,15 @@ class CompareTab(QWidget):
         if state.is_running:
             return "Running both models…", "The graphs can be seen side by side in the meantime."
         if state.failure:
-            return "The comparison failed", text.plain(state.failure)
-        if state.asked == state.question and not state.obstacle:
+            return "The comparison failed", state.failure_text
+        if state.asked == state.request and not state.obstacle:
             return "The comparison was cancelled", "Press Compare to start it again."
         return state.obstacle or ("Nothing is compared yet", f"Press Compare. {_PROMISE}")
 
     def _show_controls(self) -> None:
         state, other = self._comparisons, self._document.other
-        question, obstacle = state.question, state.obstacle
-        samples = question.samples if question else None
+        request, obstacle = state.request, state.obstacle
+        samples = request.samples if request else None
         files = [("other", text.elided(other.file.path.name, 48))] if other and other.file else []
         choices = [("recipe", "The recipe's result"), *files, ("ask", "Another file…")]
         if [label for _, label in choices] != list(map(self.against.itemText, range(self.against.count()))):
@@ -175,13 +176,13 @@ class CompareTab(QWidget):
         self.against.show_value("other" if state.other and files else "recipe")
         self.data.set_tone("muted" if samples else "warning")
         self.add_data.setText("Data…" if samples else "Add data…")
-        set_obstacle(self.against, None if question else "Open a model first.", self.against.currentText())
-        no_data = None if question and question.can_run else obstacle and obstacle[0]
+        set_obstacle(self.against, None if request else "Open a model first.", self.against.currentText())
+        no_data = None if request and request.can_run else obstacle and obstacle[0]
         set_obstacle(self.add_data, no_data, "Add, change or remove samples.")
         data, source = "synthetic inputs", "Add data to get real figures."
-        if question and samples:
-            is_labelled = samples.is_labelled and question.use == "evaluation"
-            data = text.counted(len(samples), "labelled sample" if is_labelled else question.noun)
+        if request and samples:
+            is_labelled = samples.is_labelled and request.use == "evaluation"
+            data = text.counted(len(samples), "labelled sample" if is_labelled else request.noun)
             source = text.plain(samples.description)
         self.data.show_text("" if no_data else f"on {data}", source)
         self.run.setText("Cancel" if state.is_running else "Compare again" if state.result else "Compare")
@@ -193,11 +194,10 @@ class CompareTab(QWidget):
     def _show_banner(self) -> None:
         state, is_empty = self._comparisons, self.page is self.empty
         if state.is_running:
-            activity = state.job.activity if state.job.is_running else "Waiting for the recipe's result"
             stale = "The figures below are stale." if state.staleness else ""
-            self.banner.say("accent", f"{activity}…", stale, state.job.fraction or 0)
+            self.banner.say("accent", f"{state.activity}…", stale, state.job.fraction or 0)
         elif state.failure and not is_empty:
-            self.banner.say("error", "The comparison failed.", text.plain(state.failure))
+            self.banner.say("error", "The comparison failed.", state.failure_text)
         elif state.staleness:
             self.banner.say("warning", "Stale figures.", state.staleness)
         elif state.obstacle and not is_empty:

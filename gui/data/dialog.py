@@ -17,14 +17,15 @@ from PySide6.QtWidgets import (
 )
 
 from quantscope.gui.data.form import DataForm, button
-from quantscope.gui.data.preview import Glimpse, Trial, inputs_text, try_request
+from quantscope.gui.data.preview import Glimpse, SamplePreview, inputs_text, preview_samples
 from quantscope.gui.state.document import Document
-from quantscope.gui.state.sample_sets import USES, DataSet, DataSets, Use
+from quantscope.gui.state.jobs import failure_message
+from quantscope.gui.state.sample_sets import USES, SampleSet, Use
 from quantscope.gui.widgets import dialogs
 from quantscope.gui.widgets.basic import ElidedLabel, Label, Tone, for_the_window, set_obstacle, tip
 from quantscope.gui.widgets.cards import Card, CardGrid, Drawing, Sheet, line
 from quantscope.quant.base import text
-from quantscope.quant.samples.request import DataError, DataRequest
+from quantscope.quant.samples.request import DataError, DataRequest, LabelColumnNeeded, NormalisationNeeded
 from quantscope.quant.samples.sample import Samples
 
 _TYPING_MS = 200
@@ -40,8 +41,8 @@ class DataDialog(QDialog):
         super().__init__(parent)
         model = document.model
         assert model is not None
-        self._document, self._model, self._sets = document, model, DataSets.of(document)
-        self._job = self._sets.trying
+        self._document, self._model, self._sets = document, model, document.sample_sets
+        self._job = self._sets.previewing
         self._ready: tuple[DataRequest, Samples] | None = None
         self._changing: tuple[Use, ...] = ()
         self._typing = QTimer(self, singleShot=True, interval=_TYPING_MS)
@@ -132,22 +133,29 @@ class DataDialog(QDialog):
         try:
             request = self.form.request()
         except DataError as error:
-            return self._show_failure(str(error))
+            return self._show_failure(error)
         held = self._document.evaluation_samples or self._document.calibration_samples
-        work = partial(try_request, self._model, request, held)
-        self._job.start(work, partial(self._show_trial, request), self._show_failure)
+        work = partial(preview_samples, self._model, request, held)
+        self._job.start(work, partial(self._show_preview, request), self._show_failure)
 
     def _show_progress(self) -> None:
         self.bar.setVisible(self._job.is_running)
         self.bar.setValue(round(100 * (self._job.fraction or 0)))
 
-    def _show_failure(self, message: str) -> None:
-        self.sheet.show_parts([_remark("error", "These samples cannot be used", for_the_window(message))])
+    def _show_failure(self, error: Exception) -> None:
+        if isinstance(error, NormalisationNeeded):
+            why = "The model does not say, and a guess would spoil every figure. Choose a scaling, or type "
+            self._ask("How were pixels scaled in training?", f"{why}the mean and std.", self.form.scaling)
+        elif isinstance(error, LabelColumnNeeded):
+            self.form.offer_columns(error.columns)
+            why = f"Several could: {text.listed(error.columns, 10)}. Choose one under Column."
+            self._ask("Which column holds the classes?", why, self.form.column)
+        else:
+            said = text.plain(failure_message(error))
+            self.sheet.show_parts([_remark("error", "These samples cannot be used", said)])
 
-    def _show_trial(self, request: DataRequest | None, trial: Trial) -> None:
-        samples = trial.samples
-        if samples is None:
-            return self._ask(trial)
+    def _show_preview(self, request: DataRequest | None, preview: SamplePreview) -> None:
+        samples = preview.samples
         if request:
             self._ready = request, samples
             parts = [_remark(None, text.plain(samples.description), *map(for_the_window, samples.notes))]
@@ -157,21 +165,13 @@ class DataDialog(QDialog):
         else:
             stand_in = "Without data, seeded synthetic inputs such as these are used."
             parts = [_remark("accent", "No files yet", _FORMATS, stand_in)]
-        self.sheet.show_parts([*parts, CardGrid([_card(glimpse) for glimpse in trial.glimpses], 124)])
+        self.sheet.show_parts([*parts, CardGrid([_card(glimpse) for glimpse in preview.glimpses], 124)])
         self._show_consequence()
 
-    def _ask(self, trial: Trial) -> None:
-        if trial.needs_scaling:
-            question = "How were pixels scaled in training?"
-            why = "The model does not say, and a guess would spoil every figure. Choose a scaling, or type "
-            why += "the mean and std."
-        else:
-            question = "Which column holds the classes?"
-            why = f"Several could: {text.listed(trial.columns, 10)}. Choose one under Column."
-            self.form.offer_columns(trial.columns)
+    def _ask(self, title: str, why: str, field: QWidget) -> None:
         if self.focusWidget() not in (self.form.labels, self.form.mean, self.form.std):
-            (self.form.scaling if trial.needs_scaling else self.form.column).setFocus()
-        self.sheet.show_parts([_remark("accent", question, why)])
+            field.setFocus()
+        self.sheet.show_parts([_remark("accent", title, why)])
 
     def _show_consequence(self) -> None:
         uses = self.chosen_uses
@@ -198,7 +198,7 @@ class DataDialog(QDialog):
         self.held.setVisible(bool(self._held_rows))
         self._show_consequence()
 
-    def _held_row(self, held: DataSet) -> QWidget:
+    def _held_row(self, held: SampleSet) -> QWidget:
         row, uses = QWidget(), " and ".join(held.uses)
         title = Label(uses.capitalize(), bold=True)
         title.setMinimumWidth(title.fontMetrics().horizontalAdvance("Calibration") + 12)
@@ -214,14 +214,14 @@ class DataDialog(QDialog):
             layout.addWidget(control)
         return row
 
-    def _change(self, held: DataSet) -> None:
+    def _change(self, held: SampleSet) -> None:
         assert held.request is not None
         self._changing = held.uses
         for use, box in self.uses.items():
             box.setChecked(use in held.uses)
         self.form.show_request(held.request)
 
-    def _remove(self, held: DataSet) -> None:
+    def _remove(self, held: SampleSet) -> None:
         self._changing = tuple(use for use in self._changing if use not in held.uses)
         self._sets.remove(held.uses)
         self._edited()

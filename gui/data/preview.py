@@ -1,6 +1,5 @@
 """Opens samples as the dialog describes them, and works out what to show. Runs in the background."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +9,7 @@ from quantscope.quant.base import text
 from quantscope.quant.base.progress import Progress
 from quantscope.quant.samples.loader import open_samples
 from quantscope.quant.samples.preview import InputPreview, preview
-from quantscope.quant.samples.request import DataRequest, LabelColumnNeeded, NormalisationNeeded
+from quantscope.quant.samples.request import DataRequest
 from quantscope.quant.samples.sample import Samples
 from quantscope.quant.samples.synthetic import synthetic_samples
 from quantscope.schema.dtypes import Array
@@ -31,22 +30,16 @@ class Glimpse(NamedTuple):
     curve: Array | None  # heights from 0 to 1
 
 
-@dataclass(frozen=True, eq=False)
-class Trial:
-    samples: Samples | None = None
-    glimpses: tuple[Glimpse, ...] = ()
-    needs_scaling: bool = False
-    columns: tuple[str, ...] = ()  # of which the user must choose one
+class SamplePreview(NamedTuple):
+    samples: Samples
+    glimpses: tuple[Glimpse, ...]
 
 
-def try_request(model: Model, request: DataRequest | None, held: Samples | None, progress: Progress) -> Trial:
+def preview_samples(
+    model: Model, request: DataRequest | None, held: Samples | None, progress: Progress
+) -> SamplePreview:
     """Without a request it shows the samples `held`, or else the synthetic ones that stand in for data."""
-    try:
-        samples = open_samples(model, request, progress) if request else held or synthetic_samples(model)
-    except NormalisationNeeded:
-        return Trial(needs_scaling=True)
-    except LabelColumnNeeded as error:
-        return Trial(columns=error.columns)
+    samples = open_samples(model, request, progress) if request else held or synthetic_samples(model)
     entries = entry_points(model)
     largest = max(sum(np.prod(port.shape, dtype=float) for port in entry.inputs) for entry in entries)
     count = min(_MOST_SHOWN, max(1, int(_VALUES_SHOWN / max(largest, 1))))
@@ -60,7 +53,7 @@ def try_request(model: Model, request: DataRequest | None, held: Samples | None,
             lines += [shape_text(given.values.shape)]
             lines += [" to ".join(map(text.number, given.bounds))] if given.bounds else []
             glimpses.append(Glimpse(sample.name, tuple(lines), *_drawing(given)))
-    return Trial(samples, tuple(glimpses[: 2 * _MOST_SHOWN]))
+    return SamplePreview(samples, tuple(glimpses[: 2 * _MOST_SHOWN]))
 
 
 def inputs_text(model: Model) -> str:

@@ -24,18 +24,18 @@ from quantscope.quant.tuning.sensitivity import Fix, Sensitivity
 _PADDING, _BAR = 12, 110
 
 
-def layer_name(harm: Sensitivity) -> str:
-    return text.operator(harm.layer.lead)
+def layer_name(entry: Sensitivity) -> str:
+    return text.operator(entry.layer.lead)
 
 
-def cause_text(harm: Sensitivity) -> str:
-    cause = harm.cause.capitalize()
-    return f"{cause}: {text.plain(harm.detail)}." if harm.detail else f"{cause}."
+def cause_text(entry: Sensitivity) -> str:
+    cause = entry.cause.capitalize()
+    return f"{cause}: {text.plain(entry.detail)}." if entry.detail else f"{cause}."
 
 
-def effect_text(harm: Sensitivity) -> str:
-    saving = f"saves {text.size(harm.saved_bytes)}" if harm.saved_bytes > 0 else "saves nothing"
-    return f"{text.share(round(harm.share, 3))} of the noise, {saving}"
+def effect_text(entry: Sensitivity) -> str:
+    saving = f"saves {text.size(entry.saved_bytes)}" if entry.saved_bytes > 0 else "saves nothing"
+    return f"{text.share(round(entry.share, 3))} of the noise, {saving}"
 
 
 def trade_text(fix: Fix) -> str:
@@ -62,7 +62,7 @@ class _FixCell(QWidget):
 
 
 class _Painter(QStyledItemDelegate):
-    def __init__(self, table: "HarmList") -> None:
+    def __init__(self, table: "SensitivityList") -> None:
         super().__init__(table)
         self._table = table
 
@@ -70,9 +70,9 @@ class _Painter(QStyledItemDelegate):
         table, colours, cell = self._table, theme.current(), option.rect
         if option.state & QStyle.StateFlag.State_Selected:
             painter.fillRect(cell, table.palette().highlight())
-        harm, height = table.harms[index.row()], table.fontMetrics().height()
+        entry, height = table.sensitivities[index.row()], table.fontMetrics().height()
         if index.column():
-            if table.buttons and not harm.fix:
+            if table.buttons and not entry.fix:
                 painter.setFont(scaled_font(table.font(), 0.92))
                 painter.setPen(colours.muted)
                 painter.drawText(
@@ -89,11 +89,11 @@ class _Painter(QStyledItemDelegate):
             painter.drawText(box, Qt.AlignmentFlag.AlignVCenter, shown)
             return painter.fontMetrics().horizontalAdvance(shown)
 
-        cause_height = table.cause_height(harm)
+        cause_height = table.cause_height(entry)
         line.translate(0, (cell.height() - 2 * (height + 2) - cause_height) // 2)
         painter.save()
-        used = write(line, layer_name(harm), scaled_font(table.font(), bold=True), ink)
-        outputs = harm.layer.lead.outputs
+        used = write(line, layer_name(entry), scaled_font(table.font(), bold=True), ink)
+        outputs = entry.layer.lead.outputs
         write(
             line.adjusted(used + 8, 0, 0, 0),
             text.elided(outputs[0].label, 200) if outputs else "",
@@ -104,25 +104,25 @@ class _Painter(QStyledItemDelegate):
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setPen(Qt.PenStyle.NoPen)
         filled = colours.line if table.is_stale else colours.after
-        for share, fill in ((1, theme.faded(colours.border, 0.5)), (harm.share, filled)):
+        for share, fill in ((1, theme.faded(colours.border, 0.5)), (entry.share, filled)):
             painter.setBrush(fill)
             painter.drawRoundedRect(QRectF(line.left(), line.center().y() - 3, _BAR * share, 8), 2, 2)
-        write(line.adjusted(_BAR + 8, 0, 0, 0), effect_text(harm), small, ink)
+        write(line.adjusted(_BAR + 8, 0, 0, 0), effect_text(entry), small, ink)
         line.translate(0, height + 2)
         line.setHeight(cause_height + 2)
-        painter.drawText(line, Qt.TextFlag.TextWordWrap, cause_text(harm))
+        painter.drawText(line, Qt.TextFlag.TextWordWrap, cause_text(entry))
         painter.restore()
 
 
-class HarmList(Table):
+class SensitivityList(Table):
     """A click or the arrow keys select a layer. Enter applies its fix."""
 
     visited = Signal(object)  # a Sensitivity
     fix_taken = Signal(object)  # a Sensitivity
 
     def __init__(self) -> None:
-        super().__init__("Layers, the most harmful for each byte saved first")
-        self.harms: Sequence[Sensitivity] = ()
+        super().__init__("Layers, the most sensitive for each byte saved first")
+        self.sensitivities: Sequence[Sensitivity] = ()
         self.buttons: dict[Sensitivity, QPushButton] = {}
         self.is_stale = False
         self._rows = QStandardItemModel(0, 2, self)
@@ -137,9 +137,9 @@ class HarmList(Table):
         self.horizontalHeader().sectionResized.connect(self._fit_rows, Qt.ConnectionType.QueuedConnection)
         self.clicked.connect(self._visit)
 
-    def show_harms(self, harms: Sequence[Sensitivity], is_stale: bool) -> None:
-        if harms is not self.harms:
-            self._fill(harms)
+    def show_sensitivities(self, sensitivities: Sequence[Sensitivity], is_stale: bool) -> None:
+        if sensitivities is not self.sensitivities:
+            self._fill(sensitivities)
         self.is_stale = is_stale
         # A fix is a whole recipe: applied to another one, it would undo the edits in between.
         stale = "This was measured on another recipe or other data. Diagnose again." if is_stale else None
@@ -147,32 +147,34 @@ class HarmList(Table):
             set_obstacle(button, stale, "Changes the recipe. It can be undone.")
         self.viewport().update()
 
-    def cause_height(self, harm: Sensitivity) -> int:
+    def cause_height(self, entry: Sensitivity) -> int:
         room = QRect(0, 0, max(self.columnWidth(0) - 2 * _PADDING, 1), 0)
         metrics = QFontMetrics(scaled_font(self.font(), 0.92))
-        return metrics.boundingRect(room, Qt.TextFlag.TextWordWrap, cause_text(harm)).height()
+        return metrics.boundingRect(room, Qt.TextFlag.TextWordWrap, cause_text(entry)).height()
 
     def _fit_rows(self) -> None:
         """One height, which holds the wordiest cause. Only the likeliest few are measured."""
-        wordiest = heapq.nlargest(8, self.harms, key=lambda harm: len(harm.cause) + len(harm.detail))
+        wordiest = heapq.nlargest(
+            8, self.sensitivities, key=lambda entry: len(entry.cause) + len(entry.detail)
+        )
         cause = max(map(self.cause_height, wordiest), default=0)
         self.verticalHeader().setDefaultSectionSize(2 * self.fontMetrics().height() + cause + 16)
 
-    def _fill(self, harms: Sequence[Sensitivity]) -> None:
+    def _fill(self, sensitivities: Sequence[Sensitivity]) -> None:
         self.setCurrentIndex(QModelIndex())
         self._rows.setRowCount(0)
-        self.harms, self.buttons, widest = harms, {}, 0
-        for row, harm in enumerate(harms):
-            alone = f"With only this layer quantized, the output is {text.decibels(harm.sqnr_db)}."
-            lines = (text.plain(harm.layer.label), effect_text(harm), cause_text(harm), alone)
+        self.sensitivities, self.buttons, widest = sensitivities, {}, 0
+        for row, entry in enumerate(sensitivities):
+            alone = f"With only this layer quantized, the output is {text.decibels(entry.sqnr_db)}."
+            lines = (text.plain(entry.layer.label), effect_text(entry), cause_text(entry), alone)
             item = QStandardItem()
             item.setToolTip(tip(*lines))
             item.setAccessibleText(" ".join(lines))
             self._rows.appendRow([item, QStandardItem()])
-            if harm.fix:
-                self.setIndexWidget(self._rows.index(row, 1), cell := _FixCell(harm.fix))
-                cell.button.clicked.connect(partial(self._take, harm))
-                self.buttons[harm], widest = cell.button, max(widest, cell.sizeHint().width())
+            if entry.fix:
+                self.setIndexWidget(self._rows.index(row, 1), cell := _FixCell(entry.fix))
+                cell.button.clicked.connect(partial(self._take, entry))
+                self.buttons[entry], widest = cell.button, max(widest, cell.sizeHint().width())
         self.setColumnWidth(1, widest + 8)
         self._fit_rows()
         self.scrollToTop()
@@ -185,7 +187,7 @@ class HarmList(Table):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         index = self.currentIndex()
         if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and index.isValid():
-            self._take(self.harms[index.row()])
+            self._take(self.sensitivities[index.row()])
         else:
             super().keyPressEvent(event)
             if event.key() == Qt.Key.Key_Space:
@@ -193,8 +195,8 @@ class HarmList(Table):
 
     def _visit(self, index: Index) -> None:
         if index.isValid():
-            self.visited.emit(self.harms[index.row()])
+            self.visited.emit(self.sensitivities[index.row()])
 
-    def _take(self, harm: Sensitivity, _is_checked: bool = False) -> None:
-        if harm.fix and not self.is_stale:
-            self.fix_taken.emit(harm)
+    def _take(self, entry: Sensitivity, _is_checked: bool = False) -> None:
+        if entry.fix and not self.is_stale:
+            self.fix_taken.emit(entry)

@@ -4,39 +4,36 @@ from dataclasses import replace
 
 from PySide6.QtWidgets import QHBoxLayout, QPushButton, QStackedWidget, QVBoxLayout, QWidget
 
-from quantscope.gui.diagnose.sensitivities import HarmList, layer_name, trade_text
-from quantscope.gui.state.diagnoses import Diagnoses, Result
+from quantscope.gui.diagnose.sensitivities import SensitivityList, layer_name, trade_text
+from quantscope.gui.state.diagnoses import PROMISE
 from quantscope.gui.state.document import Document
-from quantscope.gui.tune import figures
 from quantscope.gui.widgets.banner import Banner
 from quantscope.gui.widgets.basic import ElidedLabel, EmptyState, Label, set_obstacle
-from quantscope.gui.widgets.headline import Headline
+from quantscope.gui.widgets.headline import Headline, score_text
 from quantscope.quant.base import text
 from quantscope.quant.recipe.recipe import Recipe
 from quantscope.quant.tuning.automatic import open_choices
-from quantscope.quant.tuning.sensitivity import Sensitivity
-
-_PROMISE = "Quantizes one layer at a time, measures its effect on the output, and tries fixes for the worst."
+from quantscope.quant.tuning.sensitivity import Diagnosis, Sensitivity
 
 
 class DiagnoseTab(QWidget):
     def __init__(self, document: Document) -> None:
         super().__init__()
-        self._document, self.diagnoses = document, Diagnoses(document)
+        self._document, self.diagnoses = document, document.diagnoses
         self.data, self.add_data, self.run = ElidedLabel(), QPushButton("Add data…"), QPushButton()
-        self.banner, self.summary, self.empty, self.harms = (
+        self.banner, self.summary, self.empty, self.layers = (
             Banner(),
             Headline("Try automatic"),
             EmptyState(),
-            HarmList(),
+            SensitivityList(),
         )
         self._stack = QStackedWidget()
         self._lay_out()
-        self.run.clicked.connect(self._run_or_cancel)
+        self.run.clicked.connect(self.diagnoses.run_or_cancel)
         self.add_data.clicked.connect(document.data_wanted)
         self.summary.button.clicked.connect(self._try_automatic)
-        self.harms.visited.connect(self._select)
-        self.harms.fix_taken.connect(self._fix)
+        self.layers.visited.connect(self._select)
+        self.layers.fix_taken.connect(self._fix)
         self.diagnoses.changed.connect(self._show)
         self.diagnoses.job.changed.connect(self._show_state)
         self._show()
@@ -47,7 +44,7 @@ class DiagnoseTab(QWidget):
         purpose = "Lets measurement choose all ranges and rounding, then diagnoses again. It can be undone."
         set_obstacle(self.summary.button, None, purpose)
         self._stack.addWidget(self.empty)
-        self._stack.addWidget(self.harms)
+        self._stack.addWidget(self.layers)
         head, column = QHBoxLayout(), QVBoxLayout(self)
         head.setContentsMargins(12, 8, 12, 8)
         head.setSpacing(8)
@@ -59,35 +56,13 @@ class DiagnoseTab(QWidget):
         for strip in (self.banner, self.summary, self._stack):
             column.addWidget(strip, int(strip is self._stack))
 
-    def run_if_needed(self) -> None:
-        state = self.diagnoses
-        if not self._obstacle and not state.is_running and (state.staleness or not state.result):
-            state.run()
+    def _select(self, entry: Sensitivity) -> None:
+        self._document.select(entry.tensor or entry.layer.lead)
 
-    @property
-    def _obstacle(self) -> tuple[str, str] | None:
-        document = self._document
-        if document.model is None:
-            return "Open a model first", _PROMISE
-        if document.model.format != "tflite":
-            return (
-                "A diagnosis needs a .tflite model",
-                "It runs each layer, and LiteRT cannot run a frozen graph.",
-            )
-        if document.preview_error:
-            return "The recipe gives no result to diagnose", text.plain(document.preview_error)
-        return None
-
-    def _run_or_cancel(self) -> None:
-        (self.diagnoses.cancel if self.diagnoses.is_running else self.diagnoses.run)()
-
-    def _select(self, harm: Sensitivity) -> None:
-        self._document.select(harm.tensor or harm.layer.lead)
-
-    def _fix(self, harm: Sensitivity) -> None:
-        if harm.fix:
-            self._select(harm)
-            self._document.set_recipe(harm.fix.recipe, f"{harm.fix.label} ({layer_name(harm)})")
+    def _fix(self, entry: Sensitivity) -> None:
+        if entry.fix:
+            self._select(entry)
+            self._document.set_recipe(entry.fix.recipe, f"{entry.fix.label} ({layer_name(entry)})")
             self.run.setFocus()
 
     def _try_automatic(self) -> None:
@@ -95,21 +70,23 @@ class DiagnoseTab(QWidget):
         self.diagnoses.run()
 
     def _show(self) -> None:
-        result = self.diagnoses.result
-        harms = result.diagnosis.sensitivities if result else ()
-        self.harms.show_harms(harms, bool(self.diagnoses.staleness))
-        self._stack.setCurrentWidget(self.harms if harms else self.empty)
-        if result and harms:
-            self.summary.say("warning" if result.question.use == "synthetic" else "note", *_summary(result))
+        result, request = self.diagnoses.result, self.diagnoses.answered
+        sensitivities = result.sensitivities if result else ()
+        self.layers.show_sensitivities(sensitivities, bool(self.diagnoses.staleness))
+        self._stack.setCurrentWidget(self.layers if sensitivities else self.empty)
+        if result and request and sensitivities:
+            self.summary.say(
+                "warning" if request.use == "synthetic" else "note", *_summary(result, request.use)
+            )
         else:
             self.summary.hide()
         self._show_state()
 
     def _show_state(self) -> None:
-        document, state, obstacle = self._document, self.diagnoses, self._obstacle
-        question = state.question
-        can_run = question is not None and question.can_run
-        samples, use = (question.samples, question.use) if question else (None, "")
+        document, state, obstacle = self._document, self.diagnoses, self.diagnoses.obstacle
+        request = state.request
+        can_run = request is not None and request.can_run
+        samples, use = (request.samples, request.use) if request else (None, "")
         self.data.show_text(
             "" if not can_run else f"on the {use} samples" if samples else "on synthetic inputs",
             text.plain(samples.description) if samples else "Add data to get real figures and more fixes.",
@@ -117,22 +94,21 @@ class DiagnoseTab(QWidget):
         self.data.set_tone("muted" if samples else "warning")
         self.add_data.setVisible(can_run and not samples)
         self.run.setText("Cancel" if state.is_running else "Diagnose again" if state.result else "Diagnose")
-        set_obstacle(self.run, obstacle[0] if obstacle and not state.is_running else None, _PROMISE)
+        set_obstacle(self.run, obstacle[0] if obstacle and not state.is_running else None, PROMISE)
         self.empty.say(*self._absence())
         has_fixed_choices = open_choices(document.recipe) != open_choices(_automatic(document.recipe))
         self.summary.button.setVisible(
             has_fixed_choices and bool(document.calibration) and not state.staleness
         )
-        fixes = (harm.fix for harm in self.harms.harms if harm.fix)
+        fixes = (entry.fix for entry in self.layers.sensitivities if entry.fix)
         applied = next((fix for fix in fixes if fix.recipe == document.recipe), None)
         if state.is_running:
-            activity = state.job.activity if state.job.is_running else "Waiting for the recipe's result"
-            stale = "The figures below are stale." if state.staleness and self.harms.harms else ""
-            self.banner.say("accent", f"{activity}…", stale, state.job.fraction or 0)
-        elif not self.harms.harms:
+            stale = "The figures below are stale." if state.staleness and self.layers.sensitivities else ""
+            self.banner.say("accent", f"{state.activity}…", stale, state.job.fraction or 0)
+        elif not self.layers.sensitivities:
             self.banner.hide()
         elif state.failure:
-            self.banner.say("error", "The diagnosis failed.", text.plain(state.failure))
+            self.banner.say("error", "The diagnosis failed.", state.failure_text)
         elif state.staleness:
             done = f"Fix applied: {trade_text(applied)}. Diagnose again for the next." if applied else ""
             self.banner.say("warning", "Stale figures.", done or state.staleness)
@@ -142,29 +118,29 @@ class DiagnoseTab(QWidget):
     def _absence(self) -> tuple[str, str]:
         state = self.diagnoses
         if state.is_running:
-            return "Measuring…", _PROMISE
-        if obstacle := self._obstacle:
-            return obstacle
+            return "Measuring…", PROMISE
+        if state.obstacle:
+            return state.obstacle
         if state.failure:
-            return "The diagnosis failed", text.plain(state.failure)
+            return "The diagnosis failed", state.failure_text
         if state.result and not state.staleness:
             return "No layer is quantized", "This recipe changes none, so none can hurt."
-        return "Find the layers that cost the most quality", f"Press Diagnose. {_PROMISE}"
+        return "Find the layers that cost the most quality", f"Press Diagnose. {PROMISE}"
 
 
 def _automatic(recipe: Recipe) -> Recipe:
     return replace(recipe, rounding="auto", weight_range="auto", activation_range="auto")
 
 
-def _summary(result: Result) -> tuple[str, str]:
-    harms, score = result.diagnosis.sensitivities, result.diagnosis.whole.score
-    worst = max(harms, key=lambda harm: harm.share)
+def _summary(result: Diagnosis, use: str) -> tuple[str, str]:
+    sensitivities, score = result.sensitivities, result.whole.score
+    worst = max(sensitivities, key=lambda entry: entry.share)
     title = f"{layer_name(worst)} makes {text.share(round(worst.share, 3))} of the noise: {worst.cause}"
-    samples = text.counted(score.samples, f"{result.question.use} sample")
-    lines = [f"Output {figures.score_text(score)}, on {samples}."]
-    if result.question.use == "synthetic":
+    samples = text.counted(score.samples, f"{use} sample")
+    lines = [f"Output {score_text(score)}, on {samples}."]
+    if use == "synthetic":
         lines.append("Real data may rank the layers otherwise.")
-    if not any(harm.fix for harm in harms):
+    if not any(entry.fix for entry in sensitivities):
         lines.append("No fix that was tried made a measurable difference.")
     order = "Layers are ranked by noise for each byte saved."
     return title if worst.share else "No layer adds measurable noise", f"{' '.join(lines)}\n{order}"

@@ -17,12 +17,13 @@ class Badge:
     text: str
     precision: DType  # gives the colour
     reason: str = ""  # for the tooltip
+    brief: str = ""  # in place of `text` where there is less room
 
     @staticmethod
     def change(before: DType, after: DType, reason: str = "") -> "Badge":
         """`f32 → i8`, or just `f32` if the type stays."""
         label = after.short_label if before == after else f"{before.short_label} → {after.short_label}"
-        return Badge(label, after, reason)
+        return Badge(label, after, reason, after.short_label)
 
 
 @dataclass(frozen=True)

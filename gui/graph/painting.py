@@ -193,7 +193,7 @@ class _Brush:
         badge = self.marks.badge(tensor)
         if badge is None:
             return Badge.change(tensor.dtype, tensor.dtype) if tensor.is_quantized else None
-        return Badge(badge.text.rpartition(" → ")[2], badge.precision) if brief else badge
+        return Badge(badge.brief or badge.text, badge.precision) if brief else badge
 
     def _type(self, right: float, middle: float, tensor: Tensor, *, brief: bool = False) -> None:
         badge = self._badge(tensor, brief=brief)

@@ -22,7 +22,7 @@ from quantscope.gui.graph.scene import Highlight, Scene
 from quantscope.gui.graph.search import Finder
 from quantscope.gui.graph.shading import Shading
 from quantscope.gui.graph.toolbar import Toolbar
-from quantscope.gui.state.jobs import Jobs
+from quantscope.gui.state.jobs import Jobs, failure_message
 from quantscope.gui.widgets import dialogs, theme
 from quantscope.schema.model import Model, Subgraph
 
@@ -253,11 +253,11 @@ class GraphView(QWidget):
             self._layout.drop()
             self.notice.say("The layout was cancelled.", _RETRY)
 
-    def _layout_failed(self, message: str) -> None:
-        self.notice.say(message, _RETRY)
+    def _layout_failed(self, error: Exception) -> None:
+        self.notice.say(failure_message(error), _RETRY)
 
-    def _export_failed(self, message: str) -> None:
-        self.notice.say(message, _CLOSE)
+    def _export_failed(self, error: Exception) -> None:
+        self.notice.say(failure_message(error), _CLOSE)
 
     def _export_finished(self, path: Path) -> None:
         if self.canvas.scene:

@@ -15,7 +15,7 @@ from quantscope.quant.base import text
 class ChannelsPlot(Plot):
     def __init__(self, document: Document) -> None:
         super().__init__("Range of each channel", "Channel", "Value")
-        self._study = document.study
+        self._figures = document.tensor_figures
         self.bars = self.add(pg.BarGraphItem(x=[0], height=[0], width=1))
         self.limits = [self.add(pg.PlotCurveItem()) for _ in range(2)]
         self.x_axis.set_kind("whole")
@@ -23,12 +23,12 @@ class ChannelsPlot(Plot):
 
     @property
     def _channels(self) -> Channels | None:
-        return self._study.distribution.channels if self._study.distribution else None
+        return self._figures.distribution.channels if self._figures.distribution else None
 
     def obstacle(self) -> tuple[str, str] | None:
         if self._channels:
             return None
-        if self._study.question and self._study.question.activations:
+        if self._figures.request and self._figures.request.activations:
             return "No channels", "An activation has one range for all of its values."
         return "No channels", "A scalar or sparse tensor has no range for each channel."
 

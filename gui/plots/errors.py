@@ -12,12 +12,12 @@ from quantscope.quant.base import text
 class ErrorPlot(Plot):
     def __init__(self, document: Document) -> None:
         super().__init__("Distribution of the error", "Error (after − before)", "Count")
-        self._study, self.is_log = document.study, False
+        self._figures, self.is_log = document.tensor_figures, False
         self.errors, self._zero = self.add(Steps()), self.add(pg.InfiniteLine(0))
 
     def obstacle(self) -> tuple[str, str] | None:
-        found = self._study.distribution
-        if self._study.question and self._study.question.is_equalized:
+        found = self._figures.distribution
+        if self._figures.request and self._figures.request.is_equalized:
             return "Not measured", "Its channels are equalized. The Compare tab measures this layer's error."
         if found and not found.after:
             return "No error", "This tensor stays as it is. Give it another type to see what that would cost."
@@ -26,7 +26,7 @@ class ErrorPlot(Plot):
         return None if found and found.error else ("", "Measuring…")
 
     def caption(self) -> str:
-        found = self._study.distribution
+        found = self._figures.distribution
         if not found or found.sqnr_db is None:
             return ""
         sqnr, largest = text.decibels(found.sqnr_db), text.number(found.largest_error)
@@ -34,7 +34,7 @@ class ErrorPlot(Plot):
         return figures + ("  ·  estimated from the histogram" if found.is_estimate else "")
 
     def redraw(self) -> None:
-        if (found := self._study.distribution) and found.error:
+        if (found := self._figures.distribution) and found.error:
             colours = theme.current()
             tallest = self.errors.show_counts(found.error, self.is_log, self.pen(colours.after), 0.38)
             self._zero.setPen(colours.line, style=Qt.PenStyle.DotLine)

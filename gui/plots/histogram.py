@@ -19,7 +19,7 @@ _NARROWEST = 1e-3  # of the whole span: a range cannot be dragged shut
 class HistogramPlot(Plot):
     def __init__(self, document: Document) -> None:
         super().__init__("Histogram", "Value", "Count")
-        self._document, self._study = document, document.study
+        self._document, self._figures = document, document.tensor_figures
         self.is_log, self._tallest = False, 1.0
         self._drawn: tuple[object, ...] = ()
         self.before, self.after = self.add(Steps()), self.add(Steps())
@@ -31,34 +31,32 @@ class HistogramPlot(Plot):
             line.sigDragged.connect(self._drag)
             line.sigPositionChangeFinished.connect(self._release)
         self.box.sigResized.connect(self._fit_height)
-        self._study.dragged.connect(self._show_ranges)
+        self._figures.dragged.connect(self._show_ranges)
 
     def obstacle(self) -> tuple[str, str] | None:
         return None
 
     def caption(self) -> str:
-        question, found, chosen = self._study.question, self._study.distribution, self._study.chosen
-        if not question or not found:
+        request, found, chosen = self._figures.request, self._figures.distribution, self._figures.chosen
+        if not request or not found:
             return ""
-        if question.is_equalized and not self._study.estimate:
+        if request.is_equalized and not self._figures.estimate:
             return "Shown before its channels are equalized. A custom range turns that off here."
         if chosen:
             limits = f"{text.number(chosen.low)} to {text.number(chosen.high)}"
-            hint = "estimate" if self._study.estimate else "drag a limit to change it"
+            hint = "estimate" if self._figures.estimate else "drag a limit to change it"
             return f"Range {limits}  ·  {text.share(chosen.clipped)} clipped  ·  {quality(chosen)}  ·  {hint}"
-        return (
-            question.obstacle or f"From {text.number(found.before.low)} to {text.number(found.before.high)}"
-        )
+        return request.obstacle or f"From {text.number(found.before.low)} to {text.number(found.before.high)}"
 
     def redraw(self) -> None:
-        if not (found := self._study.distribution):
+        if not (found := self._figures.distribution):
             return
         # The candidates arrive one by one, and leave the counts as they are.
         if (look := (found.before, found.after, self.is_log, theme.current())) != self._drawn:
             self._drawn = look
             self._draw_counts(found)
         if not self._is_dragging:
-            ends = [end for c in self._study.candidates.values() for end in (c.low, c.high)]
+            ends = [end for c in self._figures.candidates.values() for end in (c.low, c.high)]
             low, high = min([found.before.low, *ends]), max([found.before.high, *ends])
             self.set_span(low, high, 0.04)
         self._show_ranges()
@@ -78,13 +76,13 @@ class HistogramPlot(Plot):
         return any(line.moving for line in self.limits)
 
     def _show_ranges(self) -> None:
-        study, chosen = self._study, self._study.chosen
+        figures, chosen = self._figures, self._figures.chosen
         if not self._is_dragging:
             for line, end in zip(self.limits, (chosen.low, chosen.high) if chosen else (0, 0), strict=True):
                 line.setVisible(chosen is not None)
                 line.setValue(end)
-        listed = [study.candidates[method] for method in METHODS if method in study.candidates]
-        can_choose = study.question is not None and study.question.can_choose
+        listed = [figures.candidates[method] for method in METHODS if method in figures.candidates]
+        can_choose = figures.request is not None and figures.request.can_choose
         self.lanes.show_ranges(listed, chosen, self._range() if chosen else None, can_choose)
         self._fit_height()
 
@@ -97,18 +95,18 @@ class HistogramPlot(Plot):
         return low, high
 
     def _drag(self, line: Any) -> None:
-        question = self._study.question
-        if not question or not question.grid:
+        request = self._figures.request
+        if not request or not request.grid:
             return
         # Every encoding holds zero, so each limit stays on its own side.
         side, other = (-1, self.limits[1]) if line is self.limits[0] else (1, self.limits[0])
         left, right = self.box.viewRange()[0]
-        is_symmetric = question.grid.format.symmetric
+        is_symmetric = request.grid.format.symmetric
         least = (right - left) * _NARROWEST if is_symmetric or not other.value() else 0
         line.setValue(side * max(side * line.value(), least))
         if is_symmetric:
             other.setValue(-line.value())
-        self._study.drag(self._range())
+        self._figures.drag(self._range())
         self._show_ranges()
 
     def _release(self, _line: Any) -> None:

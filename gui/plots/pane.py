@@ -16,6 +16,7 @@ from quantscope.gui.plots.errors import ErrorPlot
 from quantscope.gui.plots.histogram import HistogramPlot
 from quantscope.gui.plots.values import ValuesTable
 from quantscope.gui.state.document import Document
+from quantscope.gui.state.jobs import failure_message
 from quantscope.gui.widgets.basic import ElidedLabel, EmptyState, Key, Label, set_obstacle
 from quantscope.quant.base import text
 from quantscope.schema.dtypes import DType
@@ -33,7 +34,7 @@ _PAGES: dict[str, type[Page]] = {
 class PlotPane(QWidget):
     def __init__(self, document: Document) -> None:
         super().__init__()
-        self._document, self._study = document, document.study
+        self._document, self._figures = document, document.tensor_figures
         self._pages: dict[str, Page] = {}
         self.tabs = QTabBar(drawBase=False, expanding=False, usesScrollButtons=False)
         self.tabs.setAccessibleName("Plots")
@@ -64,9 +65,9 @@ class PlotPane(QWidget):
         layout.addLayout(foot)
 
         self.add_data.clicked.connect(document.data_wanted)
-        for signal in (self.tabs.currentChanged, self.log.toggled, self._study.changed):
+        for signal in (self.tabs.currentChanged, self.log.toggled, self._figures.changed):
             signal.connect(self._show)
-        self._study.dragged.connect(self._show_caption)
+        self._figures.dragged.connect(self._show_caption)
         self._show()
 
     @property
@@ -81,7 +82,7 @@ class PlotPane(QWidget):
         return QSize(super().minimumSizeHint().width(), 170)
 
     def _show(self) -> None:
-        question, found, page = self._study.question, self._study.distribution, self.page
+        request, found, page = self._figures.request, self._figures.distribution, self.page
         obstacle = self._obstacle() or page.obstacle()
         has_counts = isinstance(page, HistogramPlot | ErrorPlot)
         set_obstacle(
@@ -89,21 +90,21 @@ class PlotPane(QWidget):
         )
         if obstacle:
             self.empty.say(*obstacle)
-            self.add_data.setVisible(question is not None and self._wants_data(question.tensor))
+            self.add_data.setVisible(request is not None and self._wants_data(request.tensor))
         else:
             if isinstance(page, HistogramPlot | ErrorPlot):
                 page.is_log = self.log.isChecked()
             page.redraw()
         self._stack.setCurrentWidget(self.empty if obstacle else page)
-        self.name.show_text(text.plain(question.tensor.label) if question else "")
+        self.name.show_text(text.plain(request.tensor.label) if request else "")
         counts = {"NaN": found.before.nan, "infinite": found.before.infinite} if found else {}
         self.non_finite.setText(", ".join(f"{count:,} {what}" for what, count in counts.items() if count))
         self.non_finite.setVisible(any(counts.values()))
         has_key = not obstacle and isinstance(page, HistogramPlot | ChannelsPlot)
-        encoding = question.stored.encoding if question else None
+        encoding = request.stored.encoding if request else None
         self._before.setVisible(has_key)
         self._after.setVisible(has_key and encoding is not None)
-        self._before.setText("before" if encoding or not question else question.tensor.dtype.label)
+        self._before.setText("before" if encoding or not request else request.tensor.dtype.label)
         self._show_caption()
 
     def _show_caption(self) -> None:
@@ -115,14 +116,14 @@ class PlotPane(QWidget):
         return is_measurable and not tensor.data and not self._document.calibration_samples
 
     def _obstacle(self) -> tuple[str, str] | None:
-        question = self._study.question
-        if not question:
+        request = self._figures.request
+        if not request:
             return "No tensor selected", "Select a weight or a layer to see its values before and after."
-        if self._study.failure:
-            return "The values cannot be read", self._study.failure
-        if question.has_values:
-            return None if self._study.distribution else ("", "Reading the values…")
-        tensor = question.tensor
+        if self._figures.failure:
+            return "The values cannot be read", failure_message(self._figures.failure)
+        if request.has_values:
+            return None if self._figures.distribution else ("", "Reading the values…")
+        tensor = request.tensor
         if tensor.external_buffer:
             return "Stored in another file", "Quantscope keeps the reference, and does not open that file."
         if tensor.data:

@@ -7,7 +7,7 @@ from PySide6.QtCore import QAbstractTableModel, Qt
 from PySide6.QtWidgets import QHeaderView, QSpinBox, QVBoxLayout, QWidget
 
 from quantscope.gui.state.document import Document
-from quantscope.gui.state.tensor_figures import Question
+from quantscope.gui.state.tensor_figures import TensorRequest
 from quantscope.gui.widgets.basic import ROOT, Index, Table, having
 from quantscope.quant.analysis.distribution import value_columns
 from quantscope.schema.dtypes import Array
@@ -54,8 +54,8 @@ class _Rows(QAbstractTableModel):
 class ValuesTable(QWidget):
     def __init__(self, document: Document) -> None:
         super().__init__()
-        self._study, self._job, self._rows = document.study, document.jobs.add(), _Rows(self)
-        self._shown: Question | None = None
+        self._figures, self._job, self._rows = document.tensor_figures, document.jobs.add(), _Rows(self)
+        self._shown: TensorRequest | None = None
         self.table = Table("Values")
         self.table.setModel(self._rows)
         self.table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
@@ -70,7 +70,7 @@ class ValuesTable(QWidget):
         document.model_changed.connect(self._forget)
 
     def obstacle(self) -> tuple[str, str] | None:
-        if self._study.question and self._study.question.activations:
+        if self._figures.request and self._figures.request.activations:
             return "No stored values", "An activation is computed at run time; only its histogram is kept."
         return None
 
@@ -78,15 +78,15 @@ class ValuesTable(QWidget):
         return f"{self._shown.stored.values.stored_size:,} stored, in the file's order" if self._shown else ""
 
     def redraw(self) -> None:
-        question, earlier = self._study.question, self._shown
-        if not question or question is earlier:
+        request, earlier = self._figures.request, self._shown
+        if not request or request is earlier:
             return
-        self._shown = question
-        pages = -(-question.stored.values.stored_size // PAGE)
+        self._shown = request
+        pages = -(-request.stored.values.stored_size // PAGE)
         self.page.setMaximum(pages)
         self.page.setSuffix(f" of {pages:,}")
         self.page.setVisible(pages > 1)
-        if not earlier or earlier.tensor is not question.tensor:
+        if not earlier or earlier.tensor is not request.tensor:
             self._rows.show((), 0, {})
             self.page.setValue(1)
         self._read()
@@ -96,12 +96,12 @@ class ValuesTable(QWidget):
         self._job.drop()
 
     def _read(self) -> None:
-        if not (question := self._shown):
+        if not (request := self._shown):
             return
-        values, start = question.stored.values, (self.page.value() - 1) * PAGE
+        values, start = request.stored.values, (self.page.value() - 1) * PAGE
         stop = min(start + PAGE, values.stored_size)
         shape = (values.stored_size,) if values.sparsity or not values.shape else values.shape
         self._job.start(
-            lambda _progress: value_columns(question.tensor, question.stored, start, stop),
+            lambda _progress: value_columns(request.tensor, request.stored, start, stop),
             lambda columns: self._rows.show(shape, start, columns),
         )

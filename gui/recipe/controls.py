@@ -15,7 +15,6 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from quantscope.gui.browser.rule_details import AutoNote
 from quantscope.gui.recipe.custom_operators import CustomOperators
 from quantscope.gui.state.document import Document
 from quantscope.gui.state.options import MODE_PURPOSES, OPTIONS, choice_obstacle, option_obstacle, with_option
@@ -27,6 +26,23 @@ from quantscope.quant.recipe.recipe import default_recipe, threshold
 
 _MAIN = ("mode", "hybrid_scheme", "min_elements", "weight_type", "target")
 _SLIDER_STEPS = 21  # 0, then the powers of two
+
+
+class AutoNote(Label):
+    """What `auto` became."""
+
+    def __init__(self, document: Document) -> None:
+        super().__init__(tone="muted", wraps=True, scale=0.88)
+        self._document = document
+        document.preview_changed.connect(self._show)
+        self.hide()
+
+    def _show(self) -> None:
+        preview = self._document.preview
+        notes = [text.plain(note[:1].upper() + note[1:]) for note in preview.notes] if preview else []
+        self.setText("\n".join(notes))
+        self.setEnabled(not self._document.preview_is_stale)
+        self.setVisible(bool(notes))
 
 
 class Controls(QWidget):

@@ -1,37 +1,51 @@
 """The diagnosis that is running or ran last."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from __future__ import annotations
 
-from quantscope.gui.state.document import Document
-from quantscope.gui.state.measurement import Inquiry
-from quantscope.gui.state.request import Question
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from quantscope.gui.state.measurement import Measurement, Obstacle
+from quantscope.gui.state.request import MeasurementRequest
+from quantscope.quant.base import text
 from quantscope.quant.base.progress import Progress
 from quantscope.quant.samples.synthetic import synthetic_samples
-from quantscope.quant.tuning.sensitivity import Diagnosis, diagnose
 
+if TYPE_CHECKING:
+    from quantscope.quant.tuning.sensitivity import Diagnosis
+
+PROMISE = "Quantizes one layer at a time, measures its effect on the output, and tries fixes for the worst."
 _SYNTHETIC_SAMPLES = 16
 
 
-@dataclass(frozen=True)
-class Result:
-    question: Question
-    diagnosis: Diagnosis
+class Diagnoses(Measurement["Diagnosis"]):
+    @property
+    def obstacle(self) -> Obstacle | None:
+        if not (request := self.request):
+            return "Open a model first", PROMISE
+        if not request.can_run:
+            why = "It runs each layer, and LiteRT cannot run a frozen graph."
+            return "A diagnosis needs a .tflite model", why
+        if failure := self._document.preview_obstacle:
+            return "The recipe gives no result to diagnose", text.plain(failure)
+        return None
 
+    def run_if_needed(self) -> None:
+        if not self.is_running and (self.staleness or not self.result):
+            self.run()
 
-class Diagnoses(Inquiry[Result]):
-    def __init__(self, document: Document) -> None:
-        super().__init__(document, "Diagnosing")
-
-    def _work(self, question: Question) -> Callable[[Progress], Result]:
+    def _work(self, request: MeasurementRequest) -> Callable[[Progress], Diagnosis] | None:
         document = self._document
-        statistics, preview, calibration = document.statistics, document.preview, document.calibration
-        assert statistics and preview
+        statistics, preview, calibration = document.statistics, document.current_preview, document.calibration
+        if not (statistics and preview):
+            return None
 
-        def work(progress: Progress) -> Result:
-            samples = question.samples or synthetic_samples(question.model, _SYNTHETIC_SAMPLES)
-            if calibration and question.is_flattered:
+        def work(progress: Progress) -> Diagnosis:
+            from quantscope.quant.tuning.sensitivity import diagnose  # kept out of the launch
+
+            samples = request.samples or synthetic_samples(request.model, _SYNTHETIC_SAMPLES)
+            if calibration and samples is request.calibration:
                 samples = calibration.for_checking
-            return Result(question, diagnose(statistics, preview.plan, calibration, samples, progress))
+            return diagnose(statistics, preview.plan, calibration, samples, progress)
 
         return work

@@ -4,14 +4,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Literal
 
 from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtGui import QUndoStack
 
-from quantscope.gui.state.jobs import Jobs
+from quantscope.gui.state.comparisons import Comparisons
+from quantscope.gui.state.diagnoses import Diagnoses
+from quantscope.gui.state.jobs import Jobs, failure_message
+from quantscope.gui.state.quality import Quality
 from quantscope.gui.state.recipe_edit import RecipeEdit
-from quantscope.gui.state.tensor_figures import Study, plotted_tensor, question_about
+from quantscope.gui.state.sample_sets import SampleSets
+from quantscope.gui.state.searches import Searches
+from quantscope.gui.state.tensor_figures import TensorFigures, plotted_tensor, tensor_request
+from quantscope.gui.widgets.basic import Level
 from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.base import text
 from quantscope.quant.base.progress import Progress
@@ -21,13 +26,16 @@ from quantscope.quant.pipeline.export import Export, export
 from quantscope.quant.pipeline.preview import Preview, make_preview
 from quantscope.quant.recipe.recipe import Recipe, default_recipe, with_tensor_rule
 from quantscope.quant.samples.sample import Samples
+from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.files import read_model
 from quantscope.schema.model import Metadata, Model, Operator, PackedFile, Signature, Subgraph, Tensor
 
 Subject = Tensor | Operator | Subgraph | Signature | Metadata | PackedFile | Model
-Level = Literal["done", "note", "warning", "error"]
-PREVIEW_CANCELLED = "The preview was cancelled."
 _MILLISECONDS_BETWEEN_FILE_CHECKS = 1000
+
+
+class PreviewCancelled(QuantscopeError):
+    """By the user."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +58,7 @@ class Document(QObject):
     calibration_changed = Signal()
     file_changed = Signal()  # on disk: see `file_is_outdated`
     data_wanted = Signal()  # a panel's "Add data" button
+    diagnosis_wanted = Signal()  # a link to the Diagnose tab
     exported = Signal(object)  # the Export
     told = Signal(object)  # a Message
 
@@ -63,7 +72,7 @@ class Document(QObject):
         self.subject: Subject | None = None  # what the inspector shows
         self.preview: Preview | None = None  # the last that was made; None once one fails
         self.preview_is_stale = False  # the recipe or the samples changed since
-        self.preview_error: str | None = None
+        self.preview_error: Exception | None = None
         self.calibration_samples: Samples | None = None
         self.evaluation_samples: Samples | None = None
         self.calibration: Calibration | None = None  # of the calibration samples, once they have been run
@@ -74,12 +83,17 @@ class Document(QObject):
         self.opening, self._opening_other = self.jobs.add("Opening"), self.jobs.add("Opening")
         self.exporting, self.calibrating = self.jobs.add("Exporting"), self.jobs.add("Calibrating")
         self.planning = self.jobs.add("Planning")
-        self.study = Study(self.jobs, self)
-        self.calibrating.cancelled.connect(self._calibration_cancelled)
+        self.tensor_figures = TensorFigures(self.jobs, self)
+        self.sample_sets, self.quality = SampleSets(self), Quality(self)
+        self.comparisons, self.searches = Comparisons(self), Searches(self)
+        self.diagnoses = Diagnoses(self, "Diagnosing")
+        self.calibrating.cancelled.connect(
+            partial(self._give_up_calibration, "note", "Calibration was cancelled.")
+        )
         self.planning.cancelled.connect(self._planning_cancelled)
-        self.jobs.failed.connect(self.fail)
+        self.jobs.failed.connect(self.report)
         for signal in (self.selection_changed, self.preview_changed, self.calibration_changed):
-            signal.connect(self._study_selection)
+            signal.connect(self._follow_selection)
         self._file_check = QTimer(self, interval=_MILLISECONDS_BETWEEN_FILE_CHECKS)
         self._file_check.timeout.connect(self.check_file)
 
@@ -102,6 +116,11 @@ class Document(QObject):
         return None if self.preview_is_stale else self.preview
 
     @property
+    def preview_obstacle(self) -> str | None:
+        """`preview_error` in words."""
+        return failure_message(self.preview_error) if self.preview_error else None
+
+    @property
     def is_exporting(self) -> bool:
         """Also while the export waits for its preview."""
         return self.exporting.is_running or self._export_when_ready is not None
@@ -118,6 +137,9 @@ class Document(QObject):
 
     def fail(self, text: str) -> None:
         self.tell("error", text)
+
+    def report(self, error: BaseException) -> None:
+        self.fail(failure_message(error))
 
     def open(self, path: Path, then: Callable[[], object] = lambda: None) -> None:
         """What is open stays so unless the new file can be read. `then` is called once it has been."""
@@ -182,14 +204,14 @@ class Document(QObject):
             self.undo_stack.push(RecipeEdit(self._take_recipe, self.recipe, recipe, description, gesture))
 
     def set_range(self, choice: str | Range | None) -> None:
-        """For the tensor under study. None gives it back to the recipe's method."""
-        question = self.study.question
-        if not question or not question.can_choose:
-            return self.study.end_drag()
-        recipe = with_tensor_rule(self.recipe, question.tensor, range=choice)
+        """For the plotted tensor. None gives it back to the recipe's method."""
+        request = self.tensor_figures.request
+        if not request or not request.can_choose:
+            return self.tensor_figures.end_drag()
+        recipe = with_tensor_rule(self.recipe, request.tensor, range=choice)
         if recipe == self.recipe:
-            self.study.end_drag()
-        self.set_recipe(recipe, f"Change the range of {text.elided(question.tensor.label, 30)}")
+            self.tensor_figures.end_drag()
+        self.set_recipe(recipe, f"Change the range of {text.elided(request.tensor.label, 30)}")
 
     def mark_kept(self, recipe: Recipe) -> None:
         self._kept_recipe = recipe
@@ -243,31 +265,31 @@ class Document(QObject):
         self.preview_is_stale, self.preview_error = statistics is not None, None
         self.file_is_outdated = False
         self._file_check.start()
-        self.study.ask(None, None)
+        self.tensor_figures.ask(None, None)
         for signal in (self.model_changed, self.recipe_changed, self.samples_changed, self.selection_changed):
             signal.emit()
         self.refresh_preview()
 
-    def _study_selection(self) -> None:
-        tensor, question = plotted_tensor(self.selection), self.study.question
-        if self.preview_is_stale and question and question.tensor is tensor:
+    def _follow_selection(self) -> None:
+        tensor, request = plotted_tensor(self.selection), self.tensor_figures.request
+        if self.preview_is_stale and request and request.tensor is tensor:
             return  # what is shown will do until the new plan comes
         measured = self.calibration.histograms.get(tensor) if self.calibration and tensor else None
         plan = self.preview.plan if self.preview else None
-        self.study.ask(self.statistics, question_about(tensor, plan, measured) if tensor else None)
+        self.tensor_figures.ask(self.statistics, tensor_request(tensor, plan, measured) if tensor else None)
 
     def _take_calibration(self, calibration: Calibration) -> None:
         self.calibration = calibration
         self._plan()
         self.calibration_changed.emit()
 
-    def _calibration_failed(self, message: str, level: Level = "error") -> None:
+    def _calibration_failed(self, error: Exception) -> None:
+        self._give_up_calibration("error", failure_message(error))
+
+    def _give_up_calibration(self, level: Level, message: str) -> None:
         again = partial(self._calibrate_again, self.calibration_samples)
         self.set_samples(None, self.evaluation_samples)
         self.tell(level, f"{message} The preview goes on without calibration samples.", "Try again", again)
-
-    def _calibration_cancelled(self) -> None:
-        self._calibration_failed("Calibration was cancelled.", "note")
 
     def _calibrate_again(self, samples: Samples | None) -> None:
         self.set_samples(samples, self.evaluation_samples)
@@ -290,14 +312,14 @@ class Document(QObject):
         if waiting:
             self.export(*waiting)
 
-    def _preview_failed(self, message: str) -> None:
+    def _preview_failed(self, error: Exception) -> None:
         self.check_file()
-        self.preview, self.preview_is_stale, self.preview_error = None, False, message
+        self.preview, self.preview_is_stale, self.preview_error = None, False, error
         self._give_up_export("there is no preview to write")
         self.preview_changed.emit()
 
     def _planning_cancelled(self) -> None:
-        self._preview_failed(PREVIEW_CANCELLED)
+        self._preview_failed(PreviewCancelled("The preview was cancelled."))
 
     def _give_up_export(self, why: str) -> None:
         waiting, self._export_when_ready = self._export_when_ready, None

@@ -15,6 +15,7 @@ from quantscope.quant.base.progress import Cancelled, Progress
 from quantscope.schema.errors import QuantscopeError
 
 _Result = TypeVar("_Result")
+_Error = TypeVar("_Error", bound=BaseException)
 _SECONDS_BETWEEN_REPORTS = 0.05
 _MILLISECONDS_BETWEEN_FREEINGS = 20
 _MOST_HELD_SECONDS = 3
@@ -26,9 +27,15 @@ def failure_message(error: BaseException) -> str:
         return text.without_flags(str(error))
     if isinstance(error, MemoryError):
         return "There is not enough memory."
-    if os.environ.get("QUANTSCOPE_DEBUG"):
-        traceback.print_exception(error)
     return f"Unexpected {type(error).__name__}: {error}. QUANTSCOPE_DEBUG=1 shows where, for a bug report."
+
+
+def without_trace(error: _Error) -> _Error:
+    """Fit to be kept: the frames of a traceback would keep a closed model alive."""
+    if os.environ.get("QUANTSCOPE_DEBUG") and not isinstance(error, QuantscopeError):
+        traceback.print_exception(error)
+    error.__cause__ = error.__context__ = None
+    return error.with_traceback(None)
 
 
 class _Pulse(QTimer):
@@ -73,12 +80,12 @@ class _Pulse(QTimer):
 class _Request:
     work: Callable[[Progress], Any]
     on_done: Callable[[Any], object]
-    on_failed: Callable[[str], object] | None
+    on_failed: Callable[[Exception], object] | None
     answers_cancel: bool
     is_brief: bool
     dropped: threading.Event = field(default_factory=threading.Event)
     result: Any = None
-    failure: str | None = None
+    failure: Exception | None = None
     was_cancelled: bool = False
 
 
@@ -87,7 +94,7 @@ class Job(QObject):
 
     changed = Signal()  # it began, advanced or ended
     cancelled = Signal()  # by the user
-    failed = Signal(str)  # only for a request without `on_failed`
+    failed = Signal(object)  # the exception, only for a request without `on_failed`
     _reported = Signal(object, str, float)
     _ended = Signal()
 
@@ -116,7 +123,7 @@ class Job(QObject):
         self,
         work: Callable[[Progress], _Result],
         on_done: Callable[[_Result], object],
-        on_failed: Callable[[str], object] | None = None,
+        on_failed: Callable[[Exception], object] | None = None,
         *,
         answers_cancel: bool = False,
         is_brief: bool = False,
@@ -189,7 +196,7 @@ class Job(QObject):
         except Cancelled:
             request.was_cancelled = True
         except Exception as error:
-            request.failure = failure_message(error)
+            request.failure = without_trace(error)
         finally:
             self._ended.emit()
 
@@ -218,7 +225,7 @@ class Jobs(QObject):
     """All of one window's background work."""
 
     changed = Signal()
-    failed = Signal(str)
+    failed = Signal(object)
     closed = Signal()  # every thread has ended
 
     def __init__(self, parent: QObject | None = None) -> None:
@@ -265,6 +272,11 @@ class Jobs(QObject):
     @property
     def is_idle(self) -> bool:
         return all(job.is_idle for job in self._jobs)
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether no job runs, and nothing waits to be freed."""
+        return self.is_idle and not self._unwanted
 
     def close(self) -> None:
         for job in self._jobs:

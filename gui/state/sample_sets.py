@@ -1,47 +1,47 @@
-"""Remembers how the document's samples were described, so that they can be changed."""
+"""The document's samples with how they were described, so that they can be changed."""
+
+from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from PySide6.QtCore import QObject
 
-from quantscope.gui.state.document import Document
 from quantscope.quant.base.progress import Progress
 from quantscope.quant.samples.request import DataPath, DataRequest
 from quantscope.quant.samples.sample import Samples
 from quantscope.schema.model import Model
 
+if TYPE_CHECKING:
+    from quantscope.gui.state.document import Document
+
 Use = Literal["calibration", "evaluation"]
 USES: tuple[Use, ...] = ("calibration", "evaluation")
 
 
-class DataSet(NamedTuple):
+class SampleSet(NamedTuple):
     uses: tuple[Use, ...]
     samples: Samples
     request: DataRequest | None  # None if someone else gave the samples to the document
 
 
-class DataSets(QObject):
-    @staticmethod
-    def of(document: Document) -> "DataSets":
-        return document.findChild(DataSets) or DataSets(document)
-
+class SampleSets(QObject):
     def __init__(self, document: Document) -> None:
         super().__init__(document)
         self._document = document
         self._requests: dict[Samples, DataRequest] = {}
         self._loading = document.jobs.add("Reading the samples")
-        self.trying = document.jobs.add()  # for the dialog, which comes and goes
+        self.previewing = document.jobs.add()  # for the dialog, which comes and goes
         document.model_changed.connect(self._loading.drop)
 
     @property
-    def in_use(self) -> list[DataSet]:
+    def in_use(self) -> list[SampleSet]:
         held = self._held()
         groups = [USES] if held["calibration"] is held["evaluation"] else [(use,) for use in USES]
         return [
-            DataSet(uses, samples, self._requests.get(samples))
+            SampleSet(uses, samples, self._requests.get(samples))
             for uses in groups
             if (samples := held[uses[0]])
         ]

@@ -1,23 +1,31 @@
 """The search that is running or ran last, and how its points become the document's recipe."""
 
+from __future__ import annotations
+
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import partial
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtCore import Qt, Signal
 
-from quantscope.gui.state.document import Document
+from quantscope.gui.state.measurement import Measurement, Obstacle
+from quantscope.gui.state.request import MeasurementRequest
 from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.base import text
+from quantscope.quant.base.progress import Progress
 from quantscope.quant.calibrate.calibration import Calibration
 from quantscope.quant.recipe.recipe import Recipe
-from quantscope.quant.samples.files import FileSamples
 from quantscope.quant.samples.sample import Samples
-from quantscope.quant.tuning.goal import Goal
-from quantscope.quant.tuning.result import Point, Tuning
-from quantscope.quant.tuning.search import tune
 
+if TYPE_CHECKING:
+    from quantscope.gui.state.document import Document
+    from quantscope.quant.tuning.goal import Goal
+    from quantscope.quant.tuning.result import Point, Tuning
+
+PROMISE = (
+    "Tune searches each layer's precision for the best file within your limit, and runs every one it shows."
+)
 _NOT_SEARCHED = {
     "target": "target",
     "io_type": "input and output type",
@@ -28,7 +36,7 @@ _NOT_SEARCHED = {
 
 
 @dataclass(frozen=True, eq=False)
-class Request:
+class SearchRequest:
     statistics: Statistics
     calibration: Calibration
     evaluation: Samples | None
@@ -37,23 +45,30 @@ class Request:
     picks_mode: bool
 
 
-class Searches(QObject):
-    changed = Signal()
+class Searches(Measurement["Tuning"]):
     _found = Signal(object, object)
+    _SINCE, _ANSWERS_CANCEL = "the search began", True
 
     def __init__(self, document: Document) -> None:
-        super().__init__(document)
-        self._document = document
-        self.job = document.jobs.add("Tuning")
-        self.request: Request | None = None
-        self.points: list[Point] = []
-        self.tuning: Tuning | None = None  # once the search has ended
-        self.failure: str | None = None
+        super().__init__(document, "Tuning")
+        self.search: SearchRequest | None = None
+        self.points: list[Point] = []  # so far; `result` comes when the search has ended
         self._bases: dict[Recipe, Recipe] = {}  # of the points that were loaded, the latest last
         self._found.connect(self._take_point, Qt.ConnectionType.QueuedConnection)
-        document.model_changed.connect(self._forget)
-        for signal in (document.recipe_changed, document.samples_changed, document.calibration_changed):
-            signal.connect(self.changed)
+
+    @property
+    def obstacle(self) -> Obstacle | None:
+        if not (request := self.request):
+            return "Open a model first", PROMISE
+        if not request.can_run:
+            why = "It runs every candidate, and LiteRT cannot run a frozen graph."
+            return "Tune needs a .tflite model", why
+        if request.calibration is None:
+            advice = "Add a few hundred typical inputs for calibration. Only an accuracy limit needs labels."
+            return "Tune needs samples", f"{PROMISE}\n{advice}"
+        if self._document.calibration is None:
+            return "Calibrating…", "Tune can start as soon as the samples have been run."
+        return None
 
     @property
     def base(self) -> Recipe:
@@ -73,74 +88,51 @@ class Searches(QObject):
             undone[name] = tuple(rule for rule in getattr(recipe, name) if rule not in brought)
         return replace(recipe, **undone)
 
-    @property
-    def staleness(self) -> str:
-        """A sentence; empty while the points are what a search would find now."""
-        request, document = self.request, self._document
-        if request is None:
-            return ""
-        changed = [
-            title
-            for name, title in _NOT_SEARCHED.items()
-            if getattr(request.base, name) != getattr(document.recipe, name)
-        ]
-        if request.calibration is not document.calibration or request.evaluation is not self._evaluation:
-            changed.append("data")
-        return f"The {' and the '.join(changed)} changed after the search began." if changed else ""
-
-    @property
-    def _evaluation(self) -> Samples | None:
-        """Samples that calibration has seen would flatter the final figure."""
-        samples, seen = self._document.evaluation_samples, self._document.calibration_samples
-        return None if samples is seen or _files(samples) & _files(seen) else samples
-
     def start(self, goal: Goal, picks_mode: bool) -> None:
-        statistics, calibration = self._document.statistics, self._document.calibration
-        if statistics is None or calibration is None:
-            return
-        self.request = request = Request(
-            statistics, calibration, self._evaluation, goal, self.base, picks_mode
-        )
-        self.points, self.tuning, self.failure = [], None, None
-        work = partial(
-            tune,
-            statistics,
-            calibration,
-            goal,
-            request.base,
-            picks_mode=picks_mode,
-            evaluation=request.evaluation,
-            on_point=partial(self._found.emit, request),
-        )
-        self.job.start(lambda progress: work(progress=progress), self._take, self._fail, answers_cancel=True)
-        self.changed.emit()
+        document = self._document
+        if document.statistics and document.calibration:
+            data = document.calibration, document.evaluation_samples
+            self.search = SearchRequest(document.statistics, *data, goal, self.base, picks_mode)
+            # Its points are on show from the start, so they can go stale before it ends.
+            self.points, self.result, self.answered = [], None, self.request
+            self.run()
 
     def load(self, point: Point) -> None:
-        if self.request:
+        if self.search:
             recipe = point.trial.recipe
             self._bases.pop(recipe, None)
-            self._bases[recipe] = self.request.base
+            self._bases[recipe] = self.search.base
             self._document.set_recipe(recipe, f"Load {point.label}, {text.size(point.trial.size)}")
 
-    def _take_point(self, request: Request, point: Point) -> None:
-        if request is self.request and self.tuning is None:
+    def _work(self, request: MeasurementRequest) -> Callable[[Progress], Tuning] | None:
+        return partial(_tune, self.search, partial(self._found.emit, self.search)) if self.search else None
+
+    def _inputs(self, request: MeasurementRequest) -> dict[str, object]:
+        settled = {title: getattr(request.recipe, name) for name, title in _NOT_SEARCHED.items()}
+        return {**settled, "data": (request.calibration, request.evaluation)}
+
+    def _take_point(self, search: SearchRequest, point: Point) -> None:
+        if search is self.search and self.result is None:
             self.points.append(point)
             self.changed.emit()
 
-    def _take(self, tuning: Tuning) -> None:
-        self.tuning, self.points = tuning, tuning.points
-        self.changed.emit()
-
-    def _fail(self, message: str) -> None:
-        self.failure = message
-        self.changed.emit()
+    def _take(self, result: Tuning) -> None:
+        self.points = result.points
+        super()._take(result)
 
     def _forget(self) -> None:
-        self.request = self.tuning = self.failure = None
-        self.points, self._bases = [], {}
-        self.job.drop()
-        self.changed.emit()
+        self.search, self.points, self._bases = None, [], {}
+        super()._forget()
 
 
-def _files(samples: Samples | None) -> set[Path]:
-    return {part.path for part in samples.parts} if isinstance(samples, FileSamples) else set()
+def _tune(search: SearchRequest, on_point: Callable[[Point], None], progress: Progress) -> Tuning:
+    from quantscope.quant.tuning.search import tune  # kept out of the launch
+
+    given = search.statistics, search.calibration, search.goal, search.base
+    return tune(
+        *given,
+        picks_mode=search.picks_mode,
+        evaluation=search.evaluation,
+        progress=progress,
+        on_point=on_point,
+    )

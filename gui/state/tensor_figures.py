@@ -37,7 +37,7 @@ FLOATS = (DType.FLOAT32, DType.FLOAT16)  # the types that a recipe can change
 
 
 @dataclass(frozen=True)
-class Question:
+class TensorRequest:
     """All that the figures depend on, so that a new plan which leaves it alone costs nothing."""
 
     tensor: Tensor
@@ -74,9 +74,9 @@ def plotted_tensor(selection: Tensor | Operator | None) -> Tensor | None:
     return max(weights, key=lambda tensor: tensor.size, default=next(iter(selection.outputs), None))
 
 
-def question_about(tensor: Tensor, plan: Plan | None, activations: Histogram | None) -> Question:
+def tensor_request(tensor: Tensor, plan: Plan | None, activations: Histogram | None) -> TensorRequest:
     if not plan:
-        return Question(tensor, Stored(tensor), activations, None, False, None, None)
+        return TensorRequest(tensor, Stored(tensor), activations, None, False, None, None)
     decision = plan.of_tensor(tensor)
     encoding, is_equalized = decision.encoding or decision.read_as, tensor in plan.gains
     encoding = None if is_equalized or encoding == FLOAT32 else encoding
@@ -87,54 +87,54 @@ def question_about(tensor: Tensor, plan: Plan | None, activations: Histogram | N
     chosen = tensor_rule(plan.recipe, tensor).range
     custom = chosen if isinstance(chosen, tuple) else None
     method = decision.range_method if decision.grid else None
-    return Question(
+    return TensorRequest(
         tensor, stored, activations, grid, decision.grid is not None, method, custom, is_equalized
     )
 
 
-class Study(QObject):
+class TensorFigures(QObject):
     changed = Signal()
     dragged = Signal()  # `estimate` changed
 
     def __init__(self, jobs: Jobs, parent: QObject) -> None:
         super().__init__(parent)
-        self.question: Question | None = None
+        self.request: TensorRequest | None = None
         self.distribution: Distribution | None = None
         self.candidates: dict[str, Candidate] = {}  # by method
         self.estimate: Candidate | None = None  # of a range that is being dragged
-        self.failure: str | None = None
+        self.failure: Exception | None = None
         self._statistics: Statistics | None = None
         self._dragged_to: Range = (0, 0)
         self._values, self._ranges, self._dragging = jobs.add(goes_first=True), jobs.add(), jobs.add()
 
     @property
     def chosen(self) -> Candidate | None:
-        return self.estimate or self.candidates.get((self.question and self.question.method) or "")
+        return self.estimate or self.candidates.get((self.request and self.request.method) or "")
 
-    def ask(self, statistics: Statistics | None, question: Question | None) -> None:
-        earlier, self.question, self._statistics = self.question, question, statistics
-        if question == earlier:
+    def ask(self, statistics: Statistics | None, request: TensorRequest | None) -> None:
+        earlier, self.request, self._statistics = self.request, request, statistics
+        if request == earlier:
             return self.end_drag()
         for job in (self._values, self._ranges, self._dragging):
             job.drop()
         # Figures for the same tensor stay until better ones come, so that the plots do not blink.
-        if not (question and earlier and question.tensor is earlier.tensor and question.has_values):
+        if not (request and earlier and request.tensor is earlier.tensor and request.has_values):
             self.distribution, self.candidates, self.estimate = None, {}, None
-        elif question.grid != earlier.grid or question.activations is not earlier.activations:
+        elif request.grid != earlier.grid or request.activations is not earlier.activations:
             self.candidates, self.estimate = {}, None
-        elif question.custom != earlier.custom or question.method != "custom":
+        elif request.custom != earlier.custom or request.method != "custom":
             self.candidates.pop("custom", None)
         self.failure = None
-        if statistics and question and question.has_values:
-            self._values.start(partial(_distribution, statistics, question), self._take_values, self._fail)
-            self._measure_ranges([*(["custom"] if question.custom else []), *METHODS])
+        if statistics and request and request.has_values:
+            self._values.start(partial(_distribution, statistics, request), self._take_values, self._fail)
+            self._measure_ranges([*(["custom"] if request.custom else []), *METHODS])
         self.changed.emit()
 
     def drag(self, limits: Range) -> None:
         """An estimate under way is left to end: a quick hand would otherwise outrun every one."""
         self._dragged_to = limits
-        if self._statistics and self.question and not self._dragging.is_running:
-            work = partial(_estimate, self._statistics, self.question, limits)
+        if self._statistics and self.request and not self._dragging.is_running:
+            work = partial(_estimate, self._statistics, self.request, limits)
             self._dragging.start(work, partial(self._follow_drag, limits), is_brief=True)
 
     def end_drag(self) -> None:
@@ -143,24 +143,24 @@ class Study(QObject):
             self._take_estimate(None)
 
     def _measure_ranges(self, methods: list[str]) -> None:
-        question = self.question
-        if self._statistics and question and question.grid and methods:
+        request = self.request
+        if self._statistics and request and request.grid and methods:
             # The search takes many passes over a large tensor, so the others do not wait for it.
             methods = sorted(methods, key=lambda method: method == "mse")
-            work = partial(_candidate, self._statistics, question, methods[0])
+            work = partial(_candidate, self._statistics, request, methods[0])
             self._ranges.start(work, partial(self._take_candidate, methods[1:]), self._fail)
 
     def _take_candidate(self, remaining: list[str], candidate: Candidate) -> None:
         self.candidates[candidate.method] = candidate
-        if self.question and candidate.method in (self.question.method, "custom"):
+        if self.request and candidate.method in (self.request.method, "custom"):
             self.estimate = None
         self._measure_ranges(remaining)
         self.changed.emit()
 
     def _take_values(self, distribution: Distribution) -> None:
         self.distribution = distribution
-        if self.question and distribution.after and not distribution.error and not distribution.is_estimate:
-            work = partial(with_errors, distribution, self.question.stored)
+        if self.request and distribution.after and not distribution.error and not distribution.is_estimate:
+            work = partial(with_errors, distribution, self.request.stored)
             self._values.start(work, self._take_values, self._fail)
         self.changed.emit()
 
@@ -173,28 +173,30 @@ class Study(QObject):
         self.estimate = estimate
         self.dragged.emit()
 
-    def _fail(self, message: str) -> None:
-        self.failure, self.distribution, self.candidates = message, None, {}
+    def _fail(self, error: Exception) -> None:
+        self.failure, self.distribution, self.candidates = error, None, {}
         self.changed.emit()
 
 
-def _distribution(statistics: Statistics, question: Question, progress: Progress) -> Distribution:
-    stored = question.stored
-    if question.activations:
-        return activation_distribution(question.activations, stored.encoding)
-    return weight_distribution(statistics, stored, channel_axis(question.tensor, stored.encoding), progress)
+def _distribution(statistics: Statistics, request: TensorRequest, progress: Progress) -> Distribution:
+    stored = request.stored
+    if request.activations:
+        return activation_distribution(request.activations, stored.encoding)
+    return weight_distribution(statistics, stored, channel_axis(request.tensor, stored.encoding), progress)
 
 
-def _candidate(statistics: Statistics, question: Question, method: str, progress: Progress) -> Candidate:
-    assert question.grid is not None
-    choice = question.custom if method == "custom" and question.custom else method
-    if question.activations:
-        return activation_candidate(question.activations, question.grid.format, choice)
-    return weight_candidate(statistics, question.stored.values, question.grid, choice, progress)
+def _candidate(statistics: Statistics, request: TensorRequest, method: str, progress: Progress) -> Candidate:
+    assert request.grid is not None
+    choice = request.custom if method == "custom" and request.custom else method
+    if request.activations:
+        return activation_candidate(request.activations, request.grid.format, choice)
+    return weight_candidate(statistics, request.stored.values, request.grid, choice, progress)
 
 
-def _estimate(statistics: Statistics, question: Question, limits: Range, _progress: Progress) -> Candidate:
-    assert question.grid is not None
-    if question.activations:
-        return activation_candidate(question.activations, question.grid.format, limits)
-    return estimate_weight(statistics, question.stored.values, question.grid, limits)
+def _estimate(
+    statistics: Statistics, request: TensorRequest, limits: Range, _progress: Progress
+) -> Candidate:
+    assert request.grid is not None
+    if request.activations:
+        return activation_candidate(request.activations, request.grid.format, limits)
+    return estimate_weight(statistics, request.stored.values, request.grid, limits)

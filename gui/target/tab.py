@@ -9,9 +9,9 @@ from PySide6.QtCore import QModelIndex, Qt
 from PySide6.QtGui import QFontDatabase
 from PySide6.QtWidgets import QHBoxLayout, QHeaderView, QPlainTextEdit, QPushButton, QVBoxLayout, QWidget
 
-from quantscope.gui.state.document import Document, Level
+from quantscope.gui.state.document import Document
 from quantscope.gui.widgets import dialogs
-from quantscope.gui.widgets.basic import EmptyState, Label, Table, set_obstacle
+from quantscope.gui.widgets.basic import EmptyState, Label, Level, Table, set_obstacle
 from quantscope.gui.widgets.headline import Headline
 from quantscope.gui.widgets.text_rows import TextRows
 from quantscope.quant.base import text
@@ -42,7 +42,7 @@ class _Row(NamedTuple):
 
 class _Report(NamedTuple):
     level: Level = "note"
-    verdict: str = "Checking…"
+    headline: str = "Checking…"
     detail: str = ""
     rows: tuple[_Row, ...] = ()
     arena: str = ""
@@ -55,7 +55,7 @@ class TargetTab(QWidget):
         self._document, self._report = document, _Report()
         self._rows = TextRows(_HEADINGS, len(_HEADINGS), self)
         self._checking, self._writing = document.jobs.add(), document.jobs.add("Writing the C array")
-        self.verdict, self.arena = Headline(), Label(wraps=True)
+        self.headline, self.arena = Headline(), Label(wraps=True)
         self._hint = EmptyState("Will it run on another runtime?", _HINT)
         self.table, self.resolver = Table("Problems on the target"), QPlainTextEdit(readOnly=True)
         self.export_button = QPushButton("Export C array…")
@@ -89,12 +89,14 @@ class TargetTab(QWidget):
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(0)
-        for part in (self.verdict, self.table, self._hint, self._micro):
-            layout.addWidget(part, int(part is not self.verdict))
+        for part in (self.headline, self.table, self._hint, self._micro):
+            layout.addWidget(part, int(part is not self.headline))
 
     def _check(self) -> None:
         document = self._document
-        obstacle = None if document.current_preview else document.preview_error or "The result is not ready."
+        obstacle = (
+            None if document.current_preview else document.preview_obstacle or "The result is not ready."
+        )
         set_obstacle(self.export_button, obstacle, "Write the result as C source, with a header.")
         self._set_current(False)
         if document.model and not document.preview_is_stale:
@@ -106,7 +108,7 @@ class TargetTab(QWidget):
     def _show(self, report: _Report) -> None:
         self._report = report
         self._set_current(True)
-        self.verdict.say(report.level, report.verdict, report.detail)
+        self.headline.say(report.level, report.headline, report.detail)
         self._rows.show(len(report.rows), lambda row: report.rows[row].cells)
         self.table.setVisible(bool(report.rows))
         self._hint.setVisible(not (report.rows or report.resolver))
@@ -115,8 +117,8 @@ class TargetTab(QWidget):
         self._micro.setVisible(bool(report.resolver))
 
     def _set_current(self, is_current: bool) -> None:
-        """A verdict on an earlier recipe or target is grey until the new one comes."""
-        for part in (self.verdict, self.table, self.arena, self.resolver):
+        """The check of an earlier recipe or target is grey until the new one comes."""
+        for part in (self.headline, self.table, self.arena, self.resolver):
             part.setEnabled(is_current)
 
     def _select(self, index: QModelIndex) -> None:
@@ -162,8 +164,8 @@ def _report(model: Model, preview: Preview | None, target: Target, progress: Pro
         findings = as_in_the_original(preview.findings, preview.result)
         rows[:0] = [_row("Result", finding, model) for finding in findings]
         detail = f"The opened file has {_count(len(opened))}."
-    verdict = f"{target.label}: {_count(len(findings))} in the {name}"
-    report = _Report("warning" if findings else "done", verdict, detail, tuple(rows))
+    headline = f"{target.label}: {_count(len(findings))} in the {name}"
+    report = _Report("warning" if findings else "done", headline, detail, tuple(rows))
     if not target.has_arena or model.format != "tflite":
         return report
     arena = f"Arena for the {name}: {estimate_arena(shown).text}"

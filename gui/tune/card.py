@@ -7,11 +7,13 @@ from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QHBoxLayout, QPushButton, QVBoxLayout, QWidget
 
 from quantscope.gui.state.document import Document
-from quantscope.gui.state.searches import Request
+from quantscope.gui.state.jobs import failure_message
+from quantscope.gui.state.searches import SearchRequest
 from quantscope.gui.tune import figures
 from quantscope.gui.tune.figures import Mix
 from quantscope.gui.widgets import theme
 from quantscope.gui.widgets.basic import ElidedLabel, Label, scaled_font, set_obstacle
+from quantscope.gui.widgets.headline import score_text
 from quantscope.quant.base import text
 from quantscope.quant.base.progress import Progress
 from quantscope.quant.planners.planner import make_plan
@@ -64,14 +66,14 @@ class PointCard(QWidget):
         set_obstacle(self.load, None, "Makes this the recipe, to edit or export. It can be undone.")
         self._describe(None, None)
 
-    def show_point(self, request: Request | None, point: Point | None) -> None:
+    def show_point(self, request: SearchRequest | None, point: Point | None) -> None:
         is_loaded = point is not None and point.trial.recipe == self._document.recipe
         self.loaded.setVisible(is_loaded)
         self.load.setVisible(point is not None and not is_loaded)
         if point is not self._point:
             self._describe(request, point)
 
-    def _describe(self, request: Request | None, point: Point | None) -> None:
+    def _describe(self, request: SearchRequest | None, point: Point | None) -> None:
         self._point = point
         self._show_mix(Mix([], []))
         if request is None or point is None:
@@ -86,7 +88,7 @@ class PointCard(QWidget):
             f"{figures.option_text('mode', recipe.mode)}, {kind}: {point.trial.size:,} bytes"
         )
         samples = text.counted(score.samples, "sample")
-        self.figures.show_text(f"{figures.score_text(score)}, on {samples} of the search")
+        self.figures.show_text(f"{score_text(score)}, on {samples} of the search")
         choices = [
             f"For {figures.option_text('target', recipe.target)}",
             f"arena about {text.size(point.trial.arena)}" if point.trial.arena else "",
@@ -95,7 +97,10 @@ class PointCard(QWidget):
             "names stripped" if recipe.strip_names else "",
         ]
         self.choices.show_text(", ".join(filter(None, choices)))
-        self._job.start(partial(_count_layers, request, point), self._show_mix, self.layers.show_text)
+        self._job.start(partial(_count_layers, request, point), self._show_mix, self._show_failure)
+
+    def _show_failure(self, error: Exception) -> None:
+        self.layers.show_text(failure_message(error))
 
     def _show_mix(self, mix: Mix) -> None:
         self._bar.mix = mix
@@ -107,5 +112,5 @@ class PointCard(QWidget):
         )
 
 
-def _count_layers(request: Request, point: Point, progress: Progress) -> Mix:
+def _count_layers(request: SearchRequest, point: Point, progress: Progress) -> Mix:
     return figures.mix_of(make_plan(request.statistics, point.trial.recipe, progress, request.calibration))

@@ -12,6 +12,7 @@ from quantscope.gui.plots.plot import Plot
 from quantscope.gui.tune import figures
 from quantscope.gui.widgets import theme
 from quantscope.gui.widgets.basic import tip
+from quantscope.gui.widgets.headline import score_text
 from quantscope.quant.base import text
 from quantscope.quant.tuning.goal import Goal
 from quantscope.quant.tuning.result import Point
@@ -140,7 +141,7 @@ class Chart(Plot):
         if isinstance(event, QHelpEvent) and self._goal:
             point = self._point_near(event.pos())
             lines = (
-                (f"{point.label}, {text.size(point.trial.size)}", figures.score_text(point.trial.score))
+                (f"{point.label}, {text.size(point.trial.size)}", score_text(point.trial.score))
                 if point
                 else ()
             )

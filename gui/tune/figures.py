@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from quantscope.gui.state.options import OPTIONS
+from quantscope.gui.widgets.headline import score_text
 from quantscope.quant.analysis.cost import stored_constant
 from quantscope.quant.base import text
-from quantscope.quant.metrics.scoring import Score
 from quantscope.quant.plan.plan import Plan
 from quantscope.quant.samples.sample import Samples
 from quantscope.quant.tuning.goal import Goal
@@ -75,31 +75,21 @@ def option_text(name: str, value: str) -> str:
     return (OPTIONS[name].choices or {}).get(value, value)
 
 
-def score_text(score: Score) -> str:
-    figures = [text.decibels(score.sqnr_db)]
-    if score.accuracy:
-        original, quantized = map(text.share, score.accuracy)
-        figures.append(f"accuracy {quantized} (original {original})")
-    elif score.agreement is not None:
-        figures.append(f"top-1 agreement {text.share(score.agreement)}")
-    return ", ".join(figures)
-
-
-def verdict(tuning: Tuning, evaluation: Samples | None) -> tuple[str, str]:
+def headline(tuning: Tuning, evaluation: Samples | None) -> tuple[str, str]:
     """A headline and its evidence, for a search that has a best point."""
     assert tuning.best
     goal, trial = tuning.goal, tuning.best.trial
     score, size = tuning.final or trial.score, text.size(trial.size)
     if tuning.was_cancelled:
-        headline = f"Cancelled. The best so far {'meets' if tuning.is_met else 'misses'} the limit, at {size}"
+        title = f"Cancelled. The best so far {'meets' if tuning.is_met else 'misses'} the limit, at {size}"
     elif tuning.is_met:
-        headline = f"Limit met, at {size}"
+        title = f"Limit met, at {size}"
     elif goal.max_size is not None:
-        headline = f"Limit not met. The smallest file reached is {size}"
+        title = f"Limit not met. The smallest file reached is {size}"
     else:
         drop = None if goal.max_accuracy_drop is None else score.accuracy_drop
         reached = text.decibels(score.sqnr_db) if drop is None else f"a drop of {text.number(drop)} points"
-        headline = f"Limit not met. The nearest is {reached}, at {size}"
+        title = f"Limit not met. The nearest is {reached}, at {size}"
     if tuning.final:
         # Samples without labels cannot check an accuracy limit, so the search sets some of its own aside.
         is_used = evaluation and (evaluation.is_labelled or goal.max_accuracy_drop is None)
@@ -110,4 +100,4 @@ def verdict(tuning: Tuning, evaluation: Samples | None) -> tuple[str, str]:
     evidence = f"{score_text(score)}, on {whose}. Asked for: {goal.text}."
     if goal.max_accuracy_drop and (step := 100 / score.samples) > goal.max_accuracy_drop:
         evidence += f" One sample is worth {text.number(step)} points here: add evaluation data to be sure."
-    return headline, evidence
+    return title, evidence

@@ -3,8 +3,8 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QPushButton, QStackedWidget, QVBoxLayout, QWidget
 
-from quantscope.gui.state.document import Document, Level
-from quantscope.gui.state.searches import Searches
+from quantscope.gui.state.document import Document
+from quantscope.gui.state.searches import PROMISE
 from quantscope.gui.tune import figures
 from quantscope.gui.tune.card import PointCard
 from quantscope.gui.tune.chart import Chart
@@ -12,27 +12,23 @@ from quantscope.gui.tune.legend import Legend
 from quantscope.gui.tune.limit import LimitRow
 from quantscope.gui.tune.points import PointList
 from quantscope.gui.widgets.banner import Banner
-from quantscope.gui.widgets.basic import ElidedLabel, EmptyState, having, rule, set_obstacle
+from quantscope.gui.widgets.basic import ElidedLabel, EmptyState, Level, having, rule, set_obstacle
 from quantscope.gui.widgets.headline import Headline
 from quantscope.quant.base import text
 from quantscope.quant.tuning.result import Point
 from quantscope.schema.errors import QuantscopeError
 
-_PROMISE = (
-    "Tune searches each layer's precision for the best file within your limit, and runs every one it shows."
-)
-
 
 class TuneTab(QWidget):
     def __init__(self, document: Document) -> None:
         super().__init__()
-        self._document, self.searches = document, Searches(document)
+        self._document, self.searches = document, document.searches
         self.chosen: Point | None = None  # that the card describes
         self._visited: Point | None = None
         self._complaint = ""  # about what was typed
         self.limit, self.picks_mode = LimitRow(), having(QCheckBox("Pick the mode"), checked=True)
         self.target, self.run = ElidedLabel(tone="muted"), QPushButton()
-        self.banner, self.verdict = Banner(), Headline("Use this recipe")
+        self.banner, self.headline = Banner(), Headline("Use this recipe")
         self.empty, self.add_data = EmptyState(), having(QPushButton("Add data…"), objectName="primary")
         self.chart, self.points, self.card = Chart(), PointList(), PointCard(document)
         self._legend, self._results, self._stack = Legend(), QWidget(), QStackedWidget()
@@ -47,7 +43,7 @@ class TuneTab(QWidget):
         self.points.taken.connect(self._load)
         self.points.visited.connect(self._visit)
         self.card.load.clicked.connect(lambda: self._load(self.chosen))
-        self.verdict.button.clicked.connect(lambda: self._load(self._best))
+        self.headline.button.clicked.connect(lambda: self._load(self._best))
         document.recipe_changed.connect(self._follow_recipe)
         document.model_changed.connect(self._withdraw_complaint)
         self.searches.changed.connect(self._show)
@@ -79,35 +75,18 @@ class TuneTab(QWidget):
         self._stack.addWidget(self.empty)
         self._stack.addWidget(self._results)
         column.addLayout(head)
-        for strip in (self.banner, self.verdict, self._stack):
+        for strip in (self.banner, self.headline, self._stack):
             column.addWidget(strip, int(strip is self._stack))
 
     @property
     def _best(self) -> Point | None:
-        return self.searches.tuning.best if self.searches.tuning else None
-
-    @property
-    def _obstacle(self) -> tuple[str, str] | None:
-        document = self._document
-        if document.model is None:
-            return "Open a model first", _PROMISE
-        if document.model.format != "tflite":
-            return (
-                "Tune needs a .tflite model",
-                "It runs every candidate, and LiteRT cannot run a frozen graph.",
-            )
-        if document.calibration_samples is None:
-            advice = "Add a few hundred typical inputs for calibration. Only an accuracy limit needs labels."
-            return "Tune needs samples", f"{_PROMISE}\n{advice}"
-        if document.calibration is None:
-            return "Calibrating…", "Tune can start as soon as the samples have been run."
-        return None
+        return self.searches.result.best if self.searches.result else None
 
     def _run_or_cancel(self) -> None:
-        (self.searches.job.cancel if self.searches.job.is_running else self._run)()
+        (self.searches.run_or_cancel if self.searches.is_running else self._run)()
 
     def _run(self) -> None:
-        if self._obstacle or self.searches.job.is_running:
+        if self.searches.obstacle or self.searches.job.is_running:
             return
         try:
             goal = self.limit.goal()
@@ -138,7 +117,7 @@ class TuneTab(QWidget):
                 self._visit(point)
 
     def _show(self) -> None:
-        request, points, best = self.searches.request, self.searches.points, self._best
+        request, points, best = self.searches.search, self.searches.points, self._best
         if self._visited not in points:
             self._visited = None
         goal, self.chosen = request.goal if request else None, self._visited or best
@@ -148,10 +127,10 @@ class TuneTab(QWidget):
         self._legend.set_has_best(best is not None)
         self._stack.setCurrentWidget(self._results if points else self.empty)
         self._show_state()
-        self._show_verdict()
+        self._show_headline()
 
     def _show_state(self) -> None:
-        document, searches, obstacle = self._document, self.searches, self._obstacle
+        document, searches, obstacle = self._document, self.searches, self.searches.obstacle
         job, samples = searches.job, document.calibration_samples
         can_tune = document.model is not None and document.model.format == "tflite"
         locked = "Cancel the search to change this." if job.is_running else None
@@ -166,7 +145,7 @@ class TuneTab(QWidget):
             f"Tune searches {target}, the recipe's target. Change it under Quantization.",
         )
         self.run.setText("Cancel" if job.is_running else "Tune again" if searches.points else "Tune")
-        purpose = "Stops, and keeps the best so far." if job.is_running else _PROMISE
+        purpose = "Stops, and keeps the best so far." if job.is_running else PROMISE
         set_obstacle(self.run, obstacle[0] if obstacle and not job.is_running else None, purpose)
         self.add_data.setVisible(can_tune and samples is None)
         self.empty.say(*self._absence())
@@ -176,7 +155,7 @@ class TuneTab(QWidget):
             tried = f"{text.counted(len(searches.points), 'file')} so far" if searches.points else ""
             self.banner.say("accent", f"{job.activity}…", searches.staleness or tried, job.fraction or 0)
         elif searches.points and searches.failure:
-            self.banner.say("error", "The search failed.", text.plain(searches.failure))
+            self.banner.say("error", "The search failed.", searches.failure_text)
         elif searches.points and searches.staleness:
             self.banner.say("warning", "Stale results.", searches.staleness)
         else:
@@ -186,31 +165,31 @@ class TuneTab(QWidget):
         searches = self.searches
         if searches.job.is_running:
             return "Building the first files…", "Each appears here as soon as it has been run."
-        if obstacle := self._obstacle:
-            return obstacle
-        if searches.failure and not searches.staleness:
-            return "The search failed", text.plain(searches.failure)
-        if searches.request and not searches.staleness:
+        if searches.obstacle:
+            return searches.obstacle
+        if searches.failure:
+            return "The search failed", searches.failure_text
+        if searches.search and not searches.staleness:
             return "The search was cancelled", "Nothing had been measured yet."
         base = searches.base
         rules = len(base.tensors) + len(base.operators)
         kept = f"\nIt leaves alone what your {text.counted(rules, 'rule')} settled." if rules else ""
-        return "Give a limit, and press Tune", _PROMISE + kept
+        return "Give a limit, and press Tune", PROMISE + kept
 
-    def _show_verdict(self) -> None:
-        request, tuning = self.searches.request, self.searches.tuning
+    def _show_headline(self) -> None:
+        request, tuning = self.searches.search, self.searches.result
         if not (request and tuning and tuning.best):
-            return self.verdict.hide()
+            return self.headline.hide()
         is_stale = bool(self.searches.staleness)
         level: Level = "note" if is_stale or tuning.was_cancelled else "done" if tuning.is_met else "warning"
-        headline, evidence = figures.verdict(tuning, request.evaluation)
+        title, evidence = figures.headline(tuning, request.evaluation)
         remarks = map(text.plain, dict.fromkeys((*tuning.notes, *tuning.warnings)))
-        self.verdict.say(level, headline, " ".join([evidence, *remarks]))
+        self.headline.say(level, title, " ".join([evidence, *remarks]))
         is_loaded = tuning.best.trial.recipe == self._document.recipe
-        self.verdict.button.setText("Loaded" if is_loaded else "Use this recipe")
+        self.headline.button.setText("Loaded" if is_loaded else "Use this recipe")
         stale = f"{self.searches.staleness} Tune again." if is_stale else None
         obstacle = "This is the recipe now. Export writes it." if is_loaded else stale
         set_obstacle(
-            self.verdict.button, obstacle, "Makes it the recipe, to edit or export. It can be undone."
+            self.headline.button, obstacle, "Makes it the recipe, to edit or export. It can be undone."
         )
-        self.verdict.button.show()
+        self.headline.button.show()

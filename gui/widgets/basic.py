@@ -33,6 +33,7 @@ ROOT = QModelIndex()
 _BESIDE_AN_ENTRY = 36  # a combo box's frame, padding and arrow
 _Widget = TypeVar("_Widget", bound=QWidget)
 Tone = Literal["text", "muted", "warning", "error", "accent"]
+Level = Literal["done", "note", "warning", "error"]  # of a message or a headline
 
 
 def tip(*lines: str) -> str:

@@ -2,8 +2,19 @@
 
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QVBoxLayout
 
-from quantscope.gui.state.document import Level
-from quantscope.gui.widgets.basic import Label, having
+from quantscope.gui.widgets.basic import Label, Level, having
+from quantscope.quant.base import text
+from quantscope.quant.metrics.scoring import Score
+
+
+def score_text(score: Score) -> str:
+    figures = [text.decibels(score.sqnr_db)]
+    if score.accuracy:
+        original, quantized = map(text.share, score.accuracy)
+        figures.append(f"accuracy {quantized} (original {original})")
+    elif score.agreement is not None:
+        figures.append(f"top-1 agreement {text.share(score.agreement)}")
+    return ", ".join(figures)
 
 
 class Headline(QFrame):

@@ -19,9 +19,6 @@ from PySide6.QtWidgets import QApplication
 
 from quantscope.gui import launcher
 from quantscope.gui.app import application
-from quantscope.gui.state.comparisons import Comparisons
-from quantscope.gui.state.quality import Quality
-from quantscope.gui.state.sample_sets import DataSets
 
 TICK_MILLISECONDS = 4
 PATIENCE_SECONDS = 20  # running the largest models layer by layer takes minutes of the same steps
@@ -64,7 +61,7 @@ class Player:
         return self.window.tabs.show_tab("Graph").view.canvas
 
     def shows_all(self):
-        return self.canvas.scene and self.document.study.distribution
+        return self.canvas.scene and self.document.tensor_figures.distribution
 
     def settle(self, seconds=0.5):
         """Until no job has run for a while, since some start after a delay."""
@@ -125,7 +122,7 @@ def stalls(player, model, samples, output):
     yield from finish(document.exporting)
 
     player.phase = "comparing"
-    tab, comparisons = window.tabs.show_tab("Compare"), Comparisons.of(document)
+    tab, comparisons = window.tabs.show_tab("Compare"), document.comparisons
     yield
     if not comparisons.is_running:
         tab.run.click()
@@ -140,7 +137,7 @@ def stalls(player, model, samples, output):
     player.phase = "tuning"
     tab = window.tabs.show_tab("Tune")
     yield
-    DataSets.of(document).load({"calibration": samples})
+    document.sample_sets.load({"calibration": samples})
     yield lambda: document.calibration_samples
     yield from finish(document.calibrating)
     if document.calibration:
@@ -195,13 +192,13 @@ def navigate(player, _model):
 def drag(player, _model, seconds=3):
     """A mouse reports every 8 ms. Counts the frames that show a new estimate."""
     yield player.shows_all
-    study = player.document.study
-    yield lambda: study.chosen  # at once, while the other ranges are still being measured
+    figures = player.document.tensor_figures
+    yield lambda: figures.chosen  # at once, while the other ranges are still being measured
     plot, shown = player.window.plots.page, set()
     viewport, paint = plot.view.viewport(), plot.lanes.paint
-    plot.lanes.paint = lambda *given: (paint(*given), study.estimate and shown.add(study.estimate.high))
+    plot.lanes.paint = lambda *given: (paint(*given), figures.estimate and shown.add(figures.estimate.high))
     yield after(0.1)
-    start = plot.view.mapFromScene(plot.box.mapViewToScene(QPointF(study.chosen.high, 0))) - QPoint(0, 20)
+    start = plot.view.mapFromScene(plot.box.mapViewToScene(QPointF(figures.chosen.high, 0))) - QPoint(0, 20)
     mouse(viewport, QEvent.Type.MouseMove, start, NO_BUTTON, NO_BUTTON)
     mouse(viewport, QEvent.Type.MouseButtonPress, start, LEFT, LEFT)
     began = time.perf_counter()
@@ -211,7 +208,7 @@ def drag(player, _model, seconds=3):
         yield after(0.006)
     mouse(viewport, QEvent.Type.MouseButtonRelease, at, LEFT, NO_BUTTON)
     released = time.perf_counter()
-    yield lambda: (chosen := study.chosen) and chosen.method == "custom" and not chosen.is_estimate
+    yield lambda: (chosen := figures.chosen) and chosen.method == "custom" and not chosen.is_estimate
     return {"dragging": len(shown) / spent, "exact": time.perf_counter() - released}
 
 
@@ -221,7 +218,7 @@ def cycle(player, *models):
     for number in range(20):
         document.open(models[number % len(models)])
         yield lambda: not document.opening.is_running and player.shows_all()
-        yield lambda: Quality.of(document).comparison
+        yield lambda: document.quality.result
         document.close_model()
         yield player.settle(2)
         children = Path(f"/proc/self/task/{threading.get_native_id()}/children").read_text().split()

@@ -26,7 +26,7 @@ def open_flip_and_export(user, path):
     assert document.selection.size == max(t.size for t in document.model.tensors() if t.data)
     plot = user.pane.page
     assert plot.isVisible() and plot.before.isVisible() and plot.after.isVisible()
-    assert set(document.study.candidates) == set(METHODS)
+    assert set(document.tensor_figures.candidates) == set(METHODS)
     assert all(
         row.quality.text().endswith("dB") for m, row in window.inspector.ranges.rows.items() if m in METHODS
     )
@@ -86,9 +86,9 @@ def test_full_integer_with_an_activation_range_of_ones_own(user, tmp_path):
     )
     user.settle()
     assert not document.preview_error
-    assert user.pane.page.after.isVisible() and set(document.study.candidates) == set(METHODS)
+    assert user.pane.page.after.isVisible() and set(document.tensor_figures.candidates) == set(METHODS)
     user.type(window.inspector.ranges.high, "2.04")
-    assert document.study.chosen.method == "custom" and document.study.chosen.clipped > 0
+    assert document.tensor_figures.chosen.method == "custom" and document.tensor_figures.chosen.clipped > 0
 
     user.press(Qt.Key.Key_E)
     output = tmp_path / "digits.int8.tflite"

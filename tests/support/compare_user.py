@@ -7,10 +7,8 @@ from PySide6.QtCore import QMimeData, QPointF, Qt, QTimer, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QLabel, QLineEdit, QToolBar
 
-from quantscope.gui.app.quality_figure import QualityFigure
+from quantscope.gui.compare.quality_figure import QualityFigure
 from quantscope.gui.data.dialog import DataDialog
-from quantscope.gui.state.comparisons import Comparisons
-from quantscope.gui.state.quality import Quality
 
 LEFT = Qt.MouseButton.LeftButton
 
@@ -33,7 +31,7 @@ class CompareUser:
     def __init__(self, qtbot, window):
         self.bot, self.window = qtbot, window
         self.document = self.window.document
-        self.comparisons, self.quality = Comparisons.of(self.document), Quality.of(self.document)
+        self.comparisons, self.quality = self.document.comparisons, self.document.quality
         self.figure = self.window.findChild(QualityFigure)
 
     def until(self, condition):

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from quantscope.gui.state.sample_sets import DataSets
 from support.builder import RELU, Graph
 
 
@@ -26,7 +25,7 @@ def write_samples(path, count, labelled=False):
 
 
 def add_samples(user, **paths):
-    DataSets.of(user.document).load(paths)
+    user.document.sample_sets.load(paths)
     user.settle()
 
 

@@ -156,7 +156,7 @@ def test_an_endless_loop_is_cancelled_and_leaves_no_child(user, tmp_path):
     user.open(save(loop_model(), tmp_path / "a.tflite"), save(loop_model(step=0), tmp_path / "b.tflite"))
     tab = user.compare_tab()
     user.click_tab(tab.pages, "Summary")
-    user.until(lambda: user.quality.comparison)
+    user.until(lambda: user.quality.result)
     assert tab.banner.bar.isVisible()
     user.press(tab, "Cancel")
     user.until(lambda: user.comparisons.job.is_idle)

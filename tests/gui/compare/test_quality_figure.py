@@ -3,9 +3,8 @@ from dataclasses import replace
 
 import pytest
 
-from quantscope.gui.state import request as question
+from quantscope.gui.state import request
 from quantscope.gui.state.quality import bounded_samples
-from quantscope.gui.state.sample_sets import DataSets
 from quantscope.quant.base import text
 from support.builder import Graph, save, small_cnn
 from support.compare_user import has_children, save_pictures
@@ -20,12 +19,12 @@ def test_it_follows_the_recipe_and_the_data_in_one_child(user, tmp_path):
     quality, document = user.quality, user.document
     user.open(save(small_cnn(), tmp_path / "net.tflite"))
     user.until_it_says(user.figure, "dB on synthetic inputs")
-    first, child = quality.comparison.sqnr_db, quality._worker.call(os.getpid)
+    first, child = quality.result.sqnr_db, quality._worker.call(os.getpid)
 
     user.press(user.window, "float16")
     assert user.texts(user.figure) == f"Output {text.decibels(first)} on synthetic inputs (stale)"
     user.until(lambda: "stale" not in user.texts(user.figure))
-    assert quality.comparison.sqnr_db > first + 10
+    assert quality.result.sqnr_db > first + 10
 
     user.evaluate_on(save_pictures(tmp_path / "x.npz", 300))
     assert "(stale)" in user.texts(user.figure)
@@ -34,7 +33,7 @@ def test_it_follows_the_recipe_and_the_data_in_one_child(user, tmp_path):
 
     document.set_recipe(replace(document.recipe, mode="int8"), "Mode")  # refused without calibration
     user.until(lambda: document.preview_error)
-    assert "(stale)" in user.texts(user.figure) and not quality.is_measuring
+    assert "(stale)" in user.texts(user.figure) and not quality.is_running
     assert "The recipe has no result" in user.texts(user.compare_tab())
     document.close_model()
     user.until(lambda: document.jobs.is_idle)
@@ -43,23 +42,23 @@ def test_it_follows_the_recipe_and_the_data_in_one_child(user, tmp_path):
 
 def test_calibration_samples_stand_in_for_evaluation_samples(user, tmp_path):
     user.open(save(small_cnn(), tmp_path / "net.tflite"))
-    DataSets.of(user.document).load({"calibration": save_pictures(tmp_path / "x.npz", 20)})
+    user.document.sample_sets.load({"calibration": save_pictures(tmp_path / "x.npz", 20)})
     user.until_it_says(user.figure, "dB on 20 calibration samples")
     tab = user.compare_tab()
     assert not user.result().synthetic
-    assert "on 20 calibration samples" in user.texts(tab) and question.FLATTERED in user.texts(tab)
+    assert "on 20 calibration samples" in user.texts(tab)
 
 
 def test_a_large_model_runs_only_when_asked(user, tmp_path, monkeypatch):
-    monkeypatch.setattr(question, "_LARGE_BYTES", 1000)
+    monkeypatch.setattr(request, "_LARGE_BYTES", 1000)
     user.open(save(small_cnn(), tmp_path / "net.tflite"))
     assert "Nothing is compared yet" in user.texts(user.compare_tab())
-    assert user.texts(user.figure) == "Output not measured" and not user.quality.is_measuring
+    assert user.texts(user.figure) == "Output not measured" and not user.quality.is_running
     user.press(user.figure, "Measure")
     user.until_it_says(user.figure, "dB on synthetic inputs")
     user.press(user.window, "float16")
     user.until(lambda: user.document.current_preview)
-    assert "(stale)" in user.texts(user.figure) and not user.quality.is_measuring
+    assert "(stale)" in user.texts(user.figure) and not user.quality.is_running
 
 
 def test_a_costly_model_gets_fewer_samples():

@@ -2,7 +2,6 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
-from quantscope.gui.tune.link import DiagnoseLink
 from quantscope.quant.recipe.recipe import Recipe
 from support import graphdef
 from support.tune_user import add_samples, open_tab, two_layers, write_samples
@@ -15,39 +14,41 @@ def test_the_layer_that_hurts_is_named_and_fixed(user, tmp_path):
     document.set_recipe(start, "Plain")
     add_samples(user, calibration=write_samples(tmp_path / "calibration.npz", 24))
     user.select("second")
-    user.click(open_tab(user, "Compare").findChild(DiagnoseLink))
+    user.click(open_tab(user, "Compare").diagnose)
     assert user.window.tabs.current.title == "Diagnose"
     tab = open_tab(user, "Diagnose")
     assert tab.summary.title.text().startswith("FULLY_CONNECTED #0 makes")
     assert tab.summary.title.text().endswith("an outlier channel")
     assert "24 calibration samples" in tab.summary.detail.text()
-    user.click_row(tab.harms, tab.harms.model().index(0, 0))
+    user.click_row(tab.layers, tab.layers.model().index(0, 0))
     assert document.selection is user.tensor("<b>first</b>")
 
-    tab.harms.setFixedWidth(tab.harms.columnWidth(1) + 180)
+    tab.layers.setFixedWidth(tab.layers.columnWidth(1) + 180)
     user.settle()
-    line = tab.harms.fontMetrics().height()
-    assert tab.harms.rowHeight(0) > 2 * line + tab.harms.cause_height(tab.harms.harms[0]) > 4 * line
+    line = tab.layers.fontMetrics().height()
+    assert (
+        tab.layers.rowHeight(0) > 2 * line + tab.layers.cause_height(tab.layers.sensitivities[0]) > 4 * line
+    )
 
-    worst, before = tab.harms.harms[0], tab.diagnoses.result.diagnosis.whole
-    user.click(tab.harms.buttons[worst])
+    worst, before = tab.layers.sensitivities[0], tab.diagnoses.result.whole
+    user.click(tab.layers.buttons[worst])
     assert document.recipe == worst.fix.recipe
     assert document.preview.size == before.size + worst.fix.cost_bytes
     assert tab.banner.title.text() == "Stale figures." and "Fix applied" in tab.banner.detail.text()
-    assert not any(button.isEnabled() for button in tab.harms.buttons.values())
+    assert not any(button.isEnabled() for button in tab.layers.buttons.values())
     user.press(Qt.Key.Key_Z)
     assert document.recipe == start and not tab.banner.isVisible()
 
-    QTest.keyClick(tab.harms, Qt.Key.Key_Return)
+    QTest.keyClick(tab.layers, Qt.Key.Key_Return)
     user.click(tab.run)  # before the fix's preview is there
     assert not tab.banner.isVisible()
-    after = tab.diagnoses.result.diagnosis.whole
+    after = tab.diagnoses.result.whole
     assert after.score.sqnr_db == pytest.approx(before.score.sqnr_db + worst.fix.gain_db)
     assert worst.fix.gain_db > 10
 
     user.click(tab.summary.button)
     assert document.recipe.rounding == "auto" and document.recipe.tensors == worst.fix.recipe.tensors
-    assert tab.diagnoses.result.question.recipe == document.recipe and not tab.summary.button.isVisible()
+    assert tab.diagnoses.answered.recipe == document.recipe and not tab.summary.button.isVisible()
 
 
 def test_synthetic_inputs_are_labelled_and_a_run_can_be_cancelled(user, tmp_path):
@@ -63,7 +64,7 @@ def test_synthetic_inputs_are_labelled_and_a_run_can_be_cancelled(user, tmp_path
     add_samples(user, evaluation=write_samples(tmp_path / "test.npz", 9))
     assert tab.banner.detail.text() == "The data changed after they were measured."
     user.open(two_layers(tmp_path / "another.tflite"))
-    assert tab.empty.isVisible() and not tab.summary.isVisible() and not tab.harms.buttons
+    assert tab.empty.isVisible() and not tab.summary.isVisible() and not tab.layers.buttons
 
 
 @pytest.mark.parametrize("title", ["Tune", "Diagnose"])

@@ -39,13 +39,15 @@ def test_a_candidate_is_chosen_in_the_plot_or_in_the_inspector(user, cnn):
     assert rows["percentile"].button.isChecked()
     user.click(rows["mse"].button)
     planned = document.preview.plan.of_tensor(document.selection)
-    assert planned.range_method == "mse" and planned.encoding == document.study.chosen.encoding
-    assert document.study.distribution.sqnr_db == pytest.approx(document.study.chosen.sqnr_db, abs=1e-3)
+    assert planned.range_method == "mse" and planned.encoding == document.tensor_figures.chosen.encoding
+    assert document.tensor_figures.distribution.sqnr_db == pytest.approx(
+        document.tensor_figures.chosen.sqnr_db, abs=1e-3
+    )
 
 
 def test_dragging_a_limit_estimates_and_then_measures(user, cnn):
-    document, study, plot = user.document, user.document.study, user.pane.page
-    viewport, whole = plot.view.viewport(), study.chosen
+    document, figures, plot = user.document, user.document.tensor_figures, user.pane.page
+    viewport, whole = plot.view.viewport(), figures.chosen
     start, stop = user.point_at(plot, whole.high), user.point_at(plot, whole.high / 2)
     QTest.mouseMove(viewport, start)
     QTest.mousePress(viewport, LEFT, pos=start)
@@ -53,25 +55,27 @@ def test_dragging_a_limit_estimates_and_then_measures(user, cnn):
         QTest.qWait(25)  # pyqtgraph drops moves that come too fast
         QTest.mouseMove(viewport, place)
     user.settle()
-    estimate = study.estimate
+    estimate = figures.estimate
     assert estimate.is_estimate and "≈" in user.pane.caption.text() and not document.recipe.tensors
     QTest.mouseRelease(viewport, LEFT, pos=stop)
     user.settle()
     low, high = tensor_rule(document.recipe, document.selection).range
     assert high == -low == pytest.approx(whole.high / 2, rel=0.03)
-    assert not study.chosen.is_estimate and study.chosen.sqnr_db == pytest.approx(estimate.sqnr_db, abs=0.5)
-    assert study.chosen.clipped == pytest.approx(
+    assert not figures.chosen.is_estimate and figures.chosen.sqnr_db == pytest.approx(
+        estimate.sqnr_db, abs=0.5
+    )
+    assert figures.chosen.clipped == pytest.approx(
         np.mean(np.abs(real_values(document.selection)) > high), abs=0.005
     )
     user.click(user.window.inspector.ranges.automatic)
-    assert study.chosen.method == "minmax" and plot.limits[1].value() == whole.high
+    assert figures.chosen.method == "minmax" and plot.limits[1].value() == whole.high
 
 
 def test_a_quick_drag_shows_its_first_estimate_and_its_last(user, cnn):
-    study, shown = user.document.study, []
-    study.dragged.connect(lambda: shown.append(study.estimate.high))
+    figures, shown = user.document.tensor_figures, []
+    figures.dragged.connect(lambda: shown.append(figures.estimate.high))
     for limit in (0.125, 0.1, 0.0625):
-        study.drag((-limit, limit))
+        figures.drag((-limit, limit))
     user.settle()
     assert shown == [0.125, 0.0625]
 
@@ -87,7 +91,7 @@ def test_typed_limits(user, cnn):
 def test_a_weight_that_stays_float_shows_what_int8_would_do(user, cnn):
     user.select("head/weights")
     ranges = user.window.inspector.ranges
-    assert len(user.document.study.candidates) == 4 and "plain int8" in user.pane.caption.text()
+    assert len(user.document.tensor_figures.candidates) == 4 and "plain int8" in user.pane.caption.text()
     assert not ranges.rows["mse"].button.isEnabled() and not user.pane.page.limits[0].isVisible()
     user.click(user.window.controls.float16)
     assert ranges.note.text().startswith("It becomes float16, so")
@@ -96,7 +100,7 @@ def test_a_weight_that_stays_float_shows_what_int8_would_do(user, cnn):
 def test_a_quantized_tensor_shows_real_values_scale_and_zero_point(user, tmp_path):
     codes = np.arange(64).reshape(8, 8)
     open_weight(user, tmp_path, codes, DType.UINT8, quantization=per_tensor(0.5, 3))
-    before = user.document.study.distribution.before
+    before = user.document.tensor_figures.distribution.before
     assert (before.low, before.high) == (-1.5, 30)
     user.click_tab(user.pane.tabs, "Values")
     expected = {"Index": "1, 2", "Value": "3.5", "Code": "10", "Scale": "0.5", "Zero point": "3"}
@@ -121,7 +125,7 @@ def test_every_plot_draws_awkward_values(user, tmp_path, fill):
         user.click_tab(user.pane.tabs, title)
         user.pane.log.toggle()
         user.pane.grab()
-    assert not user.document.study.failure
+    assert not user.document.tensor_figures.failure
     if fill == (np.nan, np.inf, -np.inf, 1):
         assert user.pane.non_finite.text() == "256 NaN, 512 infinite"
 

@@ -132,7 +132,7 @@ def test_a_frozen_graph_has_one_mode(user):
     assert [is_offered(mode, mode.itemData(row)) for row in range(5)] == [False, True, False, False, False]
     assert "frozen graph" in mode.itemData(0, Qt.ItemDataRole.ToolTipRole)
     assert not user.window.controls.float16.isEnabled() and user.window.commands.output.suffix == ".pb"
-    assert np.isfinite(user.document.study.distribution.sqnr_db)
+    assert np.isfinite(user.document.tensor_figures.distribution.sqnr_db)
 
 
 def test_a_list_that_is_too_narrow_still_shows_the_end_of_its_entry(qtbot):

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from quantscope.gui.state.jobs import Jobs
+from quantscope.gui.state.jobs import Jobs, failure_message
 from quantscope.schema.errors import QuantscopeError
 
 
@@ -44,10 +44,11 @@ def test_progress_and_cancel(qtbot, jobs):
     ("error", "said"),
     [(QuantscopeError("No room."), "No room."), (KeyError("x"), "Unexpected KeyError: 'x'.")],
 )
-def test_an_exception_becomes_one_message(qtbot, jobs, error, said):
+def test_a_failure_arrives_as_its_exception_without_the_frames(qtbot, jobs, error, said):
     def work(_progress):
         raise error
 
     with qtbot.waitSignal(jobs.failed) as failed:
         jobs.add().start(work, print)
-    assert failed.args[0].startswith(said)
+    assert failed.args[0] is error and error.__traceback__ is None
+    assert failure_message(error).startswith(said)

@@ -20,7 +20,7 @@ def test_a_finding_selects_its_operator_and_marks_it_in_the_graph(user, tmp_path
     tab = show_for(user, "micro")
     dense, gelu = user.document.model.operators()
     rows = tab.table.model()
-    assert tab.verdict.title.text() == "TFLite Micro: 1 problem in the result"
+    assert tab.headline.title.text() == "TFLite Micro: 1 problem in the result"
     assert "no GELU (GELU #1)" in user.window.messages.plan.text.text()
     assert not user.window.status.runtime.isVisible()
     # DEQUANTIZE makes it operator 2 of the result, but it keeps the number that the graph shows.
@@ -65,9 +65,9 @@ def test_the_graph_marks_annotations_and_where_they_are_missing():
     assert marks.warning(trained) is None and marks.warning(last).startswith("Missing")
 
 
-def test_the_verdict_on_an_earlier_target_is_grey(user, cnn):
+def test_the_check_of_an_earlier_target_is_grey(user, cnn):
     tab = show_for(user, "litert")
     user.document.set_recipe(replace(user.document.recipe, target="micro"), "Target")
-    assert tab.verdict.title.text().startswith("LiteRT") and not tab.verdict.isEnabled()
+    assert tab.headline.title.text().startswith("LiteRT") and not tab.headline.isEnabled()
     user.settle()
-    assert tab.verdict.title.text().startswith("TFLite Micro") and tab.verdict.isEnabled()
+    assert tab.headline.title.text().startswith("TFLite Micro") and tab.headline.isEnabled()

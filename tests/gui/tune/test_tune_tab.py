@@ -4,7 +4,8 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
-from quantscope.gui.browser.rule_details import AutoNote, RuleDetails
+from quantscope.gui.browser.rule_details import RuleDetails
+from quantscope.gui.recipe.controls import AutoNote
 from quantscope.quant.recipe.recipe import ROUNDINGS_WITH_DATA, Recipe, tensor_rule, with_tensor_rule
 from support.driver import LEFT
 from support.tune_user import add_samples, open_tab, two_layers, write_samples
@@ -41,7 +42,7 @@ def test_a_limit_that_cannot_be_read_starts_nothing(user, tab, samples):
     assert not tab.banner.isVisible() and tab.limit.field.text() == ""
     user.type(tab.limit.field, "nan")
     assert "not a number of dB" in tab.banner.detail.text()
-    assert tab.searches.request is None
+    assert tab.searches.search is None
     tab.limit.field.setText("32,5 dB")
     assert tab.limit.goal().min_sqnr == 32.5
     accuracy = tab.limit.kind.model().item(tab.limit.kind.findData("max_accuracy_drop"))
@@ -52,9 +53,9 @@ def test_from_a_size_to_an_exported_file(user, tab, samples, tmp_path):
     document, start = user.document, user.document.recipe
     add_samples(user, evaluation=write_samples(tmp_path / "test.npz", 21))
     user.type(tab.limit.field, "6.5kB")
-    best = tab.searches.tuning.best
-    assert tab.verdict.title.text().startswith("Limit met") and best.trial.size <= 6500
-    assert "21 evaluation samples that the search did not use" in tab.verdict.detail.text()
+    best = tab.searches.result.best
+    assert tab.headline.title.text().startswith("Limit met") and best.trial.size <= 6500
+    assert "21 evaluation samples that the search did not use" in tab.headline.detail.text()
     assert {"dynamic", "float16", "int8"} <= {label.toPlainText() for label in tab.chart.labels}
     assert tab.chart.limit.angle == 90 and tab.chart.limit.value() == 6.5
     assert document.recipe == start
@@ -74,7 +75,7 @@ def test_from_a_size_to_an_exported_file(user, tab, samples, tmp_path):
     QTest.keyClick(tab.points, Qt.Key.Key_Return)
     assert document.recipe == tab.points.points[0].trial.recipe
 
-    user.click(tab.verdict.button)
+    user.click(tab.headline.button)
     user.press(Qt.Key.Key_E)
     assert (tmp_path / f"dense.{best.trial.recipe.mode}.tflite").stat().st_size == best.trial.size
 
@@ -85,7 +86,7 @@ def test_from_a_size_to_an_exported_file(user, tab, samples, tmp_path):
     user.choose(user.window.controls.choices["target"], "micro")
     assert tab.banner.detail.text() == "The target changed after the search began."
     assert document.recipe == replace(best.trial.recipe, target="micro")
-    assert not tab.verdict.button.isEnabled()  # it would quietly put the old target back
+    assert not tab.headline.button.isEnabled()  # it would quietly put the old target back
     assert tab.searches.base == replace(start, mode=best.trial.recipe.mode, target="micro")
     user.press(Qt.Key.Key_Z)
     assert not tab.banner.isVisible()
@@ -110,9 +111,9 @@ def test_an_impossible_size_says_what_is_reachable(user, tab, samples):
     add_samples(user, evaluation=samples)
     user.click(tab.picks_mode)
     user.type(tab.limit.field, "100")
-    assert tab.verdict.title.text().startswith("Limit not met. The smallest file reached is")
-    assert tab.searches.tuning.best is tab.points.points[0]
-    assert tab.searches.tuning.final.samples < 48 and "evaluation" not in tab.verdict.detail.text()
+    assert tab.headline.title.text().startswith("Limit not met. The smallest file reached is")
+    assert tab.searches.result.best is tab.points.points[0]
+    assert tab.searches.result.final.samples < 48 and "evaluation" not in tab.headline.detail.text()
 
 
 def test_cancel_keeps_the_best_so_far(user, tab, tmp_path):
@@ -123,11 +124,11 @@ def test_cancel_keeps_the_best_so_far(user, tab, tmp_path):
     user.wait(lambda: tab.points.points)
     assert tab.run.text() == "Cancel" and tab.banner.bar.isVisible() and tab.chart.isVisible()
     user.click(tab.run)
-    tuning = tab.searches.tuning
-    assert tuning.was_cancelled and tab.verdict.title.text().startswith("Cancelled. The best so far meets")
-    assert "no final check" in tab.verdict.detail.text()
+    tuning = tab.searches.result
+    assert tuning.was_cancelled and tab.headline.title.text().startswith("Cancelled. The best so far meets")
+    assert "no final check" in tab.headline.detail.text()
     assert tab.chart.limit.value() == pytest.approx(100 * tuning.best.trial.score.accuracy[0] - 50)
-    user.click(tab.verdict.button)
+    user.click(tab.headline.button)
     assert user.document.recipe == tuning.best.trial.recipe
 
 
@@ -137,7 +138,7 @@ def test_closing_the_model_ends_the_search(user, tab, samples):
     user.wait(lambda: tab.points.points)
     user.document.close_model()
     user.settle()
-    assert (tab.searches.request, tab.searches.tuning, tab.points.points) == (None, None, [])
+    assert (tab.searches.search, tab.searches.result, tab.points.points) == (None, None, [])
 
 
 def test_an_edit_keeps_the_rest_of_a_tuned_recipe(user, tab, samples):

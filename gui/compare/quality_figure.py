@@ -3,8 +3,7 @@
 from PySide6.QtWidgets import QHBoxLayout, QPushButton, QWidget
 
 from quantscope.gui.state.document import Document
-from quantscope.gui.state.quality import Quality
-from quantscope.gui.state.request import FLATTERED, Question
+from quantscope.gui.state.request import MeasurementRequest
 from quantscope.gui.widgets.basic import ElidedLabel, Tone, tip
 from quantscope.quant.base import text
 from quantscope.quant.comparison.comparison import Comparison
@@ -14,7 +13,7 @@ from quantscope.quant.report.wording import percent_text, ratio_text, samples_te
 class QualityFigure(QWidget):
     def __init__(self, document: Document) -> None:
         super().__init__()
-        self._document, self._quality = document, Quality.of(document)
+        self._document, self._quality = document, document.quality
         self.label, self.measure = ElidedLabel(), QPushButton("Measure", flat=True)
         self.label.setAccessibleName("Output quality")
         self.measure.setToolTip(tip("This model is too large or too slow to be run after every change."))
@@ -31,36 +30,32 @@ class QualityFigure(QWidget):
         words, tone, more = self._wording()
         self.label.show_text(words, more)
         self.label.set_tone(tone)
-        self.measure.setVisible(bool(words) and quality.is_stale and not quality.follows)
-        self.measure.setEnabled(not quality.is_measuring)
+        self.measure.setVisible(bool(words) and quality.is_due and not quality.follows)
+        self.measure.setEnabled(not quality.is_running)
 
     def _wording(self) -> tuple[str, Tone, str]:
         quality, model = self._quality, self._document.model
         if model is None or model.format != "tflite":
             return "", "muted", ""
-        if (found := quality.comparison) and (question := quality.answered):
-            if quality.is_stale:
+        if (found := quality.result) and (request := quality.answered):
+            if quality.staleness:
                 why = "The recipe or the data changed after it was measured."
-                return f"{_figure(found, question)} (stale)", "muted", why
-            return (
-                _figure(found, question),
-                "warning" if found.warnings else "text",
-                _explanation(found, question),
-            )
-        if quality.failure and not quality.is_stale:
-            return "Output cannot be measured", "error", quality.failure
+                return f"{_figure(found, request)} (stale)", "muted", why
+            return (_figure(found, request), "warning" if found.warnings else "text", _explanation(found))
+        if quality.failure:
+            return "Output cannot be measured", "error", quality.failure_text
         if self._document.preview_error:
             return "", "muted", ""
-        is_coming = quality.follows or quality.is_measuring
+        is_coming = quality.follows or quality.is_running
         return "Measuring the output…" if is_coming else "Output not measured", "muted", ""
 
 
-def _figure(found: Comparison, question: Question) -> str:
-    data = "synthetic inputs" if found.synthetic else text.counted(found.samples, question.noun)
+def _figure(found: Comparison, request: MeasurementRequest) -> str:
+    data = "synthetic inputs" if found.synthetic else text.counted(found.samples, request.noun)
     return f"Output {ratio_text(found.sqnr_db)} on {data}"
 
 
-def _explanation(found: Comparison, question: Question) -> str:
+def _explanation(found: Comparison) -> str:
     lines = [
         "Signal-to-noise ratio of the recipe's worst output; higher is better.",
         f"On {samples_text(found)}.",
@@ -69,4 +64,4 @@ def _explanation(found: Comparison, question: Question) -> str:
         lines.append("Real data may give quite another figure. Add some.")
     elif found.agreement is not None:
         lines.append(f"Top-1 agreement {percent_text(found.agreement)}. The Compare tab uses every sample.")
-    return "\n".join([*lines, *[FLATTERED] * question.is_flattered, *found.warnings])
+    return "\n".join([*lines, *found.warnings])
