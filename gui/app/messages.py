@@ -5,12 +5,13 @@ from functools import partial
 
 from PySide6.QtCore import QEvent, QSize, Qt, QUrl
 from PySide6.QtGui import QDesktopServices
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QToolButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFrame, QPushButton, QToolButton, QWidget
 
 from quantscope.gui.state.document import Document, Message, PreviewCancelled
 from quantscope.gui.state.jobs import failure_message
 from quantscope.gui.widgets import appearance, dialogs
 from quantscope.gui.widgets.basic import Label, for_the_window, having, is_theme_change
+from quantscope.gui.widgets.layouts import hbox, vbox
 from quantscope.quant.base import text
 from quantscope.quant.pipeline.export import Export
 
@@ -27,11 +28,8 @@ class MessageBar(QFrame):
             QToolButton(), iconSize=QSize(14, 14), toolTip="Dismiss", accessibleName="Dismiss"
         )
         self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        layout = QHBoxLayout(self)
-        layout.setContentsMargins(12, 5, 8, 5)
-        layout.setSpacing(8)
-        for part in (self._sign, self.text, self.details, self.button, self.close_button):
-            layout.addWidget(part, int(part is self.text))
+        parts = self._sign, self.text, self.details, self.button, self.close_button
+        hbox(*parts, on=self, grows=self.text, margins=(12, 5, 8, 5), spacing=8)
         self.close_button.setVisible(can_close)
         self.close_button.clicked.connect(self.dismiss)
         self.button.clicked.connect(self._act)
@@ -87,11 +85,7 @@ class Messages(QWidget):
         super().__init__()
         self._document = document
         self.file, self.plan, self.latest = MessageBar(False), MessageBar(False), MessageBar(True)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(0)
-        for bar in (self.file, self.plan, self.latest):
-            layout.addWidget(bar)
+        vbox(self.file, self.plan, self.latest, on=self)
         document.told.connect(self.latest.show_message)
         document.exported.connect(self._show_export)
         document.exporting.cancelled.connect(self._show_cancelled_export)

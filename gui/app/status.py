@@ -1,10 +1,11 @@
 """The status bar: the preview's figures, and the work in progress."""
 
 from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QPushButton, QStatusBar, QWidget
+from PySide6.QtWidgets import QProgressBar, QPushButton, QStatusBar, QWidget
 
 from quantscope.gui.state.document import Document
 from quantscope.gui.widgets.basic import ElidedLabel, Label, side_by_side, tip
+from quantscope.gui.widgets.layouts import hbox
 from quantscope.quant.base import text
 
 _PATIENCE_MILLISECONDS = 200  # quicker work would only make the bar flicker
@@ -23,12 +24,8 @@ class StatusBar(QStatusBar):
         self._work = side_by_side(self.activity, self.progress, self.cancel, spacing=8)
         figures = QWidget()
         figures.setMinimumHeight(self.cancel.sizeHint().height())
-        self._figures = QHBoxLayout(figures)
-        self._figures.setContentsMargins(10, 0, 0, 0)
-        self._figures.setSpacing(22)
-        for label in (self.file_size, self.weights, self.runtime, self.samples):
-            self._figures.addWidget(label)
-        self._figures.addStretch()
+        labels = self.file_size, self.weights, self.runtime, self.samples
+        self._figures = hbox(*labels, None, on=figures, margins=(10, 0, 0, 0), spacing=22)
         self.addPermanentWidget(figures, 1)
         self.addPermanentWidget(self._work)
         self._work.hide()

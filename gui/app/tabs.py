@@ -5,9 +5,10 @@ from importlib import import_module
 from typing import NamedTuple
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QTabWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QTabWidget, QWidget
 
 from quantscope.gui.state.document import Document
+from quantscope.gui.widgets.layouts import vbox
 from quantscope.quant.base.progress import Progress
 
 
@@ -52,7 +53,7 @@ class Tabs(QTabWidget):
         self.tabBar().setAccessibleName("Views")
         for tab in TABS:
             page = QWidget()
-            QVBoxLayout(page).setContentsMargins(0, 0, 0, 0)
+            vbox(on=page)
             self.addTab(page, tab.title)
         self.currentChanged.connect(self._build_current)
         self._build_current()

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 from PySide6.QtCore import QEvent, QSize, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QWidget
 
 from quantscope.gui.app.commands import Commands
 from quantscope.gui.app.garbage import Collector
@@ -22,6 +22,7 @@ from quantscope.gui.state.document import Document
 from quantscope.gui.state.settings import Settings
 from quantscope.gui.widgets import appearance, dialogs
 from quantscope.gui.widgets.basic import rule, scrolling
+from quantscope.gui.widgets.layouts import vbox
 from quantscope.quant.base import text
 from quantscope.resources import SAMPLE_MODEL
 
@@ -58,11 +59,7 @@ class MainWindow(QMainWindow):
 
     def _lay_out(self) -> None:
         side = QWidget()
-        column = QVBoxLayout(side)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.setSpacing(0)
-        for part in (self.controls, rule(), self.inspector):
-            column.addWidget(part, int(part is self.inspector))
+        vbox(self.controls, rule(), self.inspector, on=side, grows=self.inspector)
         self.side = scrolling(side)
         self.side.setMinimumWidth(self.fontMetrics().horizontalAdvance("0") * 38)
         rows, columns = QSplitter(Qt.Orientation.Vertical, handleWidth=1), QSplitter(handleWidth=1)
@@ -78,11 +75,7 @@ class MainWindow(QMainWindow):
         self._pages, centre = QStackedWidget(), QWidget()
         self._pages.addWidget(self.welcome)
         self._pages.addWidget(columns)
-        layout = QVBoxLayout(centre)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(0)
-        layout.addWidget(self._pages, 1)
-        layout.addWidget(self.messages)
+        vbox(self._pages, self.messages, on=centre, grows=self._pages)
         self.setCentralWidget(centre)
         self.setStatusBar(self.status)
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QVBoxLayout, QWidget
+from PySide6.QtWidgets import QWidget
 
 from quantscope.gui.graph import figures
 from quantscope.gui.graph.marks import Choice, Item, Marks, NumericOverlay, Overlay
@@ -16,6 +16,7 @@ from quantscope.gui.state.rules import (
     ruled_precision,
     with_ruled_precision,
 )
+from quantscope.gui.widgets.layouts import vbox
 from quantscope.quant.base.progress import Progress
 from quantscope.quant.plan.plan import Plan
 from quantscope.quant.recipe.recipe import PRECISIONS, TENSOR_TYPES
@@ -33,9 +34,7 @@ class GraphTab(QWidget):
         self._comparisons = document.comparisons
         self._followed: object = None
         self.view = GraphView(document.jobs)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(self.view)
+        vbox(self.view, on=self)
 
         self.view.find_key.setContext(Qt.ShortcutContext.WindowShortcut)  # it is the only graph on show
         self.view.set_precision_choices(self._choices)

@@ -2,7 +2,7 @@
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QFontDatabase
-from PySide6.QtWidgets import QGridLayout, QPlainTextEdit, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QGridLayout, QPlainTextEdit, QWidget
 
 from quantscope.gui.browser.facts import Facts, facts_about, kind_of
 from quantscope.gui.browser.outline import name_of
@@ -18,6 +18,7 @@ from quantscope.gui.state.rules import (
     with_ruled_precision,
 )
 from quantscope.gui.widgets.basic import Choice, ElidedLabel, Form, Label, rule
+from quantscope.gui.widgets.layouts import vbox
 from quantscope.quant.base import text
 from quantscope.quant.plan.plan import MISSING_ANNOTATION
 from quantscope.quant.recipe.recipe import PRECISIONS, TENSOR_TYPES
@@ -68,22 +69,10 @@ class Inspector(QWidget):
         self._form.add("Precision", self.precision)
         # The candidates are for a tensor; with its operator selected they would crowd out the options.
         self._ranges_slot = QWidget()
-        slot = QVBoxLayout(self._ranges_slot)
-        slot.setContentsMargins(0, 0, 0, 0)
-        slot.addWidget(self.ranges)
-
-        head, layout = QVBoxLayout(), QVBoxLayout(self)
-        head.setSpacing(2)
-        head.addWidget(self.name)
-        head.addWidget(self.kind)
-        layout.setContentsMargins(12, 8, 12, 8)
-        layout.setSpacing(6)
-        layout.addLayout(head)
-        layout.addWidget(self.decision)
-        layout.addWidget(self.annotation)
-        layout.addLayout(self._form)
-        for part in (RuleDetails(document), self._ranges_slot, rule(), self.facts):
-            layout.addWidget(part)
+        vbox(self.ranges, on=self._ranges_slot)
+        head = vbox(self.name, self.kind, spacing=2), self.decision, self.annotation
+        body = self._form, RuleDetails(document), self._ranges_slot, rule(), self.facts
+        layout = vbox(*head, *body, on=self, margins=(12, 8, 12, 8), spacing=6)
         layout.addWidget(self.content, 100)
         layout.addStretch(1)
 

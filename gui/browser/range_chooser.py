@@ -7,7 +7,6 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
     QButtonGroup,
     QGridLayout,
-    QHBoxLayout,
     QLineEdit,
     QPushButton,
     QRadioButton,
@@ -17,6 +16,7 @@ from PySide6.QtWidgets import (
 from quantscope.gui.browser.facts import span
 from quantscope.gui.state.document import Document
 from quantscope.gui.widgets.basic import Label, set_obstacle, tip
+from quantscope.gui.widgets.layouts import hbox
 from quantscope.quant.analysis.candidates import Candidate
 from quantscope.quant.base import text
 from quantscope.quant.numerics.ranges import METHOD_LABELS
@@ -54,13 +54,10 @@ class RangeChooser(QWidget):
                 side = Qt.AlignmentFlag.AlignRight if column else Qt.AlignmentFlag.AlignLeft
                 grid.addWidget(part, number, column, side | Qt.AlignmentFlag.AlignVCenter)
         headings[2].setToolTip(tip("Signal to quantization noise: higher is better. ≈ marks an estimate."))
-        limits = QHBoxLayout()
-        limits.setSpacing(6)
         for field, name in ((self.low, "Lower limit"), (self.high, "Upper limit")):
             field.setAccessibleName(name)
             field.editingFinished.connect(self._take_typed)
-        for each in (self.low, Label("to", "muted"), self.high, self.automatic):
-            limits.addWidget(each)
+        limits = hbox(self.low, Label("to", "muted"), self.high, self.automatic, spacing=6)
         grid.addLayout(limits, len(self.rows) + 1, 0, 1, 3)
         grid.addWidget(self.note, len(self.rows) + 2, 0, 1, 3)
         for number, row in enumerate(self.rows.values()):

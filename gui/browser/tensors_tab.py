@@ -6,11 +6,9 @@ from typing import Any
 from PySide6.QtCore import QAbstractTableModel, Qt
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import (
-    QHBoxLayout,
     QStackedWidget,
     QStyledItemDelegate,
     QStyleOptionViewItem,
-    QVBoxLayout,
     QWidget,
 )
 
@@ -18,6 +16,7 @@ from quantscope.gui.browser.listing import COLUMNS, KINDS, Listing, Query, list_
 from quantscope.gui.state.document import Document
 from quantscope.gui.widgets import theme
 from quantscope.gui.widgets.basic import ROOT, Choice, EmptyState, FilterBox, Index, Label, Table, tip
+from quantscope.gui.widgets.layouts import hbox, vbox
 from quantscope.quant.base import text
 from quantscope.quant.plan.plan import Plan
 from quantscope.schema.model import Tensor
@@ -91,16 +90,8 @@ class TensorsTab(QWidget):
         self._pages.addWidget(self.table)
         self._pages.addWidget(EmptyState("No tensor matches", "Clear the filter, or list all tensors."))
 
-        bar = QHBoxLayout()
-        bar.setContentsMargins(8, 6, 10, 6)
-        bar.setSpacing(8)
-        for part in (self.filter, self.kind, self.count):
-            bar.addWidget(part, int(part is self.filter))
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(0)
-        layout.addLayout(bar)
-        layout.addWidget(self._pages)
+        bar = hbox(self.filter, self.kind, self.count, grows=self.filter, margins=(8, 6, 10, 6), spacing=8)
+        vbox(bar, self._pages, on=self)
 
         for signal in (self.filter.textChanged, self.kind.activated, header.sortIndicatorChanged):
             signal.connect(self._list)

@@ -4,13 +4,14 @@ from functools import partial
 from typing import Any, cast
 
 from PySide6.QtCore import QAbstractItemModel, QModelIndex, Qt
-from PySide6.QtWidgets import QHeaderView, QStackedWidget, QTreeView, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHeaderView, QStackedWidget, QTreeView, QWidget
 
 from quantscope.gui.browser.listing import type_change
 from quantscope.gui.browser.outline import Node, locate, name_of, outline, search
 from quantscope.gui.state.document import Document
 from quantscope.gui.widgets import theme
 from quantscope.gui.widgets.basic import ROOT, EmptyState, FilterBox, Index, having, tip
+from quantscope.gui.widgets.layouts import vbox
 from quantscope.quant.base import text
 from quantscope.schema.model import Operator, Tensor
 
@@ -98,13 +99,7 @@ class TreePanel(QWidget):
         self._pages = QStackedWidget()
         self._pages.addWidget(self.view)
         self._pages.addWidget(EmptyState("No match", "The filter looks at names, operators and types."))
-        above, layout = QVBoxLayout(), QVBoxLayout(self)
-        above.setContentsMargins(8, 6, 8, 6)
-        above.addWidget(self.filter)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(0)
-        layout.addLayout(above)
-        layout.addWidget(self._pages)
+        vbox(vbox(self.filter, margins=(8, 6, 8, 6)), self._pages, on=self)
 
         self.filter.textChanged.connect(self._list)
         self.view.selectionModel().selectionChanged.connect(self._pick)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QSizePolicy, QSplitter, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QSizePolicy, QSplitter, QWidget
 
 from quantscope.gui.compare.links import Links, link
 from quantscope.gui.graph.figures import error_overlays
@@ -12,6 +12,7 @@ from quantscope.gui.graph.marks import Item, NumericOverlay
 from quantscope.gui.graph.view import GraphView
 from quantscope.gui.state.document import Document
 from quantscope.gui.widgets.basic import Key
+from quantscope.gui.widgets.layouts import vbox
 from quantscope.quant.base import text
 from quantscope.schema.model import Model, Operator
 
@@ -135,11 +136,5 @@ def _titled(view: GraphView, title: Key) -> QWidget:
     whole = QWidget()
     whole.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
     whole.setMinimumWidth(180)
-    head, column = QVBoxLayout(), QVBoxLayout(whole)
-    head.setContentsMargins(8, 6, 8, 0)
-    head.addWidget(title)
-    column.setContentsMargins(0, 0, 0, 0)
-    column.setSpacing(0)
-    column.addLayout(head)
-    column.addWidget(view, 1)
+    vbox(vbox(title, margins=(8, 6, 8, 0)), view, on=whole, grows=view)
     return whole

@@ -1,13 +1,14 @@
 """Layer by layer: the chart, the ranking, and the selected layer's activations."""
 
 from PySide6.QtCore import QModelIndex, Qt
-from PySide6.QtWidgets import QHBoxLayout, QSplitter, QStackedWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QSplitter, QStackedWidget, QWidget
 
 from quantscope.gui.compare.charts import ActivationPlot, LayerChart
 from quantscope.gui.compare.rows import RowTable, layer_title
 from quantscope.gui.state.comparisons import ComparisonResult
 from quantscope.gui.state.document import Document
 from quantscope.gui.widgets.basic import ElidedLabel, EmptyState, Key
+from quantscope.gui.widgets.layouts import hbox, vbox
 from quantscope.quant.base import text
 from quantscope.quant.report.wording import ratio_text
 
@@ -92,16 +93,8 @@ class LayersPage(QStackedWidget):
 
 
 def _headed(body: QWidget, title: QWidget, *keys: Key) -> QWidget:
-    whole, head = QWidget(), QHBoxLayout()
-    head.setContentsMargins(10, 5, 12, 5)
-    head.setSpacing(12)
-    head.addWidget(title, 1)
+    whole = QWidget()
     for key in keys:
         key.setFixedWidth(key.sizeHint().width())
-        head.addWidget(key)
-    column = QVBoxLayout(whole)
-    column.setContentsMargins(0, 0, 0, 0)
-    column.setSpacing(0)
-    column.addLayout(head)
-    column.addWidget(body, 1)
+    vbox(hbox(title, *keys, grows=title, margins=(10, 5, 12, 5), spacing=12), body, on=whole, grows=body)
     return whole

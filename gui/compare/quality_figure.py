@@ -1,10 +1,11 @@
 """Shows the quality figure in the status bar."""
 
-from PySide6.QtWidgets import QHBoxLayout, QPushButton, QWidget
+from PySide6.QtWidgets import QPushButton, QWidget
 
 from quantscope.gui.state.document import Document
 from quantscope.gui.state.request import MeasurementRequest
 from quantscope.gui.widgets.basic import ElidedLabel, Tone, tip
+from quantscope.gui.widgets.layouts import hbox
 from quantscope.quant.base import text
 from quantscope.quant.comparison.comparison import Comparison
 from quantscope.quant.report.wording import percent_text, ratio_text, samples_text
@@ -17,10 +18,7 @@ class QualityFigure(QWidget):
         self.label, self.measure = ElidedLabel(), QPushButton("Measure", flat=True)
         self.label.setAccessibleName("Output quality")
         self.measure.setToolTip(tip("This model is too large or too slow to be run after every change."))
-        row = QHBoxLayout(self)
-        row.setContentsMargins(0, 0, 0, 0)
-        row.addWidget(self.label)
-        row.addWidget(self.measure)
+        hbox(self.label, self.measure, on=self, spacing=6)
         self.measure.clicked.connect(self._quality.measure)
         self._quality.changed.connect(self._show)
         self._show()

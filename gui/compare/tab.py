@@ -6,11 +6,9 @@ from typing import Any
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import (
-    QHBoxLayout,
     QPushButton,
     QStackedWidget,
     QTabBar,
-    QVBoxLayout,
     QWidget,
 )
 
@@ -23,6 +21,7 @@ from quantscope.gui.state.document import Document
 from quantscope.gui.widgets import dialogs
 from quantscope.gui.widgets.banner import Banner
 from quantscope.gui.widgets.basic import Choice, ElidedLabel, EmptyState, Label, set_obstacle, tip
+from quantscope.gui.widgets.layouts import hbox, vbox
 from quantscope.quant.base import text
 from quantscope.schema.model import Operator
 
@@ -68,22 +67,10 @@ class CompareTab(QWidget):
     def _lay_out(self) -> None:
         self.against.setMinimumContentsLength(17)
         self._stack.addWidget(self.empty)
-        head, tabs, column = QHBoxLayout(), QHBoxLayout(), QVBoxLayout(self)
-        head.setContentsMargins(12, 8, 12, 4)
-        head.setSpacing(8)
-        for part in (Label("Against"), self.against, self.data, self.add_data, self.run):
-            head.addWidget(part, int(part is self.data))
-        tabs.setContentsMargins(0, 0, 12, 0)
-        tabs.addWidget(self.pages)
-        tabs.addStretch()
-        tabs.addWidget(self.diagnose)
-        tabs.addWidget(self.save)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.setSpacing(0)
-        column.addLayout(head)
-        column.addLayout(tabs)
-        column.addWidget(self.banner)
-        column.addWidget(self._stack, 1)
+        controls = Label("Against"), self.against, self.data, self.add_data, self.run
+        head = hbox(*controls, grows=self.data, margins=(12, 8, 12, 4), spacing=8)
+        tabs = hbox(self.pages, None, self.diagnose, self.save, margins=(0, 0, 12, 0))
+        vbox(head, tabs, self.banner, self._stack, on=self, grows=self._stack)
 
     @property
     def page(self) -> QWidget | None:

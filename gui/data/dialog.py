@@ -10,9 +10,7 @@ from PySide6.QtWidgets import (
     QCheckBox,
     QDialog,
     QDialogButtonBox,
-    QHBoxLayout,
     QProgressBar,
-    QVBoxLayout,
     QWidget,
 )
 
@@ -24,6 +22,7 @@ from quantscope.gui.state.sample_sets import USES, SampleSet, Use
 from quantscope.gui.widgets import dialogs
 from quantscope.gui.widgets.basic import ElidedLabel, Label, Tone, for_the_window, set_obstacle, tip
 from quantscope.gui.widgets.cards import Card, CardGrid, Drawing, Sheet, line
+from quantscope.gui.widgets.layouts import hbox, vbox
 from quantscope.quant.base import text
 from quantscope.quant.samples.request import DataError, DataRequest, LabelColumnNeeded, NormalisationNeeded
 from quantscope.quant.samples.sample import Samples
@@ -84,28 +83,16 @@ class DataDialog(QDialog):
 
     def _lay_out(self) -> None:
         self.form.setFixedWidth(max(310, self.form.minimumSizeHint().width()))
-        left, right, head = QVBoxLayout(), QVBoxLayout(), QHBoxLayout()
-        left.addWidget(self.form, 1)
-        left.addSpacing(8)
-        for box in self.uses.values():
-            left.addWidget(box)
-        head.addWidget(Label("What the model receives", bold=True), 1)
-        head.addWidget(self.bar)
-        right.addLayout(head)
-        right.addWidget(Label(inputs_text(self._model), "muted", wraps=True))
-        right.addWidget(self.sheet, 1)
-        middle, foot, layout = QHBoxLayout(), QHBoxLayout(), QVBoxLayout(self)
-        middle.setSpacing(18)
-        for side in (left, right):
-            side.setSpacing(6)
-            middle.addLayout(side, int(side is right))
-        foot.addWidget(self.consequence, 1)
-        foot.addWidget(self.buttons)
-        layout.setContentsMargins(16, 14, 16, 14)
-        layout.setSpacing(12)
-        layout.addWidget(self.held)
-        layout.addLayout(middle, 1)
-        layout.addLayout(foot)
+        left = vbox(self.form, *self.uses.values(), grows=self.form, spacing=6)
+        left.insertSpacing(1, 8)
+        title = Label("What the model receives", bold=True)
+        inputs = Label(inputs_text(self._model), "muted", wraps=True)
+        right = vbox(
+            hbox(title, self.bar, grows=title, spacing=6), inputs, self.sheet, grows=self.sheet, spacing=6
+        )
+        middle = hbox(left, right, grows=right, spacing=18)
+        foot = hbox(self.consequence, self.buttons, grows=self.consequence, spacing=12)
+        vbox(self.held, middle, foot, on=self, grows=middle, margins=(16, 14, 16, 14), spacing=12)
 
     @property
     def chosen_uses(self) -> list[Use]:
@@ -202,10 +189,8 @@ class DataDialog(QDialog):
         row, uses = QWidget(), " and ".join(held.uses)
         title = Label(uses.capitalize(), bold=True)
         title.setMinimumWidth(title.fontMetrics().horizontalAdvance("Calibration") + 12)
-        layout = QHBoxLayout(row)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(title)
-        layout.addWidget(line(held.samples.description, "muted"), 1)
+        description = line(held.samples.description, "muted")
+        layout = hbox(title, description, on=row, grows=description, spacing=6)
         change, remove = button("Change"), button("Remove")
         change.setEnabled(held.request is not None)
         for control, act in ((change, self._change), (remove, self._remove)):

@@ -9,18 +9,17 @@ from PySide6.QtWidgets import (
     QComboBox,
     QFileDialog,
     QFormLayout,
-    QHBoxLayout,
     QLineEdit,
     QListWidget,
     QListWidgetItem,
     QPushButton,
     QSpinBox,
-    QVBoxLayout,
     QWidget,
 )
 
 from quantscope.gui.data.kinds import DATA_SUFFIXES, TABLE_SUFFIXES, is_media
 from quantscope.gui.widgets.basic import Choice, Label, set_obstacle, tip
+from quantscope.gui.widgets.layouts import hbox, vbox
 from quantscope.quant.base import text
 from quantscope.quant.cli.data_flags import numbers
 from quantscope.quant.samples.request import DataError, DataPath, DataRequest
@@ -70,7 +69,7 @@ class DataForm(QWidget):
         fields.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
         fields.addRow("Signature", self.signature)
         fields.setRowVisible(0, len(signatures) > 1)
-        fields.addRow("Labels", _row(self.labels, self.find_labels))
+        fields.addRow("Labels", hbox(self.labels, self.find_labels, spacing=6))
         for title, control in (
             ("Column", self.column),
             ("Scaling", self.scaling),
@@ -79,11 +78,10 @@ class DataForm(QWidget):
             ("Limit", self.limit),
         ):
             fields.addRow(title, control)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(Label("Files and folders", bold=True))
-        layout.addWidget(self.files, 1)
-        layout.addLayout(_row(self.add_files, self.add_folder, self.take_out))
+        buttons = hbox(self.add_files, self.add_folder, self.take_out, spacing=6)
+        layout = vbox(
+            Label("Files and folders", bold=True), self.files, buttons, on=self, grows=self.files, spacing=6
+        )
         layout.addSpacing(8)
         layout.addLayout(fields)
         self._connect()
@@ -214,13 +212,6 @@ def _field(name: str, placeholder: str) -> QLineEdit:
     field = QLineEdit(placeholderText=placeholder)
     field.setAccessibleName(name)
     return field
-
-
-def _row(*parts: QWidget) -> QHBoxLayout:
-    row = QHBoxLayout()
-    for part in parts:
-        row.addWidget(part)
-    return row
 
 
 def _numbers(field: QLineEdit) -> tuple[float, ...] | None:

@@ -12,12 +12,12 @@ from PySide6.QtWidgets import (
     QStyle,
     QStyledItemDelegate,
     QStyleOptionViewItem,
-    QVBoxLayout,
     QWidget,
 )
 
 from quantscope.gui.widgets import theme
 from quantscope.gui.widgets.basic import Index, Label, Table, scaled_font, set_obstacle, tip
+from quantscope.gui.widgets.layouts import vbox
 from quantscope.quant.base import text
 from quantscope.quant.tuning.sensitivity import Fix, Sensitivity
 
@@ -52,13 +52,7 @@ class _FixCell(QWidget):
         self.button.setFont(scaled_font(self.font(), 0.92))
         self.button.setAccessibleDescription(self.trade.text())
         self.trade.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, 0, _PADDING, 0)
-        column.setSpacing(3)
-        column.addStretch()
-        column.addWidget(self.button)
-        column.addWidget(self.trade)
-        column.addStretch()
+        vbox(None, self.button, self.trade, None, on=self, margins=(0, 0, _PADDING, 0), spacing=3)
 
 
 class _Painter(QStyledItemDelegate):

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from PySide6.QtWidgets import QHBoxLayout, QPushButton, QStackedWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QPushButton, QStackedWidget, QWidget
 
 from quantscope.gui.diagnose.sensitivities import SensitivityList, layer_name, trade_text
 from quantscope.gui.state.diagnoses import PROMISE
@@ -10,6 +10,7 @@ from quantscope.gui.state.document import Document
 from quantscope.gui.widgets.banner import Banner
 from quantscope.gui.widgets.basic import ElidedLabel, EmptyState, Label, set_obstacle
 from quantscope.gui.widgets.headline import Headline, score_text
+from quantscope.gui.widgets.layouts import hbox, vbox
 from quantscope.quant.base import text
 from quantscope.quant.recipe.recipe import Recipe
 from quantscope.quant.tuning.automatic import open_choices
@@ -45,16 +46,11 @@ class DiagnoseTab(QWidget):
         set_obstacle(self.summary.button, None, purpose)
         self._stack.addWidget(self.empty)
         self._stack.addWidget(self.layers)
-        head, column = QHBoxLayout(), QVBoxLayout(self)
-        head.setContentsMargins(12, 8, 12, 8)
-        head.setSpacing(8)
-        for part in (Label("Which layer hurts, and why", bold=True), self.data, self.add_data, self.run):
-            head.addWidget(part, int(part is self.data))
-        column.setContentsMargins(0, 0, 0, 0)
-        column.setSpacing(0)
-        column.addLayout(head)
-        for strip in (self.banner, self.summary, self._stack):
-            column.addWidget(strip, int(strip is self._stack))
+        title = Label("Which layer hurts, and why", bold=True)
+        head = hbox(
+            title, self.data, self.add_data, self.run, grows=self.data, margins=(12, 8, 12, 8), spacing=8
+        )
+        vbox(head, self.banner, self.summary, self._stack, on=self, grows=self._stack)
 
     def _select(self, entry: Sensitivity) -> None:
         self._document.select(entry.tensor or entry.layer.lead)

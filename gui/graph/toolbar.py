@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent, QStandardItemModel
-from PySide6.QtWidgets import QComboBox, QHBoxLayout, QLabel, QLineEdit, QSizePolicy, QToolButton, QWidget
+from PySide6.QtWidgets import QComboBox, QLabel, QLineEdit, QSizePolicy, QToolButton, QWidget
 
 from quantscope.gui.graph.marks import Overlay
 from quantscope.gui.graph.tips import as_tooltip
 from quantscope.gui.widgets.basic import ElidedComboBox
+from quantscope.gui.widgets.layouts import hbox
 from quantscope.quant.base import text
 from quantscope.schema.model import Model
 
@@ -44,10 +45,7 @@ class Toolbar(QWidget):
         self.fit = _button("Fit", "Show the whole graph", "F")
         self.export = _button("Save…", "Save the graph as a PNG or SVG picture")
 
-        row = QHBoxLayout(self)
-        row.setContentsMargins(6, 4, 6, 4)
-        row.setSpacing(4)
-        row.addWidget(self.back)
+        row = hbox(self.back, on=self, margins=(6, 4, 6, 4), spacing=4)
         row.addWidget(self.subgraphs, 5)
         row.addWidget(self.search, 5)
         row.addWidget(self.count)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QEvent, QPoint, Qt, Signal
 from PySide6.QtGui import QKeySequence, QShortcut
-from PySide6.QtWidgets import QFileDialog, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFileDialog, QWidget
 
 from quantscope.gui.graph.camera import Camera
 from quantscope.gui.graph.canvas import Canvas
@@ -24,6 +24,7 @@ from quantscope.gui.graph.shading import Shading
 from quantscope.gui.graph.toolbar import Toolbar
 from quantscope.gui.state.jobs import Jobs, failure_message
 from quantscope.gui.widgets import dialogs, theme
+from quantscope.gui.widgets.layouts import vbox
 from quantscope.schema.model import Model, Subgraph
 
 _CANCEL, _RETRY, _CLOSE = "Cancel", "Lay out the graph", "Close"
@@ -58,11 +59,7 @@ class GraphView(QWidget):
         self.find_key = QShortcut(QKeySequence.StandardKey.Find, self)
         self._finder = Finder(self.toolbar.search, self.toolbar.count, jobs.add())
         self._layout, self._export = jobs.add(goes_first=True), jobs.add()
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.setSpacing(0)
-        for part in (self.toolbar, self.canvas, self.legend):
-            column.addWidget(part, int(part is self.canvas))
+        vbox(self.toolbar, self.canvas, self.legend, on=self, grows=self.canvas)
         self._connect()
         self.set_model(None)
 

@@ -3,11 +3,9 @@
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import (
     QCheckBox,
-    QHBoxLayout,
     QPushButton,
     QStackedWidget,
     QTabBar,
-    QVBoxLayout,
     QWidget,
 )
 
@@ -18,6 +16,7 @@ from quantscope.gui.plots.values import ValuesTable
 from quantscope.gui.state.document import Document
 from quantscope.gui.state.jobs import failure_message
 from quantscope.gui.widgets.basic import ElidedLabel, EmptyState, Key, Label, set_obstacle
+from quantscope.gui.widgets.layouts import hbox, vbox
 from quantscope.quant.base import text
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Tensor
@@ -48,21 +47,10 @@ class PlotPane(QWidget):
         self.empty.column.addWidget(self.add_data, alignment=Qt.AlignmentFlag.AlignHCenter)
         self._stack.addWidget(self.empty)
 
-        head, foot, layout = QHBoxLayout(), QHBoxLayout(), QVBoxLayout(self)
-        for row, parts in (
-            (head, (self.tabs, self.name, self.log)),
-            (foot, (self.caption, self.non_finite, self._before, self._after)),
-        ):
-            row.setSpacing(12)
-            for part in parts:
-                row.addWidget(part, int(part in (self.name, self.caption)))
-        head.setContentsMargins(0, 0, 10, 0)
-        foot.setContentsMargins(10, 4, 10, 4)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(0)
-        layout.addLayout(head)
-        layout.addWidget(self._stack, 1)
-        layout.addLayout(foot)
+        head = hbox(self.tabs, self.name, self.log, grows=self.name, margins=(0, 0, 10, 0), spacing=12)
+        keys = self.non_finite, self._before, self._after
+        foot = hbox(self.caption, *keys, grows=self.caption, margins=(10, 4, 10, 4), spacing=12)
+        vbox(head, self._stack, foot, on=self, grows=self._stack)
 
         self.add_data.clicked.connect(document.data_wanted)
         for signal in (self.tabs.currentChanged, self.log.toggled, self._figures.changed):

@@ -7,10 +7,11 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QEvent, QRectF, Qt
 from PySide6.QtGui import QColor, QMouseEvent, QPen
-from PySide6.QtWidgets import QFrame, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFrame, QWidget
 
 from quantscope.gui.widgets import theme
 from quantscope.gui.widgets.basic import is_theme_change, scaled_font
+from quantscope.gui.widgets.layouts import vbox
 from quantscope.quant.base import text
 from quantscope.quant.numerics.histogram import Histogram
 from quantscope.schema.dtypes import Array
@@ -76,9 +77,7 @@ class Plot(QWidget):
             axis.setZValue(-1000)
         self.y_axis.setWidth(self.fontMetrics().horizontalAdvance("−0.005") + 22)
         self.y_axis.setGrid(70)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(self.view)
+        vbox(self.view, on=self)
         self._colour_frame()
 
     def set_titles(self, x_title: str, y_title: str) -> None:

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 from PySide6.QtCore import QAbstractTableModel, Qt
-from PySide6.QtWidgets import QHeaderView, QSpinBox, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHeaderView, QSpinBox, QWidget
 
 from quantscope.gui.state.document import Document
 from quantscope.gui.state.tensor_figures import TensorRequest
 from quantscope.gui.widgets.basic import ROOT, Index, Table, having
+from quantscope.gui.widgets.layouts import vbox
 from quantscope.quant.analysis.distribution import value_columns
 from quantscope.schema.dtypes import Array
 
@@ -62,11 +63,7 @@ class ValuesTable(QWidget):
         self.page = having(QSpinBox(), prefix="Page ", minimum=1, keyboardTracking=False)
         self.page.setAccessibleName("Page of values")
         self.page.valueChanged.connect(self._read)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(4)
-        layout.addWidget(self.table)
-        layout.addWidget(self.page, alignment=Qt.AlignmentFlag.AlignHCenter)
+        vbox(self.table, on=self, spacing=4).addWidget(self.page, alignment=Qt.AlignmentFlag.AlignHCenter)
         document.model_changed.connect(self._forget)
 
     def obstacle(self) -> tuple[str, str] | None:

@@ -6,12 +6,10 @@ from PySide6.QtCore import QEvent, QObject, QSignalBlocker, QSize, Qt
 from PySide6.QtWidgets import (
     QButtonGroup,
     QCheckBox,
-    QHBoxLayout,
     QPushButton,
     QSlider,
     QSpinBox,
     QToolButton,
-    QVBoxLayout,
     QWidget,
 )
 
@@ -20,6 +18,7 @@ from quantscope.gui.state.document import Document
 from quantscope.gui.state.options import MODE_PURPOSES, OPTIONS, choice_obstacle, option_obstacle, with_option
 from quantscope.gui.widgets import appearance, theme
 from quantscope.gui.widgets.basic import Choice, Form, Label, having, set_obstacle, side_by_side, tip
+from quantscope.gui.widgets.layouts import hbox, vbox
 from quantscope.quant.base import text
 from quantscope.quant.planners.planner import mode_obstacle
 from quantscope.quant.recipe.recipe import default_recipe, threshold
@@ -92,17 +91,16 @@ class Controls(QWidget):
             self._rows[name] = form, control
             if name == "mode":
                 main.add("", self.float16)
-        head, layout = QHBoxLayout(), QVBoxLayout(self)
-        head.addWidget(Label("Quantization", bold=True), 1)
-        head.addWidget(self.reset)
-        layout.setContentsMargins(12, 5, 12, 4)
-        layout.setSpacing(4)
-        layout.addLayout(head)
-        layout.addLayout(main)
-        layout.addWidget(AutoNote(self._document))
-        layout.addWidget(self.more)
-        layout.addWidget(self._more_options)
-        layout.addWidget(self.custom)
+        title = Label("Quantization", bold=True)
+        below = AutoNote(self._document), self.more, self._more_options, self.custom
+        vbox(
+            hbox(title, self.reset, grows=title, spacing=4),
+            main,
+            *below,
+            on=self,
+            margins=(12, 5, 12, 4),
+            spacing=4,
+        )
         self._disclose(False)
 
     def _connect(self) -> None:

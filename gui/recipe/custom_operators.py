@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
-from PySide6.QtWidgets import QCheckBox, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QCheckBox, QWidget
 
 from quantscope.gui.state.document import Document
 from quantscope.gui.widgets.basic import Choice, Form, Label, set_obstacle, tip
+from quantscope.gui.widgets.layouts import vbox
 from quantscope.quant.analysis.cost import stored_constant
 from quantscope.quant.base import text
 from quantscope.quant.recipe.recipe import CustomOp
@@ -24,10 +25,7 @@ class CustomOperators(QWidget):
         self.operator, self.hybrid = Choice("Custom operator"), QCheckBox("Its kernel reads int8")
         self.weights: dict[int, QCheckBox] = {}
         self._list, self._none = QWidget(), Label("It reads no float constants.", "muted", wraps=True)
-        self._column = QVBoxLayout(self._list)
-        self._column.setContentsMargins(0, 0, 0, 0)
-        self._column.setSpacing(4)
-        self._column.addWidget(self._none)
+        self._column = vbox(self._none, on=self._list, spacing=4)
         form = Form(self)
         form.setContentsMargins(0, 0, 0, 4)
         form.add("Custom op", self.operator)

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QModelIndex, Qt
 from PySide6.QtGui import QFontDatabase
-from PySide6.QtWidgets import QHBoxLayout, QHeaderView, QPlainTextEdit, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHeaderView, QPlainTextEdit, QPushButton, QWidget
 
 from quantscope.gui.state.document import Document
 from quantscope.gui.widgets import dialogs
 from quantscope.gui.widgets.basic import EmptyState, Label, Level, Table, set_obstacle
 from quantscope.gui.widgets.headline import Headline
+from quantscope.gui.widgets.layouts import hbox, vbox
 from quantscope.gui.widgets.text_rows import TextRows
 from quantscope.quant.base import text
 from quantscope.quant.base.progress import Progress
@@ -78,19 +79,12 @@ class TargetTab(QWidget):
         self.resolver.setAccessibleName("Operators to register")
         self.resolver.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
         self.resolver.setTabChangesFocus(True)
-        line = QHBoxLayout()
-        line.addWidget(self.arena, 1)
-        line.addWidget(self.export_button)
-        micro = QVBoxLayout(self._micro)
-        micro.setContentsMargins(12, 8, 12, 12)
-        micro.addLayout(line)
-        micro.addWidget(Label("Operators to register", "muted"))
-        micro.addWidget(self.resolver)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(0)
-        for part in (self.headline, self.table, self._hint, self._micro):
-            layout.addWidget(part, int(part is not self.headline))
+        line = hbox(self.arena, self.export_button, grows=self.arena, spacing=6)
+        title = Label("Operators to register", "muted")
+        vbox(line, title, self.resolver, on=self._micro, margins=(12, 8, 12, 12), spacing=6)
+        layout = vbox(self.headline, on=self)
+        for part in (self.table, self._hint, self._micro):
+            layout.addWidget(part, 1)
 
     def _check(self) -> None:
         document = self._document

@@ -4,7 +4,7 @@ from functools import partial
 
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
-from PySide6.QtWidgets import QHBoxLayout, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QPushButton, QWidget
 
 from quantscope.gui.state.document import Document
 from quantscope.gui.state.jobs import failure_message
@@ -14,6 +14,7 @@ from quantscope.gui.tune.figures import Mix
 from quantscope.gui.widgets import theme
 from quantscope.gui.widgets.basic import ElidedLabel, Label, scaled_font, set_obstacle
 from quantscope.gui.widgets.headline import score_text
+from quantscope.gui.widgets.layouts import hbox, vbox
 from quantscope.quant.base import text
 from quantscope.quant.base.progress import Progress
 from quantscope.quant.planners.planner import make_plan
@@ -54,15 +55,10 @@ class PointCard(QWidget):
         self.layers, self.choices = ElidedLabel(tone="muted"), ElidedLabel(tone="muted")
         self.load, self.loaded = QPushButton("Load recipe"), Label("✓ Loaded", "accent")
         self._bar = _MixBar()
-        head, column = QHBoxLayout(), QVBoxLayout(self)
         self.title.setMinimumHeight(self.load.sizeHint().height() + 4)
-        for part in (self.title, self.loaded, self.load):
-            head.addWidget(part, int(part is self.title))
-        column.setContentsMargins(12, 4, 12, 8)
-        column.setSpacing(3)
-        column.addLayout(head)
-        for line in (self.figures, self.choices, self._bar, self.layers):
-            column.addWidget(line)
+        head = hbox(self.title, self.loaded, self.load, grows=self.title, spacing=3)
+        lines = self.figures, self.choices, self._bar, self.layers
+        vbox(head, *lines, on=self, margins=(12, 4, 12, 8), spacing=3)
         set_obstacle(self.load, None, "Makes this the recipe, to edit or export. It can be undone.")
         self._describe(None, None)
 

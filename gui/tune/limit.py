@@ -4,9 +4,10 @@ import math
 from typing import NamedTuple
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QHBoxLayout, QLineEdit, QWidget
+from PySide6.QtWidgets import QLineEdit, QWidget
 
 from quantscope.gui.widgets.basic import Choice, Label, tip
+from quantscope.gui.widgets.layouts import hbox
 from quantscope.quant.tuning.goal import Goal, parse_size
 from quantscope.schema.errors import QuantscopeError
 
@@ -43,10 +44,7 @@ class LimitRow(QWidget):
         self.field.setFixedWidth(self.fontMetrics().horizontalAdvance("e.g. 60kB") + 22)
         self._typed: dict[str, str] = {}  # a size means nothing as decibels, so each kind keeps its own
         self._has_labels = False
-        row = QHBoxLayout(self)
-        row.setContentsMargins(0, 0, 0, 0)
-        for part in (self.kind, self.field, self._unit):
-            row.addWidget(part)
+        hbox(self.kind, self.field, self._unit, on=self, spacing=6)
         self.kind.activated.connect(self._choose)
         self.field.textEdited.connect(self._keep)
         self.field.returnPressed.connect(self.entered)

@@ -1,7 +1,7 @@
 """The Tune tab: takes a limit, plots the search as it runs, and loads the point that is clicked."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QPushButton, QStackedWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QCheckBox, QPushButton, QStackedWidget, QWidget
 
 from quantscope.gui.state.document import Document
 from quantscope.gui.state.searches import PROMISE
@@ -14,6 +14,7 @@ from quantscope.gui.tune.points import PointList
 from quantscope.gui.widgets.banner import Banner
 from quantscope.gui.widgets.basic import ElidedLabel, EmptyState, Level, having, rule, set_obstacle
 from quantscope.gui.widgets.headline import Headline
+from quantscope.gui.widgets.layouts import hbox, vbox
 from quantscope.quant.base import text
 from quantscope.quant.tuning.result import Point
 from quantscope.schema.errors import QuantscopeError
@@ -55,28 +56,14 @@ class TuneTab(QWidget):
         self.banner.bar.setAccessibleName("Progress of the search")
         self.empty.column.addSpacing(8)
         self.empty.column.addWidget(self.add_data, 0, Qt.AlignmentFlag.AlignHCenter)
-        head, plot, middle = QHBoxLayout(), QVBoxLayout(), QHBoxLayout()
-        results, column = QVBoxLayout(self._results), QVBoxLayout(self)
-        for layout in (plot, middle, results, column):
-            layout.setContentsMargins(0, 0, 0, 0)
-            layout.setSpacing(0)
-        head.setContentsMargins(12, 8, 12, 8)
-        head.setSpacing(10)
-        for part in (self.limit, self.picks_mode, self.target, self.run):
-            head.addWidget(part, int(part is self.target))
-        plot.addWidget(self._legend)
-        plot.addWidget(self.chart, 1)
-        middle.addLayout(plot, 1)
-        middle.addWidget(self.points)
-        results.addWidget(rule())
-        results.addLayout(middle, 1)
-        results.addWidget(rule())
-        results.addWidget(self.card)
         self._stack.addWidget(self.empty)
         self._stack.addWidget(self._results)
-        column.addLayout(head)
-        for strip in (self.banner, self.headline, self._stack):
-            column.addWidget(strip, int(strip is self._stack))
+        plot = vbox(self._legend, self.chart, grows=self.chart)
+        middle = hbox(plot, self.points, grows=plot)
+        vbox(rule(), middle, rule(), self.card, on=self._results, grows=middle)
+        controls = self.limit, self.picks_mode, self.target, self.run
+        head = hbox(*controls, grows=self.target, margins=(12, 8, 12, 8), spacing=10)
+        vbox(head, self.banner, self.headline, self._stack, on=self, grows=self._stack)
 
     @property
     def _best(self) -> Point | None:

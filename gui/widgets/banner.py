@@ -1,10 +1,11 @@
 """A strip above the results: work under way, a failure, or that the figures are stale."""
 
 from PySide6.QtGui import QPainter, QPaintEvent
-from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QWidget
+from PySide6.QtWidgets import QProgressBar, QWidget
 
 from quantscope.gui.widgets import theme
 from quantscope.gui.widgets.basic import Label, Tone
+from quantscope.gui.widgets.layouts import hbox
 
 
 class Banner(QWidget):
@@ -15,11 +16,9 @@ class Banner(QWidget):
         self.bar = QProgressBar(textVisible=False, maximum=100)
         self.bar.setAccessibleName("Progress of the comparison")
         self.bar.setFixedSize(200, 6)
-        row = QHBoxLayout(self)
-        row.setContentsMargins(12, 6, 12, 6)
-        row.setSpacing(10)
-        for part in (self.title, self.detail, self.bar):
-            row.addWidget(part, int(part is self.detail))
+        hbox(
+            self.title, self.detail, self.bar, on=self, grows=self.detail, margins=(12, 6, 12, 6), spacing=10
+        )
         self.hide()
 
     def say(self, tone: Tone, title: str, detail: str, fraction: float | None = None) -> None:

@@ -11,7 +11,6 @@ from PySide6.QtWidgets import (
     QComboBox,
     QFrame,
     QGridLayout,
-    QHBoxLayout,
     QHeaderView,
     QLabel,
     QLineEdit,
@@ -26,6 +25,7 @@ from PySide6.QtWidgets import (
 )
 
 from quantscope.gui.widgets import theme
+from quantscope.gui.widgets.layouts import hbox, vbox
 from quantscope.quant.base import text
 
 Index = QModelIndex | QPersistentModelIndex
@@ -200,11 +200,7 @@ class EmptyState(QWidget):
         for label in (self.title, self.detail):
             label.setAlignment(Qt.AlignmentFlag.AlignCenter)
             self.column.addWidget(label)
-        around = QVBoxLayout(self)
-        around.setContentsMargins(32, 8, 32, 8)
-        around.addStretch()
-        around.addLayout(self.column)
-        around.addStretch()
+        vbox(None, self.column, None, on=self, margins=(32, 8, 32, 8), spacing=6)
 
     def say(self, title: str, detail: str = "") -> None:
         self.title.setText(title)
@@ -293,9 +289,5 @@ class Form(QGridLayout):
 
 def side_by_side(*parts: QWidget, spacing: int = 6) -> QWidget:
     row = QWidget()
-    layout = QHBoxLayout(row)
-    layout.setContentsMargins(0, 0, 0, 0)
-    layout.setSpacing(spacing)
-    for part in parts:
-        layout.addWidget(part)
+    hbox(*parts, on=row, spacing=spacing)
     return row

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QImage, QPainter, QPaintEvent, QPen, QResizeEvent
-from PySide6.QtWidgets import QFrame, QGridLayout, QScrollArea, QSizePolicy, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFrame, QGridLayout, QScrollArea, QSizePolicy, QWidget
 
 from quantscope.gui.widgets import theme
 from quantscope.gui.widgets.basic import ElidedLabel, Tone
+from quantscope.gui.widgets.layouts import vbox
 from quantscope.quant.base import text
 from quantscope.schema.dtypes import Array
 
@@ -20,9 +21,7 @@ class Card(QWidget):
     def __init__(self, margin: int = 12) -> None:
         super().__init__()
         self.tone: Tone | None = None
-        self.column = QVBoxLayout(self)
-        self.column.setContentsMargins(margin, margin - 2, margin, margin - 2)
-        self.column.setSpacing(2)
+        self.column = vbox(on=self, margins=(margin, margin - 2, margin, margin - 2), spacing=2)
 
     def paintEvent(self, _event: QPaintEvent) -> None:
         colours = theme.current()
@@ -53,12 +52,7 @@ class Sheet(QScrollArea):
     def show_parts(self, parts: Sequence[QWidget]) -> None:
         canvas = _Canvas()
         canvas.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-        column = QVBoxLayout(canvas)
-        column.setContentsMargins(12, 12, 12, 12)
-        column.setSpacing(GAP)
-        for part in parts:
-            column.addWidget(part)
-        column.addStretch()
+        vbox(*parts, None, on=canvas, margins=(12, 12, 12, 12), spacing=GAP)
         if earlier := self.takeWidget():  # a button on it may be what led here
             earlier.setParent(self)
             earlier.deleteLater()

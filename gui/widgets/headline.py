@@ -1,8 +1,9 @@
 """A result in one line, with its evidence beneath and room for a button."""
 
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QVBoxLayout
+from PySide6.QtWidgets import QFrame, QPushButton
 
 from quantscope.gui.widgets.basic import Label, Level, having
+from quantscope.gui.widgets.layouts import hbox, vbox
 from quantscope.quant.base import text
 from quantscope.quant.metrics.scoring import Score
 
@@ -22,14 +23,8 @@ class Headline(QFrame):
         super().__init__()
         self.title, self.detail = Label(bold=True, wraps=True, scale=1.1), Label(wraps=True)
         self.button = having(QPushButton(button), objectName="primary")
-        words, row = QVBoxLayout(), QHBoxLayout(self)
-        words.setSpacing(2)
-        words.addWidget(self.title)
-        words.addWidget(self.detail)
-        row.setContentsMargins(12, 8, 12, 8)
-        row.setSpacing(12)
-        row.addLayout(words, 1)
-        row.addWidget(self.button)
+        words = vbox(self.title, self.detail, spacing=2)
+        hbox(words, self.button, on=self, grows=words, margins=(12, 8, 12, 8), spacing=12)
         self.button.hide()
         self.hide()
 
