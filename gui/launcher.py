@@ -55,7 +55,7 @@ def _prepare_process(arguments: Sequence[str]) -> None:
     # A large model is a million objects that stay alive: walking them again and again frees nothing.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     if "quantize" in arguments[:1] and not any(word.startswith("--data") for word in arguments):
-        gc.disable()  # without samples there are no trial models, so no garbage
+        gc.disable()  # without samples there are no candidate models, so no garbage
     atexit.register(gc.freeze)
 
 

@@ -112,7 +112,7 @@ class Commands(QObject):
             self.open_recipe(path)
 
     def open_recipe(self, path: Path) -> None:
-        """Needs no question: Undo brings the earlier recipe back."""
+        """Does not ask first: Undo brings the earlier recipe back."""
 
         def take(recipe: Recipe) -> None:
             self._document.set_recipe(recipe, f"Open {text.elided(path.name, 30)}")
@@ -147,11 +147,11 @@ class Commands(QObject):
             return
         if not os.path.lexists(path):
             return self._document.export(path)
-        question, detail = (
+        title, detail = (
             f"{text.plain(path.name)} already exists.",
             f"It is in {text.plain(str(path.parent))}.",
         )
-        answer = dialogs.ask(self._window, question, detail, "Choose a name…", "Replace")
+        answer = dialogs.ask(self._window, title, detail, "Choose a name…", "Replace")
         if answer == "Replace":
             self._document.export(path, replace=True)
         elif answer:

@@ -13,7 +13,8 @@ from quantscope.gui.widgets import appearance, dialogs
 from quantscope.gui.widgets.basic import Label, for_the_window, having, is_theme_change
 from quantscope.gui.widgets.layouts import hbox, vbox
 from quantscope.quant.base import text
-from quantscope.quant.pipeline.export import Export
+from quantscope.quant.pipeline.quantize import Outcome
+from quantscope.quant.recipe.recipe import NeedsSamples
 
 _MOST_CHARACTERS = 280
 
@@ -122,22 +123,24 @@ class Messages(QWidget):
         document, said = self._document, failure_message(error)
         if isinstance(error, PreviewCancelled):
             return Message("note", said, "Try again", document.refresh_preview)
-        if "Add data" in said and not document.calibration_samples:  # the remedy that it names
+        if isinstance(error, NeedsSamples) and not document.calibration_samples:
             return Message("error", said, "Add data…", document.data_wanted.emit)
         if document.undo_stack.canUndo():
             return Message("error", said, "Undo", document.undo_stack.undo)
         return Message("error", said)
 
-    def _show_export(self, done: Export) -> None:
+    def _show_export(self, outcome: Outcome) -> None:
+        done = outcome.export
+        assert done  # the window makes no dry run
         verification = done.verification
         sentences = f"Exported {done.path.name}: {done.preview.size_text}.", done.preview.kept_text
         said = " ".join(filter(None, (*sentences, verification.summary)))
         folder = QUrl.fromLocalFile(str(done.path.absolute().parent))
         message = Message("done", said, "Show folder", partial(QDesktopServices.openUrl, folder))
-        if verification.warnings or (
-            not verification.verified and done.preview.plan.model.format == "tflite"
-        ):
-            message = replace(message, level="warning", text="\n".join((*verification.warnings, said)))
+        # The preview's own warnings are on show in the bar above.
+        warnings = [each for each in outcome.warnings if each not in done.preview.warnings]
+        if warnings or (not verification.verified and done.preview.plan.model.format == "tflite"):
+            message = replace(message, level="warning", text="\n".join((*warnings, said)))
         self.latest.show_message(message)
 
     def _show_cancelled_export(self) -> None:

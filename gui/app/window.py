@@ -116,7 +116,7 @@ class MainWindow(QMainWindow):
     def dropEvent(self, event: QDropEvent) -> None:
         if paths := dialogs.local_files(event.mimeData()):
             event.acceptProposedAction()
-            # Later, since a question asked now would freeze the program that the files came from.
+            # Later, since a dialog opened now would freeze the program that the files came from.
             QTimer.singleShot(0, self, lambda: self.commands.take_dropped(paths))
 
     def event(self, event: QEvent) -> bool:

@@ -20,7 +20,6 @@ from quantscope.gui.state.rules import (
 from quantscope.gui.widgets.basic import Choice, ElidedLabel, Form, Label, rule
 from quantscope.gui.widgets.layouts import vbox
 from quantscope.quant.base import text
-from quantscope.quant.plan.plan import MISSING_ANNOTATION
 from quantscope.quant.recipe.recipe import PRECISIONS, TENSOR_TYPES
 from quantscope.schema.model import Operator, Tensor
 
@@ -88,18 +87,18 @@ class Inspector(QWidget):
         subject, item, model = document.subject, document.selection, document.model
         self.name.show_text(text.elided(name_of(subject), 400) if subject else "Nothing selected")
         self.kind.show_text(kind_of(subject) if subject else "Pick a part of the graph or the tree.")
-        reason, annotation = "", None
+        reason, annotation, is_lacking = "", None, False
         if document.preview and isinstance(item, Tensor):
             decision = document.preview.plan.of_tensor(item)
-            reason, annotation = decision.reason, decision.annotation
-            if item.data and not decision.encoding and not reason.startswith(("already", "a rule")):
+            reason, annotation, is_lacking = decision.reason, decision.annotation, decision.lacks_annotation
+            if item.data and not decision.encoding and decision.code not in ("already-quantized", "rule"):
                 reason = f"Stays {item.dtype.label}: {reason}"
         elif document.preview and isinstance(item, Operator):
             reason = document.preview.plan.of_operator(item).reason
         for label, said in ((self.decision, reason), (self.annotation, annotation or "")):
             label.setText(text.elided(_sentence(said), 400))
             label.setVisible(bool(said))
-        self.annotation.set_tone("warning" if (annotation or "").startswith(MISSING_ANNOTATION) else "muted")
+        self.annotation.set_tone("warning" if is_lacking else "muted")
         self._form.set_shown(self.type, is_float_constant(item))
         self._form.set_shown(self.precision, isinstance(item, Operator))
         self._ranges_slot.setVisible(isinstance(item, Tensor))

@@ -12,8 +12,8 @@ from quantscope.quant.base.progress import SILENT, Progress
 from quantscope.quant.comparison.comparison import Comparison
 from quantscope.quant.numerics.fake_quant import fake_quant_encoding
 from quantscope.quant.pipeline.preview import Preview
-from quantscope.quant.plan.plan import MISSING_ANNOTATION, Plan
-from quantscope.quant.recipe.recipe import INTEGER_MODES
+from quantscope.quant.plan.plan import Plan
+from quantscope.quant.recipe.recipe import mode_of
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Model, Operator, Tensor
 
@@ -34,8 +34,8 @@ def plan_marks(preview: Preview) -> Marks:
         if isinstance(item, Operator):
             written = preview.result.operators.get(item)
             return problems.get(written) if written else None
-        annotation = plan.of_tensor(item).annotation or ""
-        return annotation if annotation.startswith(MISSING_ANNOTATION) else None
+        decision = plan.of_tensor(item)
+        return decision.annotation if decision.lacks_annotation else None
 
     return Marks(badge, warning)
 
@@ -44,7 +44,7 @@ def _tensor_badge(plan: Plan, tensor: Tensor) -> Badge | None:
     decision = plan.tensors.get(tensor)
     if not decision:
         return None
-    annotation = "" if (decision.annotation or "").startswith(MISSING_ANNOTATION) else decision.annotation
+    annotation = "" if decision.lacks_annotation else decision.annotation
     reason = f"{decision.reason}. Annotated as {annotation}" if annotation else decision.reason
     if decision.encoding or decision.is_weight:
         return Badge.change(tensor.dtype, plan.dtype_of(tensor), reason)
@@ -64,7 +64,7 @@ def _operator_badge(plan: Plan, operator: Operator) -> Badge | None:
         return Badge(*_KERNELS[decision.kernel], decision.reason)
     if decision.kernel == "bypassed":
         return Badge("removed", DType.UNKNOWN, decision.reason)
-    if decision.kernel == "float" and plan.recipe.mode in INTEGER_MODES:  # elsewhere float is no news
+    if decision.kernel == "float" and mode_of(plan.recipe).is_integer:  # elsewhere float is no news
         return Badge("f32", DType.FLOAT32, decision.reason)
     return None
 

@@ -15,12 +15,13 @@ from PySide6.QtWidgets import (
 
 from quantscope.gui.recipe.custom_operators import CustomOperators
 from quantscope.gui.state.document import Document
-from quantscope.gui.state.options import MODE_PURPOSES, OPTIONS, choice_obstacle, option_obstacle, with_option
+from quantscope.gui.state.options import OPTIONS, choice_obstacle, option_obstacle, with_option
 from quantscope.gui.widgets import appearance, theme
 from quantscope.gui.widgets.basic import Choice, Form, Label, having, set_obstacle, side_by_side, tip
 from quantscope.gui.widgets.layouts import hbox, vbox
 from quantscope.quant.base import text
 from quantscope.quant.planners.planner import mode_obstacle
+from quantscope.quant.recipe.modes import MODES
 from quantscope.quant.recipe.recipe import default_recipe, threshold
 
 _MAIN = ("mode", "hybrid_scheme", "min_elements", "weight_type", "target")
@@ -137,17 +138,17 @@ class Controls(QWidget):
             choice.show_value(getattr(recipe, name))
             for value in OPTIONS[name].choices or ():
                 if name == "mode":
-                    choice.set_obstacle(value, mode_obstacle(model, value), MODE_PURPOSES[value])
+                    choice.set_obstacle(value, mode_obstacle(model, value), MODES[value].purpose)
                 elif name in ("weight_type", "rounding", "io_type"):
                     choice.set_obstacle(value, choice_obstacle(name, value, recipe, has_samples))
         for name, box in self.boxes.items():
             box.setChecked(getattr(recipe, name))
         for name, (form, control) in self._rows.items():
-            purpose = MODE_PURPOSES[recipe.mode] if name == "mode" else OPTIONS[name].purpose
+            purpose = MODES[recipe.mode].purpose if name == "mode" else OPTIONS[name].purpose
             form.set_obstacle(control, option_obstacle(name, model, recipe, has_samples), purpose)
         self.schemes[recipe.hybrid_scheme].setChecked(True)
         self.float16.setChecked(recipe.mode == "float16")
-        set_obstacle(self.float16, mode_obstacle(model, "float16"), MODE_PURPOSES["float16"])
+        set_obstacle(self.float16, mode_obstacle(model, "float16"), MODES["float16"].purpose)
         with QSignalBlocker(self.min_elements), QSignalBlocker(self.slider):
             self.min_elements.setValue(min(threshold(recipe), self.min_elements.maximum()))
             self.slider.setValue(min(threshold(recipe).bit_length(), _SLIDER_STEPS))

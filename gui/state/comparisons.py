@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 from quantscope.gui.state.measurement import Measurement, Obstacle
 from quantscope.gui.state.request import MeasurementRequest
 from quantscope.quant.base.progress import Progress
+from quantscope.quant.calibrate.calibration import Calibration
 from quantscope.quant.comparison.comparison import Comparison
 from quantscope.quant.pipeline.destinations import check_output
 from quantscope.quant.runtime.worker import Worker
-from quantscope.quant.samples.synthetic import synthetic_samples
 from quantscope.schema.model import Model, Operator, Tensor
 from quantscope.schema.output import write_text
 
@@ -67,9 +67,11 @@ class Comparisons(Measurement[ComparisonResult]):
 
     def _work(self, request: MeasurementRequest) -> Callable[[Progress], ComparisonResult] | None:
         if request.other:
-            return partial(_measure, request, request.other, {})
-        preview = self._document.current_preview
-        return partial(_measure, request, preview.result.model, preview.result.tensors) if preview else None
+            return partial(_measure, request, request.other, {}, None)
+        if preview := self._document.current_preview:
+            result = preview.result
+            return partial(_measure, request, result.model, result.tensors, self._document.calibration)
+        return None
 
     def _follow_other(self) -> None:
         self.compare_with(self._document.other)
@@ -77,15 +79,19 @@ class Comparisons(Measurement[ComparisonResult]):
 
 
 def _measure(
-    request: MeasurementRequest, other: Model, known: Mapping[Tensor, Tensor], progress: Progress
+    request: MeasurementRequest,
+    other: Model,
+    known: Mapping[Tensor, Tensor],
+    calibration: Calibration | None,
+    progress: Progress,
 ) -> ComparisonResult:
-    from quantscope.quant.comparison.compare import compare  # kept out of the launch
-    from quantscope.quant.pipeline.compare import SYNTHETIC_SAMPLES
+    from quantscope.quant.pipeline.compare import compare_models  # kept out of the launch
 
     model = request.model
-    samples = request.samples or synthetic_samples(model, SYNTHETIC_SAMPLES)
     with Worker(progress) as worker:
-        comparison = compare(model, other, samples, worker, tensor_map=known)
+        comparison = compare_models(
+            model, other, request.samples, worker, tensor_map=known, calibration=calibration
+        )
     layers = comparison.layers
     operators = [model.subgraphs[layer.operator[0]].operators[layer.operator[1]] for layer in layers]
     rank = {layer: number for number, layer in enumerate(comparison.worst_layers)}

@@ -22,8 +22,8 @@ from quantscope.quant.base import text
 from quantscope.quant.base.progress import Progress
 from quantscope.quant.calibrate.calibration import Calibration, calibrate
 from quantscope.quant.numerics.ranges import Range
-from quantscope.quant.pipeline.export import Export, export
 from quantscope.quant.pipeline.preview import Preview, make_preview
+from quantscope.quant.pipeline.quantize import Outcome, export_preview
 from quantscope.quant.recipe.recipe import Recipe, default_recipe, with_tensor_rule
 from quantscope.quant.samples.sample import Samples
 from quantscope.schema.errors import QuantscopeError
@@ -59,7 +59,7 @@ class Document(QObject):
     file_changed = Signal()  # on disk: see `file_is_outdated`
     data_wanted = Signal()  # a panel's "Add data" button
     diagnosis_wanted = Signal()  # a link to the Diagnose tab
-    exported = Signal(object)  # the Export
+    exported = Signal(object)  # the Outcome
     told = Signal(object)  # a Message
 
     def __init__(self, parent: QObject | None = None) -> None:
@@ -239,11 +239,10 @@ class Document(QObject):
         if self.preview_is_stale:
             self._export_when_ready = path, replace
         elif preview := self.preview:
-            samples = self.calibration_samples or self.evaluation_samples
-            self.exporting.start(
-                lambda progress: export(preview, path, force=replace, samples=samples, progress=progress),
-                self._take_export,
+            work = partial(
+                export_preview, preview, self.calibration, path, evaluation=self.evaluation_samples
             )
+            self.exporting.start(lambda progress: work(force=replace, progress=progress), self._take_export)
 
     def _plan(self) -> None:
         self.preview_is_stale, self.preview_error = self.statistics is not None, None
@@ -326,7 +325,7 @@ class Document(QObject):
         if waiting:
             self.tell("warning", f"{waiting[0].name} was not exported: {why}.")
 
-    def _take_export(self, done: Export) -> None:
+    def _take_export(self, done: Outcome) -> None:
         if done.preview.plan.model is self.model:
             self.mark_kept(done.preview.recipe)
         self.exported.emit(done)

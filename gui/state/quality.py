@@ -15,6 +15,7 @@ from quantscope.gui.state.request import MeasurementRequest
 from quantscope.quant.analysis.cost import macs
 from quantscope.quant.analysis.entries import entry_points
 from quantscope.quant.base.progress import Progress
+from quantscope.quant.calibrate.calibration import Calibration
 from quantscope.quant.comparison.comparison import Comparison
 from quantscope.quant.pipeline.preview import Preview
 from quantscope.quant.runtime.worker import Worker
@@ -67,8 +68,8 @@ class Quality(Measurement[Comparison]):
         self._follow()
 
     def _work(self, request: MeasurementRequest) -> Callable[[Progress], Comparison] | None:
-        preview = self._document.current_preview
-        return partial(_measure, request, preview, self._worker) if preview else None
+        preview, calibration = self._document.current_preview, self._document.calibration
+        return partial(_measure, request, preview, calibration, self._worker) if preview else None
 
     def _forget(self) -> None:
         self._was_slow = self._is_requested = False
@@ -102,12 +103,18 @@ class Quality(Measurement[Comparison]):
         self._worker.close()
 
 
-def _measure(request: MeasurementRequest, preview: Preview, worker: Worker, progress: Progress) -> Comparison:
-    from quantscope.quant.comparison.compare import compare  # kept out of the launch
+def _measure(
+    request: MeasurementRequest,
+    preview: Preview,
+    calibration: Calibration | None,
+    worker: Worker,
+    progress: Progress,
+) -> Comparison:
+    from quantscope.quant.pipeline.compare import compare_models  # kept out of the launch
 
     worker.progress = progress.quiet()
-    model, result = request.model, preview.result
-    return compare(model, result.model, bounded_samples(model, request.samples), worker, layers=False)
+    model, samples = request.model, bounded_samples(request.model, request.samples)
+    return compare_models(model, preview.result.model, samples, worker, layers=False, calibration=calibration)
 
 
 def bounded_samples(model: Model, samples: Samples | None) -> Samples:

@@ -2,13 +2,7 @@
 
 from quantscope.gui.state.tensor_figures import FLOATS, plotted_tensor
 from quantscope.quant.base import text
-from quantscope.quant.recipe.recipe import (
-    INTEGER_MODES,
-    Recipe,
-    tensor_rule,
-    with_precision,
-    with_tensor_rule,
-)
+from quantscope.quant.recipe.recipe import Recipe, mode_of, tensor_rule, with_precision, with_tensor_rule
 from quantscope.schema.model import Model, Operator, Tensor
 
 NO_RULE = (None, "Automatic")  # the first entry in a list of a rule's choices
@@ -28,7 +22,7 @@ def precision_obstacle(model: Model, recipe: Recipe, item: Tensor | Operator, pr
     """Only what no planner could grant. The plan gives its own reasons for the rest."""
     if model.format == "graphdef" and precision not in ("float32", "int8", "uint8"):
         return "A frozen graph's weights are either float32 or 8-bit."
-    if isinstance(item, Operator) and recipe.mode not in INTEGER_MODES:
+    if isinstance(item, Operator) and not mode_of(recipe).is_integer:
         if not is_float_constant(plotted_tensor(item)):
             return "This mode changes only float weights, and the layer has none."
         if precision == "int16":

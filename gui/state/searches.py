@@ -126,10 +126,10 @@ class Searches(Measurement["Tuning"]):
 
 
 def _tune(search: SearchRequest, on_point: Callable[[Point], None], progress: Progress) -> Tuning:
-    from quantscope.quant.tuning.search import tune  # kept out of the launch
+    from quantscope.quant.pipeline.tune import tune_model  # kept out of the launch
 
     given = search.statistics, search.calibration, search.goal, search.base
-    return tune(
+    return tune_model(
         *given,
         picks_mode=search.picks_mode,
         evaluation=search.evaluation,

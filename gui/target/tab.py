@@ -17,9 +17,11 @@ from quantscope.gui.widgets.layouts import hbox, vbox
 from quantscope.gui.widgets.text_rows import TextRows
 from quantscope.quant.base import text
 from quantscope.quant.base.progress import Progress
+from quantscope.quant.calibrate.calibration import Calibration
 from quantscope.quant.pipeline.destinations import OutputExists, check_output
-from quantscope.quant.pipeline.export import export
 from quantscope.quant.pipeline.preview import Preview, as_in_the_original
+from quantscope.quant.pipeline.quantize import export_preview
+from quantscope.quant.samples.sample import Samples
 from quantscope.quant.targets.arena import estimate_arena
 from quantscope.quant.targets.c_array import c_array_paths, write_c_array
 from quantscope.quant.targets.check import Finding, check_target
@@ -137,14 +139,22 @@ class TargetTab(QWidget):
         except QuantscopeError as error:
             return document.fail(str(error))
         self._writing.start(
-            partial(_write, preview, source),
+            partial(_write, preview, document.calibration, document.evaluation_samples, source),
             lambda _: document.tell("done", f"Wrote {source.name} and {header.name}."),
         )
 
 
-def _write(preview: Preview, path: Path, progress: Progress) -> None:
+def _write(
+    preview: Preview,
+    calibration: Calibration | None,
+    evaluation: Samples | None,
+    path: Path,
+    progress: Progress,
+) -> None:
     with tempfile.TemporaryDirectory(prefix="quantscope-") as folder:  # exporting runs it in LiteRT first
-        export(preview, Path(folder, "model.tflite"), progress=progress)
+        export_preview(
+            preview, calibration, Path(folder, "model.tflite"), evaluation=evaluation, progress=progress
+        )
     write_c_array(preview.result.model, preview.pieces, path, replace=True, progress=progress)
 
 

@@ -18,6 +18,7 @@ from quantscope.gui.widgets.layouts import hbox, vbox
 from quantscope.quant.base import text
 from quantscope.quant.base.progress import Progress
 from quantscope.quant.planners.planner import make_plan
+from quantscope.quant.recipe.recipe import mode_of
 from quantscope.quant.tuning.result import Point
 
 
@@ -88,7 +89,7 @@ class PointCard(QWidget):
         choices = [
             f"For {figures.option_text('target', recipe.target)}",
             f"arena about {text.size(point.trial.arena)}" if point.trial.arena else "",
-            "" if recipe.mode == "float16" else f"{recipe.rounding} rounding",
+            "" if "rounding" in mode_of(recipe).ignores else f"{recipe.rounding} rounding",
             "equalized channels" if recipe.equalize else "",
             "names stripped" if recipe.strip_names else "",
         ]

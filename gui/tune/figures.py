@@ -10,7 +10,6 @@ from quantscope.gui.widgets.headline import score_text
 from quantscope.quant.analysis.cost import stored_constant
 from quantscope.quant.base import text
 from quantscope.quant.plan.plan import Plan
-from quantscope.quant.samples.sample import Samples
 from quantscope.quant.tuning.goal import Goal
 from quantscope.quant.tuning.result import Point, Tuning
 from quantscope.schema.dtypes import DType
@@ -75,7 +74,7 @@ def option_text(name: str, value: str) -> str:
     return (OPTIONS[name].choices or {}).get(value, value)
 
 
-def headline(tuning: Tuning, evaluation: Samples | None) -> tuple[str, str]:
+def headline(tuning: Tuning) -> tuple[str, str]:
     """A headline and its evidence, for a search that has a best point."""
     assert tuning.best
     goal, trial = tuning.goal, tuning.best.trial
@@ -90,14 +89,10 @@ def headline(tuning: Tuning, evaluation: Samples | None) -> tuple[str, str]:
         drop = None if goal.max_accuracy_drop is None else score.accuracy_drop
         reached = text.decibels(score.sqnr_db) if drop is None else f"a drop of {text.number(drop)} points"
         title = f"Limit not met. The nearest is {reached}, at {size}"
-    if tuning.final:
-        # Samples without labels cannot check an accuracy limit, so the search sets some of its own aside.
-        is_used = evaluation and (evaluation.is_labelled or goal.max_accuracy_drop is None)
-        samples = text.counted(score.samples, "evaluation sample" if is_used else "sample")
-        whose = f"{samples} that the search did not use"
-    else:
-        whose = f"{text.counted(score.samples, 'sample')} of the search, with no final check"
-    evidence = f"{score_text(score)}, on {whose}. Asked for: {goal.text}."
+    whose = "that the search did not use" if tuning.final else "of the search, with no final check"
+    evidence = (
+        f"{score_text(score)}, on {text.counted(score.samples, 'sample')} {whose}. Asked for: {goal.text}."
+    )
     if goal.max_accuracy_drop and (step := 100 / score.samples) > goal.max_accuracy_drop:
         evidence += f" One sample is worth {text.number(step)} points here: add evaluation data to be sure."
     return title, evidence

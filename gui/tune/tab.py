@@ -164,12 +164,12 @@ class TuneTab(QWidget):
         return "Give a limit, and press Tune", PROMISE + kept
 
     def _show_headline(self) -> None:
-        request, tuning = self.searches.search, self.searches.result
-        if not (request and tuning and tuning.best):
+        tuning = self.searches.result
+        if not (tuning and tuning.best):
             return self.headline.hide()
         is_stale = bool(self.searches.staleness)
         level: Level = "note" if is_stale or tuning.was_cancelled else "done" if tuning.is_met else "warning"
-        title, evidence = figures.headline(tuning, request.evaluation)
+        title, evidence = figures.headline(tuning)
         remarks = map(text.plain, dict.fromkeys((*tuning.notes, *tuning.warnings)))
         self.headline.say(level, title, " ".join([evidence, *remarks]))
         is_loaded = tuning.best.trial.recipe == self._document.recipe

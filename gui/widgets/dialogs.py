@@ -1,4 +1,4 @@
-"""Questions and file choosers. Their text is never read as markup."""
+"""Prompts and file choosers. Their text is never read as markup."""
 
 from pathlib import Path
 
@@ -32,11 +32,11 @@ def local_files(dragged: QMimeData) -> list[Path]:
     return [Path(url.toLocalFile()) for url in dragged.urls() if url.isLocalFile()]
 
 
-def ask(parent: QWidget, question: str, detail: str, *answers: str) -> str | None:
-    """One of `answers`, or None for Cancel. The first is the default, so it should be the harmless one."""
+def ask(parent: QWidget, title: str, detail: str, *answers: str) -> str | None:
+    """One of `answers`, or None for Cancel. The first is the default, so it should be the safe one."""
     box = having(QMessageBox(parent, textFormat=Qt.TextFormat.PlainText), windowTitle="Quantscope")
     box.setIconPixmap(appearance.logo().pixmap(48))
-    box.setText(f"{question}\n\n{detail}")
+    box.setText(f"{title}\n\n{detail}")
     buttons = {answer: box.addButton(answer, QMessageBox.ButtonRole.AcceptRole) for answer in answers}
     box.addButton(QMessageBox.StandardButton.Cancel)
     box.setDefaultButton(buttons[answers[0]])

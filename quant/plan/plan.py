@@ -13,7 +13,6 @@ from quantscope.schema.sources import Source
 
 # "bypassed" operators disappear, and their readers read their input instead.
 Kernel = Literal["unchanged", "float", "hybrid", "int8", "int16", "bypassed"]
-MISSING_ANNOTATION = "Missing"
 
 
 # A decision never changes once its plan is finished. Frozen, each would be four times as slow to build.

@@ -12,7 +12,6 @@ from quantscope.quant.targets.registry import parse_target
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.model import Model, Operator, Tensor
 
-INTEGER_MODES = ("int8", "int16x8")
 RANGE_METHODS = ("auto", "minmax", "percentile", "mse", "entropy")
 ROUNDINGS_WITH_DATA = ("compensated", "refitted")
 ROUNDINGS = ("auto", "nearest", *ROUNDINGS_WITH_DATA)

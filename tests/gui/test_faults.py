@@ -54,7 +54,7 @@ def test_a_dropped_file_opens(user, tmp_path):
     user.wait(lambda: user.document.path == path)
 
 
-def test_edits_are_not_lost_without_a_question(user, cnn):
+def test_edits_are_not_lost_without_asking(user, cnn):
     window, recipe_path = user.window, cnn.with_name("kept.json")
     user.click(window.controls.float16)
     for leave in (

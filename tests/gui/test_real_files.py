@@ -19,7 +19,7 @@ def test_each_file_opens_with_its_graph_and_plots(user, monkeypatch):
     ):
         user.open(path)
         assert document.path == path and graph.canvas.scene, path
-        assert document.preview or document.preview_error, path
+        assert document.preview and document.preview_error is None, path  # the default recipe fits each
         assert [said for said in failures if said.startswith("Unexpected")] == [], path
 
 

@@ -110,7 +110,7 @@ def test_the_sample_comes_with_data_and_exports_outside_the_package(user, tmp_pa
     chooser.reject()
 
 
-def test_export_never_replaces_without_a_question(user, cnn):
+def test_export_never_replaces_without_asking(user, cnn):
     output, elsewhere = cnn.with_name("cnn.dynamic.tflite"), cnn.with_name("other.tflite")
     output.write_bytes(b"earlier")
     with user.answering("Cancel"):

@@ -47,6 +47,19 @@ def test_calibration_samples_stand_in_for_evaluation_samples(user, tmp_path):
     tab = user.compare_tab()
     assert not user.result().synthetic
     assert "on 20 calibration samples" in user.texts(tab)
+    assert "These samples also calibrated the file" in user.texts(tab)
+
+
+def test_evaluation_samples_that_also_calibrated_are_left_out_of_both_figures(user, tmp_path):
+    user.open(save(small_cnn(), tmp_path / "net.tflite"))
+    # The larger file starts with the same twenty pictures.
+    seen, mixed = save_pictures(tmp_path / "seen.npz", 20), save_pictures(tmp_path / "mixed.npz", 32)
+    user.document.sample_sets.load({"calibration": seen, "evaluation": mixed})
+    user.until_it_says(user.figure, "dB on 12 samples")
+    tab = user.compare_tab()
+    assert user.result().samples == 12
+    assert user.result().sqnr_db == pytest.approx(user.quality.result.sqnr_db)
+    assert "Left out, since they also calibrated the file: 20 samples." in user.texts(tab)
 
 
 def test_a_large_model_runs_only_when_asked(user, tmp_path, monkeypatch):

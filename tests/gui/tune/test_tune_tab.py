@@ -55,7 +55,7 @@ def test_from_a_size_to_an_exported_file(user, tab, samples, tmp_path):
     user.type(tab.limit.field, "6.5kB")
     best = tab.searches.result.best
     assert tab.headline.title.text().startswith("Limit met") and best.trial.size <= 6500
-    assert "21 evaluation samples that the search did not use" in tab.headline.detail.text()
+    assert "21 samples that the search did not use" in tab.headline.detail.text()
     assert {"dynamic", "float16", "int8"} <= {label.toPlainText() for label in tab.chart.labels}
     assert tab.chart.limit.angle == 90 and tab.chart.limit.value() == 6.5
     assert document.recipe == start
@@ -113,7 +113,8 @@ def test_an_impossible_size_says_what_is_reachable(user, tab, samples):
     user.type(tab.limit.field, "100")
     assert tab.headline.title.text().startswith("Limit not met. The smallest file reached is")
     assert tab.searches.result.best is tab.points.points[0]
-    assert tab.searches.result.final.samples < 48 and "evaluation" not in tab.headline.detail.text()
+    assert tab.searches.result.final.samples < 48
+    assert "These samples also calibrated the file" in tab.headline.detail.text()
 
 
 def test_cancel_keeps_the_best_so_far(user, tab, tmp_path):
