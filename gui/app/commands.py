@@ -8,7 +8,6 @@ from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QWidget
 
 from quantscope import resources
-from quantscope.gui.data import kinds
 from quantscope.gui.state.document import Document
 from quantscope.gui.state.settings import Settings
 from quantscope.gui.widgets import dialogs
@@ -88,14 +87,15 @@ class Commands(QObject):
             self._document.close_model()
 
     def take_dropped(self, paths: Sequence[Path]) -> None:
+        from quantscope.quant.samples.readers.registry import is_data  # kept out of the launch
+
         first, has_model = paths[0], self._document.model is not None
-        is_data = kinds.is_data(first)
         if first.suffix.lower() == ".json" and has_model:
             self.open_recipe(first)
-        elif is_data and has_model:
+        elif is_data(first) and has_model:
             self.add_data(paths)
-        elif is_data or first.suffix.lower() == ".json":
-            self._document.fail(f"Open a model first, then drop {first.name} on it.")
+        elif is_data(first) or first.suffix.lower() == ".json":
+            self._document.tell("error", f"Open a model first, then drop {first.name} on it.")
         else:
             self.open(*paths[:2])
 
@@ -103,9 +103,6 @@ class Commands(QObject):
         from quantscope.gui.data.dialog import ask_for_data  # kept out of the launch
 
         ask_for_data(self._document, self._window, paths)
-
-    def remove_data(self) -> None:
-        self._document.set_samples(None, None)
 
     def choose_recipe(self) -> None:
         if path := dialogs.file_to_open(self._window, "Open a recipe", self._folder, _RECIPES):
@@ -136,7 +133,7 @@ class Commands(QObject):
             check_output(document.model, path, force=True)
             write_recipe(document.recipe, path)
         except QuantscopeError as error:
-            document.fail(str(error))
+            document.report(error)
             return False
         document.mark_kept(document.recipe)
         document.tell("done", f"Saved the recipe as {path.name}.")

@@ -11,9 +11,11 @@ from quantscope.gui.app.commands import Commands
 from quantscope.gui.app.tabs import Tabs
 from quantscope.gui.browser.outline import name_of
 from quantscope.gui.state.document import Document
+from quantscope.gui.state.sample_sets import USES
 from quantscope.gui.state.settings import Settings
 from quantscope.gui.widgets import appearance
 from quantscope.gui.widgets.basic import ElidedLabel, having, set_obstacle, tip
+from quantscope.gui.widgets.layouts import RIGHT
 from quantscope.quant.base import text
 
 _Key = QKeySequence.StandardKey
@@ -83,7 +85,7 @@ class Menus(QObject):
         self.add(menu, "Re&load", self._document.reload, "Ctrl+R")
         menu.addSeparator()
         self.add_data = self.add(menu, "Add &Data…", self._document.data_wanted.emit, "Ctrl+D")
-        self.remove_data = self.add(menu, "Remo&ve Data", commands.remove_data)
+        self.remove_data = self.add(menu, "Remo&ve Data", partial(self._document.sample_sets.remove, USES))
         menu.addSeparator()
         self.open_recipe = self.add(menu, "Open Rec&ipe…", commands.choose_recipe, "Ctrl+Shift+O")
         self.save_recipe = self.add(menu, "&Save Recipe…", commands.save_recipe, _Key.Save)
@@ -111,7 +113,7 @@ class Menus(QObject):
                 bar.addSeparator()
             bar.addAction(action)
         self.destination = ElidedLabel(tone="muted")
-        self.destination.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self.destination.setAlignment(RIGHT)
         self.destination.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         self.destination.setContentsMargins(16, 0, 10, 0)
         self.export_button = having(QPushButton(" Export"), objectName="primary", accessibleName="Export")

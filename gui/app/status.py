@@ -1,15 +1,14 @@
 """The status bar: the preview's figures, and the work in progress."""
 
 from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QProgressBar, QPushButton, QStatusBar, QWidget
+from PySide6.QtWidgets import QPushButton, QStatusBar, QWidget
 
 from quantscope.gui.state.document import Document
-from quantscope.gui.widgets.basic import ElidedLabel, Label, side_by_side, tip
+from quantscope.gui.widgets.basic import ElidedLabel, Label, ProgressBar, side_by_side, tip
 from quantscope.gui.widgets.layouts import hbox
 from quantscope.quant.base import text
 
 _PATIENCE_MILLISECONDS = 200  # quicker work would only make the bar flicker
-_STEPS = 1000
 
 
 class StatusBar(QStatusBar):
@@ -18,9 +17,7 @@ class StatusBar(QStatusBar):
         self._document = document
         self.file_size, self.weights, self.runtime = Label(bold=True), ElidedLabel(), ElidedLabel()
         self.samples, self.activity = ElidedLabel(tone="muted"), ElidedLabel(tone="muted")
-        self.progress, self.cancel = QProgressBar(textVisible=False), QPushButton("Cancel", flat=True)
-        self.progress.setFixedWidth(120)
-        self.progress.setAccessibleName("Progress")
+        self.progress, self.cancel = ProgressBar("Progress", 120), QPushButton("Cancel", flat=True)
         self._work = side_by_side(self.activity, self.progress, self.cancel, spacing=8)
         figures = QWidget()
         figures.setMinimumHeight(self.cancel.sizeHint().height())
@@ -77,8 +74,8 @@ class StatusBar(QStatusBar):
             return self._work.hide()
         job = jobs[0]
         self.activity.show_text(f"{job.activity}…")
-        self.progress.setRange(0, 0 if job.fraction is None else _STEPS)
-        self.progress.setValue(round((job.fraction or 0) * _STEPS))
+        self.progress.setRange(0, 0 if job.fraction is None else 100)
+        self.progress.show_fraction(job.fraction)
         if self._work.isHidden() and not self._patience.isActive():
             self._patience.start()
 

@@ -1,5 +1,6 @@
 """What the window shows while no model is open."""
 
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QSize, Qt, Signal
@@ -49,7 +50,7 @@ class Welcome(QWidget):
         grid.addWidget(Label(" Recent", bold=True), 0, 0)
         self.recent = [(QPushButton(flat=True), ElidedLabel(tone="muted")) for _ in range(_RECENT_SHOWN)]
         for row, (button, folder) in enumerate(self.recent, 1):
-            button.clicked.connect(self._choose)
+            button.clicked.connect(partial(self._choose, row - 1))
             grid.addWidget(button, row, 0, Qt.AlignmentFlag.AlignLeft)
             grid.addWidget(folder, row, 1)
         layout = QVBoxLayout(self)
@@ -74,7 +75,5 @@ class Welcome(QWidget):
                 button.setText(text.elided(paths[row].name, 36).replace("&", "&&"))
                 folder.show_text(text.plain(str(paths[row].parent)))
 
-    def _choose(self) -> None:
-        self.chosen.emit(
-            next(path for path, row in zip(self._paths, self.recent, strict=False) if row[0] is self.sender())
-        )
+    def _choose(self, place: int) -> None:
+        self.chosen.emit(self._paths[place])

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 from PySide6.QtCore import QEvent, QSize, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QWidget
+from PySide6.QtWidgets import QMainWindow, QSplitter, QWidget
 
 from quantscope.gui.app.commands import Commands
 from quantscope.gui.app.garbage import Collector
@@ -21,8 +21,8 @@ from quantscope.gui.recipe.controls import Controls
 from quantscope.gui.state.document import Document
 from quantscope.gui.state.settings import Settings
 from quantscope.gui.widgets import appearance, dialogs
-from quantscope.gui.widgets.basic import rule, scrolling
-from quantscope.gui.widgets.layouts import vbox
+from quantscope.gui.widgets.basic import Scrolling, rule
+from quantscope.gui.widgets.layouts import stack, vbox
 from quantscope.quant.base import text
 from quantscope.resources import SAMPLE_MODEL
 
@@ -60,7 +60,9 @@ class MainWindow(QMainWindow):
     def _lay_out(self) -> None:
         side = QWidget()
         vbox(self.controls, rule(), self.inspector, on=side, grows=self.inspector)
-        self.side = scrolling(side)
+        self.side = Scrolling()
+        self.side.setWidget(side)
+        self.side.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.side.setMinimumWidth(self.fontMetrics().horizontalAdvance("0") * 38)
         rows, columns = QSplitter(Qt.Orientation.Vertical, handleWidth=1), QSplitter(handleWidth=1)
         for splitter, parts in ((rows, (self.tabs, self.plots)), (columns, (self.tree, rows, self.side))):
@@ -72,9 +74,7 @@ class MainWindow(QMainWindow):
         columns.setStretchFactor(1, 1)
         columns.setCollapsible(1, False)
         self._splitters = {"rows": rows, "columns": columns}
-        self._pages, centre = QStackedWidget(), QWidget()
-        self._pages.addWidget(self.welcome)
-        self._pages.addWidget(columns)
+        self._pages, centre = stack(self.welcome, columns), QWidget()
         vbox(self._pages, self.messages, on=centre, grows=self._pages)
         self.setCentralWidget(centre)
         self.setStatusBar(self.status)

@@ -58,9 +58,6 @@ class GraphTab(QWidget):
             errors = [
                 replace(each, title=each.title + _STALE, hint=f"Stale figures. {why}") for each in errors
             ]
-        self._show_errors(errors)
-
-    def _show_errors(self, errors: list[NumericOverlay]) -> None:
         shown, earlier, self._errors = self.view.overlay, self._errors, errors
         self.view.set_overlays([*self._figures, *errors])
         for before, after in zip(earlier, errors, strict=False):

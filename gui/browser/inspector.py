@@ -2,7 +2,7 @@
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QFontDatabase
-from PySide6.QtWidgets import QGridLayout, QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
 from quantscope.gui.browser.facts import Facts, facts_about, kind_of
 from quantscope.gui.browser.outline import name_of
@@ -28,23 +28,16 @@ class _FactList(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.rows: list[tuple[ElidedLabel, Label]] = []  # kept for the next subject
-        self._grid = QGridLayout(self)
-        self._grid.setContentsMargins(0, 0, 0, 0)
-        self._grid.setHorizontalSpacing(8)
-        self._grid.setVerticalSpacing(3)
-        self._grid.setColumnStretch(1, 1)
+        self._form = Form(self)
+        self._form.setVerticalSpacing(3)
 
     def show_facts(self, facts: list[tuple[str, str]]) -> None:
-        for number in range(len(self.rows), len(facts)):
-            title, value = ElidedLabel(tone="muted"), Label(wraps=True)
-            title.setFixedWidth(Form.label_width(title))
+        while len(self.rows) < len(facts):
+            value = Label(wraps=True)
             value.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-            self._grid.addWidget(title, number, 0, Qt.AlignmentFlag.AlignTop)
-            self._grid.addWidget(value, number, 1)
-            self.rows.append((title, value))
+            self.rows.append((self._form.add("", value, Qt.AlignmentFlag.AlignTop), value))
         for number, (title, value) in enumerate(self.rows):
-            title.setVisible(number < len(facts))
-            value.setVisible(number < len(facts))
+            self._form.set_shown(value, number < len(facts))
             if number < len(facts):
                 title.show_text(facts[number][0])
                 value.setText(facts[number][1])

@@ -55,8 +55,7 @@ class Node:
 
 def outline(model: Model) -> Node:
     def branch() -> list[Node]:
-        name = model.file.path.name if model.file else "Model"
-        nodes = [Node(name, model, text.size(model.file.size) if model.file else "")]
+        nodes = [Node(name_of(model), model, text.size(model.file.size) if model.file else "")]
         nodes += _listed(model.subgraphs, _node)
         extras: dict[str, Sequence[Subject]] = {
             "Signatures": model.signatures,

@@ -3,10 +3,8 @@
 import math
 from typing import NamedTuple
 
-from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
     QButtonGroup,
-    QGridLayout,
     QLineEdit,
     QPushButton,
     QRadioButton,
@@ -14,9 +12,10 @@ from PySide6.QtWidgets import (
 )
 
 from quantscope.gui.browser.facts import span
+from quantscope.gui.plots.lanes import quality
 from quantscope.gui.state.document import Document
 from quantscope.gui.widgets.basic import Label, set_obstacle, tip
-from quantscope.gui.widgets.layouts import hbox
+from quantscope.gui.widgets.layouts import LEFT, RIGHT, grid_of, hbox
 from quantscope.quant.analysis.candidates import Candidate
 from quantscope.quant.base import text
 from quantscope.quant.numerics.ranges import METHOD_LABELS
@@ -43,16 +42,11 @@ class RangeChooser(QWidget):
             for method, label in METHOD_LABELS.items()
         }
         self._group = QButtonGroup(self)
-        grid = QGridLayout(self)
-        grid.setContentsMargins(0, 0, 0, 0)
-        grid.setHorizontalSpacing(8)
-        grid.setVerticalSpacing(3)
-        grid.setColumnStretch(0, 1)
+        grid = grid_of(self, grows=0, spacing=(8, 3))
         headings = (self.title, Label("Clipped", "muted"), Label("SQNR", "muted"))
         for number, parts in enumerate((headings, *self.rows.values())):
             for column, part in enumerate(parts):
-                side = Qt.AlignmentFlag.AlignRight if column else Qt.AlignmentFlag.AlignLeft
-                grid.addWidget(part, number, column, side | Qt.AlignmentFlag.AlignVCenter)
+                grid.addWidget(part, number, column, RIGHT if column else LEFT)
         headings[2].setToolTip(tip("Signal to quantization noise: higher is better. ≈ marks an estimate."))
         for field, name in ((self.low, "Lower limit"), (self.high, "Upper limit")):
             field.setAccessibleName(name)
@@ -84,8 +78,7 @@ class RangeChooser(QWidget):
             waiting = "" if name == "custom" or figures.failure else "…"
             row.button.setChecked(name == method)
             row.clipped.setText(text.share(round(candidate.clipped, 4)) if candidate else "")
-            about = "≈ " if candidate and candidate.is_estimate else ""
-            row.quality.setText(about + text.decibels(candidate.sqnr_db) if candidate else waiting)
+            row.quality.setText(quality(candidate) if candidate else waiting)
             details = _details(candidate) if candidate else ""
             set_obstacle(row.button, obstacle and f"{obstacle}\n{details}".strip(), details)
             row.quality.setToolTip(tip(details))
@@ -128,7 +121,7 @@ class RangeChooser(QWidget):
         try:
             self._document.set_range((low, high))
         except RecipeError:
-            self._document.fail("A range is two numbers, the lower one first, such as -0.5 and 0.5.")
+            self._document.tell("error", "A range is two numbers, the lower one first, such as -0.5 and 0.5.")
         self._show()
 
 

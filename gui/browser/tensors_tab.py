@@ -3,10 +3,9 @@
 from functools import partial
 from typing import Any
 
-from PySide6.QtCore import QAbstractTableModel, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import (
-    QStackedWidget,
     QStyledItemDelegate,
     QStyleOptionViewItem,
     QWidget,
@@ -15,8 +14,9 @@ from PySide6.QtWidgets import (
 from quantscope.gui.browser.listing import COLUMNS, KINDS, Listing, Query, list_tensors
 from quantscope.gui.state.document import Document
 from quantscope.gui.widgets import theme
-from quantscope.gui.widgets.basic import ROOT, Choice, EmptyState, FilterBox, Index, Label, Table, tip
-from quantscope.gui.widgets.layouts import hbox, vbox
+from quantscope.gui.widgets.basic import Choice, EmptyState, FilterBox, Index, Label, Table
+from quantscope.gui.widgets.layouts import hbox, stack, vbox
+from quantscope.gui.widgets.text_rows import COLOUR, DISPLAY, TextRows
 from quantscope.quant.base import text
 from quantscope.quant.plan.plan import Plan
 from quantscope.schema.model import Tensor
@@ -24,43 +24,27 @@ from quantscope.schema.model import Tensor
 _NAME, _SIZE, _TYPE, _DECISION = 1, 3, 4, 5
 _WIDEST_CELLS = {0: "0:0000", 2: "000×0×0×000", _SIZE: "00.0 MB", _TYPE: "f32 → f16"}
 _NOTHING = Listing([], {}, 0)
-# Looking up a Qt enum is slow, and a view asks for every role of every cell.
-_Role = Qt.ItemDataRole
-_DISPLAY, _TIP, _COLOUR = (int(role) for role in (_Role.DisplayRole, _Role.ToolTipRole, _Role.ForegroundRole))
 
 
-class _Rows(QAbstractTableModel):
+class _Rows(TextRows):
     listing = _NOTHING
     plan: Plan | None = None
 
-    def show(self, listing: Listing, plan: Plan | None) -> None:
-        if listing.tensors == self.listing.tensors:  # keeps the scroll position
-            self.listing, self.plan = listing, plan
-            return
-        self.beginResetModel()
-        self.listing, self.plan = listing, plan
-        self.endResetModel()
+    def show_listing(self, listing: Listing, plan: Plan | None) -> None:
+        earlier, self.listing, self.plan = self.listing, listing, plan
+        if listing.tensors != earlier.tensors:  # a reset loses the scroll position
+            self.show(len(listing.tensors), self._wording)
 
-    def rowCount(self, parent: Index = ROOT) -> int:
-        return 0 if parent.isValid() else len(self.listing.tensors)
+    def _wording(self, row: int, column: int) -> str:
+        return COLUMNS[column].cell(self.listing.tensors[row], self.plan)
 
-    def columnCount(self, parent: Index = ROOT) -> int:
-        return 0 if parent.isValid() else len(COLUMNS)
-
-    def headerData(self, section: int, orientation: Qt.Orientation, role: int = _DISPLAY) -> Any:
-        is_title = role == _DISPLAY and orientation is Qt.Orientation.Horizontal
-        return COLUMNS[section].title if is_title else None
-
-    def data(self, index: Index, role: int = _DISPLAY) -> Any:
-        if role not in (_DISPLAY, _TIP, _COLOUR):
-            return None
+    def data(self, index: Index, role: int = DISPLAY) -> Any:
+        if role != COLOUR:
+            return super().data(index, role)
         number, tensor = index.column(), self.listing.tensors[index.row()]
-        if role == _COLOUR:
-            changes = self.plan is not None and self.plan.of_tensor(tensor).encoding is not None
-            is_quiet = number == 0 or (number in (_TYPE, _DECISION) and not changes)
-            return theme.current().muted if is_quiet else None
-        cell = COLUMNS[number].cell(tensor, self.plan)
-        return cell if role == _DISPLAY else tip(cell)
+        changes = self.plan is not None and self.plan.of_tensor(tensor).encoding is not None
+        is_quiet = number == 0 or (number in (_TYPE, _DECISION) and not changes)
+        return theme.current().muted if is_quiet else None
 
 
 class _Sentence(QStyledItemDelegate):
@@ -72,7 +56,8 @@ class _Sentence(QStyledItemDelegate):
 class TensorsTab(QWidget):
     def __init__(self, document: Document) -> None:
         super().__init__()
-        self._document, self._job, self._rows = document, document.jobs.add(), _Rows(self)
+        self._document, self._job = document, document.jobs.add()
+        self._rows = _Rows([column.title for column in COLUMNS], len(COLUMNS), self)
         self.filter, self.count = FilterBox("Filter by name, type or decision"), Label(tone="muted")
         self.kind = Choice("Tensors to list", ((kind, kind) for kind in KINDS))
         self.kind.setMinimumContentsLength(15)
@@ -80,15 +65,13 @@ class TensorsTab(QWidget):
         self.table.setModel(self._rows)
         self.table.setItemDelegateForColumn(_DECISION, _Sentence(self))
         header = self.table.horizontalHeader()
-        header.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter)
         header.setStretchLastSection(True)
         header.setSortIndicatorShown(True)
         header.setSortIndicator(_SIZE, Qt.SortOrder.DescendingOrder)
         for column, widest in _WIDEST_CELLS.items():
             header.resizeSection(column, self.fontMetrics().horizontalAdvance(widest) + 18)
-        self._pages = QStackedWidget()
-        self._pages.addWidget(self.table)
-        self._pages.addWidget(EmptyState("No tensor matches", "Clear the filter, or list all tensors."))
+        no_match = EmptyState("No tensor matches", "Clear the filter, or list all tensors.")
+        self._pages = stack(self.table, no_match)
 
         bar = hbox(self.filter, self.kind, self.count, grows=self.filter, margins=(8, 6, 10, 6), spacing=8)
         vbox(bar, self._pages, on=self)
@@ -107,7 +90,7 @@ class TensorsTab(QWidget):
         self.table.setColumnWidth(_NAME, max(90, int(rest * 0.42)))
 
     def _start_over(self) -> None:
-        self._rows.show(_NOTHING, None)
+        self._rows.show_listing(_NOTHING, None)
         self.filter.clear()
         self._list()
 
@@ -125,7 +108,7 @@ class TensorsTab(QWidget):
         self._job.start(partial(list_tensors, model, plan, query), partial(self._show, plan))
 
     def _show(self, plan: Plan | None, listing: Listing) -> None:
-        self._rows.show(listing, plan)
+        self._rows.show_listing(listing, plan)
         self.table.viewport().update()
         shown, total = len(listing.tensors), listing.total
         self.count.setText(text.counted(total, "tensor") if shown == total else f"{shown:,} of {total:,}")

@@ -4,23 +4,17 @@ from functools import partial
 from typing import Any, cast
 
 from PySide6.QtCore import QAbstractItemModel, QModelIndex, Qt
-from PySide6.QtWidgets import QHeaderView, QStackedWidget, QTreeView, QWidget
+from PySide6.QtWidgets import QHeaderView, QTreeView, QWidget
 
 from quantscope.gui.browser.listing import type_change
 from quantscope.gui.browser.outline import Node, locate, name_of, outline, search
 from quantscope.gui.state.document import Document
 from quantscope.gui.widgets import theme
 from quantscope.gui.widgets.basic import ROOT, EmptyState, FilterBox, Index, having, tip
-from quantscope.gui.widgets.layouts import vbox
+from quantscope.gui.widgets.layouts import RIGHT, stack, vbox
+from quantscope.gui.widgets.text_rows import ALIGNMENT, COLOUR, DISPLAY, TIP
 from quantscope.quant.base import text
 from quantscope.schema.model import Operator, Tensor
-
-_Role = Qt.ItemDataRole
-_DISPLAY, _TIP, _ALIGNMENT, _COLOUR = (
-    int(role)
-    for role in (_Role.DisplayRole, _Role.ToolTipRole, _Role.TextAlignmentRole, _Role.ForegroundRole)
-)
-_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 
 class _Nodes(QAbstractItemModel):
@@ -56,18 +50,18 @@ class _Nodes(QAbstractItemModel):
     def columnCount(self, parent: Index = ROOT) -> int:
         return 2
 
-    def data(self, index: Index, role: int = _DISPLAY) -> Any:
-        if role not in (_DISPLAY, _TIP, _ALIGNMENT, _COLOUR):
+    def data(self, index: Index, role: int = DISPLAY) -> Any:
+        if role not in (DISPLAY, TIP, ALIGNMENT, COLOUR):
             return None
         node, is_detail = self.node(index), index.column() == 1
         subject, preview = node.subject, self._document.preview
-        if role == _DISPLAY:
+        if role == DISPLAY:
             if is_detail and isinstance(subject, Tensor):
                 return type_change(subject, preview.plan if preview else None)
             return node.detail if is_detail else node.label
-        if role == _ALIGNMENT:
-            return _RIGHT if is_detail else None
-        if role == _COLOUR:
+        if role == ALIGNMENT:
+            return RIGHT if is_detail else None
+        if role == COLOUR:
             return theme.current().muted if is_detail or subject is None else None
         if not subject:
             return None
@@ -96,9 +90,8 @@ class TreePanel(QWidget):
         header.setStretchLastSection(False)
         header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         header.resizeSection(1, self.fontMetrics().horizontalAdvance("00,000 ops") + 12)
-        self._pages = QStackedWidget()
-        self._pages.addWidget(self.view)
-        self._pages.addWidget(EmptyState("No match", "The filter looks at names, operators and types."))
+        no_match = EmptyState("No match", "The filter looks at names, operators and types.")
+        self._pages = stack(self.view, no_match)
         vbox(vbox(self.filter, margins=(8, 6, 8, 6)), self._pages, on=self)
 
         self.filter.textChanged.connect(self._list)

@@ -1,10 +1,11 @@
 """The samples that changed most."""
 
-from PySide6.QtWidgets import QGridLayout, QWidget
+from PySide6.QtWidgets import QWidget
 
 from quantscope.gui.state.comparisons import ComparisonResult
 from quantscope.gui.widgets.basic import EmptyState, Label, Tone
 from quantscope.gui.widgets.cards import Card, CardGrid, Drawing, Sheet, line
+from quantscope.gui.widgets.layouts import grid_of
 from quantscope.quant.comparison.comparison import ChangedSample
 from quantscope.quant.report.wording import ratio_text
 
@@ -27,15 +28,12 @@ class ChangedPage(Sheet):
 
 
 def _card(sample: ChangedSample) -> Card:
-    card, grid = Card(10), QGridLayout()
+    card, grid = Card(10), grid_of(grows=1, spacing=(8, 1))
     if sample.picture is not None:
         card.column.addWidget(Drawing(sample.picture, None, 112))
     card.column.addWidget(line(sample.name, bold=True, scale=0.92))
     card.column.addLayout(grid)
     card.column.addStretch()
-    grid.setVerticalSpacing(1)
-    grid.setHorizontalSpacing(8)
-    grid.setColumnStretch(1, 1)
     rows: list[tuple[str, str, Tone]] = [("Output", ratio_text(sample.sqnr_db), "text")]
     if sample.label is not None:
         rows.append(("Label", sample.label, "text"))

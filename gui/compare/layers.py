@@ -8,7 +8,7 @@ from quantscope.gui.compare.rows import RowTable, layer_title
 from quantscope.gui.state.comparisons import ComparisonResult
 from quantscope.gui.state.document import Document
 from quantscope.gui.widgets.basic import ElidedLabel, EmptyState, Key
-from quantscope.gui.widgets.layouts import hbox, vbox
+from quantscope.gui.widgets.layouts import hbox, stack, vbox
 from quantscope.quant.base import text
 from quantscope.quant.report.wording import ratio_text
 
@@ -22,9 +22,8 @@ class LayersPage(QStackedWidget):
         self.chart, self.activations = LayerChart(), ActivationPlot()
         self.table = RowTable("Layers, the worst first", ("Worst first", "Own", "Accum."))
         self.caption, self.name = ElidedLabel(tone="muted", scale=0.92), ElidedLabel(bold=True, scale=0.92)
-        self.unmatched, self.no_layer, self._detail = EmptyState(), EmptyState(), QStackedWidget()
-        self._detail.addWidget(self.no_layer)
-        self._detail.addWidget(self.activations)
+        self.unmatched, self.no_layer = EmptyState(), EmptyState()
+        self._detail = stack(self.no_layer, self.activations)
         own = Key("after", "own error", "What the layer adds when it is given the original's inputs.")
         total = Key("text", "accumulated", "With the error of every layer before it.", is_line=True)
         below, self._whole = QSplitter(), QSplitter(Qt.Orientation.Vertical)

@@ -29,7 +29,7 @@ class RowTable(Table):
             self.setColumnWidth(column, max(width("100.0 dB"), width(title)) + 16)
 
     def show_rows(self, count: int, cells: Callable[[int], Sequence[str]]) -> None:
-        self._rows.show(count, cells)
+        self._rows.show(count, lambda row, column: cells(row)[column])
 
     def fit_height(self, most_rows: int) -> None:
         self._most_rows = most_rows

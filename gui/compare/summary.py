@@ -7,13 +7,13 @@ from PySide6.QtWidgets import QGridLayout, QWidget
 from quantscope.gui.compare.rows import RowTable, layer_title
 from quantscope.gui.state.comparisons import ComparisonResult
 from quantscope.gui.widgets import theme
-from quantscope.gui.widgets.basic import Label, for_the_window, tip
-from quantscope.gui.widgets.cards import Card, CardGrid, Sheet, line
+from quantscope.gui.widgets.basic import Label, fill_rounded, for_the_window, tip
+from quantscope.gui.widgets.cards import Card, CardGrid, Sheet, line, remark
+from quantscope.gui.widgets.layouts import RIGHT, grid_of
 from quantscope.quant.base import text
 from quantscope.quant.comparison.comparison import Accuracy, Comparison
 from quantscope.quant.report import wording
 
-_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 _WORST_SHOWN = 3
 _OUTPUTS_SHOWN = 6
 
@@ -27,7 +27,7 @@ class SummaryPage(Sheet):
     def show_result(self, result: ComparisonResult) -> None:
         found = result.comparison
         halves = [_sizes(found), *([_accuracy(found.accuracy)] if found.accuracy else [])]
-        parts: list[QWidget] = [_warning(said) for said in found.warnings]
+        parts: list[QWidget] = [remark("warning", "", for_the_window(said)) for said in found.warnings]
         parts += [CardGrid(_tiles(found), 140, 4), CardGrid(halves, 300, len(halves)), _outputs(found)]
         if found.worst_layers:
             parts.append(self._worst_layers(result))
@@ -67,13 +67,10 @@ class _Spans(QWidget):
         thickness = 6
         top = (self.height() - (thickness + 1) * len(self._spans)) / 2
         with QPainter(self) as painter:
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            painter.setPen(Qt.PenStyle.NoPen)
             for row, (role, start, end) in enumerate(self._spans):
-                painter.setBrush(getattr(theme.current(), role))
                 width = max(1.5, (end - start) * self.width()) if end > start else 0
                 bar = QRectF(start * self.width(), top + row * (thickness + 1), width, thickness)
-                painter.drawRoundedRect(bar, 2, 2)
+                fill_rounded(painter, bar, getattr(theme.current(), role), 2)
 
 
 def _tiles(found: Comparison) -> list[Card]:
@@ -106,20 +103,17 @@ def _tile(title: str, figure: str, *remarks: str) -> Card:
     card = Card()
     card.column.addWidget(line(title, "muted"))
     card.column.addWidget(line(figure, bold=True, scale=1.75))
-    for remark in remarks:
-        card.column.addWidget(line(remark, "muted", scale=0.92))
+    for words in remarks:
+        card.column.addWidget(line(words, "muted", scale=0.92))
     return card
 
 
 def _panel(title: str, *headings: str) -> tuple[Card, QGridLayout]:
     """Rows of a name, bars and two figures."""
-    card, grid = Card(), QGridLayout()
-    grid.setHorizontalSpacing(12)
-    grid.setVerticalSpacing(5)
-    grid.setColumnStretch(1, 1)
+    card, grid = Card(), grid_of(grows=1, spacing=(12, 5))
     grid.addWidget(Label(title, bold=True), 0, 0, 1, 2)
     for column, heading in enumerate(headings, 2):
-        grid.addWidget(Label(heading, "muted", scale=0.92), 0, column, _RIGHT)
+        grid.addWidget(Label(heading, "muted", scale=0.92), 0, column, RIGHT)
     card.column.addLayout(grid)
     return card, grid
 
@@ -129,7 +123,7 @@ def _add_row(grid: QGridLayout, name: str, bars: _Spans, *figures: str) -> None:
     grid.addWidget(Label(name), row, 0)
     grid.addWidget(bars, row, 1)
     for column, figure in enumerate(figures, 2):
-        grid.addWidget(Label(figure), row, column, _RIGHT)
+        grid.addWidget(Label(figure), row, column, RIGHT)
 
 
 def _sizes(found: Comparison) -> Card:
@@ -152,7 +146,7 @@ def _accuracy(accuracy: Accuracy) -> Card:
         _add_row(grid, name, _Spans((role, start, end)), "{:.1%} to {:.1%}".format(*interval))
     least, most = accuracy.drop_interval
     grid.addWidget(line(f"Change {0 - 100 * accuracy.drop:+.2f} points"), 3, 0, 1, 2)
-    grid.addWidget(Label(f"{-100 * most:+.2f} to {-100 * least:+.2f}"), 3, 2, _RIGHT)
+    grid.addWidget(Label(f"{-100 * most:+.2f} to {-100 * least:+.2f}"), 3, 2, RIGHT)
     counts = f"{accuracy.lost:,} lost and {accuracy.gained:,} gained, of {accuracy.samples:,}"
     grid.addWidget(line(counts + (": within chance" if least <= 0 <= most else ""), "muted"), 4, 0, 1, 3)
     card.column.addStretch()
@@ -160,10 +154,8 @@ def _accuracy(accuracy: Accuracy) -> Card:
 
 
 def _outputs(found: Comparison) -> Card:
-    table, rows = (
-        RowTable("Outputs", ("Output", "Signal to noise", "Largest error")),
-        wording.output_rows(found),
-    )
+    table = RowTable("Outputs", ("Output", "Signal to noise", "Largest error"))
+    rows = wording.output_rows(found)
     table.show_rows(len(rows), rows.__getitem__)
     table.fit_height(_OUTPUTS_SHOWN)
     table.setSelectionMode(RowTable.SelectionMode.NoSelection)
@@ -173,11 +165,4 @@ def _outputs(found: Comparison) -> Card:
 def _framed(table: RowTable) -> Card:
     card = Card(6)
     card.column.addWidget(table)
-    return card
-
-
-def _warning(said: str) -> Card:
-    card = Card()
-    card.tone = "warning"
-    card.column.addWidget(Label(for_the_window(said), wraps=True))
     return card

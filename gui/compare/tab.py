@@ -7,7 +7,6 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import (
     QPushButton,
-    QStackedWidget,
     QTabBar,
     QWidget,
 )
@@ -21,7 +20,7 @@ from quantscope.gui.state.document import Document
 from quantscope.gui.widgets import dialogs
 from quantscope.gui.widgets.banner import Banner
 from quantscope.gui.widgets.basic import Choice, ElidedLabel, EmptyState, Label, set_obstacle, tip
-from quantscope.gui.widgets.layouts import hbox, vbox
+from quantscope.gui.widgets.layouts import hbox, stack, vbox
 from quantscope.quant.base import text
 from quantscope.schema.model import Operator
 
@@ -43,7 +42,8 @@ class CompareTab(QWidget):
         self.diagnose.setToolTip(
             tip("Ranks the recipe's layers by their effect on the output, and offers fixes.")
         )
-        self.banner, self.empty, self._stack = Banner(), EmptyState(), QStackedWidget()
+        self.banner, self.empty = Banner("comparison"), EmptyState()
+        self._stack = stack(self.empty)
         self.pages = QTabBar(drawBase=False, expanding=False, usesScrollButtons=False)
         self.pages.setAccessibleName("Results")
         for title in _PAGES:
@@ -66,7 +66,6 @@ class CompareTab(QWidget):
 
     def _lay_out(self) -> None:
         self.against.setMinimumContentsLength(17)
-        self._stack.addWidget(self.empty)
         controls = Label("Against"), self.against, self.data, self.add_data, self.run
         head = hbox(*controls, grows=self.data, margins=(12, 8, 12, 4), spacing=8)
         tabs = hbox(self.pages, None, self.diagnose, self.save, margins=(0, 0, 12, 0))

@@ -10,7 +10,6 @@ from PySide6.QtWidgets import (
     QCheckBox,
     QDialog,
     QDialogButtonBox,
-    QProgressBar,
     QWidget,
 )
 
@@ -20,8 +19,15 @@ from quantscope.gui.state.document import Document
 from quantscope.gui.state.jobs import failure_message
 from quantscope.gui.state.sample_sets import USES, SampleSet, Use
 from quantscope.gui.widgets import dialogs
-from quantscope.gui.widgets.basic import ElidedLabel, Label, Tone, for_the_window, set_obstacle, tip
-from quantscope.gui.widgets.cards import Card, CardGrid, Drawing, Sheet, line
+from quantscope.gui.widgets.basic import (
+    ElidedLabel,
+    Label,
+    ProgressBar,
+    for_the_window,
+    set_obstacle,
+    tip,
+)
+from quantscope.gui.widgets.cards import Card, CardGrid, Drawing, Sheet, line, remark
 from quantscope.gui.widgets.layouts import hbox, vbox
 from quantscope.quant.base import text
 from quantscope.quant.samples.request import DataError, DataRequest, LabelColumnNeeded, NormalisationNeeded
@@ -54,9 +60,7 @@ class DataDialog(QDialog):
         )
         self.uses = {use: QCheckBox(f"Use for {use}") for use in USES}
         self.sheet, self.consequence = Sheet("Preview"), ElidedLabel(tone="muted")
-        self.bar = QProgressBar(textVisible=False, maximum=100)
-        self.bar.setAccessibleName("Checking the samples")
-        self.bar.setFixedSize(120, 6)
+        self.bar = ProgressBar("Checking the samples", 120)
         self.buttons = QDialogButtonBox()
         self.buttons.addButton("Close", QDialogButtonBox.ButtonRole.RejectRole)
         self.use = self.buttons.addButton("Use these samples", QDialogButtonBox.ButtonRole.AcceptRole)
@@ -127,7 +131,7 @@ class DataDialog(QDialog):
 
     def _show_progress(self) -> None:
         self.bar.setVisible(self._job.is_running)
-        self.bar.setValue(round(100 * (self._job.fraction or 0)))
+        self.bar.show_fraction(self._job.fraction)
 
     def _show_failure(self, error: Exception) -> None:
         if isinstance(error, NormalisationNeeded):
@@ -139,26 +143,26 @@ class DataDialog(QDialog):
             self._ask("Which column holds the classes?", why, self.form.column)
         else:
             said = text.plain(failure_message(error))
-            self.sheet.show_parts([_remark("error", "These samples cannot be used", said)])
+            self.sheet.show_parts([remark("error", "These samples cannot be used", said)])
 
     def _show_preview(self, request: DataRequest | None, preview: SamplePreview) -> None:
         samples = preview.samples
         if request:
             self._ready = request, samples
-            parts = [_remark(None, text.plain(samples.description), *map(for_the_window, samples.notes))]
-            parts += [_remark("warning", "", for_the_window(said)) for said in samples.warnings]
+            parts = [remark(None, text.plain(samples.description), *map(for_the_window, samples.notes))]
+            parts += [remark("warning", "", for_the_window(said)) for said in samples.warnings]
         elif not samples.is_synthetic:
-            parts = [_remark(None, f"In use: {text.plain(samples.description)}", _FORMATS)]
+            parts = [remark(None, f"In use: {text.plain(samples.description)}", _FORMATS)]
         else:
             stand_in = "Without data, seeded synthetic inputs such as these are used."
-            parts = [_remark("accent", "No files yet", _FORMATS, stand_in)]
+            parts = [remark("accent", "No files yet", _FORMATS, stand_in)]
         self.sheet.show_parts([*parts, CardGrid([_card(glimpse) for glimpse in preview.glimpses], 124)])
         self._show_consequence()
 
     def _ask(self, title: str, why: str, field: QWidget) -> None:
         if self.focusWidget() not in (self.form.labels, self.form.mean, self.form.std):
             field.setFocus()
-        self.sheet.show_parts([_remark("accent", title, why)])
+        self.sheet.show_parts([remark("accent", title, why)])
 
     def _show_consequence(self) -> None:
         uses = self.chosen_uses
@@ -227,16 +231,6 @@ def ask_for_data(document: Document, parent: QWidget, paths: Sequence[Path] = ()
     if paths:
         dialog.form.add(paths)
     dialog.open()
-
-
-def _remark(tone: Tone | None, title: str, *lines: str) -> Card:
-    card = Card()
-    card.tone = tone
-    if title:
-        card.column.addWidget(Label(title, tone or "text", wraps=True, bold=True))
-    for words in lines:
-        card.column.addWidget(Label(words, "text" if tone else "muted", wraps=True))
-    return card
 
 
 def _card(glimpse: Glimpse) -> Card:

@@ -16,7 +16,7 @@ from PySide6.QtWidgets import (
 )
 
 from quantscope.gui.widgets import theme
-from quantscope.gui.widgets.basic import Index, Label, Table, scaled_font, set_obstacle, tip
+from quantscope.gui.widgets.basic import Index, Label, Table, fill_rounded, scaled_font, set_obstacle, tip
 from quantscope.gui.widgets.layouts import vbox
 from quantscope.quant.base import text
 from quantscope.quant.tuning.sensitivity import Fix, Sensitivity
@@ -95,12 +95,9 @@ class _Painter(QStyledItemDelegate):
             colours.muted,
         )
         line.translate(0, height + 2)
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        painter.setPen(Qt.PenStyle.NoPen)
         filled = colours.line if table.is_stale else colours.after
         for share, fill in ((1, theme.faded(colours.border, 0.5)), (entry.share, filled)):
-            painter.setBrush(fill)
-            painter.drawRoundedRect(QRectF(line.left(), line.center().y() - 3, _BAR * share, 8), 2, 2)
+            fill_rounded(painter, QRectF(line.left(), line.center().y() - 3, _BAR * share, 8), fill, 2)
         write(line.adjusted(_BAR + 8, 0, 0, 0), effect_text(entry), small, ink)
         line.translate(0, height + 2)
         line.setHeight(cause_height + 2)
@@ -122,7 +119,6 @@ class SensitivityList(Table):
         self._rows = QStandardItemModel(0, 2, self)
         self.setModel(self._rows)
         self.setItemDelegate(_Painter(self))
-        self.setEditTriggers(Table.EditTrigger.NoEditTriggers)
         self.setVerticalScrollMode(Table.ScrollMode.ScrollPerPixel)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.horizontalHeader().hide()

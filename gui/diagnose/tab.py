@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from PySide6.QtWidgets import QPushButton, QStackedWidget, QWidget
+from PySide6.QtWidgets import QPushButton, QWidget
 
 from quantscope.gui.diagnose.sensitivities import SensitivityList, layer_name, trade_text
 from quantscope.gui.state.diagnoses import PROMISE
@@ -10,7 +10,7 @@ from quantscope.gui.state.document import Document
 from quantscope.gui.widgets.banner import Banner
 from quantscope.gui.widgets.basic import ElidedLabel, EmptyState, Label, set_obstacle
 from quantscope.gui.widgets.headline import Headline, score_text
-from quantscope.gui.widgets.layouts import hbox, vbox
+from quantscope.gui.widgets.layouts import hbox, stack, vbox
 from quantscope.quant.base import text
 from quantscope.quant.recipe.recipe import Recipe
 from quantscope.quant.tuning.automatic import open_choices
@@ -22,13 +22,9 @@ class DiagnoseTab(QWidget):
         super().__init__()
         self._document, self.diagnoses = document, document.diagnoses
         self.data, self.add_data, self.run = ElidedLabel(), QPushButton("Add data…"), QPushButton()
-        self.banner, self.summary, self.empty, self.layers = (
-            Banner(),
-            Headline("Try automatic"),
-            EmptyState(),
-            SensitivityList(),
-        )
-        self._stack = QStackedWidget()
+        self.banner, self.summary = Banner("diagnosis"), Headline("Try automatic")
+        self.empty, self.layers = EmptyState(), SensitivityList()
+        self._stack = stack(self.empty, self.layers)
         self._lay_out()
         self.run.clicked.connect(self.diagnoses.run_or_cancel)
         self.add_data.clicked.connect(document.data_wanted)
@@ -41,11 +37,8 @@ class DiagnoseTab(QWidget):
 
     def _lay_out(self) -> None:
         self.run.setMinimumWidth(self.fontMetrics().horizontalAdvance("Diagnose again") + 30)
-        self.banner.bar.setAccessibleName("Progress of the diagnosis")
         purpose = "Lets measurement choose all ranges and rounding, then diagnoses again. It can be undone."
         set_obstacle(self.summary.button, None, purpose)
-        self._stack.addWidget(self.empty)
-        self._stack.addWidget(self.layers)
         title = Label("Which layer hurts, and why", bold=True)
         head = hbox(
             title, self.data, self.add_data, self.run, grows=self.data, margins=(12, 8, 12, 8), spacing=8

@@ -1,6 +1,6 @@
 """The key to the cards' colours, as one line under the canvas and above an exported picture."""
 
-from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor, QLinearGradient, QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
@@ -8,6 +8,7 @@ from quantscope.gui.graph.marks import NumericOverlay
 from quantscope.gui.graph.scene import Scene
 from quantscope.gui.graph.shading import Shading
 from quantscope.gui.widgets import theme
+from quantscope.gui.widgets.basic import fill_rounded
 
 LINE_HEIGHT = 22
 _MARGIN, _BAR, _SWATCH = 10, 140, 15
@@ -52,18 +53,14 @@ def legend_height(scene: Scene, width: float) -> int:
 
 
 def paint_legend(painter: QPainter, scene: Scene, width: float) -> None:
-    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     painter.setFont(scene.fonts.body)
     for left, middle, (sample, name) in _arranged(scene, width):
-        painter.setPen(Qt.PenStyle.NoPen)
         if isinstance(sample, list):
             gradient = QLinearGradient(left, 0, left + _BAR, 0)
             gradient.setStops([(step / (len(sample) - 1), colour) for step, colour in enumerate(sample)])
-            painter.setBrush(gradient)
-            painter.drawRoundedRect(QRectF(left, middle - 5, _BAR, 10), 3, 3)
+            fill_rounded(painter, QRectF(left, middle - 5, _BAR, 10), gradient, 3)
         elif sample:
-            painter.setBrush(sample)
-            painter.drawRoundedRect(QRectF(left, middle - 5, 10, 10), 3, 3)
+            fill_rounded(painter, QRectF(left, middle - 5, 10, 10), sample, 3)
         painter.setPen(scene.shading.theme.muted)
         painter.drawText(QPointF(left + _sample_width(sample), middle + 4), name)
 

@@ -1,7 +1,9 @@
 """A message over the canvas: work under way, a failure, or nothing to show."""
 
 from PySide6.QtCore import Qt, QTimer, Signal
-from PySide6.QtWidgets import QFrame, QLabel, QProgressBar, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFrame, QPushButton, QVBoxLayout, QWidget
+
+from quantscope.gui.widgets.basic import Label, ProgressBar
 
 _PATIENCE_MS = 250  # quicker work shows no notice, which would only flash
 
@@ -11,12 +13,9 @@ class Notice(QFrame):
 
     def __init__(self, over: QWidget) -> None:
         super().__init__(over)
-        self.label = QLabel(
-            wordWrap=True, textFormat=Qt.TextFormat.PlainText, alignment=Qt.AlignmentFlag.AlignCenter
-        )
-        self.bar = QProgressBar(textVisible=False, maximum=100)
-        self.bar.setAccessibleName("Graph progress")
-        self.bar.setFixedHeight(8)
+        self.label = Label(wraps=True)
+        self.label.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.bar = ProgressBar("Graph progress", 240)
         self.button = QPushButton()
         self.button.clicked.connect(self._click)
         self._delay = QTimer(self, singleShot=True, interval=_PATIENCE_MS)
@@ -24,7 +23,7 @@ class Notice(QFrame):
 
         column = QVBoxLayout(self)
         column.addWidget(self.label)
-        column.addWidget(self.bar)
+        column.addWidget(self.bar, alignment=Qt.AlignmentFlag.AlignCenter)
         column.addWidget(self.button, alignment=Qt.AlignmentFlag.AlignCenter)
         self.setFrameShape(QFrame.Shape.StyledPanel)
         self.setAutoFillBackground(True)
@@ -43,9 +42,6 @@ class Notice(QFrame):
             self._delay.start()
         else:
             self.show()
-
-    def advance(self, fraction: float | None) -> None:
-        self.bar.setValue(round(100 * (fraction or 0)))
 
     def dismiss(self) -> None:
         self._delay.stop()

@@ -221,7 +221,7 @@ class GraphView(QWidget):
             self.canvas.set_scene(replace(scene, matches=cards))
 
     def _show_progress(self) -> None:
-        self.notice.advance((self._layout if self._layout.is_running else self._export).fraction)
+        self.notice.bar.show_fraction((self._layout if self._layout.is_running else self._export).fraction)
 
     def _show_zoom(self) -> None:
         self.toolbar.show_zoom(self.canvas.camera.zoom if self.canvas.scene else None)

@@ -1,10 +1,9 @@
 """The plots of the selected tensor, under one row of tabs."""
 
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import QSize
 from PySide6.QtWidgets import (
     QCheckBox,
     QPushButton,
-    QStackedWidget,
     QTabBar,
     QWidget,
 )
@@ -16,7 +15,7 @@ from quantscope.gui.plots.values import ValuesTable
 from quantscope.gui.state.document import Document
 from quantscope.gui.state.jobs import failure_message
 from quantscope.gui.widgets.basic import ElidedLabel, EmptyState, Key, Label, set_obstacle
-from quantscope.gui.widgets.layouts import hbox, vbox
+from quantscope.gui.widgets.layouts import RIGHT, hbox, stack, vbox
 from quantscope.quant.base import text
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Tensor
@@ -40,12 +39,12 @@ class PlotPane(QWidget):
         for title in _PAGES:
             self.tabs.addTab(title)
         self.name, self.caption = ElidedLabel(tone="muted"), ElidedLabel(tone="muted", scale=0.92)
-        self.name.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self.name.setAlignment(RIGHT)
         self.non_finite = Label(tone="warning", bold=True, scale=0.92)
         self.log, self._before, self._after = QCheckBox("Log"), Key("before"), Key("after", "after")
-        self.empty, self._stack, self.add_data = EmptyState(), QStackedWidget(), QPushButton("Add data…")
-        self.empty.column.addWidget(self.add_data, alignment=Qt.AlignmentFlag.AlignHCenter)
-        self._stack.addWidget(self.empty)
+        self.add_data = QPushButton("Add data…")
+        self.empty = EmptyState(button=self.add_data)
+        self._stack = stack(self.empty)
 
         head = hbox(self.tabs, self.name, self.log, grows=self.name, margins=(0, 0, 10, 0), spacing=12)
         keys = self.non_finite, self._before, self._after

@@ -1,61 +1,27 @@
 """A constant's elements, one to a row. Only one page of them is read at a time."""
 
-from typing import Any
+from functools import partial
 
 import numpy as np
-from PySide6.QtCore import QAbstractTableModel, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QHeaderView, QSpinBox, QWidget
 
 from quantscope.gui.state.document import Document
 from quantscope.gui.state.tensor_figures import TensorRequest
-from quantscope.gui.widgets.basic import ROOT, Index, Table, having
+from quantscope.gui.widgets.basic import Table, having
 from quantscope.gui.widgets.layouts import vbox
+from quantscope.gui.widgets.text_rows import TextRows
 from quantscope.quant.analysis.distribution import value_columns
 from quantscope.schema.dtypes import Array
 
 PAGE = 100_000
-_DISPLAY, _ALIGNMENT = int(Qt.ItemDataRole.DisplayRole), int(Qt.ItemDataRole.TextAlignmentRole)
-_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
-
-
-class _Rows(QAbstractTableModel):
-    _titles: tuple[str, ...] = ()
-    _columns: tuple[Array, ...] = ()
-    _shape: tuple[int, ...] = ()
-    _start = 0
-
-    def show(self, shape: tuple[int, ...], start: int, columns: dict[str, Array]) -> None:
-        self.beginResetModel()
-        self._titles, self._columns = ("Index", *columns), tuple(columns.values())
-        self._shape, self._start = shape, start
-        self.endResetModel()
-
-    def rowCount(self, parent: Index = ROOT) -> int:
-        return len(self._columns[0]) if self._columns and not parent.isValid() else 0
-
-    def columnCount(self, parent: Index = ROOT) -> int:
-        return 0 if parent.isValid() else len(self._titles)
-
-    def headerData(self, section: int, orientation: Qt.Orientation, role: int = _DISPLAY) -> Any:
-        if role == _DISPLAY and orientation is Qt.Orientation.Horizontal:
-            return self._titles[section]
-        return _RIGHT if role == _ALIGNMENT else None
-
-    def data(self, index: Index, role: int = _DISPLAY) -> Any:
-        if role != _DISPLAY:
-            return _RIGHT if role == _ALIGNMENT else None
-        if index.column() == 0:
-            return ", ".join(map(str, np.unravel_index(self._start + index.row(), self._shape)))
-        value = self._columns[index.column() - 1][index.row()]
-        if not isinstance(value, np.floating):
-            return str(value)
-        return f"{value:.3g}" if self._titles[index.column()] in ("Error", "Scale") else f"{value:.6g}"
 
 
 class ValuesTable(QWidget):
     def __init__(self, document: Document) -> None:
         super().__init__()
-        self._figures, self._job, self._rows = document.tensor_figures, document.jobs.add(), _Rows(self)
+        self._figures, self._job = document.tensor_figures, document.jobs.add()
+        self._rows = TextRows((), 0, self)
         self._shown: TensorRequest | None = None
         self.table = Table("Values")
         self.table.setModel(self._rows)
@@ -84,7 +50,7 @@ class ValuesTable(QWidget):
         self.page.setSuffix(f" of {pages:,}")
         self.page.setVisible(pages > 1)
         if not earlier or earlier.tensor is not request.tensor:
-            self._rows.show((), 0, {})
+            self._show_page((), 0, {})
             self.page.setValue(1)
         self._read()
 
@@ -100,5 +66,17 @@ class ValuesTable(QWidget):
         shape = (values.stored_size,) if values.sparsity or not values.shape else values.shape
         self._job.start(
             lambda _progress: value_columns(request.tensor, request.stored, start, stop),
-            lambda columns: self._rows.show(shape, start, columns),
+            partial(self._show_page, shape, start),
         )
+
+    def _show_page(self, shape: tuple[int, ...], start: int, columns: dict[str, Array]) -> None:
+        titles = "Index", *columns
+
+        def cell(row: int, column: int) -> str:
+            if column == 0:
+                return ", ".join(map(str, np.unravel_index(start + row, shape)))
+            if not isinstance(value := columns[titles[column]][row], np.floating):
+                return str(value)
+            return f"{value:.3g}" if titles[column] in ("Error", "Scale") else f"{value:.6g}"
+
+        self._rows.show(min(map(len, columns.values()), default=0), cell, titles)

@@ -135,11 +135,8 @@ class Document(QObject):
     ) -> None:
         self.told.emit(Message(level, text, button, on_click))
 
-    def fail(self, text: str) -> None:
-        self.tell("error", text)
-
     def report(self, error: BaseException) -> None:
-        self.fail(failure_message(error))
+        self.tell("error", failure_message(error))
 
     def open(self, path: Path, then: Callable[[], object] = lambda: None) -> None:
         """What is open stays so unless the new file can be read. `then` is called once it has been."""

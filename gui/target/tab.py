@@ -105,7 +105,7 @@ class TargetTab(QWidget):
         self._report = report
         self._set_current(True)
         self.headline.say(report.level, report.headline, report.detail)
-        self._rows.show(len(report.rows), lambda row: report.rows[row].cells)
+        self._rows.show(len(report.rows), lambda row, column: report.rows[row].cells[column])
         self.table.setVisible(bool(report.rows))
         self._hint.setVisible(not (report.rows or report.resolver))
         self.arena.setText(report.arena)
@@ -137,7 +137,7 @@ class TargetTab(QWidget):
             if dialogs.ask(self, "Replace the header?", detail, "Keep it", "Replace") != "Replace":
                 return
         except QuantscopeError as error:
-            return document.fail(str(error))
+            return document.report(error)
         self._writing.start(
             partial(_write, preview, document.calibration, document.evaluation_samples, source),
             lambda _: document.tell("done", f"Wrote {source.name} and {header.name}."),

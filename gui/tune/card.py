@@ -12,7 +12,7 @@ from quantscope.gui.state.searches import SearchRequest
 from quantscope.gui.tune import figures
 from quantscope.gui.tune.figures import Mix
 from quantscope.gui.widgets import theme
-from quantscope.gui.widgets.basic import ElidedLabel, Label, scaled_font, set_obstacle
+from quantscope.gui.widgets.basic import ElidedLabel, Label, fill_rounded, scaled_font, set_obstacle
 from quantscope.gui.widgets.headline import score_text
 from quantscope.gui.widgets.layouts import hbox, vbox
 from quantscope.quant.base import text
@@ -34,13 +34,10 @@ class _MixBar(QWidget):
     def paintEvent(self, _event: QPaintEvent) -> None:
         total, left = sum(count for _, count in self.mix.weights), 0.0
         with QPainter(self) as painter:
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             for dtype, count in self.mix.weights:
                 fill, width = theme.current().precision(dtype), (self.width() + 2) * count / total
                 box = QRectF(left, 0, max(width - 2, 1), self.height())
-                painter.setPen(Qt.PenStyle.NoPen)
-                painter.setBrush(fill)
-                painter.drawRoundedRect(box, 3, 3)
+                fill_rounded(painter, box, fill, 3)
                 if self.fontMetrics().horizontalAdvance(dtype.label) + 6 < box.width():
                     painter.setPen(theme.text_on(fill))
                     painter.drawText(box, Qt.AlignmentFlag.AlignCenter, dtype.label)

@@ -1,13 +1,15 @@
 """The plot's points as a list, which the keyboard can reach."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from PySide6.QtCore import QModelIndex, Qt, Signal
-from PySide6.QtGui import QKeyEvent, QStandardItem, QStandardItemModel
+from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QHeaderView
 
 from quantscope.gui.tune import figures
 from quantscope.gui.widgets.basic import Index, Table, scaled_font, tip
+from quantscope.gui.widgets.text_rows import TextRows
 from quantscope.quant.base import text
 from quantscope.quant.tuning.goal import Goal
 from quantscope.quant.tuning.result import Point
@@ -24,9 +26,8 @@ class PointList(Table):
         self.points: list[Point] = []
         self._best: Point | None = None
         self._is_filling = False
-        self._rows = QStandardItemModel(0, 3, self)
+        self._rows = TextRows(("Tried", "Size", "SQNR"), 1, self, self._tip)
         self.setModel(self._rows)
-        self.setEditTriggers(Table.EditTrigger.NoEditTriggers)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setFont(scaled_font(self.font(), 0.92))
         width, header = self.fontMetrics().horizontalAdvance, self.horizontalHeader()
@@ -45,7 +46,8 @@ class PointList(Table):
         ordered = figures.by_size(points, goal) if goal else []
         if (ordered, best) != (self.points, self._best):
             self.points, self._best = ordered, best
-            self._fill(goal)
+            quality = "Top-1" if goal and goal.max_accuracy_drop is not None else "SQNR"
+            self._rows.show(len(ordered), partial(self._cell, goal), ("Tried", "Size", quality))
         if chosen in self.points:
             if self.currentIndex().row() != (row := self.points.index(chosen)) or not self.selectedIndexes():
                 self.selectRow(row)
@@ -53,25 +55,13 @@ class PointList(Table):
             self.clearSelection()
         self._is_filling = False
 
-    def _fill(self, goal: Goal | None) -> None:
-        self._rows.setRowCount(len(self.points))
-        if goal is None:
-            return
-        self._set_row(-1, ("Tried", "Size", "SQNR" if goal.max_accuracy_drop is None else "Top-1"))
-        for row, point in enumerate(self.points):
-            name = f"★ {point.trial.recipe.mode}" if point == self._best else point.label
-            self._set_row(row, (name, text.size(point.trial.size), figures.quality_text(point, goal)), point)
+    def _cell(self, goal: Goal | None, row: int, column: int) -> str:
+        point = self.points[row]
+        name = f"★ {point.trial.recipe.mode}" if point == self._best else point.label
+        return (name, text.size(point.trial.size), figures.quality_text(point, goal) if goal else "")[column]
 
-    def _set_row(self, row: int, cells: Sequence[str], point: Point | None = None) -> None:
-        for column, words in enumerate(cells):
-            item = QStandardItem(words)
-            side = Qt.AlignmentFlag.AlignRight if column else Qt.AlignmentFlag.AlignLeft
-            item.setTextAlignment(side | Qt.AlignmentFlag.AlignVCenter)
-            if point is None:
-                self._rows.setHorizontalHeaderItem(column, item)
-            else:
-                item.setToolTip(tip(f"{point.trial.size:,} bytes", "A click or Enter loads its recipe."))
-                self._rows.setItem(row, column, item)
+    def _tip(self, row: int) -> str:
+        return tip(f"{self.points[row].trial.size:,} bytes", "A click or Enter loads its recipe.")
 
     def currentChanged(self, current: Index, previous: Index) -> None:
         super().currentChanged(current, previous)

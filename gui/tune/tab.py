@@ -1,7 +1,6 @@
 """The Tune tab: takes a limit, plots the search as it runs, and loads the point that is clicked."""
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QCheckBox, QPushButton, QStackedWidget, QWidget
+from PySide6.QtWidgets import QCheckBox, QPushButton, QWidget
 
 from quantscope.gui.state.document import Document
 from quantscope.gui.state.searches import PROMISE
@@ -14,7 +13,7 @@ from quantscope.gui.tune.points import PointList
 from quantscope.gui.widgets.banner import Banner
 from quantscope.gui.widgets.basic import ElidedLabel, EmptyState, Level, having, rule, set_obstacle
 from quantscope.gui.widgets.headline import Headline
-from quantscope.gui.widgets.layouts import hbox, vbox
+from quantscope.gui.widgets.layouts import hbox, stack, vbox
 from quantscope.quant.base import text
 from quantscope.quant.tuning.result import Point
 from quantscope.schema.errors import QuantscopeError
@@ -29,10 +28,12 @@ class TuneTab(QWidget):
         self._complaint = ""  # about what was typed
         self.limit, self.picks_mode = LimitRow(), having(QCheckBox("Pick the mode"), checked=True)
         self.target, self.run = ElidedLabel(tone="muted"), QPushButton()
-        self.banner, self.headline = Banner(), Headline("Use this recipe")
-        self.empty, self.add_data = EmptyState(), having(QPushButton("Add data…"), objectName="primary")
+        self.banner, self.headline = Banner("search"), Headline("Use this recipe")
+        self.add_data = having(QPushButton("Add data…"), objectName="primary")
+        self.empty = EmptyState(button=self.add_data)
         self.chart, self.points, self.card = Chart(), PointList(), PointCard(document)
-        self._legend, self._results, self._stack = Legend(), QWidget(), QStackedWidget()
+        self._legend, self._results = Legend(), QWidget()
+        self._stack = stack(self.empty, self._results)
         self._lay_out()
 
         self.run.clicked.connect(self._run_or_cancel)
@@ -53,11 +54,6 @@ class TuneTab(QWidget):
 
     def _lay_out(self) -> None:
         self.run.setMinimumWidth(self.fontMetrics().horizontalAdvance("Tune again") + 30)
-        self.banner.bar.setAccessibleName("Progress of the search")
-        self.empty.column.addSpacing(8)
-        self.empty.column.addWidget(self.add_data, 0, Qt.AlignmentFlag.AlignHCenter)
-        self._stack.addWidget(self.empty)
-        self._stack.addWidget(self._results)
         plot = vbox(self._legend, self.chart, grows=self.chart)
         middle = hbox(plot, self.points, grows=plot)
         vbox(rule(), middle, rule(), self.card, on=self._results, grows=middle)

@@ -109,6 +109,7 @@ QStatusBar { border-top: 1px solid $rule; }
 QStatusBar::item { border: 0; }
 QProgressBar { border: 0; border-radius: 3px; background: $rule; max-height: 6px; }
 QProgressBar::chunk { border-radius: 3px; background: $primary; }
+QWidget#sheet { background: $canvas; }
 QFrame#rule { background: $rule; }
 QFrame#drop { border: 1px dashed $line; border-radius: 12px; background: $canvas; }
 QFrame[level] { border-top: 1px solid $rule; background: $note_tint; }

@@ -1,21 +1,19 @@
 """A strip above the results: work under way, a failure, or that the figures are stale."""
 
 from PySide6.QtGui import QPainter, QPaintEvent
-from PySide6.QtWidgets import QProgressBar, QWidget
+from PySide6.QtWidgets import QWidget
 
 from quantscope.gui.widgets import theme
-from quantscope.gui.widgets.basic import Label, Tone
+from quantscope.gui.widgets.basic import Label, ProgressBar, Tone
 from quantscope.gui.widgets.layouts import hbox
 
 
 class Banner(QWidget):
-    def __init__(self) -> None:
+    def __init__(self, work: str) -> None:
         super().__init__()
         self._tone: Tone = "accent"
         self.title, self.detail = Label(bold=True), Label(wraps=True)
-        self.bar = QProgressBar(textVisible=False, maximum=100)
-        self.bar.setAccessibleName("Progress of the comparison")
-        self.bar.setFixedSize(200, 6)
+        self.bar = ProgressBar(f"Progress of the {work}", 200)
         hbox(
             self.title, self.detail, self.bar, on=self, grows=self.detail, margins=(12, 6, 12, 6), spacing=10
         )
@@ -27,7 +25,7 @@ class Banner(QWidget):
         self.title.set_tone(tone)
         self.detail.setText(detail)
         self.bar.setVisible(fraction is not None)
-        self.bar.setValue(round(100 * (fraction or 0)))
+        self.bar.show_fraction(fraction)
         self.show()
         self.update()
 

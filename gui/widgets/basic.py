@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Literal, TypeVar
 
 from PySide6.QtCore import QEvent, QModelIndex, QPersistentModelIndex, QRectF, QSize, Qt
-from PySide6.QtGui import QFont, QPainter, QPaintEvent, QWheelEvent
+from PySide6.QtGui import QColor, QFont, QGradient, QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import (
     QAbstractItemView,
     QComboBox,
@@ -14,13 +14,13 @@ from PySide6.QtWidgets import (
     QHeaderView,
     QLabel,
     QLineEdit,
+    QProgressBar,
     QScrollArea,
     QSizePolicy,
     QStyle,
     QStyleOptionComboBox,
     QStylePainter,
     QTableView,
-    QVBoxLayout,
     QWidget,
 )
 
@@ -60,6 +60,13 @@ def scaled_font(font: QFont, factor: float = 1, bold: bool = False) -> QFont:
     font.setPointSizeF(font.pointSizeF() * factor)
     font.setWeight(QFont.Weight.DemiBold if bold else QFont.Weight.Normal)
     return font
+
+
+def fill_rounded(painter: QPainter, box: QRectF, fill: QColor | QGradient, radius: float) -> None:
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    painter.setPen(Qt.PenStyle.NoPen)
+    painter.setBrush(fill)
+    painter.drawRoundedRect(box, radius, radius)
 
 
 class Label(QLabel):
@@ -125,12 +132,8 @@ class Key(ElidedLabel):
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
         with QPainter(self) as painter:
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            painter.setPen(Qt.PenStyle.NoPen)
-            painter.setBrush(getattr(theme.current(), self._role))
-            painter.drawRoundedRect(
-                QRectF(0, (self.height() - self._thickness) / 2, 9, self._thickness), 2, 2
-            )
+            swatch = QRectF(0, (self.height() - self._thickness) / 2, 9, self._thickness)
+            fill_rounded(painter, swatch, getattr(theme.current(), self._role), 2)
 
 
 class ElidedComboBox(QComboBox):
@@ -190,17 +193,26 @@ class FilterBox(QLineEdit):
         self.setClearButtonEnabled(True)
 
 
-class EmptyState(QWidget):
-    """Says why there is nothing to see, and what would change that. Buttons may be added to `column`."""
+class ProgressBar(QProgressBar):
+    def __init__(self, name: str, width: int) -> None:
+        super().__init__(textVisible=False, maximum=100)
+        self.setAccessibleName(name)
+        self.setFixedSize(width, 6)
 
-    def __init__(self, title: str = "", detail: str = "") -> None:
+    def show_fraction(self, fraction: float | None) -> None:
+        self.setValue(round(100 * (fraction or 0)))
+
+
+class EmptyState(QWidget):
+    """Says why there is nothing to see, and what would change that, if need be with a button."""
+
+    def __init__(self, title: str = "", detail: str = "", button: QWidget | None = None) -> None:
         super().__init__()
         self.title, self.detail = Label(title, bold=True, wraps=True), Label(detail, "muted", wraps=True)
-        self.column = QVBoxLayout()
         for label in (self.title, self.detail):
             label.setAlignment(Qt.AlignmentFlag.AlignCenter)
-            self.column.addWidget(label)
-        vbox(None, self.column, None, on=self, margins=(32, 8, 32, 8), spacing=6)
+        foot = hbox(None, button, None, margins=(0, 8, 0, 0)) if button else hbox()
+        vbox(None, self.title, self.detail, foot, None, on=self, margins=(32, 8, 32, 8), spacing=6)
 
     def say(self, title: str, detail: str = "") -> None:
         self.title.setText(title)
@@ -215,6 +227,7 @@ class Table(QTableView):
         self.setAccessibleName(name)
         self.setFrameShape(QTableView.Shape.NoFrame)
         self.setShowGrid(False)
+        self.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
         self.setWordWrap(False)
         self.setTabKeyNavigation(False)
         self.setAlternatingRowColors(True)
@@ -246,14 +259,13 @@ def rule() -> QFrame:
     return line
 
 
-def scrolling(content: QWidget) -> QScrollArea:
+class Scrolling(QScrollArea):
     """Scrolls up and down only."""
-    area = QScrollArea(widgetResizable=True)
-    area.setFrameShape(QFrame.Shape.NoFrame)
-    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-    area.setWidget(content)
-    return area
+
+    def __init__(self) -> None:
+        super().__init__(widgetResizable=True)
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
 
 
 class Form(QGridLayout):
@@ -267,16 +279,15 @@ class Form(QGridLayout):
         self.setVerticalSpacing(5)
         self.setColumnStretch(1, 1)
 
-    @staticmethod
-    def label_width(label: QWidget) -> int:
-        return label.fontMetrics().horizontalAdvance("Activation range") + 2
-
-    def add(self, title: str, control: QWidget) -> None:
+    def add(
+        self, title: str, control: QWidget, side: Qt.AlignmentFlag = Qt.AlignmentFlag.AlignVCenter
+    ) -> ElidedLabel:
         row, label = len(self._labels), ElidedLabel(title, "muted")
-        label.setFixedWidth(self.label_width(label))
+        label.setFixedWidth(label.fontMetrics().horizontalAdvance("Activation range") + 2)
         self._labels[control] = label
-        self.addWidget(label, row, 0)
+        self.addWidget(label, row, 0, side)
         self.addWidget(control, row, 1)
+        return label
 
     def set_obstacle(self, control: QWidget, obstacle: str | None, purpose: str = "") -> None:
         for part in (control, self._labels[control]):

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QImage, QPainter, QPaintEvent, QPen, QResizeEvent
-from PySide6.QtWidgets import QFrame, QGridLayout, QScrollArea, QSizePolicy, QWidget
+from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from quantscope.gui.widgets import theme
-from quantscope.gui.widgets.basic import ElidedLabel, Tone
-from quantscope.gui.widgets.layouts import vbox
+from quantscope.gui.widgets.basic import ElidedLabel, Label, Scrolling, Tone, having
+from quantscope.gui.widgets.layouts import grid_of, vbox
 from quantscope.quant.base import text
 from quantscope.schema.dtypes import Array
 
@@ -18,9 +18,9 @@ GAP = 10
 class Card(QWidget):
     """A rounded surface, outlined in the colour of its `tone` if it has one. Fill its `column`."""
 
-    def __init__(self, margin: int = 12) -> None:
+    def __init__(self, margin: int = 12, tone: Tone | None = None) -> None:
         super().__init__()
-        self.tone: Tone | None = None
+        self.tone = tone
         self.column = vbox(on=self, margins=(margin, margin - 2, margin, margin - 2), spacing=2)
 
     def paintEvent(self, _event: QPaintEvent) -> None:
@@ -33,24 +33,15 @@ class Card(QWidget):
             painter.drawRoundedRect(QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5), 6, 6)
 
 
-class _Canvas(QWidget):
-    def paintEvent(self, _event: QPaintEvent) -> None:
-        with QPainter(self) as painter:
-            painter.fillRect(self.rect(), theme.current().canvas)
-
-
-class Sheet(QScrollArea):
+class Sheet(Scrolling):
     """A column of cards that scrolls."""
 
     def __init__(self, name: str) -> None:
         super().__init__()
         self.setAccessibleName(name)
-        self.setWidgetResizable(True)
-        self.setFrameShape(QFrame.Shape.NoFrame)
-        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
 
     def show_parts(self, parts: Sequence[QWidget]) -> None:
-        canvas = _Canvas()
+        canvas = having(QWidget(), objectName="sheet")
         canvas.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         vbox(*parts, None, on=canvas, margins=(12, 12, 12, 12), spacing=GAP)
         if earlier := self.takeWidget():  # a button on it may be what led here
@@ -66,9 +57,7 @@ class CardGrid(QWidget):
         super().__init__()
         self.cards, self._least_width, self._most_columns = cards, least_width, most_columns
         self._columns = 0
-        self._grid = QGridLayout(self)
-        self._grid.setContentsMargins(0, 0, 0, 0)
-        self._grid.setSpacing(GAP)
+        self._grid = grid_of(self, grows=0, spacing=(GAP, GAP))
         for card in cards:
             card.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self._arrange(min(4, most_columns))
@@ -118,6 +107,15 @@ class Drawing(QWidget):
                 painter.drawPolyline(
                     [QPointF(n * step, room.bottom() - y * room.height()) for n, y in enumerate(heights)]
                 )
+
+
+def remark(tone: Tone | None, title: str, *lines: str) -> Card:
+    card = Card(tone=tone)
+    if title:
+        card.column.addWidget(Label(title, tone or "text", wraps=True, bold=True))
+    for words in lines:
+        card.column.addWidget(Label(words, "text" if tone else "muted", wraps=True))
+    return card
 
 
 def line(words: str, tone: Tone = "text", *, bold: bool = False, scale: float = 1) -> ElidedLabel:

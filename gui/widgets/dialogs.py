@@ -9,12 +9,12 @@ from PySide6.QtWidgets import (
     QFileDialog,
     QMessageBox,
     QPlainTextEdit,
-    QVBoxLayout,
     QWidget,
 )
 
 from quantscope.gui.widgets import appearance
 from quantscope.gui.widgets.basic import having
+from quantscope.gui.widgets.layouts import vbox
 from quantscope.resources import SAMPLE_MODEL
 
 MODEL_FILES = "Models (*.tflite *.lite *.pb)"
@@ -50,9 +50,7 @@ def show_text(parent: QWidget, title: str, content: str) -> None:
     view, buttons = QPlainTextEdit(readOnly=True), QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
     view.setPlainText(content)
     buttons.rejected.connect(dialog.reject)
-    layout = QVBoxLayout(dialog)
-    layout.addWidget(view)
-    layout.addWidget(buttons)
+    vbox(view, buttons, on=dialog, margins=(11, 11, 11, 11), spacing=6)
     dialog.resize(640, 360)
     dialog.exec()
     dialog.deleteLater()

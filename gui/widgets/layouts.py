@@ -1,12 +1,23 @@
-"""Rows and columns in one call."""
+"""Rows, columns, grids and stacks in one call."""
 
 from collections.abc import Sequence
 from typing import TypeVar
 
-from PySide6.QtWidgets import QBoxLayout, QHBoxLayout, QLayout, QVBoxLayout, QWidget
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QGridLayout,
+    QHBoxLayout,
+    QLayout,
+    QStackedWidget,
+    QVBoxLayout,
+    QWidget,
+)
 
 Part = QWidget | QLayout | None  # None is spare room
 Margins = tuple[int, int, int, int]  # left, top, right, bottom
+LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
+RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 _Box = TypeVar("_Box", bound=QBoxLayout)
 
 
@@ -29,6 +40,23 @@ def vbox(
     spacing: int = 0,
 ) -> QVBoxLayout:
     return _filled(QVBoxLayout(on) if on else QVBoxLayout(), parts, grows, margins, spacing)
+
+
+def grid_of(on: QWidget | None = None, *, grows: int, spacing: tuple[int, int]) -> QGridLayout:
+    """Without margins. The column `grows` takes the spare room; `spacing` is across, then down."""
+    grid = QGridLayout(on)
+    grid.setContentsMargins(0, 0, 0, 0)
+    grid.setHorizontalSpacing(spacing[0])
+    grid.setVerticalSpacing(spacing[1])
+    grid.setColumnStretch(grows, 1)
+    return grid
+
+
+def stack(*pages: QWidget) -> QStackedWidget:
+    whole = QStackedWidget()
+    for page in pages:
+        whole.addWidget(page)
+    return whole
 
 
 def _filled(box: _Box, parts: Sequence[Part], grows: Part, margins: Margins, spacing: int) -> _Box:

@@ -1,3 +1,6 @@
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -67,6 +70,12 @@ def test_it_asks_for_the_scaling_and_then_the_label_column(user, cnn, photos, tm
     assert {label.textFormat() for label in marked_up} == {Qt.TextFormat.PlainText}
     user.use_samples()
     assert [sample.label for sample in user.document.evaluation_samples] == [5, 6, 7]
+
+
+def test_a_dropped_zip_is_taken_for_samples_and_not_for_a_model(user, cnn, photos, tmp_path):
+    dialog = user.drop(Path(shutil.make_archive(tmp_path / "photos", "zip", photos)))
+    user.choose(dialog.form.scaling, "Pixels 0 to 1")
+    user.until_it_says(dialog, "3 samples from photos.zip")
 
 
 def test_typed_scaling_and_a_limit_reach_the_samples_and_an_edit_withholds_the_old_ones(user, cnn, tmp_path):
