@@ -7,8 +7,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from quantscope.quant.base.progress import Progress
+from quantscope.quant.base.scratch import scratch_failure
 from quantscope.quant.runtime.runnable import Runnable
-from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.files import lay_out
 from quantscope.schema.model import Model
 from quantscope.schema.output import write_pieces
@@ -39,10 +39,7 @@ def placing(progress: Progress) -> Iterator[Callable[[Model], Runnable]]:
                 path = folder / os.urandom(8).hex()
                 write_pieces(pieces, path, lambda _fraction: progress.check(), flush=False)
             except OSError as error:
-                raise QuantscopeError(
-                    f"Cannot write a working copy of the model: {error.strerror or error}. Free some space, "
-                    "or point TMPDIR elsewhere."
-                ) from error
+                raise scratch_failure(error) from error
             return Runnable.of(model, path)
 
         yield place

@@ -17,6 +17,7 @@ from typing import Any, Self, TypeVar
 
 from quantscope.quant.base import text
 from quantscope.quant.base.progress import SILENT, Progress
+from quantscope.quant.base.scratch import writing_scratch
 from quantscope.schema.errors import QuantscopeError
 
 _Result = TypeVar("_Result")
@@ -173,7 +174,8 @@ def serve(pipe: Connection) -> None:
         function, args = pipe.recv()
         _Ticker.sent_at, _Ticker.report = 0.0, None
         try:
-            _send_result(pipe, function(*args))
+            with writing_scratch():  # the child writes no other files
+                _send_result(pipe, function(*args))
         except QuantscopeError as error:
             pipe.send(("error", error))
         except MemoryError:

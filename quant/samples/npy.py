@@ -1,8 +1,6 @@
 """Arrays in `.npy` and `.npz` files, read a block at a time. Pickles are never loaded."""
 
 import math
-import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,7 +12,7 @@ from numpy.lib import format as npy
 from quantscope.quant.base import text
 from quantscope.quant.samples.request import DataError
 from quantscope.quant.samples.shapes import Shape
-from quantscope.quant.samples.storage import Archive, File
+from quantscope.quant.samples.storage import Archive, File, scratch_copy
 from quantscope.schema.dtypes import Array
 
 _BLOCK_BYTES = 2**18
@@ -50,9 +48,7 @@ class StoredArray:
             if (shape, dtype) != (self.shape, self.dtype):
                 raise DataError(f"{self.owner} changed on disk after it was opened. Add it again.")
             if by_columns and axes:  # each sample is spread over the whole array
-                with tempfile.TemporaryFile() as copy:
-                    shutil.copyfileobj(stream, copy)
-                    copy.flush()
+                with scratch_copy(stream) as copy:
                     whole = np.memmap(copy, dtype, "r", shape=shape, order="F")
                     yield from (np.array(whole[index], order="C") for index in np.ndindex(shape[:axes]))
                 return

@@ -15,13 +15,23 @@ from pathlib import Path
 from typing import IO
 
 from quantscope.quant.base import text
+from quantscope.quant.base.scratch import writing_scratch
 from quantscope.quant.samples.request import DataError
 
 MOST_MEMBERS = 200_000
 MOST_UNPACKED_BYTES = 20 * 10**9
-_MOST_BYTES_IN_MEMORY = 2**24
 # RuntimeError stands for a password, or for a compression that Python lacks.
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
+
+
+@contextmanager
+def scratch_copy(stream: IO[bytes]) -> Iterator[IO[bytes]]:
+    """The copy has no name, so the system removes it however the process ends."""
+    with writing_scratch(), tempfile.TemporaryFile() as copy:
+        shutil.copyfileobj(stream, copy)
+        copy.flush()
+        copy.seek(0)
+        yield copy
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,9 +55,7 @@ class File:
                 if not seeking:
                     yield member
                     return
-                with tempfile.SpooledTemporaryFile(_MOST_BYTES_IN_MEMORY) as copy:
-                    shutil.copyfileobj(member, copy)
-                    copy.seek(0)
+                with scratch_copy(member) as copy:
                     yield copy
         except _ZIP_ERRORS as error:
             raise DataError(f"Cannot read {self}: {error}. Save the archive again.") from error

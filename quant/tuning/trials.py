@@ -16,6 +16,7 @@ from quantscope.quant.analysis.cost import macs
 from quantscope.quant.analysis.entries import entry_points
 from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.base.progress import Progress
+from quantscope.quant.base.scratch import scratch_failure
 from quantscope.quant.calibrate.calibration import Calibration
 from quantscope.quant.metrics.scoring import EvalSet, Score, score
 from quantscope.quant.plan.plan import Plan
@@ -29,7 +30,6 @@ from quantscope.quant.runtime.worker import RuntimeFailure, Worker
 from quantscope.quant.samples.sample import Samples
 from quantscope.quant.targets.arena import estimate_arena
 from quantscope.quant.targets.registry import parse_target
-from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.files import file_size, lay_out
 from quantscope.schema.model import Model, Tensor
 from quantscope.schema.output import write_pieces
@@ -154,9 +154,7 @@ class Trials:
                 lay_out(widened(built.model)), path, lambda _fraction: self.progress.check(), flush=False
             )
         except OSError as error:
-            raise QuantscopeError(
-                f"Cannot write a working copy of the model: {error.strerror}. Free some space, or set TMPDIR."
-            ) from error
+            raise scratch_failure(error) from error
         return Runnable.of(built.model, path)
 
     def _start(self, eval_set: EvalSet, recipe: Recipe) -> Future[Trial]:
