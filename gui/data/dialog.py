@@ -38,7 +38,7 @@ _PURPOSES: dict[Use, str] = {
     "calibration": "Sets activation ranges and guides rounding, so it changes the exported file.",
     "evaluation": "Measures quality. It never changes the exported file.",
 }
-_FORMATS = "Add or drop .npy, .npz or .csv files, or a folder of images or WAV clips."
+_FORMATS = "Add or drop .npy, .npz or .csv files, images or sound clips, or a folder or .zip of them."
 
 
 class DataDialog(QDialog):

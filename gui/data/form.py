@@ -22,7 +22,7 @@ from quantscope.gui.widgets.layouts import hbox, vbox
 from quantscope.quant.base import text
 from quantscope.quant.cli.data_flags import numbers
 from quantscope.quant.samples.folders import CLIP_SUFFIXES, IMAGE_SUFFIXES, is_folder
-from quantscope.quant.samples.readers.registry import SUFFIXES
+from quantscope.quant.samples.readers.registry import DATA_SUFFIXES, TABLE_SUFFIXES
 from quantscope.quant.samples.request import DataError, DataPath, DataRequest
 
 _SCALINGS = {
@@ -32,7 +32,6 @@ _SCALINGS = {
     "Pixels −1 to 1": ("127.5", "127.5"),
     "ImageNet mean and std": ("123.675, 116.28, 103.53", "58.395, 57.12, 57.375"),
 }
-_TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 _OWN_SCALING = "Own values"
 _PER_CHANNEL = "One value, or one per channel"
 
@@ -130,7 +129,7 @@ class DataForm(QWidget):
         """A single table that comes with images or clips holds their labels."""
         known = [given.path for given in self._paths]
         new = [path for path in dict.fromkeys(paths) if path not in known or self.signature.count() > 2]
-        tables = [path for path in new if path.suffix.lower() in _TABLE_SUFFIXES]
+        tables = [path for path in new if path.suffix.lower() in TABLE_SUFFIXES]
         media = [
             p for p in (*known, *new) if is_folder(p) or p.suffix.lower() in IMAGE_SUFFIXES + CLIP_SUFFIXES
         ]
@@ -181,14 +180,14 @@ class DataForm(QWidget):
         self.scaling.setCurrentIndex(presets.index(typed) if typed in presets else -1)
 
     def _ask_for_files(self) -> None:
-        kinds = _kinds("Samples", SUFFIXES)
+        kinds = _kinds("Samples", DATA_SUFFIXES)
         self._ask("Add files", QFileDialog.FileMode.ExistingFiles, kinds, self.add)
 
     def _ask_for_folder(self) -> None:
-        self._ask("Add a folder of images or WAV clips", QFileDialog.FileMode.Directory, "", self.add)
+        self._ask("Add a folder of samples", QFileDialog.FileMode.Directory, "", self.add)
 
     def _ask_for_labels(self) -> None:
-        kinds = _kinds("Labels", (*_TABLE_SUFFIXES, ".npy", ".npz"))
+        kinds = _kinds("Labels", (*TABLE_SUFFIXES, ".npy", ".npz"))
         mode = QFileDialog.FileMode.ExistingFile
         self._ask("Choose the label file", mode, kinds, lambda paths: self.labels.setText(str(paths[0])))
 

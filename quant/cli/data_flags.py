@@ -17,7 +17,7 @@ def add_data_flags(parser: argparse.ArgumentParser, required: bool = False) -> N
         required=required,
         type=_data_path,
         metavar="[SIGNATURE=]PATH",
-        help="samples: .npy, .npz, .csv, or a folder of images or WAV clips; repeatable",
+        help="samples: .npy, .npz, .csv, images or sound clips, or a folder or .zip of them; repeatable",
     )
     group.add_argument(
         "--labels",

@@ -21,6 +21,8 @@ READERS = (
     tables.TEXT_READER,
 )
 SUFFIXES = tuple(dict.fromkeys(suffix for reader in READERS for suffix in reader.suffixes))
+DATA_SUFFIXES = (*SUFFIXES, ".zip")
+TABLE_SUFFIXES = tables.READER.suffixes + tables.TEXT_READER.suffixes
 _ADVICE = "Use .npy, .npz, .csv, images or sound clips, or a folder or .zip of them."
 
 
