@@ -15,10 +15,11 @@ from quantscope.quant.samples.storage import File
 
 _DELIMITERS = ("\t", ";", "|", ",", " ")  # a comma can also be a decimal mark, so it comes late
 ROWS_TO_JUDGE = 60
-# A row of 224×224×3 values fits, as np.savetxt writes it.
-MOST_CHARACTERS = 4_000_000
-MOST_CELLS = 200_000
+# A row of 320×320×3 values fits, as np.savetxt writes it.
+MOST_CHARACTERS = 8_000_000
+MOST_CELLS = 320_000
 _GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ",."}
+_FENCE = re.compile(r"```\w*")  # around a table that was copied from Markdown
 _TRUTH = {"true": 1.0, "false": 0.0}
 _TYPESET = str.maketrans({"−": "-", "\xa0": None, "\u202f": None})
 
@@ -80,7 +81,7 @@ class Delimited:
                 cells = [cell.strip() for cell in row]
                 if self.delimiter == " " and cells[:1] == ["#"]:  # before np.savetxt's header
                     del cells[0]
-                if any(cells):
+                if any(cells) and not (len(cells) == 1 and _FENCE.fullmatch(cells[0])):
                     yield reader.line_num, cells
         except csv.Error as error:
             raise DataError(f"Cannot read {self.path}: {error}.") from error

@@ -76,7 +76,8 @@ def _class_folders(names: Sequence[str]) -> list[str]:
         distinct = {name.casefold() for name in found} - {""}
         # Above other folders, seg_train is a split. Above files, bullet_train is a class.
         words = [re.findall(r"[a-z]+", name) if level + 1 < depth else [name] for name in distinct]
-        if len(distinct) > 1 and not all(map(_SPLITS.intersection, words)):
+        splits = {frozenset(_SPLITS.intersection(own)) for own in words}
+        if len(distinct) > 1 and not (all(splits) and len(splits) > 1):
             return found
     return [""] * len(names)
 

@@ -29,6 +29,7 @@ from quantscope.schema.dtypes import Array
 
 # A table is held whole, at up to 50 times its size.
 MOST_LABEL_BYTES = 10**7
+_ROWS_TO_JUDGE = 5000
 
 
 class Labels(NamedTuple):
@@ -113,7 +114,10 @@ def read_labels(
 
     def labels_in(place: int) -> Labels:
         source = f'Column "{text.elided(names[place])}" of {path}' if width > 1 else str(path)
-        return from_words([row[place] for row in rows], source, classifier)
+        words = [row[place] for row in rows]
+        if files and "" in words:
+            raise DataError(f"{source} gives no class for {text.elided(files[words.index('')])}.")
+        return from_words(words, source, classifier)
 
     if column:
         return labels_in(named_column(path, header, width, column))
@@ -152,7 +156,11 @@ def _from_array(
     path: Path, key: str | None, files: Sequence[str], count: int, classifier: Classifier, remarks: Remarks
 ) -> Labels:
     with stored_arrays(File(path)) as stored:
-        keys = (key,) if key else (*LABEL_KEYS, "y_test", "arr_0", *(stored if len(stored) == 1 else ()))
+        keys = (
+            (key,)
+            if key
+            else (*LABEL_KEYS, "y_test", "arr_0", "label", *(stored if len(stored) == 1 else ()))
+        )
         array = next((stored[key] for key in keys if key in stored), None)
         if array and array.shape:
             _check_order(path, array.shape[0], files, count, remarks)
@@ -213,6 +221,7 @@ def _header_and_rows(path: Path, files: Sequence[str], count: int) -> tuple[list
     if not rows:
         raise DataError(f"{path} holds no labels.")
     full = [row for row in rows if len(row) == width]
+    full = full[:: 1 + len(full) // _ROWS_TO_JUDGE]
     numeric = [n for n in range(width) if 2 * sum(is_number(row[n]) for row in full) >= len(full)]
     stems = {_file_keys(name)[-1] for name in files}
 
@@ -230,9 +239,11 @@ def _header_and_rows(path: Path, files: Sequence[str], count: int) -> tuple[list
 
 def _file_keys(name: str) -> tuple[str, ...]:
     """Ways to name a file, the most exact first."""
-    path = PurePosixPath(unicodedata.normalize("NFC", name).casefold().replace("\\", "/"))
-    stem = path.stem if path.suffix in SUFFIXES else path.name
-    return *("/".join(path.parts[-depth:]) for depth in (4, 3, 2, 1)), stem
+    # This runs for every cell of a table, where pathlib takes several times as long.
+    path = unicodedata.normalize("NFC", name).casefold().replace("\\", "/")
+    parts = [part for part in path.split("/") if part not in ("", ".")] or [""]
+    stem = parts[-1].rpartition(".")[0] if parts[-1].endswith(SUFFIXES) else parts[-1]
+    return "/".join(parts[-4:]), "/".join(parts[-3:]), "/".join(parts[-2:]), parts[-1], stem
 
 
 def _folder(name: str) -> str:
@@ -243,7 +254,7 @@ def _key_column(rows: list[list[str]], files: Sequence[str]) -> int | None:
     """The column that names the most files. With files such as 7.png, a column of classes also names some."""
     known = {key for name in files for key in enumerate(_file_keys(name))}
     hits = [
-        len(known & {key for cell in set(column) for key in enumerate(_file_keys(cell))})
+        len(known.intersection(key for cell in set(column) for key in enumerate(_file_keys(cell))))
         for column in zip(*rows, strict=True)
     ]
     return hits.index(max(hits)) if max(hits) else None
@@ -251,10 +262,11 @@ def _key_column(rows: list[list[str]], files: Sequence[str]) -> int | None:
 
 def _rows_by_name(path: Path, rows: list[list[str]], column: int, files: Sequence[str]) -> list[list[str]]:
     by_key: dict[tuple[int, str], list[list[str]]] = {}
+    sharing = Counter(key for name in files for key in enumerate(_file_keys(name)))
     for row in rows:
         for way in enumerate(_file_keys(row[column])):
-            by_key.setdefault(way, []).append(row)
-    sharing = Counter(key for name in files for key in enumerate(_file_keys(name)))
+            if way in sharing:
+                by_key.setdefault(way, []).append(row)
     folders = set(map(_folder, files)) - {""}
     found = []
     missing: list[str] = []

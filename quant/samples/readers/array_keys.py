@@ -16,7 +16,7 @@ from quantscope.quant.samples.shapes import Fit, fit_shape, with_batch_of_one
 from quantscope.schema.dtypes import DType
 
 Stored = Mapping[str, StoredArray]
-LABEL_KEYS = ("y", "labels", "label")
+LABEL_KEYS = ("y", "labels")
 CLASS_NAMES_KEY = "classes"
 _SPLITS = ("test", "val", "valid", "validation", "train")  # the first that is there is taken
 
@@ -51,7 +51,7 @@ def find_layout(
 
 
 def is_label_key(key: str) -> bool:
-    return not {*LABEL_KEYS, "targets"}.isdisjoint(re.findall(r"[a-z]+", key.casefold()))
+    return not {*LABEL_KEYS, "label", "target", "targets"}.isdisjoint(re.findall(r"[a-z]+", key.casefold()))
 
 
 def without_states(stored: Stored, source: Source) -> Stored:
@@ -77,11 +77,13 @@ def sample_keys(stored: Stored, source: Source, where: str) -> tuple[list[tuple[
     named = [next((key for key in _names(ports, port) if key in stored), None) for port in ports]
     label = next((key for key in LABEL_KEYS if key in stored and key not in named), None)
     if len(ports) > 1:
-        keys = (key or _by_place_or_shape(stored, source, where, n) for n, key in enumerate(named))
-        return [tuple(keys)], label
-    if named[0]:
+        keys = tuple(key or _by_place_or_shape(stored, source, where, n) for n, key in enumerate(named))
+        _warn_of_spare(stored, source, where, keys)
+        return [keys], label
+    is_numbered = "arr_0" in _counts(stored, source, ports[0], may_be_single=False)
+    if named[0] and (not is_numbered or named[0] in (ports[0].name, ports[0].tensor_name)):
         return [(named[0],)], label
-    folded = {key.casefold(): key for key in stored}
+    folded = {} if is_numbered else {key.casefold(): key for key in stored}
     for split in _SPLITS:
         for form in (f"{{}}_{split}", f"{split}_{{}}"):
             if key := folded.get(form.format("x")):
@@ -129,6 +131,21 @@ def _by_place_or_shape(stored: Stored, source: Source, where: str, place: int) -
     return key
 
 
+def _warn_of_spare(stored: Stored, source: Source, where: str, keys: Sequence[str]) -> None:
+    """np.savez(path, *samples) does not say which input each array is for."""
+    shapes = {stored[key].shape for key in keys}
+    spare = [key for key in _numbered(stored) if key not in keys and stored[key].shape in shapes]
+    if len(spare) >= len(keys):
+        source.remarks.warnings.append(
+            f"Only {text.listed(keys)} of {where} are used, one for each input. If the other arrays are "
+            "samples too, stack those of each input into one array."
+        )
+
+
+def _numbered(stored: Stored) -> list[str]:
+    return sorted((key for key in stored if re.fullmatch(r"arr_\d+", key)), key=natural_order)
+
+
 def _by_shape(stored: Stored, source: Source, where: str) -> list[str]:
     if len(stored) == 1:
         return list(stored)
@@ -137,8 +154,8 @@ def _by_shape(stored: Stored, source: Source, where: str) -> list[str]:
     # A row of labels can have the shape of one sample, and a column of them that of many.
     batches = _counts(stored, source, port, may_be_single=False)
     data = [key for key in counts if not is_label_key(key) and not _labels_another(stored, key, batches)]
-    keys = sorted(data or counts, key=natural_order)
-    numbered = [key for key in stored if re.fullmatch(r"arr_\d+", key)]
+    keys, numbered = sorted(data or counts, key=natural_order), _numbered(stored)
+    keys = _without_statistics(stored, [key for key in keys if key in numbered] or keys, counts)
     if not keys:
         if numbered:
             return numbered[:1]  # its own message names the cause
@@ -152,10 +169,11 @@ def _by_shape(stored: Stored, source: Source, where: str) -> list[str]:
             f"Name the one that holds the samples {' or '.join(map(text.elided, _names([port], port)))}."
         )
     is_pair = len(numbered) == 2 and stored[keys[0]].shape[:1] == stored[keys[-1]].shape[:1]
-    if not are_single and is_pair and not source.request.is_stream:
+    are_apart = keys != numbered[: len(keys)]  # as in np.savez(path, x_train, y_train, x_test, y_test)
+    if not are_single and (is_pair or are_apart) and not source.request.is_stream:
         source.remarks.warnings.append(
             f"Only {keys[0]} of {where} is used: {keys[1]} may hold more samples, or the outputs that are "
-            "wanted. Join the two if both are samples."
+            "wanted. Join the arrays that are samples into one."
         )
         return keys[:1]
     if are_single:  # a sample of the wrong shape must not vanish
@@ -167,8 +185,20 @@ def _by_shape(stored: Stored, source: Source, where: str) -> list[str]:
     return keys
 
 
+def _without_statistics(stored: Stored, keys: list[str], counts: Mapping[str, int]) -> list[str]:
+    """Beside the samples there may be their mean and std, which each have the shape of one sample."""
+    many = [key for key in keys if counts[key] > 1]
+    if len(many) != 1 or len(keys) > 3:
+        return keys
+    # A numbered array with all of the axes is a last, short batch.
+    axes, numbered = len(stored[many[0]].shape), _numbered(stored)
+    return [key for key in keys if key in many or (key in numbered and len(stored[key].shape) == axes)]
+
+
 def _labels_another(stored: Stored, key: str, batches: Mapping[str, int]) -> bool:
     array = stored[key]
+    if key == "arr_0" and key in batches:
+        return False
     return (
         len(batches) <= 4
         and any(

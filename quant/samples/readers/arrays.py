@@ -51,10 +51,21 @@ def _open(source: Source) -> Opened:
     if len(keys) == len(source.names) > 1:
         states = {name for port in source.states.values() for name in (port.name, port.tensor_name)}
         has_labels = 0 < sum(map(array_keys.is_label_key, keys)) <= 3
-        if len(source.entry.inputs) > 1 or has_labels or states.intersection(keys):
+        if len(source.entry.inputs) > 1 or has_labels or states.intersection(keys) or _is_pair(source):
             files = map(source.folder.file, source.names)
             return _from_arrays(dict(zip(keys, map(StoredArray.of, files), strict=True)), source, None)
     return each_file(_open_file, source)
+
+
+def _is_pair(source: Source) -> bool:
+    """Whether there are just two files, of which one fits the input and the other can only be its labels."""
+    if len(source.names) != 2:
+        return False
+    arrays = [StoredArray.of(source.folder.file(name)) for name in source.names]
+    misfits = [a for a in arrays if not find_layout([a], source.entry.inputs, source.request.is_stream, True)]
+    return (
+        len(misfits) == 1 and arrays[0].shape[:1] == arrays[1].shape[:1] and misfits[0].labels() is not None
+    )
 
 
 def _open_file(source: Source) -> Opened:
@@ -149,7 +160,8 @@ def _labels_in(array: StoredArray, shapes: Sequence[Shape]) -> Array | list[str]
 def _named_labels(array: StoredArray, shapes: Sequence[Shape], source: Source) -> Array | list[str] | None:
     if (labels := _labels_in(array, shapes)) is not None:
         return labels
-    if (others := array.labels()) is not None:
+    # Words that are not one for each sample are more likely the names of the classes.
+    if array.dtype.kind not in "SU" and (others := array.labels()) is not None:
         raise DataError(f"There are {math.prod(shapes[0]):,} samples, but {len(others):,} labels in {array}.")
     source.remarks.warnings.append(f"No accuracy is measured: {array} does not hold class indices.")
     return None
@@ -173,9 +185,11 @@ def _find_labels(rest: Stored, shapes: Sequence[Shape], source: Source) -> Array
         source.remarks.notes.append(f"The labels are {rest[keys[0]]}.")
         return found[keys[0]]
     if keys and not source.request.labels:
+        first = rest[keys[0]]
+        within = "" if first.owner == first.file else f":{text.elided(keys[0])}"
         source.remarks.warnings.append(
             f"No accuracy is measured: {text.listed(keys)} could each hold the labels. Name one "
-            f"(--labels {rest[keys[0]].owner.path.name}:{text.elided(keys[0])})."
+            f"(--labels {first.owner.path.name}{within})."
         )
     elif rest:
         source.remarks.notes.append(f"Arrays that are left out: {text.listed(list(rest))}.")

@@ -1,5 +1,6 @@
 """Samples as sound files, on the scale of 16-bit audio whatever their own depth."""
 
+import os
 import statistics
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ from quantscope.quant.samples.storage import File, Folder
 from quantscope.schema.dtypes import Array
 
 FULL_SCALE = 32768.0
+_UNKNOWN_LENGTH = 2**63 - 1
 _USUAL_RATE = 16000
 _RATE_TOLERANCE = 0.03  # YAMNet takes 15,600 values of a second's 16,000
 _RESAMPLER_REACH = 0.1  # seconds beyond the last value that still bear on it
@@ -37,9 +39,15 @@ def _sound(file: File) -> Iterator[Any]:
     import soundfile
 
     try:
-        with file.open(seeking=True) as stream, soundfile.SoundFile(stream, "r") as sound:
+        # Given a Python stream, libsndfile would read through callbacks, which swallow Ctrl-C.
+        with file.open(seeking=True) as stream, soundfile.SoundFile(os.dup(stream.fileno())) as sound:
             if not sound.frames:
                 raise DataError(f"The clip {file} is empty. Replace or remove it.")
+            if sound.frames == _UNKNOWN_LENGTH:
+                raise DataError(
+                    f"The clip {file} does not state its length, as when it is cut short or written to a "
+                    "pipe. Save it again."
+                )
             yield sound
     except (OSError, soundfile.LibsndfileError) as error:
         cause = error.strerror if isinstance(error, OSError) else error.error_string.rstrip(".")

@@ -49,6 +49,8 @@ def input_folders(source: Source) -> list[str] | None:
             )
         if port in found and port not in source.entry.inputs:
             source.note_ignored(port)
+    if others := [name for name in source.names if name.partition("/")[0] not in found.values()]:
+        source.remarks.notes.append(f"Left out, as in no input's subfolder: {text.listed(others)}.")
     return [found[port] for port in source.entry.inputs]
 
 

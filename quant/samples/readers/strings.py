@@ -1,6 +1,7 @@
 """Samples for a model that takes strings: the lines of a text file, or the columns of a CSV file."""
 
 import math
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -18,6 +19,7 @@ from quantscope.quant.samples.columns import (
     named_column,
 )
 from quantscope.quant.samples.delimited import Delimited, parse_number, text_lines
+from quantscope.quant.samples.heading_rows import refuse_summary
 from quantscope.quant.samples.readers.joining import each_file
 from quantscope.quant.samples.readers.reader import Opened, Reader, Row, Source
 from quantscope.quant.samples.request import DataError
@@ -45,6 +47,12 @@ class StringRows:
         return sum(1 for _ in self.cells())
 
     def cells(self) -> Iterator[tuple[int, list[str]]]:
+        return ((line, cells) for line, cells in self.all_cells() if not self.is_blank(cells))
+
+    def is_blank(self, cells: list[str]) -> bool:
+        return not any(cells[n] for own in self.columns for n in own)
+
+    def all_cells(self) -> Iterator[tuple[int, list[str]]]:
         if self.delimiter is None:
             yield from (
                 (n, [line.strip()]) for n, line in enumerate(text_lines(self.file), 1) if line.strip()
@@ -126,6 +134,14 @@ def _open_table(source: Source) -> Opened:
             f'{file.path.name} has no heading such as "text", so every row is a sample.'
         )
     rows = StringRows(file, source.names[0], ports, delimiter, skipped, width, tuple(columns))
+    if blank := [line for line, cells in rows.all_cells() if rows.is_blank(cells)]:
+        source.remarks.warnings.append(
+            f"Left out, as without text: {text.counted(len(blank), 'row')} of {file.path.name}, "
+            f"first line {blank[0]}."
+        )
+    # A lone column of text may well end with the word "total".
+    if width > 1 and label != 0 and (first := next(rows.cells(), None)):
+        refuse_summary(Delimited(file, delimiter), first[1], *deque(rows.cells(), maxlen=1)[0])
     _remark_on_words(rows, source)
     return Opened(rows, None if label is None else [cells[label] for _, cells in rows.cells()])
 

@@ -182,3 +182,34 @@ def test_a_range_stored_by_an_old_converter_raises_no_alarm(load, tmp_path):
     assert not load(tmp_path / "d.npy", SHAPE, quantization=stored).warnings
     (doubt,) = load(tmp_path / "d.npy", SHAPE, DType.UINT8, per_tensor(1, 0)).doubts
     assert doubt.code == "data-range"
+
+
+@pytest.mark.parametrize(
+    "arrays",
+    [
+        {"arr_0": X, "mean": X[0], "noisy": X + 1},
+        {"arr_0": X, "x": X + 1, "x_test": X + 2},
+        {"pictures": X, "mean": X[0], "std": X[1]},
+        {"x": X, "labels": ["cat", "dog", "owl"]},
+        {"x": X, "label": [1, 2]},
+        {"arr_0": X, "arr_1": X[0]},
+        {"arr_0": X[:4], "arr_1": X[4:]},
+        {"arr_0": X, "arr_1": Y, "arr_2": X[:2], "arr_3": Y[:2]},
+    ],
+)
+def test_other_arrays_do_not_disturb_the_samples(load, tmp_path, arrays):
+    np.savez(tmp_path / "d.npz", **arrays)
+    np.testing.assert_array_equal(values(load(tmp_path / "d.npz", SHAPE)), X)
+
+
+def test_whole_numbers_before_their_targets_stay_the_samples(load, tmp_path):
+    np.savez(tmp_path / "d.npz", Y, Y + 0.5)
+    assert values(load(tmp_path / "d.npz", (1, 1))).ravel().tolist() == Y.tolist()
+
+
+def test_numbered_arrays_beyond_the_inputs_get_a_warning(tmp_path):
+    graph = Graph()
+    model = graph.model(graph.add(graph.input((1, 2)), graph.input((1, 2))))
+    np.savez(tmp_path / "d.npz", *np.ones((6, 1, 2)))
+    (warning,) = open_samples(model, DataRequest((DataPath(tmp_path / "d.npz"),))).warnings
+    assert "Only arr_0, arr_1 of" in warning

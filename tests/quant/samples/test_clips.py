@@ -79,3 +79,11 @@ def test_clips_that_would_fill_the_input_at_another_rate_are_doubted(load, tmp_p
     doubts = load(tmp_path, (1, length)).doubts
     assert [doubt.code for doubt in doubts] == ["sample-rate"] * doubted
     assert all(f"are at {rate:,} Hz" in text and "fill it at 16,000 Hz" in text for _, text in doubts)
+
+
+def test_a_clip_of_unknown_length_is_named(load, tmp_path):
+    soundfile.write(path := tmp_path / "piped.flac", tone(8000), 8000)
+    content = path.read_bytes()
+    path.write_bytes(content[:22] + bytes(4) + content[26:])
+    with pytest.raises(DataError, match=r"piped\.flac does not state its length"):
+        load(path, (1, -1))

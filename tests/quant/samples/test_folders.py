@@ -71,6 +71,7 @@ def test_a_file_for_each_sample_in_class_folders(load, tmp_path, packed, suffix)
         {"x.npy": X, "y.npy": Y},
         {"x_test.npy": X, "y_test.npy": Y, "x_train.npy": X + 1, "y_train.npy": Y[::-1]},
         {"pictures.npy": X, "test_labels.npy": Y},
+        {"pictures.npy": X, "digits.npy": Y},
         {**{f"{n}.npy": x[None] for n, x in enumerate(X)}, "labels.npy": Y},
     ],
 )

@@ -244,6 +244,17 @@ def test_only_pictures_in_colour_can_be_reversed(load, folder):
         load(folder("a.png"), (1, 4, 6, 1), std=(1,), bgr=True)
 
 
+def test_classes_may_share_the_name_of_a_split(load, folder):
+    path = folder("blood_test/a/1.png", "eye_test/a/1.png", "skin_test/a/1.png")
+    assert [sample.label for sample in load(path, SHAPE, std=(1,))] == [0, 1, 2]
+
+
+def test_a_file_without_a_class_is_named(load, folder, tmp_path):
+    (tmp_path / "labels.csv").write_text("file,label\nc.png,1\nb.png,\na.png,2")
+    with pytest.raises(DataError, match=r"gives no class for b\.png"):
+        load(folder("a.png", "b.png", "c.png"), SHAPE, std=(1,), labels=tmp_path / "labels.csv")
+
+
 def test_a_huge_label_file_is_refused_unread(load, folder, tmp_path):
     (tmp_path / "labels.csv").write_bytes(b"\xff" * (10**7 + 1))
     with pytest.raises(DataError, match="limit for a label file is 10 MB"):

@@ -43,6 +43,7 @@ def test_a_column_of_text(load, tmp_path, head, row):
     ("content", "cause"),
     [
         ("title,body,label\na,b,0", 'title, body, label. Head them "text"'),
+        ("text,label\na,1\nb,2\nTotal,3", 'Line 4 .* begins with "Total"'),
         ("label,text\n0,a, b", "Line 2 .* quotes"),
     ],
 )
@@ -73,3 +74,10 @@ def test_strings_beside_numbers_go_by_their_headings(tmp_path):
     (tmp_path / "d.csv").write_text("age,town\n30.5,New York\n")
     (sample,) = open_samples(model, DataRequest((DataPath(tmp_path / "d.csv"),)))
     assert [x.tolist() for x in sample.inputs] == [[[b"New York"]], [[30.5]]]
+
+
+def test_fences_and_rows_without_text_are_no_samples(load, tmp_path):
+    (tmp_path / "d.csv").write_text("```csv\ntext,label\n,index\ngood,2\n```\n")
+    samples = load(tmp_path / "d.csv", (1, 1), DType.STRING)
+    assert found(samples) == [[b"good"]] and [sample.label for sample in samples] == [2]
+    assert "1 row of d.csv, first line 3" in samples.warnings[0]

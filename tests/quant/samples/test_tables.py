@@ -131,7 +131,7 @@ def test_a_name_may_begin_with_a_tilde(load, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("cell", "count", "limit"),
-    [("0.123456789,", 400_000, "4,000,000 characters"), ("1,", 200_001, "200,000 values")],
+    [("0.123456789,", 700_000, "8,000,000 characters"), ("1,", 320_001, "320,000 values")],
 )
 def test_a_huge_row_is_refused(table, cell, count, limit):
     with pytest.raises(DataError, match=f"Line 2 .* limit of {limit}"):
