@@ -187,7 +187,7 @@ class DataForm(QWidget):
         self._ask("Add a folder of samples", QFileDialog.FileMode.Directory, "", self.add)
 
     def _ask_for_labels(self) -> None:
-        kinds = _kinds("Labels", (*TABLE_SUFFIXES, ".npy", ".npz"))
+        kinds = _kinds("Labels", (*TABLE_SUFFIXES, ".npy", ".npz", ".zip"))
         mode = QFileDialog.FileMode.ExistingFile
         self._ask("Choose the label file", mode, kinds, lambda paths: self.labels.setText(str(paths[0])))
 

@@ -8,7 +8,7 @@ from itertools import zip_longest
 from pathlib import Path
 
 from quantscope.quant.base import text
-from quantscope.quant.samples.request import Remarks
+from quantscope.quant.samples.request import DataError, Remarks
 from quantscope.quant.samples.storage import Archive, File, Folder
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".webp", ".tif", ".tiff", ".ppm", ".pgm")
@@ -41,6 +41,19 @@ def listing(path: Path) -> Iterator[tuple[Folder, list[str]]]:
             while len(tops := set(map(_subfolder, names))) == 1 and (top := tops.pop()):
                 folder, names = folder.subfolder(top), [name.partition("/")[2] for name in names]
             yield folder, sorted(names, key=natural_order)
+
+
+def packed_labels(path: Path, names: Sequence[str]) -> str:
+    """The label file in a .zip: the only one that is named so, or else its only table."""
+    tables = [name for name in names if name.lower().endswith((".csv", ".tsv", ".txt"))]
+    arrays = [name for name in names if name.lower().endswith(".npy")]
+    found = [name for name in tables + arrays if "label" in name.rpartition("/")[2].lower()] or tables
+    if len(found) != 1:
+        fault = (
+            f"several files that could hold the labels: {text.listed(found)}" if found else "no label file"
+        )
+        raise DataError(f"{path} has {fault}. Give the label file itself.")
+    return found[0]
 
 
 def _walk(folder: Path) -> Iterator[str]:

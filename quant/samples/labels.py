@@ -19,7 +19,7 @@ from quantscope.quant.samples.columns import (
     named_column,
 )
 from quantscope.quant.samples.delimited import Delimited, is_number, number_or_none
-from quantscope.quant.samples.folders import natural_order
+from quantscope.quant.samples.folders import listing, natural_order, packed_labels
 from quantscope.quant.samples.npy import stored_arrays
 from quantscope.quant.samples.readers.array_keys import LABEL_KEYS
 from quantscope.quant.samples.readers.registry import SUFFIXES
@@ -88,14 +88,26 @@ def read_labels(
     path: Path, column: str | None, files: Sequence[str], count: int, classifier: Classifier, remarks: Remarks
 ) -> Labels:
     """Labels for `count` samples: by name if they are `files` that the table names, or else in order."""
+    if path.suffix.lower() != ".zip":
+        return _read(File(path), column, files, count, classifier, remarks)
+    with listing(path) as (folder, names):
+        file = folder.file(packed_labels(path, names))
+        remarks.notes.append(f"The labels are {file}.")
+        return _read(file, column, files, count, classifier, remarks)
+
+
+def _read(
+    file: File, column: str | None, files: Sequence[str], count: int, classifier: Classifier, remarks: Remarks
+) -> Labels:
+    path = file.path
     if path.suffix.lower() in (".npy", ".npz"):
-        return _from_array(path, column, files, count, classifier, remarks)
-    if (size := path.stat().st_size) > MOST_LABEL_BYTES:
+        return _from_array(file, column, files, count, classifier, remarks)
+    if (size := file.size) > MOST_LABEL_BYTES:
         raise DataError(
             f"{path} is {text.size(size)}, and the limit for a label file is {text.size(MOST_LABEL_BYTES)}. "
             "Keep only the rows of these samples."
         )
-    header, rows = _header_and_rows(path, files, count)
+    header, rows = _header_and_rows(Delimited.of(file), files, count)
     width = max(map(len, rows))
     rows = [row + [""] * (width - len(row)) for row in rows]
     key_column = _key_column(rows, files) if width > 1 or not is_number(rows[0][0]) else None
@@ -145,7 +157,8 @@ def read_labels(
         choices = tuple(names[n] for n in usable)
         raise LabelColumnNeeded(
             f"{path} has several columns that could hold the classes: {text.listed(choices, 10)}. "
-            f"Name one, as in --labels {path.name}:{text.elided(choices[-1])}",
+            f"Name one, as in --labels {(file.archive.file if file.archive else file).path.name}:"
+            f"{text.elided(choices[-1])}",
             choices,
         )
     remarks.notes.append(f'Labels come from column "{text.elided(names[chosen])}" of {path.name}: {why}.')
@@ -153,9 +166,10 @@ def read_labels(
 
 
 def _from_array(
-    path: Path, key: str | None, files: Sequence[str], count: int, classifier: Classifier, remarks: Remarks
+    file: File, key: str | None, files: Sequence[str], count: int, classifier: Classifier, remarks: Remarks
 ) -> Labels:
-    with stored_arrays(File(path)) as stored:
+    path = file.path
+    with stored_arrays(file) as stored:
         keys = (
             (key,)
             if key
@@ -215,11 +229,10 @@ def _check_identifiers(path: Path, cells: list[str], files: Sequence[str]) -> No
         )
 
 
-def _header_and_rows(path: Path, files: Sequence[str], count: int) -> tuple[list[str], list[list[str]]]:
-    file = Delimited.of(File(path))
+def _header_and_rows(file: Delimited, files: Sequence[str], count: int) -> tuple[list[str], list[list[str]]]:
     rows, width = [cells for _, cells in file], file.usual_width()
     if not rows:
-        raise DataError(f"{path} holds no labels.")
+        raise DataError(f"{file.path} holds no labels.")
     full = [row for row in rows if len(row) == width]
     full = full[:: 1 + len(full) // _ROWS_TO_JUDGE]
     numeric = [n for n in range(width) if 2 * sum(is_number(row[n]) for row in full) >= len(full)]

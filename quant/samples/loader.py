@@ -10,10 +10,7 @@ from quantscope.quant.analysis.entries import entry_points
 from quantscope.quant.base import text
 from quantscope.quant.base.progress import SILENT, Progress
 from quantscope.quant.samples.files import FileSamples, Part, file_stamp
-from quantscope.quant.samples.folders import (
-    is_folder,
-    listing,
-)
+from quantscope.quant.samples.folders import is_folder, listing, packed_labels
 from quantscope.quant.samples.labelling import with_label_file, with_own_labels
 from quantscope.quant.samples.ranges import stated_range
 from quantscope.quant.samples.readers.reader import Opened, Source
@@ -137,8 +134,10 @@ class _Loader:
         entry, request = self._entries[number], self._request
         if not entry.inputs:
             raise DataError("The model has no inputs, so it takes no data.")
-        if request.labels and path.is_dir():
+        if request.labels and is_folder(path):
             labels = located(request.labels)
+            if folder.archive and path.samefile(labels):
+                labels = path / packed_labels(path, names)
             names = [name for name in names if path / name != labels]
         tensors = self._model.subgraphs[entry.subgraph].tensors
         states = {fed: entry.inputs[fed] for _, fed in self._loops.get(number, ())}

@@ -52,7 +52,8 @@ class DataRequest:
 
     def has_labels_in(self, path: Path) -> bool:
         """Whether the label file is the table of samples itself."""
-        return bool(self.labels and path.suffix.lower() != ".npz" and path.samefile(located(self.labels)))
+        is_archive = path.suffix.lower() in (".npz", ".zip")
+        return bool(self.labels and not is_archive and path.samefile(located(self.labels)))
 
 
 def located(path: Path) -> Path:

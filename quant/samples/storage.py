@@ -43,6 +43,13 @@ class File:
     def __str__(self) -> str:
         return text.plain(str(self.path))
 
+    @property
+    def size(self) -> int:
+        if self.archive is None:
+            return self.path.stat().st_size
+        with self.archive as archive:
+            return archive.members[self.member].file_size
+
     @contextmanager
     def open(self, seeking: bool = False) -> Iterator[IO[bytes]]:
         """To seek in a compressed member is to read it again, so for `seeking` it is copied to scratch."""

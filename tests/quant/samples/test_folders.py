@@ -171,3 +171,22 @@ def test_a_damaged_zip_is_named(load, tmp_path):
         path.write_bytes(content)
         with pytest.raises(DataError, match=cause):
             load(path, (1, 3))
+
+
+@pytest.mark.parametrize("suffix", [".png", ".csv"])
+def test_the_label_file_may_be_packed_with_the_samples(load, tmp_path, packed, suffix):
+    for number, x in enumerate(X):
+        save(tmp_path / f"data/{number}{suffix}", x)
+    rows = [f"{number}{suffix},{label}" for number, label in enumerate(Y)]
+    (tmp_path / "data/labels.csv").write_text("\n".join(["file,label", *rows]))
+    path = packed()
+    samples = load(path, SHAPE, std=(1,), labels=path / "labels.csv" if path.is_dir() else path)
+    assert found(samples) == list(enumerate(Y))
+
+
+def test_several_packed_label_files_are_named(load, tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "d.zip", "w") as archive:
+        for name in ("rows.csv", "fine_labels.txt", "coarse_labels.txt"):
+            archive.writestr(name, "1")
+    with pytest.raises(DataError, match=r"coarse_labels\.txt, fine_labels\.txt"):
+        load(path, (1, 1), labels=path)
