@@ -60,7 +60,7 @@ def test_progress_arrives_and_cancel_kills_the_child():
 def test_a_child_that_holds_the_gil_ends_when_its_parent_is_killed():
     script = (
         "import os; from quantscope.quant.runtime.worker import Worker\n"
-        "from quantscope.quant.progress import Progress\n"
+        "from quantscope.quant.base.progress import Progress\n"
         "worker = Worker(Progress(lambda pid, _: print(pid, flush=True)))\n"
         f"worker.call(exec, 'import os, {tick.__module__} as w; w.tick(str(os.getpid()));"
         " sum(range(10**10))')"
