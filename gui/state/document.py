@@ -8,6 +8,7 @@ from pathlib import Path
 from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtGui import QUndoStack
 
+from quantscope.gui.state.chosen_sample import ChosenSample
 from quantscope.gui.state.comparisons import Comparisons
 from quantscope.gui.state.diagnoses import Diagnoses
 from quantscope.gui.state.jobs import Jobs, failure_message
@@ -84,6 +85,7 @@ class Document(QObject):
         self.exporting, self.calibrating = self.jobs.add("Exporting"), self.jobs.add("Calibrating")
         self.planning = self.jobs.add("Planning")
         self.tensor_figures = TensorFigures(self.jobs, self)
+        self.chosen_sample = ChosenSample(self)
         self.sample_sets, self.quality = SampleSets(self), Quality(self)
         self.comparisons, self.searches = Comparisons(self), Searches(self)
         self.diagnoses = Diagnoses(self, "Diagnosing")
