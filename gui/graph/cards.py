@@ -7,6 +7,7 @@ from enum import Enum, auto
 
 from quantscope.gui.graph import families
 from quantscope.gui.graph.marks import Item
+from quantscope.quant.analysis.blocks import constant_decoders
 from quantscope.quant.base import text
 from quantscope.quant.base.progress import Progress
 from quantscope.schema.dtypes import DType
@@ -21,7 +22,6 @@ BADGE_ROOM, LABEL_BADGE_ROOM = 62, 30  # kept free, so that a new plan needs no 
 _MOST_ROWS = 48  # a bidirectional LSTM's inputs just fit
 _MOST_VALUES = 6
 _NAME_LENGTH = 32
-_DECODERS = {"DEQUANTIZE", "DENSIFY", "Dequantize", "Identity"}
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def cards_and_links(
         for signature in model.signatures
         for name, tensor in (*signature.inputs, *signature.outputs)
     }
-    folded = _folded(subgraph)
+    folded = constant_decoders(subgraph)
     cards = [_terminal(Role.INPUT, t, names, ruler) for t in subgraph.inputs if t.producer is None]
     origins = {card.item: number for number, card in enumerate(cards)}
     operators = [operator for operator in subgraph.operators if operator not in folded]
@@ -125,26 +125,6 @@ def stub(role: Role, hidden: Sequence[Link], ruler: Ruler) -> Card:
         title += f" ({len(hidden):,})"
     width = _even(ruler.body(title) + 2 * PADDING + 14)
     return Card(role, hidden[0].tensor, title, width, 20, hidden=tuple(hidden))
-
-
-def _folded(subgraph: Subgraph) -> set[Operator]:
-    """The operators that only decode a constant for other operators."""
-    ends = {*subgraph.inputs, *subgraph.outputs}
-    folded: set[Operator] = set()
-    pending = [operator for operator in subgraph.operators if operator.kind in _DECODERS]
-    while pending:
-        operator = pending.pop()
-        if operator in folded or operator.input(0) is None or len(operator.outputs) != 1:
-            continue
-        result = operator.outputs[0]
-        constant = all(
-            t is None or t.producer in folded or (t.data is not None and t.producer is None and t not in ends)
-            for t in operator.inputs
-        )
-        if constant and result.consumers and result not in ends:
-            folded.add(operator)
-            pending += [reader for reader in result.consumers if reader.kind in _DECODERS]
-    return folded
 
 
 def _tensor_row(name: str, tensor: Tensor, folded: set[Operator]) -> Row:

@@ -90,3 +90,26 @@ def cycles(operators, seed=0):
         graph.op("Merge" if back else "Add", [made[number - 1], *back], made[number])
     chance.shuffle(graph.operators)
     return Model([graph.subgraph(made[-1])], format="graphdef")
+
+
+def scoped_transformer(layers, width=32):
+    """Runs in LiteRT. Each layer has ten operators, named in scopes as Keras names them."""
+    graph = Graph()
+
+    def named(tensor, name):
+        tensor.name = f"encoder/{name}"
+        return tensor
+
+    def dense(x, name):
+        return named(graph.dense(x, width, name=f"encoder/{name}/kernel"), f"{name}/BiasAdd")
+
+    x = dense(graph.input((1, width)), "embed")
+    for number in range(layers):
+        at = f"layer_{number}"
+        query, key = (dense(x, f"{at}/attention/{name}") for name in ("query", "key"))
+        scores = named(graph.mul(query, key), f"{at}/attention/scores")
+        weights = named(graph.softmax(scores), f"{at}/attention/Softmax")
+        x = named(graph.add(x, dense(weights, f"{at}/attention/out")), f"{at}/add")
+        hidden = named(graph.op("TANH", [dense(x, f"{at}/mlp/up")], x.shape), f"{at}/mlp/Tanh")
+        x = named(graph.add(x, dense(hidden, f"{at}/mlp/down")), f"{at}/add_1")
+    return graph.model(dense(x, "head"))
