@@ -104,9 +104,9 @@ def _tensor(tensor: Tensor, plan: Plan | None, found: Distribution | None) -> It
         values = found.before
         if found.sqnr_db is not None:
             yield "Signal to noise", ("≈ " if found.is_estimate else "") + text.decibels(found.sqnr_db)
-        yield "Values", f"{text.number(values.low)} to {text.number(values.high)}"
+        yield "Values", f"{text.number(found.extent[0])} to {text.number(found.extent[1])}"
         yield "Mean ± s.d.", f"{text.number(found.mean)} ± {text.number(found.deviation)}"
-        yield "Zeros", text.share(values.zeros / values.total) if values.zeros else ""
+        yield "Zeros", text.share(values.zeros / found.count) if values.zeros else ""
         yield "NaN", f"{values.nan:,}" if values.nan else ""
         yield "Infinite", f"{values.infinite:,}" if values.infinite else ""
     stored = tensor.quantization

@@ -7,6 +7,7 @@ from quantscope.gui.plots.plot import Plot, Steps
 from quantscope.gui.state.document import Document
 from quantscope.gui.widgets import theme
 from quantscope.quant.base import text
+from quantscope.quant.numerics.histogram import Histogram
 
 
 class ErrorPlot(Plot):
@@ -24,6 +25,10 @@ class ErrorPlot(Plot):
         if found and not found.largest_error:
             return "No error", "Every value is stored exactly."
         return None if found and found.error else ("", "Measuring…")
+
+    @property
+    def counts(self) -> Histogram | None:
+        return self._figures.distribution.error if self._figures.distribution else None
 
     def caption(self) -> str:
         found = self._figures.distribution

@@ -4,6 +4,7 @@ from typing import Any
 
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QResizeEvent
 
 from quantscope.gui.plots.lanes import Lanes, quality
 from quantscope.gui.plots.plot import Plot, Steps
@@ -11,30 +12,35 @@ from quantscope.gui.state.document import Document
 from quantscope.gui.widgets import theme
 from quantscope.quant.analysis.distribution import Distribution
 from quantscope.quant.base import text
-from quantscope.quant.numerics.ranges import METHODS, Range
+from quantscope.quant.numerics.histogram import Histogram
+from quantscope.quant.numerics.ranges import Range
 
 _NARROWEST = 1e-3  # of the whole span: a range cannot be dragged shut
+_SHARE_FOR_LANES = 0.42
 
 
 class HistogramPlot(Plot):
     def __init__(self, document: Document) -> None:
         super().__init__("Histogram", "Value", "Count")
         self._document, self._figures = document, document.tensor_figures
-        self.is_log, self._tallest = False, 1.0
+        self.is_log = False
         self._drawn: tuple[object, ...] = ()
         self.before, self.after = self.add(Steps()), self.add(Steps())
-        self.lanes = Lanes(self.box, self.small_font, document.set_range)
+        self.lanes = self.add_above(Lanes(self.box, self.small_font, document.set_range))
         self.limits = [self.add(pg.InfiniteLine(movable=True)) for _ in range(2)]
         for line in self.limits:
             line.addMarker("o", 0.4, 9)
             line.setCursor(Qt.CursorShape.SizeHorCursor)
             line.sigDragged.connect(self._drag)
             line.sigPositionChangeFinished.connect(self._release)
-        self.box.sigResized.connect(self._fit_height)
         self._figures.dragged.connect(self._show_ranges)
 
     def obstacle(self) -> tuple[str, str] | None:
         return None
+
+    @property
+    def counts(self) -> Histogram | None:
+        return self._figures.distribution.before if self._figures.distribution else None
 
     def caption(self) -> str:
         request, found, chosen = self._figures.request, self._figures.distribution, self._figures.chosen
@@ -46,7 +52,7 @@ class HistogramPlot(Plot):
             limits = f"{text.number(chosen.low)} to {text.number(chosen.high)}"
             hint = "estimate" if self._figures.estimate else "drag a limit to change it"
             return f"Range {limits}  ·  {text.share(chosen.clipped)} clipped  ·  {quality(chosen)}  ·  {hint}"
-        return request.obstacle or f"From {text.number(found.before.low)} to {text.number(found.before.high)}"
+        return request.obstacle or f"From {text.number(found.extent[0])} to {text.number(found.extent[1])}"
 
     def redraw(self) -> None:
         if not (found := self._figures.distribution):
@@ -57,15 +63,25 @@ class HistogramPlot(Plot):
             self._draw_counts(found)
         if not self._is_dragging:
             ends = [end for c in self._figures.candidates.values() for end in (c.low, c.high)]
-            low, high = min([found.before.low, *ends]), max([found.before.high, *ends])
+            low, high = min(*found.extent, *ends), max(*found.extent, *ends)
             self.set_span(low, high, 0.04)
+        self._make_room()
         self._show_ranges()
+
+    def resizeEvent(self, _event: QResizeEvent) -> None:
+        self._make_room()
+
+    def _make_room(self) -> None:
+        request = self._figures.request
+        most = _SHARE_FOR_LANES * self.height() if request and request.grid else 0
+        self.lanes.make_room(most, request and request.method)
 
     def _draw_counts(self, found: Distribution) -> None:
         colours = theme.current()
         before = self.before.show_counts(found.before, self.is_log, self.pen(colours.before), 0.38)
         after = self.after.show_counts(found.after, self.is_log, self.pen(colours.after), 0)
-        self._tallest = max(before, after, 1)
+        self.box.setYRange(0, max(before, after, 1) * 1.06, padding=0)
+        self.set_titles(_value_title(found), "Count")
         self.y_axis.set_kind("log" if self.is_log else "whole")
         for line in self.limits:
             line.setPen(self.pen(colours.accent))
@@ -81,14 +97,8 @@ class HistogramPlot(Plot):
             for line, end in zip(self.limits, (chosen.low, chosen.high) if chosen else (0, 0), strict=True):
                 line.setVisible(chosen is not None)
                 line.setValue(end)
-        listed = [figures.candidates[method] for method in METHODS if method in figures.candidates]
         can_choose = figures.request is not None and figures.request.can_choose
-        self.lanes.show_ranges(listed, chosen, self._range() if chosen else None, can_choose)
-        self._fit_height()
-
-    def _fit_height(self, *_: object) -> None:
-        free = max(0.45, 1 - (self.lanes.depth + 6) / max(1, self.box.height()))
-        self.box.setYRange(0, self._tallest / free, padding=0)
+        self.lanes.show_ranges(figures.candidates, chosen, self._range() if chosen else None, can_choose)
 
     def _range(self) -> Range:
         low, high = (float(f"{line.value():.4g}") for line in self.limits)
@@ -111,3 +121,7 @@ class HistogramPlot(Plot):
 
     def _release(self, _line: Any) -> None:
         self._document.set_range(self._range())
+
+
+def _value_title(found: Distribution) -> str:
+    return f"Value, in steps of {text.number(found.step)}" if found.step else "Value"

@@ -2,7 +2,6 @@
 
 from PySide6.QtCore import QSize
 from PySide6.QtWidgets import (
-    QCheckBox,
     QPushButton,
     QTabBar,
     QWidget,
@@ -11,10 +10,11 @@ from PySide6.QtWidgets import (
 from quantscope.gui.plots.channels import ChannelsPlot
 from quantscope.gui.plots.errors import ErrorPlot
 from quantscope.gui.plots.histogram import HistogramPlot
+from quantscope.gui.plots.log_box import LogBox
 from quantscope.gui.plots.values import ValuesTable
 from quantscope.gui.state.document import Document
 from quantscope.gui.state.jobs import failure_message
-from quantscope.gui.widgets.basic import ElidedLabel, EmptyState, Key, Label, set_obstacle
+from quantscope.gui.widgets.basic import ElidedLabel, EmptyState, Key, Label
 from quantscope.gui.widgets.layouts import RIGHT, hbox, stack, vbox
 from quantscope.quant.base import text
 from quantscope.schema.dtypes import DType
@@ -41,7 +41,7 @@ class PlotPane(QWidget):
         self.name, self.caption = ElidedLabel(tone="muted"), ElidedLabel(tone="muted", scale=0.92)
         self.name.setAlignment(RIGHT)
         self.non_finite = Label(tone="warning", bold=True, scale=0.92)
-        self.log, self._before, self._after = QCheckBox("Log"), Key("before"), Key("after", "after")
+        self.log, self._before, self._after = LogBox(), Key("before"), Key("after", "after")
         self.add_data = QPushButton("Add data…")
         self.empty = EmptyState(button=self.add_data)
         self._stack = stack(self.empty)
@@ -52,7 +52,7 @@ class PlotPane(QWidget):
         vbox(head, self._stack, foot, on=self, grows=self._stack)
 
         self.add_data.clicked.connect(document.data_wanted)
-        for signal in (self.tabs.currentChanged, self.log.toggled, self._figures.changed):
+        for signal in (self.tabs.currentChanged, self.log.clicked, self._figures.changed):
             signal.connect(self._show)
         self._figures.dragged.connect(self._show_caption)
         self._show()
@@ -71,10 +71,8 @@ class PlotPane(QWidget):
     def _show(self) -> None:
         request, found, page = self._figures.request, self._figures.distribution, self.page
         obstacle = self._obstacle() or page.obstacle()
-        has_counts = isinstance(page, HistogramPlot | ErrorPlot)
-        set_obstacle(
-            self.log, None if has_counts else "Only counts have one.", "A logarithmic axis shows rare values."
-        )
+        counted = page.counts if isinstance(page, HistogramPlot | ErrorPlot) and not obstacle else None
+        self.log.follow(counted, (self.tabs.currentIndex(), request and id(request.tensor)))
         if obstacle:
             self.empty.say(*obstacle)
             self.add_data.setVisible(request is not None and self._wants_data(request.tensor))

@@ -57,9 +57,10 @@ class Plot(QWidget):
         # Not a PlotWidget: that builds menus which we never show, and which outlive it.
         self.view, self.box, grid = pg.GraphicsView(), pg.ViewBox(enableMenu=False), pg.GraphicsLayout()
         self.view.setCentralItem(grid)
-        for item, row, column in ((self.y_axis, 0, 0), (self.box, 0, 1), (self.x_axis, 1, 1)):
+        for item, row, column in ((self.y_axis, 1, 0), (self.box, 1, 1), (self.x_axis, 2, 1)):
             grid.addItem(item, row, column)
         grid.setSpacing(0)
+        self._grid = grid
         self.view.setAccessibleName(name)
         self.view.setFrameShape(QFrame.Shape.NoFrame)
         self.view.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -96,6 +97,11 @@ class Plot(QWidget):
 
     def add(self, item: Any) -> Any:
         self.box.addItem(item, ignoreBounds=True)
+        return item
+
+    def add_above(self, item: Any) -> Any:
+        """In a strip of its own, as wide as the data."""
+        self._grid.addItem(item, 0, 1)
         return item
 
     def pen(self, colour: QColor, width: float = 1.3) -> QPen:

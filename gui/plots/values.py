@@ -11,7 +11,6 @@ from quantscope.gui.state.tensor_figures import TensorRequest
 from quantscope.gui.widgets.basic import Table, having
 from quantscope.gui.widgets.layouts import vbox
 from quantscope.gui.widgets.text_rows import TextRows
-from quantscope.quant.analysis.distribution import value_columns
 from quantscope.schema.dtypes import Array
 
 PAGE = 100_000
@@ -65,7 +64,7 @@ class ValuesTable(QWidget):
         stop = min(start + PAGE, values.stored_size)
         shape = (values.stored_size,) if values.sparsity or not values.shape else values.shape
         self._job.start(
-            lambda _progress: value_columns(request.tensor, request.stored, start, stop),
+            lambda _progress: request.stored.columns(request.tensor, start, stop),
             partial(self._show_page, shape, start),
         )
 

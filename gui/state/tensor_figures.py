@@ -16,13 +16,13 @@ from quantscope.quant.analysis.candidates import (
 from quantscope.quant.analysis.cost import stored_constant
 from quantscope.quant.analysis.distribution import (
     Distribution,
-    Stored,
     activation_distribution,
     channel_axis,
-    weight_distribution,
+    value_distribution,
     with_errors,
 )
 from quantscope.quant.analysis.statistics import Statistics
+from quantscope.quant.analysis.stored import Stored
 from quantscope.quant.base.progress import Progress
 from quantscope.quant.numerics.encoding import FLOAT32
 from quantscope.quant.numerics.formats import INT8, INT8_ACTIVATION
@@ -182,7 +182,7 @@ def _distribution(statistics: Statistics, request: TensorRequest, progress: Prog
     stored = request.stored
     if request.activations:
         return activation_distribution(request.activations, stored.encoding)
-    return weight_distribution(statistics, stored, channel_axis(request.tensor, stored.encoding), progress)
+    return value_distribution(statistics, stored, channel_axis(request.tensor, stored.encoding), progress)
 
 
 def _candidate(statistics: Statistics, request: TensorRequest, method: str, progress: Progress) -> Candidate:

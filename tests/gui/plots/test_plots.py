@@ -1,3 +1,5 @@
+from itertools import combinations
+
 import numpy as np
 import pytest
 from PySide6.QtCore import QPoint, QPointF
@@ -32,7 +34,7 @@ def cells(table, row):
 
 def test_a_candidate_is_chosen_in_the_plot_or_in_the_inspector(user, cnn):
     document, plot, rows = user.document, user.pane.page, user.window.inspector.ranges.rows
-    second_lane = QPointF(plot.lanes.boundingRect().center().x(), 1.5 * plot.lanes._pitch)
+    second_lane = QPointF(plot.lanes.brackets()[1].label.center())
     place = plot.view.mapFromScene(plot.lanes.mapToScene(second_lane))
     QTest.mouseClick(plot.view.viewport(), LEFT, pos=place)
     user.settle()
@@ -100,8 +102,8 @@ def test_a_weight_that_stays_float_shows_what_int8_would_do(user, cnn):
 def test_a_quantized_tensor_shows_real_values_scale_and_zero_point(user, tmp_path):
     codes = np.arange(64).reshape(8, 8)
     open_weight(user, tmp_path, codes, DType.UINT8, quantization=per_tensor(0.5, 3))
-    before = user.document.tensor_figures.distribution.before
-    assert (before.low, before.high) == (-1.5, 30)
+    found = user.document.tensor_figures.distribution
+    assert found.extent == (-1.5, 30) and set(found.before.counts[1:-1]) == {2}
     user.click_tab(user.pane.tabs, "Values")
     expected = {"Index": "1, 2", "Value": "3.5", "Code": "10", "Scale": "0.5", "Zero point": "3"}
     assert cells(user.pane.page.table, 10) == expected
@@ -123,7 +125,7 @@ def test_every_plot_draws_awkward_values(user, tmp_path, fill):
     open_weight(user, tmp_path, np.resize(fill, (32, 32)))
     for title in TITLES:
         user.click_tab(user.pane.tabs, title)
-        user.pane.log.toggle()
+        user.pane.log.click()
         user.pane.grab()
     assert not user.document.tensor_figures.failure
     if fill == (np.nan, np.inf, -np.inf, 1):
@@ -142,3 +144,45 @@ def test_plots_and_panels_follow_the_palette(user, cnn):
             assert (picture.pixelColor(corner).lightness() < 128) == colours.is_dark
     finally:
         QApplication.setPalette(earlier)
+
+
+def test_the_count_turns_logarithmic_when_one_bin_swamps_the_rest(user, tmp_path):
+    graph, log = Graph(), user.pane.log
+    pruned = graph.constant(graph.normal(64, 64) * (np.arange(64) < 8), name="pruned")
+    hidden = graph.dense(graph.input((1, 64)), 64, name="dense")
+    user.open(graph.save(tmp_path / "two.tflite", graph.dense(hidden, weight=pruned)))
+
+    def kinds():
+        found = []
+        for name in ("dense", "pruned"):
+            user.select(name)
+            found.append(user.pane.page.y_axis.kind)
+            assert log.isChecked() == (found[-1] == "log")
+        return found
+
+    assert kinds() == ["whole", "log"]
+    user.click(log)
+    user.click(user.window.controls.float16)
+    assert user.pane.page.y_axis.kind == "whole" and kinds() == ["whole", "log"]
+    user.select("dense")
+    user.click(log)
+    assert kinds() == ["log", "log"]
+
+
+@pytest.mark.parametrize("outlier", [0, 3, -300])
+@pytest.mark.parametrize("zoom", [(0, 1), (0.45, 0.55), (0.9, 1), (0, 0.1)])
+def test_no_bracket_or_limit_crosses_a_label(user, tmp_path, outlier, zoom):
+    values = Graph().normal(64, 64)
+    values[0, 0] = outlier
+    open_weight(user, tmp_path, values)
+    plot = user.pane.page
+    plot.box.setXRange(*np.interp(zoom, (0, 1), plot.box.viewRange()[0]), padding=0)
+    brackets = plot.lanes.brackets()
+    assert len(brackets) == 4
+    assert not any(first.label.intersects(second.label) for first, second in combinations(brackets, 2))
+    for label in (bracket.label for bracket in brackets):
+        assert plot.lanes.rect().contains(label)
+        assert plot.lanes.mapRectToScene(label).bottom() <= plot.box.sceneBoundingRect().top()
+        inner = label.adjusted(1, 1, -1, -1)
+        lines = [line for bracket in brackets for line in bracket.lines]
+        assert not any(inner.contains(line.pointAt(part / 50)) for line in lines for part in range(51))
