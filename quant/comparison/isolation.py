@@ -45,20 +45,20 @@ def probes(
         theirs = [matching.tensors[tensor] for tensor in ours]
         alone = reference = None
         rounded: list[tuple[int, Port, Array | float]] = []
-        if cut := _cut(theirs, backwards, gains):
+        if cut := cut_out(theirs, backwards, gains):
             alone = Excerpt(place(cut[0]), tuple(backwards[tensor].index for tensor in cut[1]))
             rounded = [
                 (backwards[t].index, Port.of(t), gains.get(t, 1.0))
                 for t in cut[1]
                 if t.producer and Port.of(t).scale
             ]
-            if rounded and (cut := _cut(ours, matching.tensors, gains)):
+            if rounded and (cut := cut_out(ours, matching.tensors, gains)):
                 reference = Excerpt(place(cut[0]), tuple(tensor.index for tensor in cut[1]))
         outputs = tuple((a.index, b.index) for a, b in zip(ours, theirs, strict=True))
         yield Probe(layer.subgraph.index, layer.index, outputs, alone, reference, tuple(rounded))
 
 
-def _cut(
+def cut_out(
     outputs: list[Tensor], matched: Container[Tensor], gains: Mapping[Tensor, Array]
 ) -> tuple[Model, list[Tensor]] | None:
     """A model of all that lies between `outputs` and the nearest matched tensors, and those tensors."""
