@@ -80,7 +80,8 @@ def test_the_keys_of_inspect():
     assert_keys(
         quant.inspect(SAMPLE_MODEL, target="micro"),
         {
-            "": f"{top} packed_files subgraphs target warnings",
+            "": f"{top} packed_files subgraphs target warnings parameters macs_basis health",
+            "macs_basis": "shapes note",
             "bytes_by_kind": "weights scales names rest",
             "signatures": "key subgraph inputs outputs",
             "packed_files": "name bytes",

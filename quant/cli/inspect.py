@@ -3,21 +3,24 @@
 import argparse
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
 
+from quantscope.quant.analysis.cost import parameter_count, weight_bytes
+from quantscope.quant.analysis.size import bytes_by_kind, model_size
 from quantscope.quant.base import text
 from quantscope.quant.cli.paths import input_path
 from quantscope.quant.cli.recipe_flags import target_name
 from quantscope.quant.cli.target_report import print_findings, print_micro_needs
-from quantscope.quant.cli.terminal import print_json, print_table, say, warn
+from quantscope.quant.cli.terminal import print_json, print_table, say, terminal_progress, warn
 from quantscope.quant.numerics.encoding import stored_encoding
+from quantscope.quant.report.health import Finding, default_health
 from quantscope.quant.report.model import describe_model
+from quantscope.quant.runtime.work import Work, count_work
 from quantscope.quant.targets.oldest import oldest_runtime
 from quantscope.quant.targets.registry import parse_target
 from quantscope.schema.files import read_model
 from quantscope.schema.model import Model, Signature
 
-_LARGEST_SHOWN = 15
+_LARGEST_SHOWN, _WORST_SHOWN = 15, 3
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,34 +39,35 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     model = read_model(arguments.model)
     target = parse_target(arguments.target) if arguments.target else None
-    description = describe_model(model, target if arguments.json else None)
     warn(model.warnings)
     if arguments.json:
-        print_json(description)
+        print_json(describe_model(model, target))
         return 0
-    _print_overview(arguments.model, model, description)
+    with terminal_progress() as progress:
+        work, findings = count_work(model, progress), default_health(model, progress)
+    _print_overview(arguments.model, model, work)
     _print_ports(model)
-    _print_operators(description)
+    _print_operators(model, work)
     _print_constants(model)
+    _print_health(findings)
     if target:
         print_findings(model, target)
         print_micro_needs(model, target)
     return 0
 
 
-def _print_overview(path: Path, model: Model, description: dict[str, Any]) -> None:
+def _print_overview(path: Path, model: Model, work: Work) -> None:
     counts = (
         text.counted(len(model.subgraphs), "subgraph"),
         text.counted(sum(len(subgraph.operators) for subgraph in model.subgraphs), "operator"),
         text.counted(sum(len(subgraph.tensors) for subgraph in model.subgraphs), "tensor"),
     )
     runtime = oldest_runtime(model)
-    say(f"{path.name}: {description['size']:,} bytes; {', '.join(counts)}")
+    say(f"{path.name}: {model_size(model):,} bytes; {', '.join(counts)}")
     facts = {
-        "Bytes": ", ".join(
-            f"{kind} {text.size(count)}" for kind, count in description["bytes_by_kind"].items()
-        ),
-        "MACs": text.amount(description["macs"]),
+        "Bytes": ", ".join(f"{kind} {text.size(count)}" for kind, count in bytes_by_kind(model).items()),
+        "Parameters": text.amount(parameter_count(model)),
+        "MACs": ". ".join(filter(None, (work.text, work.note))),
         "Runtime": runtime and f"needs {runtime}",
         "Metadata": text.listed([entry.name for entry in model.metadata], 10),
         "Packed files": text.listed([file.name for file in model.packed_files], 10),
@@ -86,20 +90,19 @@ def _print_ports(model: Model) -> None:
     print_table(("Signature", "Role", "Name", "Type", "Shape"), rows)
 
 
-def _print_operators(description: dict[str, Any]) -> None:
+def _print_operators(model: Model, work: Work) -> None:
     by_kind = defaultdict(list)
-    for subgraph in description["subgraphs"]:
-        for operator in subgraph["operators"]:
-            by_kind[operator["kind"]].append(operator)
+    for operator in model.operators():
+        by_kind[operator.label].append(operator)
     rows = [
         (
             text.elided(kind),
-            f"{count:,}",
-            ", ".join(map(str, sorted({operator["version"] for operator in by_kind[kind]}))),
-            text.amount(sum(operator["macs"] for operator in by_kind[kind])),
-            text.size(sum(operator["weight_bytes"] for operator in by_kind[kind])),
+            f"{len(operators):,}",
+            ", ".join(map(str, sorted({operator.version for operator in operators}))),
+            text.amount(sum(work.macs.get(operator, 0) for operator in operators)),
+            text.size(sum(map(weight_bytes, operators))),
         )
-        for kind, count in description["operator_counts"].items()
+        for kind, operators in sorted(by_kind.items(), key=lambda pair: -len(pair[1]))
     ]
     say()
     print_table(("Operator", "Count", "Versions", "MACs", "Constants"), rows, numeric=(1, 2, 3, 4))
@@ -122,3 +125,14 @@ def _print_constants(model: Model) -> None:
         print_table(("Tensor", "Largest constants", "Type", "Shape", "Size"), rows, numeric=(4,))
     if len(constants) > len(rows):
         say(f"and {len(constants) - len(rows):,} smaller ones; --json lists every tensor and operator")
+
+
+def _print_health(findings: list[Finding]) -> None:
+    say()
+    say("Health" if findings else "Health: nothing is amiss in the constants.")
+    for finding in findings:
+        say(f"{finding.level + ':':9}{finding.title}. {finding.advice}")
+        for _code, tensor, said, _extent in finding.symptoms[:_WORST_SHOWN]:
+            say(f"{'':9}{tensor.subgraph.index}:{tensor.index} {text.elided(tensor.label, 40)}: {said}")
+        if len(finding.symptoms) > _WORST_SHOWN:
+            say(f"{'':9}and {len(finding.symptoms) - _WORST_SHOWN:,} more")

@@ -1,10 +1,12 @@
 """A model's description as plain data: what `quantscope inspect` prints."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from quantscope.quant.analysis.cost import macs, weight_bytes
+from quantscope.quant.analysis.cost import parameter_count, weight_bytes
 from quantscope.quant.analysis.size import bytes_by_kind, model_size
 from quantscope.quant.numerics.encoding import stored_encoding
 from quantscope.quant.operators.runtimes import needed_runtime
@@ -14,15 +16,25 @@ from quantscope.quant.targets.resolver import resolver_lines
 from quantscope.quant.targets.target import Target
 from quantscope.schema.model import Model, Operator, Subgraph, Tensor
 
+if TYPE_CHECKING:
+    from quantscope.quant.runtime.work import Work
+
 
 def describe_model(model: Model, target: Target | None = None) -> dict[str, Any]:
-    subgraphs = [_subgraph(subgraph) for subgraph in model.subgraphs]
+    # Quantizing needs only `describe_target`, and starts sooner without these.
+    from quantscope.quant.report.health import default_health, health_to_json
+    from quantscope.quant.runtime.work import count_work
+
+    work = count_work(model)
     return {
         "format": model.format,
         "description": model.description,
         "size": model_size(model),
         "bytes_by_kind": bytes_by_kind(model),
-        "macs": sum(operator["macs"] for subgraph in subgraphs for operator in subgraph["operators"]),
+        "parameters": parameter_count(model),
+        "macs": work.total,
+        "macs_basis": {"shapes": work.basis, "note": work.note},
+        "health": health_to_json(default_health(model)),
         "min_runtime_version": needed_runtime(model),
         "operator_counts": dict(Counter(operator.label for operator in model.operators()).most_common()),
         "signatures": [
@@ -36,7 +48,7 @@ def describe_model(model: Model, target: Target | None = None) -> dict[str, Any]
         ],
         "metadata": [{"name": m.name, "bytes": m.data.nbytes if m.data else 0} for m in model.metadata],
         "packed_files": [{"name": file.name, "bytes": len(file.content)} for file in model.packed_files],
-        "subgraphs": subgraphs,
+        "subgraphs": [_subgraph(subgraph, work) for subgraph in model.subgraphs],
         "warnings": list(model.warnings),
         **({"target": describe_target(model, target, check_target(model, target))} if target else {}),
     }
@@ -62,24 +74,24 @@ def describe_target(model: Model, target: Target, findings: Sequence[Finding]) -
     }
 
 
-def _subgraph(subgraph: Subgraph) -> dict[str, Any]:
+def _subgraph(subgraph: Subgraph, work: Work) -> dict[str, Any]:
     return {
         "name": subgraph.name,
         "inputs": [tensor.index for tensor in subgraph.inputs],
         "outputs": [tensor.index for tensor in subgraph.outputs],
-        "operators": [_operator(operator) for operator in subgraph.operators],
+        "operators": [_operator(operator, work) for operator in subgraph.operators],
         "tensors": [_tensor(tensor) for tensor in subgraph.tensors],
     }
 
 
-def _operator(operator: Operator) -> dict[str, Any]:
+def _operator(operator: Operator, work: Work) -> dict[str, Any]:
     return {
         "index": operator.index,
         "kind": operator.label,
         "version": operator.version,
         "inputs": [tensor.index if tensor else None for tensor in operator.inputs],
         "outputs": [tensor.index for tensor in operator.outputs],
-        "macs": macs(operator),
+        "macs": work.macs.get(operator, 0),
         "weight_bytes": weight_bytes(operator),
     }
 

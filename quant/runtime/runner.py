@@ -60,6 +60,9 @@ class Graph:
         if self._shapes is not None:
             self._litert.ResetVariableTensors()
 
+    def shape(self, index: int) -> tuple[int, ...]:
+        return tuple(map(int, self._litert.TensorSize(index, self.subgraph)))
+
     def stored(self, index: int) -> Array:
         try:
             values: Array = self._litert.GetTensor(index, self.subgraph)
