@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QMainWindow, QMenu, QMessageBox, QPushButton, QSiz
 
 from quantscope.gui.app.commands import Commands
 from quantscope.gui.app.tabs import Tabs
-from quantscope.gui.browser.outline import name_of
+from quantscope.gui.browser.outline import full_name
 from quantscope.gui.state.document import Document
 from quantscope.gui.state.sample_sets import USES
 from quantscope.gui.state.settings import Settings
@@ -154,7 +154,7 @@ class Menus(QObject):
 
     def _copy_name(self) -> None:
         if subject := self._document.subject:
-            QGuiApplication.clipboard().setText(name_of(subject))
+            QGuiApplication.clipboard().setText(full_name(subject, self._document.groupings))
 
     def _show_about(self) -> None:
         from importlib.metadata import version

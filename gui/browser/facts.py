@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from quantscope.gui.state.document import Subject
-from quantscope.quant.analysis.cost import macs, weight_bytes
+from quantscope.quant.analysis.blocks import Block
+from quantscope.quant.analysis.cost import macs, stored_constant, weight_bytes
 from quantscope.quant.analysis.distribution import Distribution
 from quantscope.quant.analysis.size import bytes_by_kind, model_size
 from quantscope.quant.base import text
@@ -48,8 +49,9 @@ def kind_of(subject: Subject) -> str:
         )
         return f"{text.shape(subject)}  ·  {subject.dtype.label}  ·  {held}"
     if isinstance(subject, Operator):
-        place = f"Operator {subject.index} of {text.elided(subject.subgraph.label, 24)}"
-        return f"{place}  ·  version {subject.version}"
+        return f"{text.operator(subject)}  ·  version {subject.version}"
+    if isinstance(subject, Block):
+        return f"Block of {text.counted(len(subject.operators), 'operator')}"
     if isinstance(subject, Model):
         return "TensorFlow frozen graph" if subject.format == "graphdef" else "TensorFlow Lite model"
     return "Packed file" if isinstance(subject, PackedFile) else type(subject).__name__
@@ -68,6 +70,8 @@ def facts_about(subject: Subject, model: Model, plan: Plan | None, found: Distri
         rows = list(_tensor(subject, plan, found))
     elif isinstance(subject, Operator):
         rows = list(_operator(subject))
+    elif isinstance(subject, Block):
+        rows = list(_block(subject))
     elif isinstance(subject, Signature):
         rows = [("Subgraph", subject.subgraph.label), *_ends(subject.inputs, subject.outputs)]
     else:
@@ -151,6 +155,23 @@ def _operator(operator: Operator) -> Iterator[Fact]:
     yield "Constants", text.size(count) if (count := weight_bytes(operator)) else ""
 
 
+def _block(block: Block) -> Iterator[Fact]:
+    inside, subgraph = set(block.operators), block.subgraph
+    for tensor in dict.fromkeys(t for operator in block.operators for t in operator.inputs if t):
+        if tensor.producer not in inside and not stored_constant(tensor):
+            yield "Input", _port(tensor)
+    for tensor in (t for operator in block.operators for t in operator.outputs):
+        if tensor in subgraph.outputs or not inside.issuperset(tensor.consumers):
+            yield "Output", _port(tensor)
+    yield from _kinds(block.operators)
+
+
+def _kinds(operators: Sequence[Operator]) -> Iterator[Fact]:
+    yield "Operators", f"{len(operators):,}"
+    for kind, count in Counter(operator.label for operator in operators).most_common():
+        yield f"   {count:,} ×", kind
+
+
 def _ends(inputs: Sequence[tuple[str, Tensor]], outputs: Sequence[tuple[str, Tensor]]) -> Iterator[Fact]:
     for title, ports in (("Input", inputs), ("Output", outputs)):
         for name, tensor in ports:
@@ -171,9 +192,7 @@ def _graph(graph: Model | Subgraph) -> Iterator[Fact]:
         yield from _ends([(t.label, t) for t in main.inputs], [(t.label, t) for t in main.outputs])
     yield "MACs", text.amount(count) if (count := sum(map(macs, operators))) else ""
     yield "Tensors", f"{sum(len(subgraph.tensors) for subgraph in subgraphs):,}"
-    yield "Operators", f"{len(operators):,}"
-    for kind, count in Counter(operator.label for operator in operators).most_common():
-        yield f"   {count:,} ×", kind
+    yield from _kinds(operators)
 
 
 def _readable(head: bytes, size: int) -> str:

@@ -1,16 +1,19 @@
 """The selection: what it is, what the plan does with it and why, and its own rule."""
 
+from functools import partial
+
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QFontDatabase
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
-from quantscope.gui.browser.facts import Facts, facts_about, kind_of
-from quantscope.gui.browser.outline import name_of
+from quantscope.gui.browser.facts import Fact, Facts, facts_about, kind_of
+from quantscope.gui.browser.outline import full_name
 from quantscope.gui.browser.range_chooser import RangeChooser
 from quantscope.gui.browser.rule_details import RuleDetails
 from quantscope.gui.state.document import Document
 from quantscope.gui.state.jobs import failure_message
 from quantscope.gui.state.rules import (
+    MIXED,
     NO_RULE,
     is_float_constant,
     precision_obstacle,
@@ -19,6 +22,7 @@ from quantscope.gui.state.rules import (
 )
 from quantscope.gui.widgets.basic import Choice, ElidedLabel, Form, Label, rule
 from quantscope.gui.widgets.layouts import vbox
+from quantscope.quant.analysis.blocks import Block
 from quantscope.quant.base import text
 from quantscope.quant.recipe.recipe import PRECISIONS, TENSOR_TYPES
 from quantscope.schema.model import Operator, Tensor
@@ -73,12 +77,14 @@ class Inspector(QWidget):
         for signal in (document.selection_changed, document.recipe_changed, document.preview_changed):
             signal.connect(self._show)
         document.tensor_figures.changed.connect(self._list_facts)
+        document.block_figures.changed.connect(self._list_facts)
         self._show()
 
     def _show(self) -> None:
         document = self._document
-        subject, item, model = document.subject, document.selection, document.model
-        self.name.show_text(text.elided(name_of(subject), 400) if subject else "Nothing selected")
+        subject, item, model = document.subject, document.graph_subject, document.model
+        name = full_name(subject, document.groupings) if subject else "Nothing selected"
+        self.name.show_text(text.elided(name, 400))
         self.kind.show_text(kind_of(subject) if subject else "Pick a part of the graph or the tree.")
         reason, annotation, is_lacking = "", None, False
         if document.preview and isinstance(item, Tensor):
@@ -93,7 +99,7 @@ class Inspector(QWidget):
             label.setVisible(bool(said))
         self.annotation.set_tone("warning" if is_lacking else "muted")
         self._form.set_shown(self.type, is_float_constant(item))
-        self._form.set_shown(self.precision, isinstance(item, Operator))
+        self._form.set_shown(self.precision, isinstance(item, Operator | Block))
         self._ranges_slot.setVisible(isinstance(item, Tensor))
         if model and item:
             choice, names = (
@@ -103,11 +109,16 @@ class Inspector(QWidget):
             obstacles = [precision_obstacle(model, document.recipe, item, name) for name in names]
             for name, obstacle in zip(names, obstacles, strict=True):
                 choice.set_obstacle(name, obstacle)
-            choice.show_value(ruled)
+            if (row := choice.findData(MIXED)) >= 0:
+                choice.removeItem(row)
+            choice.show_value(ruled, "Differs by layer")
+            if ruled == MIXED:
+                choice.set_obstacle(MIXED, "Its layers have different rules.")
             has_no_choice = all(obstacles) and not ruled
-            self._form.set_obstacle(
-                choice, obstacles[0] if has_no_choice else None, "A rule for this one alone."
+            purpose = (
+                "A rule for each of its layers." if isinstance(item, Block) else "A rule for this one alone."
             )
+            self._form.set_obstacle(choice, obstacles[0] if has_no_choice else None, purpose)
         self._list_facts()
 
     def _list_facts(self) -> None:
@@ -116,27 +127,30 @@ class Inspector(QWidget):
         is_tensor = isinstance(subject, Tensor)
         plan = document.preview.plan if document.preview and is_tensor else None
         found = figures.distribution if is_tensor else None
-        earlier, self._asked = self._asked, (subject, plan, found)
+        totals = document.block_figures.facts(subject) if isinstance(subject, Block) else []
+        earlier, self._asked = self._asked, (subject, plan, found, totals)
         if earlier == self._asked:
             return
         if subject and model:
             self._job.start(
-                lambda _: facts_about(subject, model, plan, found), self._show_facts, self._show_failure
+                lambda _: facts_about(subject, model, plan, found),
+                partial(self._show_facts, totals),
+                self._show_failure,
             )
         else:
             self._job.drop()
-            self._show_facts(Facts([]))
+            self._show_facts([], Facts([]))
 
-    def _show_facts(self, facts: Facts) -> None:
-        self.facts.show_facts(facts.rows)
+    def _show_facts(self, totals: list[Fact], facts: Facts) -> None:
+        self.facts.show_facts(totals + facts.rows)
         self.content.setPlainText(facts.content)
         self.content.setVisible(bool(facts.content))
 
     def _show_failure(self, error: Exception) -> None:
-        self._show_facts(Facts([("Cannot be read", failure_message(error))]))
+        self._show_facts([], Facts([("Cannot be read", failure_message(error))]))
 
     def _set_precision(self) -> None:
-        if item := self._document.selection:
+        if item := self._document.graph_subject:
             chosen = (self.type if isinstance(item, Tensor) else self.precision).currentData()
             self._document.set_recipe(*with_ruled_precision(self._document.recipe, item, chosen))
 

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import TypeVar
 
+from quantscope.gui.graph import families
 from quantscope.gui.state.document import Subject
+from quantscope.quant.analysis.blocks import Block, Grouping, Member
 from quantscope.quant.base import text
 from quantscope.quant.base.progress import Progress
 from quantscope.quant.operators.table import input_name
 from quantscope.schema.model import Metadata, Model, Operator, PackedFile, Signature, Subgraph, Tensor
 
+Groupings = Mapping[Subgraph, Grouping]
 _Item = TypeVar("_Item", bound=Subject)
 # A tree view visits every child of an open branch, so long lists are cut into runs.
 _LONGEST_LIST, _RUN = 300, 200
@@ -26,9 +29,11 @@ class Node:
         detail: str = "",
         branch: Callable[[], list[Node]] | None = None,
         members: Sequence[Subject] = (),
+        role: str = "",
     ) -> None:
         self.label, self.subject, self.detail = text.plain(label), subject, detail
         self.branch, self.members = branch, members  # `members` are those of a heading without a subject
+        self.role = role  # stands before the label, and gives way first
         self.row = 0
         self._parent: Callable[[], Node | None] = lambda: None
 
@@ -46,32 +51,35 @@ class Node:
     def find(self, subject: Subject) -> Node | None:
         """Among the children, and within the headings among them."""
         for child in self.children:
-            if child.subject is subject:
+            if child.subject is subject or (isinstance(subject, Block) and child.subject == subject):
                 return child
             if any(member is subject for member in child.members):
                 return child.find(subject)
         return None
 
 
-def outline(model: Model) -> Node:
+def outline(model: Model, groupings: Groupings) -> Node:
+    make = partial(_node, groupings)
+
     def branch() -> list[Node]:
         nodes = [Node(name_of(model), model, text.size(model.file.size) if model.file else "")]
-        nodes += _listed(model.subgraphs, _node)
+        nodes += _listed(model.subgraphs, make)
         extras: dict[str, Sequence[Subject]] = {
             "Signatures": model.signatures,
             "Metadata": model.metadata,
             "Packed files": model.packed_files,
         }
-        return nodes + [_heading(title, items) for title, items in extras.items() if items]
+        return nodes + [_heading(title, items, make) for title, items in extras.items() if items]
 
     return Node("", branch=branch)
 
 
-def search(model: Model, typed: str, progress: Progress) -> Node:
+def search(model: Model, groupings: Groupings, typed: str, progress: Progress) -> Node:
     """All that has every word in its name or type, under a heading for each kind."""
     words = typed.casefold().split()
     kinds: dict[str, Iterator[Subject]] = {
         "Subgraphs": iter(model.subgraphs),
+        "Blocks": (block for grouping in groupings.values() for block in grouping.blocks),
         "Operators": model.operators(),
         "Tensors": model.tensors(),
         "Signatures": iter(model.signatures),
@@ -81,22 +89,31 @@ def search(model: Model, typed: str, progress: Progress) -> Node:
     headings = []
     for title, subjects in kinds.items():
         progress.check()
-        if found := [s for s in subjects if all(map(_searched(s).casefold().__contains__, words))]:
-            headings.append(_heading(title, found))
+        if found := [s for s in subjects if all(map(_searched(s, groupings).casefold().__contains__, words))]:
+            headings.append(_heading(title, found, partial(_node, groupings, is_in_place=False)))
     return Node("", branch=lambda: headings)
 
 
-def locate(root: Node, subject: Subject) -> Node | None:
+def locate(root: Node, groupings: Groupings, subject: Subject) -> Node | None:
     """A constant is found under its first reader, an activation under the operator that makes it."""
     if found := root.find(subject):
         return found
-    if not isinstance(subject, Tensor | Operator) or not (node := root.find(subject.subgraph)):
+    if not isinstance(subject, Tensor | Operator | Block) or not (node := root.find(subject.subgraph)):
         return None
     if found := node.find(subject):
         return found
-    owner = subject.producer or next(iter(subject.consumers), None) if isinstance(subject, Tensor) else None
-    node = node.find(owner) if owner else None
-    return node.find(subject) if node else None
+    owner = (
+        subject.producer or next(iter(subject.consumers), None) if isinstance(subject, Tensor) else subject
+    )
+    way: list[Subject] = [*groupings[subject.subgraph].ancestors(owner), owner] if owner else []
+    for step in dict.fromkeys([*way, subject]):
+        node = node and node.find(step)
+    return node
+
+
+def full_name(subject: Subject, groupings: Groupings) -> str:
+    """A layer or a block goes by its path."""
+    return groupings[subject.subgraph].path(subject) if isinstance(subject, Member) else name_of(subject)
 
 
 def name_of(subject: Subject) -> str:
@@ -107,14 +124,16 @@ def name_of(subject: Subject) -> str:
     return subject.key if isinstance(subject, Signature) else subject.label
 
 
-def _searched(subject: Subject) -> str:
+def _searched(subject: Subject, groupings: Groupings) -> str:
     if isinstance(subject, Tensor):
         return f"{subject.label} {subject.dtype.label}"
-    return name_of(subject)
+    if isinstance(subject, Operator):
+        return f"{full_name(subject, groupings)} {subject.label} {families.title(subject)}"
+    return full_name(subject, groupings)
 
 
-def _heading(title: str, subjects: Sequence[Subject]) -> Node:
-    return Node(title, None, f"{len(subjects):,}", partial(_listed, subjects, _node), subjects)
+def _heading(title: str, subjects: Sequence[Subject], make: Callable[[Subject], Node]) -> Node:
+    return Node(title, None, f"{len(subjects):,}", partial(_listed, subjects, make), subjects)
 
 
 def _listed(items: Sequence[_Item], make: Callable[[_Item], Node]) -> list[Node]:
@@ -127,13 +146,20 @@ def _listed(items: Sequence[_Item], make: Callable[[_Item], Node]) -> list[Node]
     ]
 
 
-def _node(subject: Subject) -> Node:
+def _node(groupings: Groupings, subject: Subject, is_in_place: bool = True) -> Node:
+    """Out of its place, as among a filter's matches, a layer is named with the blocks around it."""
     name = name_of(subject)
     if isinstance(subject, Subgraph):
-        return Node(name, subject, text.counted(len(subject.operators), "op"), partial(_parts, subject))
-    if isinstance(subject, Operator):
+        count = text.counted(len(subject.operators), "op")
+        return Node(name, subject, count, partial(_parts, groupings, subject))
+    if isinstance(subject, Member):
+        grouping = groupings[subject.subgraph]
+        name = grouping.name(subject) if is_in_place else grouping.path(subject)
+        if isinstance(subject, Block):
+            return Node(name, subject, branch=partial(_listed, subject.members, partial(_node, groupings)))
         has_ports = any(subject.inputs) or subject.outputs
-        return Node(name, subject, f"#{subject.index}", partial(_ports, subject) if has_ports else None)
+        kind = f"#{subject.index}" if name == subject.label else text.plain(families.title(subject))
+        return Node(name, subject, kind, partial(_ports, subject) if has_ports else None)
     if isinstance(subject, Signature):
         ends = (*subject.inputs, *subject.outputs)
         return Node(name, subject, branch=(lambda: [Node(key, t) for key, t in ends]) if ends else None)
@@ -142,14 +168,14 @@ def _node(subject: Subject) -> Node:
     return Node(name, subject, text.size(len(subject.content)) if isinstance(subject, PackedFile) else "")
 
 
-def _parts(subgraph: Subgraph) -> list[Node]:
-    ends = {"Inputs": subgraph.inputs, "Outputs": subgraph.outputs}
-    headings = [_heading(title, tensors) for title, tensors in ends.items() if tensors]
-    return headings + _listed(subgraph.operators, _node)
+def _parts(groupings: Groupings, subgraph: Subgraph) -> list[Node]:
+    ends, make = {"Inputs": subgraph.inputs, "Outputs": subgraph.outputs}, partial(_node, groupings)
+    headings = [_heading(title, tensors, make) for title, tensors in ends.items() if tensors]
+    return headings + _listed(groupings[subgraph].members, make)
 
 
 def _ports(operator: Operator) -> list[Node]:
     roles = {tensor: input_name(operator, slot) for slot, tensor in enumerate(operator.inputs) if tensor}
     for slot, tensor in enumerate(operator.outputs):
         roles[tensor] = "output" if len(operator.outputs) == 1 else f"output {slot}"
-    return _listed(list(roles), lambda tensor: Node(f"{roles[tensor]}  {text.shape(tensor)}", tensor))
+    return _listed(list(roles), lambda tensor: Node(text.shape(tensor), tensor, role=roles[tensor]))

@@ -3,18 +3,34 @@
 from functools import partial
 from typing import Any, cast
 
-from PySide6.QtCore import QAbstractItemModel, QModelIndex, Qt
-from PySide6.QtWidgets import QHeaderView, QTreeView, QWidget
+from PySide6.QtCore import QAbstractItemModel, QModelIndex, QRectF, QSize, Qt
+from PySide6.QtGui import QPainter
+from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem, QTreeView, QWidget
 
 from quantscope.gui.browser.listing import type_change
-from quantscope.gui.browser.outline import Node, locate, name_of, outline, search
+from quantscope.gui.browser.outline import Node, full_name, locate, outline, search
+from quantscope.gui.graph import families
 from quantscope.gui.state.document import Document
 from quantscope.gui.widgets import theme
-from quantscope.gui.widgets.basic import ROOT, EmptyState, FilterBox, Index, having, tip
-from quantscope.gui.widgets.layouts import RIGHT, stack, vbox
-from quantscope.gui.widgets.text_rows import ALIGNMENT, COLOUR, DISPLAY, TIP
+from quantscope.gui.widgets.basic import (
+    ROOT,
+    EmptyState,
+    FilterBox,
+    Index,
+    fill_rounded,
+    having,
+    neighbours_of,
+    tip,
+)
+from quantscope.gui.widgets.elision import shortened
+from quantscope.gui.widgets.layouts import LEFT, RIGHT, stack, vbox
+from quantscope.gui.widgets.text_rows import DISPLAY, TIP
+from quantscope.quant.analysis.blocks import Block
 from quantscope.quant.base import text
 from quantscope.schema.model import Operator, Tensor
+
+_GAP, _SWATCH = 8, 7
+_NARROWEST_KIND = 44  # pixels, in less of which nothing of it could be read
 
 
 class _Nodes(QAbstractItemModel):
@@ -48,29 +64,78 @@ class _Nodes(QAbstractItemModel):
         return len(self.node(parent).children) if parent.column() < 1 else 0
 
     def columnCount(self, parent: Index = ROOT) -> int:
-        return 2
+        return 1
+
+    def detail(self, node: Node) -> str:
+        subject, preview, figures = node.subject, self._document.preview, self._document.block_figures
+        if isinstance(subject, Tensor):
+            return type_change(subject, preview.plan if preview else None)
+        if not isinstance(subject, Block):
+            return node.detail
+        if (worst := figures.worst.get(subject)) and not figures.worst_is_stale:
+            return text.decibels(worst.sqnr_db)
+        return text.size(totals.size) if (totals := figures.totals.get(subject)) else ""
 
     def data(self, index: Index, role: int = DISPLAY) -> Any:
-        if role not in (DISPLAY, TIP, ALIGNMENT, COLOUR):
+        if role not in (DISPLAY, TIP):
             return None
-        node, is_detail = self.node(index), index.column() == 1
-        subject, preview = node.subject, self._document.preview
+        node, document = self.node(index), self._document
+        subject, preview = node.subject, document.preview
         if role == DISPLAY:
-            if is_detail and isinstance(subject, Tensor):
-                return type_change(subject, preview.plan if preview else None)
-            return node.detail if is_detail else node.label
-        if role == ALIGNMENT:
-            return RIGHT if is_detail else None
-        if role == COLOUR:
-            return theme.current().muted if is_detail or subject is None else None
+            return f"{node.role}  {node.label}" if node.role else node.label
         if not subject:
             return None
-        lines = [text.elided(name_of(subject), 400)]
-        if preview and isinstance(subject, Tensor):
-            lines.append(preview.plan.of_tensor(subject).reason)
-        elif preview and isinstance(subject, Operator):
-            lines.append(preview.plan.of_operator(subject).reason)
+        lines = [text.elided(full_name(subject, document.groupings), 400)]
+        if isinstance(subject, Block):
+            lines.append(text.counted(len(subject.operators), "operator"))
+            lines += [f"{title}: {value}" for title, value in document.block_figures.facts(subject)]
+        elif isinstance(subject, Operator):
+            lines += [text.operator(subject), preview.plan.of_operator(subject).reason if preview else ""]
+        elif isinstance(subject, Tensor):
+            lines += [text.shape(subject), preview.plan.of_tensor(subject).reason if preview else ""]
         return tip(*lines)
+
+
+class _Rows(QStyledItemDelegate):
+    """A name at the left and a detail at the right, which share the row's width as each needs."""
+
+    def __init__(self, nodes: _Nodes) -> None:
+        super().__init__(nodes)
+        self._nodes = nodes
+
+    def sizeHint(self, option: QStyleOptionViewItem, _index: Index) -> QSize:
+        return QSize(0, option.fontMetrics.height() + 6)
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        option.widget.style().drawControl(
+            QStyle.ControlElement.CE_ItemViewItem, option, painter, option.widget
+        )
+        node, colours, metrics = self._nodes.node(index), theme.current(), option.fontMetrics
+        box, detail = option.rect.adjusted(3, 0, -6, 0), self._nodes.detail(node)
+        painter.save()
+        swatch = QRectF(box.left(), box.center().y() - 2, _SWATCH, _SWATCH)
+        if isinstance(node.subject, Block):
+            for down in range(0, _SWATCH, 3):
+                painter.fillRect(QRectF(swatch.left(), swatch.top() + down, _SWATCH, 1), colours.muted)
+            box.adjust(_SWATCH + 5, 0, 0, 0)
+        elif isinstance(node.subject, Operator):
+            fill_rounded(painter, swatch, colours.family(families.family(node.subject)), 2)
+            box.adjust(_SWATCH + 5, 0, 0, 0)
+            # The swatch hints at the kind, so the kind gives way to the name.
+            spare = box.width() - metrics.horizontalAdvance(node.label) - _GAP
+            if spare < metrics.horizontalAdvance(detail):
+                fits = spare >= _NARROWEST_KIND
+                detail = metrics.elidedText(detail, Qt.TextElideMode.ElideRight, spare) if fits else ""
+        painter.setPen(colours.muted)
+        painter.drawText(box, RIGHT, detail)
+        box.adjust(0, 0, -metrics.horizontalAdvance(detail) - _GAP if detail else 0, 0)
+        spare = box.width() - metrics.horizontalAdvance(node.label) - _GAP
+        if node.role and (role := metrics.elidedText(node.role, Qt.TextElideMode.ElideRight, spare)):
+            painter.drawText(box, LEFT, role)
+            box.adjust(metrics.horizontalAdvance(role) + _GAP, 0, 0, 0)
+        painter.setPen(colours.text if node.subject else colours.muted)
+        painter.drawText(box, LEFT, shortened(node.label, metrics, box.width(), neighbours_of(index)))
+        painter.restore()
 
 
 class TreePanel(QWidget):
@@ -83,13 +148,8 @@ class TreePanel(QWidget):
         )
         self.view.setAccessibleName("Parts of the model")
         self.view.setFrameShape(QTreeView.Shape.NoFrame)
-        self.view.setTextElideMode(Qt.TextElideMode.ElideMiddle)
-        self.view.setAllColumnsShowFocus(True)
         self.view.setModel(self._nodes)
-        header = self.view.header()
-        header.setStretchLastSection(False)
-        header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        header.resizeSection(1, self.fontMetrics().horizontalAdvance("00,000 ops") + 12)
+        self.view.setItemDelegate(_Rows(self._nodes))
         no_match = EmptyState("No match", "The filter looks at names, operators and types.")
         self._pages = stack(self.view, no_match)
         vbox(vbox(self.filter, margins=(8, 6, 8, 6)), self._pages, on=self)
@@ -99,11 +159,11 @@ class TreePanel(QWidget):
         document.model_changed.connect(self._start_over)
         document.selection_changed.connect(self._show_selection)
         document.preview_changed.connect(self._show_types)
+        document.block_figures.changed.connect(self._show_types)
 
     def _show_types(self) -> None:
         if not self._document.preview_is_stale:
-            viewport = self.view.viewport()
-            viewport.update(self.view.columnViewportPosition(1), 0, viewport.width(), viewport.height())
+            self.view.viewport().update()
 
     def _start_over(self) -> None:
         self.filter.clear()
@@ -111,10 +171,11 @@ class TreePanel(QWidget):
 
     def _list(self) -> None:
         model, typed = self._document.model, self.filter.text().strip()
+        groupings = self._document.groupings
         if model and typed:
-            return self._job.start(partial(search, model, typed), self._show_matches)
+            return self._job.start(partial(search, model, groupings, typed), self._show_matches)
         self._job.drop()
-        self._nodes.show(outline(model) if model else Node(""))
+        self._nodes.show(outline(model, groupings) if model else Node(""))
         self._pages.setCurrentIndex(0)
         if model and model.subgraphs and (main := self._nodes.root.find(model.subgraphs[0])):
             self.view.expand(self._nodes.index_of(main))
@@ -131,7 +192,7 @@ class TreePanel(QWidget):
         subject, current = self._document.subject, self.view.currentIndex()
         if current.isValid() and self._nodes.node(current).subject is subject:
             return
-        if node := subject and locate(self._nodes.root, subject):
+        if node := subject and locate(self._nodes.root, self._document.groupings, subject):
             index = self._nodes.index_of(node)
             self.view.setCurrentIndex(index)
             self.view.scrollTo(index)

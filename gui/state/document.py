@@ -8,6 +8,7 @@ from pathlib import Path
 from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtGui import QUndoStack
 
+from quantscope.gui.state.block_figures import BlockFigures
 from quantscope.gui.state.chosen_sample import ChosenSample
 from quantscope.gui.state.comparisons import Comparisons
 from quantscope.gui.state.diagnoses import Diagnoses
@@ -18,6 +19,7 @@ from quantscope.gui.state.sample_sets import SampleSets
 from quantscope.gui.state.searches import Searches
 from quantscope.gui.state.tensor_figures import TensorFigures, plotted_tensor, tensor_request
 from quantscope.gui.widgets.basic import Level
+from quantscope.quant.analysis.blocks import Block, Grouping
 from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.base import text
 from quantscope.quant.base.progress import Progress
@@ -31,7 +33,8 @@ from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.files import read_model
 from quantscope.schema.model import Metadata, Model, Operator, PackedFile, Signature, Subgraph, Tensor
 
-Subject = Tensor | Operator | Subgraph | Signature | Metadata | PackedFile | Model
+Subject = Tensor | Operator | Block | Subgraph | Signature | Metadata | PackedFile | Model
+_Opened = tuple[Statistics, dict[Subgraph, Grouping], Subject]
 _MILLISECONDS_BETWEEN_FILE_CHECKS = 1000
 
 
@@ -68,6 +71,7 @@ class Document(QObject):
         self.jobs = Jobs(self)
         self.undo_stack = QUndoStack(self)
         self.statistics: Statistics | None = None
+        self.groupings: dict[Subgraph, Grouping] = {}  # the blocks and layer names of each subgraph
         self.other: Model | None = None  # a second file, to compare with
         self.recipe = Recipe()
         self.subject: Subject | None = None  # what the inspector shows
@@ -89,6 +93,7 @@ class Document(QObject):
         self.sample_sets, self.quality = SampleSets(self), Quality(self)
         self.comparisons, self.searches = Comparisons(self), Searches(self)
         self.diagnoses = Diagnoses(self, "Diagnosing")
+        self.block_figures = BlockFigures(self)
         self.calibrating.cancelled.connect(
             partial(self._give_up_calibration, "note", "Calibration was cancelled.")
         )
@@ -111,6 +116,11 @@ class Document(QObject):
     def selection(self) -> Tensor | Operator | None:
         """The subject, if it is a part of the graph."""
         return self.subject if isinstance(self.subject, Tensor | Operator) else None
+
+    @property
+    def graph_subject(self) -> Tensor | Operator | Block | None:
+        """The selection, or the block that is selected."""
+        return self.subject if isinstance(self.subject, Block) else self.selection
 
     @property
     def current_preview(self) -> Preview | None:
@@ -143,7 +153,7 @@ class Document(QObject):
     def open(self, path: Path, then: Callable[[], object] = lambda: None) -> None:
         """What is open stays so unless the new file can be read. `then` is called once it has been."""
 
-        def take(opened: tuple[Statistics, Subject]) -> None:
+        def take(opened: _Opened) -> None:
             self._take_model(*opened)
             then()
 
@@ -178,7 +188,7 @@ class Document(QObject):
 
     def close_model(self) -> None:
         self.opening.drop()
-        self._take_model(None, None)
+        self._take_model(None, {}, None)
         self.open_other(None)
 
     def shut_down(self) -> None:
@@ -253,9 +263,11 @@ class Document(QObject):
             self.planning.drop()
         self.preview_changed.emit()
 
-    def _take_model(self, statistics: Statistics | None, first: Subject | None) -> None:
-        self.jobs.free_later(self.preview, self.calibration, self.statistics)
-        self.statistics, self.subject = statistics, first
+    def _take_model(
+        self, statistics: Statistics | None, groupings: dict[Subgraph, Grouping], first: Subject | None
+    ) -> None:
+        self.jobs.free_later(self.preview, self.calibration, self.groupings or None, self.statistics)
+        self.statistics, self.groupings, self.subject = statistics, groupings, first
         self.calibrating.drop()
         self.undo_stack.clear()
         self.recipe = self._kept_recipe = default_recipe(statistics.model) if statistics else Recipe()
@@ -269,7 +281,7 @@ class Document(QObject):
         self.refresh_preview()
 
     def _follow_selection(self) -> None:
-        tensor, request = plotted_tensor(self.selection), self.tensor_figures.request
+        tensor, request = plotted_tensor(self.graph_subject), self.tensor_figures.request
         if self.preview_is_stale and request and request.tensor is tensor:
             return  # what is shown will do until the new plan comes
         measured = self.calibration.histograms.get(tensor) if self.calibration and tensor else None
@@ -336,9 +348,10 @@ def _inputs(model: Model) -> list[object]:
     return [ends, [(signature.key, signature.subgraph.index) for signature in model.signatures]]
 
 
-def _read(path: Path, _progress: Progress) -> tuple[Statistics, Subject]:
-    """The model, and its largest weight to start from."""
+def _read(path: Path, progress: Progress) -> _Opened:
+    """The model, its blocks, and its largest weight to start from."""
     model = read_model(path)
     constants = [tensor for tensor in model.tensors() if tensor.stored_size]
     weights = [tensor for tensor in constants if tensor.is_quantized or "float" in tensor.dtype.label]
-    return Statistics(model), max(weights or constants, key=lambda tensor: tensor.stored_size, default=model)
+    first: Subject = max(weights or constants, key=lambda tensor: tensor.stored_size, default=model)
+    return Statistics(model), {each: Grouping(each, progress) for each in model.subgraphs}, first

@@ -6,6 +6,7 @@ from functools import partial
 from PySide6.QtCore import QObject, Signal
 
 from quantscope.gui.state.jobs import Jobs
+from quantscope.quant.analysis.blocks import Block, operators_of
 from quantscope.quant.analysis.candidates import (
     Candidate,
     Grid,
@@ -65,13 +66,14 @@ class TensorRequest:
         return f"{cause}, so the ranges only show what plain int8 would do."
 
 
-def plotted_tensor(selection: Tensor | Operator | None) -> Tensor | None:
-    """For an operator, its largest weight, or else its output."""
-    if not isinstance(selection, Operator):
+def plotted_tensor(selection: Tensor | Operator | Block | None) -> Tensor | None:
+    """For an operator or a block, its largest weight, or else its output."""
+    if not isinstance(selection, Operator | Block):
         return selection and (stored_constant(selection) or selection)
-    constants = [constant for tensor in selection.inputs if tensor and (constant := stored_constant(tensor))]
+    operators = operators_of(selection)
+    constants = [c for operator in operators for t in operator.inputs if t and (c := stored_constant(t))]
     weights = [t for t in constants if t.is_quantized or t.dtype in FLOATS]
-    return max(weights, key=lambda tensor: tensor.size, default=next(iter(selection.outputs), None))
+    return max(weights, key=lambda tensor: tensor.size, default=next(iter(operators[-1].outputs), None))
 
 
 def tensor_request(tensor: Tensor, plan: Plan | None, activations: Histogram | None) -> TensorRequest:

@@ -1,10 +1,10 @@
 """Small parts that every panel uses. All of them show their text as text, never as markup."""
 
 import html
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Literal, TypeVar
 
-from PySide6.QtCore import QEvent, QModelIndex, QPersistentModelIndex, QRectF, QSize, Qt
+from PySide6.QtCore import QEvent, QModelIndex, QPersistentModelIndex, QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QFont, QGradient, QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import (
     QAbstractItemView,
@@ -18,19 +18,23 @@ from PySide6.QtWidgets import (
     QScrollArea,
     QSizePolicy,
     QStyle,
+    QStyledItemDelegate,
     QStyleOptionComboBox,
+    QStyleOptionViewItem,
     QStylePainter,
     QTableView,
     QWidget,
 )
 
 from quantscope.gui.widgets import theme
+from quantscope.gui.widgets.elision import shortened
 from quantscope.gui.widgets.layouts import hbox, vbox
 from quantscope.quant.base import text
 
 Index = QModelIndex | QPersistentModelIndex
 ROOT = QModelIndex()
 _BESIDE_AN_ENTRY = 36  # a combo box's frame, padding and arrow
+_BESIDE_A_CELL = 10  # its padding and margins
 _Widget = TypeVar("_Widget", bound=QWidget)
 Tone = Literal["text", "muted", "warning", "error", "accent"]
 Level = Literal["done", "note", "warning", "error"]  # of a message or a headline
@@ -103,7 +107,7 @@ class Label(QLabel):
 
 
 class ElidedLabel(Label):
-    """One line that gives way in the middle, with the whole in its tooltip."""
+    """One line that gives way where it says least, with the whole in its tooltip."""
 
     def minimumSizeHint(self) -> QSize:
         return QSize(min(24, self.sizeHint().width()), super().minimumSizeHint().height())
@@ -114,7 +118,7 @@ class ElidedLabel(Label):
 
     def paintEvent(self, _event: QPaintEvent) -> None:
         room = self.contentsRect()
-        shown = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideMiddle, room.width() + 1)
+        shown = shortened(self.text(), self.fontMetrics(), room.width() + 1)
         with QPainter(self) as painter:
             painter.setPen(getattr(theme.current(), self.tone if self.isEnabled() else "muted"))
             painter.drawText(room, self.alignment(), shown)
@@ -219,6 +223,26 @@ class EmptyState(QWidget):
         self.detail.setText(detail)
 
 
+def neighbours_of(index: Index) -> Iterator[str]:
+    """The texts above and below a cell."""
+    for row in (index.row() - 1, index.row() + 1):
+        if (beside := index.sibling(row, index.column())).isValid():
+            yield str(beside.data() or "")
+
+
+class _TellingCells(QStyledItemDelegate):
+    def initStyleOption(self, option: QStyleOptionViewItem, index: Index) -> None:
+        super().initStyleOption(option, index)
+        room = option.rect.width() - _BESIDE_A_CELL
+        if room > 0 and option.textElideMode is Qt.TextElideMode.ElideMiddle:
+            option.text = shortened(option.text, option.fontMetrics, room, neighbours_of(index))
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        unbounded = QStyleOptionViewItem(option)
+        unbounded.rect = QRect()  # a column is sized for the whole text
+        return super().sizeHint(unbounded, index)
+
+
 class Table(QTableView):
     """Rows of one height, so that their number costs nothing."""
 
@@ -232,6 +256,7 @@ class Table(QTableView):
         self.setTabKeyNavigation(False)
         self.setAlternatingRowColors(True)
         self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.setItemDelegate(_TellingCells(self))
         self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
         self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
         self.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)

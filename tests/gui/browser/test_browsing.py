@@ -34,7 +34,7 @@ def test_selection_is_shared(user, cnn):
     user.click_row(tab.table, tab.table.model().index(1, 1))
     assert user.window.inspector.name.text() == user.pane.name.text() == "stem/filter"
     current = tree.currentIndex()
-    assert (current.parent().data(), current.data()) == ("CONV_2D", "filter  48×3×3×3")
+    assert (current.parent().data(), current.data()) == ("stem", "filter  48×3×3×3")
     user.click_row(tree, current.siblingAtRow(0))
     assert tab.table.selectedIndexes()[1].data() == "image"
     assert user.pane.empty.title.text() == "Computed at run time"
@@ -42,7 +42,7 @@ def test_selection_is_shared(user, cnn):
     assert user.pane.name.text() == "stem/filter" and not tab.table.selectedIndexes()
 
 
-def test_long_lists_are_cut_into_runs_and_can_be_searched(user, tmp_path):
+def test_a_long_model_is_cut_into_blocks_and_can_be_searched(user, tmp_path):
     graph = Graph()
     x = graph.input((1, 4))
     for number in range(450):
@@ -50,8 +50,11 @@ def test_long_lists_are_cut_into_runs_and_can_be_searched(user, tmp_path):
     user.open(graph.save(tmp_path / "long.tflite", x))
     tree = user.window.tree
     user.select("layer440/w")
-    run = tree.view.currentIndex().parent().parent()
-    assert run.data() == "400 – 449" and tree.view.model().rowCount(run.parent()) == 5
+    layer = tree.view.currentIndex().parent()
+    assert layer.data() == "layer440" and tree.view.model().rowCount(layer.parent()) < 50
+    user.type(tree.filter, "float32")
+    runs = tree.view.model().index(0, 0)
+    assert tree.view.model().index(2, 0, runs).data() == "400 – 599"
     user.type(tree.filter, "LAYER123/")
     user.click_row(tree.view, tree.view.model().index(0, 0, tree.view.model().index(0, 0)))
     assert user.document.selection.name == "layer123/w"
