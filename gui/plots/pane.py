@@ -11,6 +11,7 @@ from quantscope.gui.plots.channels import ChannelsPlot
 from quantscope.gui.plots.errors import ErrorPlot
 from quantscope.gui.plots.histogram import HistogramPlot
 from quantscope.gui.plots.log_box import LogBox
+from quantscope.gui.plots.picture import PicturePlot
 from quantscope.gui.plots.values import ValuesTable
 from quantscope.gui.state.document import Document
 from quantscope.gui.state.jobs import failure_message
@@ -20,10 +21,11 @@ from quantscope.quant.base import text
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Tensor
 
-Page = HistogramPlot | ChannelsPlot | ErrorPlot | ValuesTable
+Page = HistogramPlot | ChannelsPlot | PicturePlot | ErrorPlot | ValuesTable
 _PAGES: dict[str, type[Page]] = {
     "Histogram": HistogramPlot,
     "Channels": ChannelsPlot,
+    "Picture": PicturePlot,
     "Error": ErrorPlot,
     "Values": ValuesTable,
 }
@@ -62,7 +64,9 @@ class PlotPane(QWidget):
         title = self.tabs.tabText(self.tabs.currentIndex())
         if title not in self._pages:
             self._pages[title] = _PAGES[title](self._document)
-            self._stack.addWidget(self._pages[title])
+            self._stack.addWidget(page := self._pages[title])
+            if isinstance(page, PicturePlot):
+                page.drawn.connect(self._show)
         return self._pages[title]
 
     def minimumSizeHint(self) -> QSize:

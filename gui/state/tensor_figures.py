@@ -102,6 +102,7 @@ class TensorFigures(QObject):
         super().__init__(parent)
         self.request: TensorRequest | None = None
         self.distribution: Distribution | None = None
+        self.described: Stored | None = None  # by `distribution`, which may lag behind the request
         self.candidates: dict[str, Candidate] = {}  # by method
         self.estimate: Candidate | None = None  # of a range that is being dragged
         self.failure: Exception | None = None
@@ -121,7 +122,7 @@ class TensorFigures(QObject):
             job.drop()
         # Figures for the same tensor stay until better ones come, so that the plots do not blink.
         if not (request and earlier and request.tensor is earlier.tensor and request.has_values):
-            self.distribution, self.candidates, self.estimate = None, {}, None
+            self.distribution, self.described, self.candidates, self.estimate = None, None, {}, None
         elif request.grid != earlier.grid or request.activations is not earlier.activations:
             self.candidates, self.estimate = {}, None
         elif request.custom != earlier.custom or request.method != "custom":
@@ -160,7 +161,7 @@ class TensorFigures(QObject):
         self.changed.emit()
 
     def _take_values(self, distribution: Distribution) -> None:
-        self.distribution = distribution
+        self.distribution, self.described = distribution, self.request.stored if self.request else None
         if self.request and distribution.after and not distribution.error and not distribution.is_estimate:
             work = partial(with_errors, distribution, self.request.stored)
             self._values.start(work, self._take_values, self._fail)

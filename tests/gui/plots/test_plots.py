@@ -14,7 +14,7 @@ from quantscope.schema.dtypes import DType
 from support.builder import Graph, per_tensor
 from support.driver import LEFT
 
-TITLES = ("Histogram", "Channels", "Error", "Values")
+TITLES = ("Histogram", "Channels", "Picture", "Error", "Values")
 
 
 def open_weight(user, tmp_path, values, dtype=DType.FLOAT32, **fields):
