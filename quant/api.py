@@ -9,15 +9,18 @@ from typing import Any
 
 import numpy as np
 
+from quantscope.quant.analysis.statistics import Statistics
+from quantscope.quant.metrics.request import TaskRequest
+from quantscope.quant.metrics.verdict import check_required
 from quantscope.quant.pipeline.compare import compare_models
 from quantscope.quant.pipeline.destinations import Destination
+from quantscope.quant.pipeline.evidence import EvidenceRequest
 from quantscope.quant.pipeline.quantize import quantize_file
 from quantscope.quant.pipeline.tune import tune_file
 from quantscope.quant.recipe.file import read_recipe, write_recipe
 from quantscope.quant.recipe.recipe import Recipe, default_recipe
 from quantscope.quant.report.model import describe_model
 from quantscope.quant.runtime.worker import Worker
-from quantscope.quant.samples.loader import open_samples
 from quantscope.quant.samples.request import DataPath, DataRequest
 from quantscope.quant.targets.registry import parse_target
 from quantscope.quant.tuning.goal import Goal, parse_size
@@ -25,6 +28,7 @@ from quantscope.schema.files import read_model
 from quantscope.schema.model import Model
 
 _Path = str | PathLike[str]
+_Task = str | Mapping[str | int, str]  # one kind for all outputs, or one for each that is named
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,9 @@ class Data:
     mean: float | Sequence[float] | None = None
     std: float | Sequence[float] | None = None
     samples: int | None = None
+    bgr: bool = False
+    stream: bool = False
+    state: Mapping[str | int, str | int] | None = None  # from each output to the input that it feeds
 
 
 def inspect(model: _Path, *, target: str | None = None) -> dict[str, Any]:
@@ -51,26 +58,44 @@ def quantize(
     *,
     recipe: Recipe | None = None,
     data: Data | _Path | None = None,
+    eval: Data | _Path | None = None,
+    task: _Task | None = None,
+    threshold: float | None = None,
+    require: str | None = None,
     dry_run: bool = False,
     verify: bool = True,
     force: bool = False,
 ) -> dict[str, Any]:
-    """Writes a quantized model, by default to `<stem>.<mode>.tflite` beside the original."""
+    """Writes a quantized model, by default to `<stem>.<mode>.tflite` beside the original.
+
+    Below the grade in `require` nothing is written, and `"output"` is None.
+    """
     opened = read_model(Path(model))
-    to = Destination(path=_path(output), dry_run=dry_run, force=force, verify=verify)
+    to = Destination(path=_path(output), dry_run=dry_run, force=force, verify=verify, require=require)
     return quantize_file(
-        opened, _recipe(opened, recipe), None if data is None else _request(data), to
+        opened, _recipe(opened, recipe), _evidence(data, eval, task, threshold), to
     ).to_json()
 
 
 def compare(
-    original: _Path, quantized: _Path, *, data: Data | _Path | None = None, layers: bool = True
+    original: _Path,
+    quantized: _Path,
+    *,
+    data: Data | _Path | None = None,
+    eval: Data | _Path | None = None,
+    task: _Task | None = None,
+    threshold: float | None = None,
+    min_fidelity: float | None = None,
+    require: str | None = None,
+    layers: bool = True,
 ) -> dict[str, Any]:
     """Runs both models on the same samples; without data, on seeded synthetic ones."""
+    check_required(require)
     with Worker() as worker:
         first, second = read_model(Path(original)), read_model(Path(quantized))
-        samples = None if data is None else open_samples(first, _request(data))
-        return compare_models(first, second, samples, worker, layers=layers).to_json()
+        evidence = _evidence(data, eval, task, threshold).open_to_compare(first, worker.progress)
+        found = compare_models(Statistics(first), second, worker, evidence, layers=layers)
+    return found.to_json() | {"unmet_limits": found.unmet_limits(min_fidelity=min_fidelity, require=require)}
 
 
 def tune(
@@ -78,7 +103,12 @@ def tune(
     output: _Path | None = None,
     *,
     data: Data | _Path,
+    eval: Data | _Path | None = None,
+    task: _Task | None = None,
+    threshold: float | None = None,
+    require: str | None = None,
     max_size: int | str | None = None,
+    min_fidelity: float | None = None,
     min_sqnr: float | None = None,
     max_accuracy_drop: float | None = None,
     recipe: Recipe | None = None,
@@ -91,10 +121,14 @@ def tune(
     A `recipe` fixes the mode and whatever its rules settle; without one, the mode is searched too.
     """
     opened = read_model(Path(model))
-    goal = Goal(parse_size(max_size) if isinstance(max_size, str) else max_size, min_sqnr, max_accuracy_drop)
-    base, to = _recipe(opened, recipe), Destination(path=_path(output), force=force, verify=verify)
+    size = parse_size(max_size) if isinstance(max_size, str) else max_size
+    goal = Goal(size, min_sqnr, max_accuracy_drop, min_fidelity)
+    to = Destination(path=_path(output), force=force, verify=verify, require=require)
+    base = _recipe(opened, recipe)
     base = replace(base, target=target or base.target)
-    return tune_file(opened, base, _request(data), goal, to, picks_mode=not recipe).to_json()
+    return tune_file(
+        opened, base, _evidence(data, eval, task, threshold), goal, to, picks_mode=not recipe
+    ).to_json()
 
 
 def load_recipe(path: _Path) -> Recipe:
@@ -115,6 +149,18 @@ def _path(path: _Path | None) -> Path | None:
     return None if path is None else Path(path)
 
 
+def _evidence(
+    data: Data | _Path | None, evaluation: Data | _Path | None, task: _Task | None, threshold: float | None
+) -> EvidenceRequest:
+    """Evaluation samples that are given by path alone are scaled and fed as the data is."""
+    if isinstance(data, Data) and isinstance(evaluation, str | PathLike):
+        evaluation = replace(data, paths=evaluation, samples=None)
+    kinds: list[tuple[str | None, str]] = [(None, task)] if isinstance(task, str) else []
+    kinds += [(str(output), kind) for output, kind in task.items()] if isinstance(task, Mapping) else []
+    first, second = (None if given is None else _request(given) for given in (data, evaluation))
+    return EvidenceRequest(first, second, TaskRequest(tuple(kinds), threshold))
+
+
 def _request(data: Data | _Path) -> DataRequest:
     data = data if isinstance(data, Data) else Data(data)
     if isinstance(data.paths, Mapping):
@@ -130,4 +176,7 @@ def _request(data: Data | _Path) -> DataRequest:
     )
     column = None if data.label_column is None else str(data.label_column)
     limit = None if data.samples is None else operator.index(data.samples)
-    return DataRequest(tuple(paths), _path(data.labels), column, mean, std, limit)
+    states = tuple((str(output), str(fed)) for output, fed in (data.state or {}).items())
+    return DataRequest(
+        tuple(paths), _path(data.labels), column, mean, std, limit, data.stream, states, data.bgr
+    )

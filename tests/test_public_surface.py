@@ -1,4 +1,4 @@
-"""What programs may rely on. Lines may be added here, but never changed or removed."""
+"""What programs may rely on. Names may be added here, but never changed or removed."""
 
 import argparse
 import importlib
@@ -11,22 +11,25 @@ from quantscope.resources import SAMPLE_CALIBRATION_DATA, SAMPLE_MODEL, SAMPLE_T
 
 SIGNATURES = {
     "inspect": "model * target=None",
-    "quantize": "model output=None * recipe=None data=None dry_run=False verify=True force=False",
-    "compare": "original quantized * data=None layers=True",
-    "tune": "model output=None * data max_size=None min_sqnr=None max_accuracy_drop=None recipe=None "
-    "target=None verify=True force=False",
+    "quantize": "model output=None * recipe=None data=None eval=None task=None threshold=None require=None "
+    "dry_run=False verify=True force=False",
+    "compare": "original quantized * data=None eval=None task=None threshold=None min_fidelity=None "
+    "require=None layers=True",
+    "tune": "model output=None * data eval=None task=None threshold=None require=None max_size=None "
+    "min_fidelity=None min_sqnr=None max_accuracy_drop=None recipe=None target=None verify=True force=False",
     "load_recipe": "path",
     "save_recipe": "recipe path * force=False",
-    "Data": "paths * labels=None label_column=None mean=None std=None samples=None",
+    "Data": "paths * labels=None label_column=None mean=None std=None samples=None bgr=False stream=False "
+    "state=None",
     "Recipe": "* mode=dynamic hybrid_scheme=updated min_elements=None weight_type=int8 block_size=None "
     "weight_range=auto activation_range=auto rounding=auto equalize=False io_type=float32 integer_only=False "
     "target=litert strip_names=False custom_ops=() tensors=() operators=()",
     "TensorRule": "subgraph=None index=None name=None shape=None type=None "
-    "range=None rounding=None granularity=None",
-    "OperatorRule": "index precision subgraph=0 kind=None",
+    "range=None rounding=None granularity=None reason=None",
+    "OperatorRule": "index precision subgraph=0 kind=None reason=None",
     "CustomOp": "name weights hybrid=False",
 }
-DATA_FLAGS = "--data --labels --mean --std --samples"
+DATA_FLAGS = "--data --labels --mean --std --samples --bgr --stream --state --eval --task --threshold --require"
 QUANTIZE_FLAGS = (
     f"{DATA_FLAGS} -o --output --c-array --dry-run --no-verify --force --json --mode "
     "--hybrid-scheme --weight-type "
@@ -36,8 +39,8 @@ QUANTIZE_FLAGS = (
 FLAGS = {
     "inspect": "--target --json",
     "quantize": QUANTIZE_FLAGS,
-    "compare": f"{DATA_FLAGS} --no-layers --min-sqnr --max-accuracy-drop --html --force --json",
-    "tune": f"{QUANTIZE_FLAGS} --max-size --min-sqnr --max-accuracy-drop",
+    "compare": f"{DATA_FLAGS} --no-layers --min-sqnr --max-accuracy-drop --min-fidelity --html --force --json",
+    "tune": f"{QUANTIZE_FLAGS} --max-size --min-fidelity --min-sqnr --max-accuracy-drop",
 }
 TARGET = "name findings resolver arena_bytes"
 VERIFICATION = "verified reason sqnr_db samples synthetic warnings"
@@ -99,9 +102,11 @@ def test_the_keys_of_quantize_and_compare(tmp_path):
     assert_keys(
         report,
         {
-            "": f"{top} notes warnings recipe tensors operators",
+            "": f"{top} notes warnings recipe tensors operators task verdict",
             "verification": VERIFICATION,
             "target": TARGET,
+            "verdict": "grade reasons",
+            "verdict reasons": "code text",
             "tensors": "subgraph index name shape original_type type reason annotation",
             "operators": "subgraph index kind kernel reason",
         },
@@ -116,7 +121,7 @@ def test_the_keys_of_quantize_and_compare(tmp_path):
     assert_keys(
         quant.compare(SAMPLE_MODEL, report["output"], data=quant.Data(SAMPLE_TEST_DATA, samples=20)),
         {
-            "": f"{top} layers most_changed notes warnings",
+            "": f"{top} layers most_changed notes warnings task verdict",
             "size original": "total weights scales names rest",
             "latency_ms": "original quantized",
             "accuracy": "original quantized",
@@ -133,10 +138,10 @@ def test_the_keys_of_tune(tmp_path):
     assert_keys(
         quant.tune(SAMPLE_MODEL, tmp_path / "out", data=data, max_size="50kB", recipe=quant.Recipe()),
         {
-            "": "met output mode size final verification recipe points notes warnings",
-            "final": "samples sqnr_db agreement accuracy",
+            "": "met output mode size final verification recipe points notes warnings task verdict",
+            "final": "samples sqnr_db agreement accuracy fidelity",
             "final accuracy": "original quantized",
-            "points": "mode reference size samples sqnr_db agreement accuracy",
+            "points": "mode reference size samples sqnr_db agreement accuracy fidelity",
             "verification": VERIFICATION,
         },
     )

@@ -1,6 +1,5 @@
 """Bars at the foot of the window: what just happened, and what is wrong for as long as it is."""
 
-from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QEvent, QSize, Qt, QUrl
@@ -12,6 +11,7 @@ from quantscope.gui.state.jobs import failure_message
 from quantscope.gui.widgets import appearance, dialogs
 from quantscope.gui.widgets.basic import Label, for_the_window, having, is_theme_change
 from quantscope.gui.widgets.layouts import hbox, vbox
+from quantscope.gui.widgets.verdicts import level_of, verdict_text
 from quantscope.quant.base import text
 from quantscope.quant.pipeline.quantize import Outcome
 from quantscope.quant.recipe.recipe import NeedsSamples
@@ -130,18 +130,26 @@ class Messages(QWidget):
         return Message("error", said)
 
     def _show_export(self, outcome: Outcome) -> None:
-        done = outcome.export
-        assert done  # the window makes no dry run
-        verification = done.verification
-        sentences = f"Exported {done.path.name}: {done.preview.size_text}.", done.preview.kept_text
-        said = " ".join(filter(None, (*sentences, verification.summary)))
-        folder = QUrl.fromLocalFile(str(done.path.absolute().parent))
-        message = Message("done", said, "Show folder", partial(QDesktopServices.openUrl, folder))
-        # The preview's own warnings are on show in the bar above.
-        warnings = [each for each in outcome.warnings if each not in done.preview.warnings]
-        if warnings or (not verification.verified and done.preview.plan.model.format == "tflite"):
-            message = replace(message, level="warning", text="\n".join((*warnings, said)))
-        self.latest.show_message(message)
+        path, preview, verdict = outcome.path, outcome.preview, outcome.verdict
+        assert path  # the window makes no dry run
+        sentences = (
+            f"Exported {path.name}: {preview.size_text}.",
+            preview.kept_text,
+            outcome.verification.summary,
+        )
+        # The preview's own warnings are on show in the bar above, and the verdict's first is its summary.
+        shown = (*preview.warnings, verdict.reasons[0].text)
+        warnings = [for_the_window(each) for each in outcome.warnings if each not in shown]
+        level = (
+            "warning"
+            if outcome.verdict.grade != "poor" and (warnings or verdict.warnings)
+            else level_of(verdict)
+        )
+        said = "\n".join((verdict_text(verdict), *warnings, " ".join(filter(None, sentences))))
+        folder = QUrl.fromLocalFile(str(path.absolute().parent))
+        self.latest.show_message(
+            Message(level, said, "Show folder", partial(QDesktopServices.openUrl, folder))
+        )
 
     def _show_cancelled_export(self) -> None:
         self.latest.show_message(Message("note", "The export was cancelled."))

@@ -1,14 +1,14 @@
-"""Shows the quality figure in the status bar."""
+"""Shows the verdict in the status bar."""
 
 from PySide6.QtWidgets import QPushButton, QWidget
 
 from quantscope.gui.state.document import Document
-from quantscope.gui.state.request import MeasurementRequest
-from quantscope.gui.widgets.basic import ElidedLabel, Tone, tip
+from quantscope.gui.widgets.basic import ElidedLabel, Tone, for_the_window, tip
 from quantscope.gui.widgets.layouts import hbox
+from quantscope.gui.widgets.verdicts import tone_of, verdict_lines, verdict_text
 from quantscope.quant.base import text
 from quantscope.quant.comparison.comparison import Comparison
-from quantscope.quant.report.wording import percent_text, ratio_text, samples_text
+from quantscope.quant.report.wording import ratio_text
 
 
 class QualityFigure(QWidget):
@@ -35,11 +35,12 @@ class QualityFigure(QWidget):
         quality, model = self._quality, self._document.model
         if model is None or model.format != "tflite":
             return "", "muted", ""
-        if (found := quality.result) and (request := quality.answered):
+        if found := quality.result:
             if quality.staleness:
                 why = "The recipe or the data changed after it was measured."
-                return f"{_figure(found, request)} (stale)", "muted", why
-            return (_figure(found, request), "warning" if found.warnings else "text", _explanation(found))
+                return f"{_figure(found)} (stale)", "muted", why
+            tone = "warning" if found.warnings and found.verdict.grade != "poor" else tone_of(found.verdict)
+            return _figure(found), tone, _explanation(found)
         if quality.failure:
             return "Output cannot be measured", "error", quality.failure_text
         if self._document.preview_error:
@@ -48,18 +49,17 @@ class QualityFigure(QWidget):
         return "Measuring the output…" if is_coming else "Output not measured", "muted", ""
 
 
-def _figure(found: Comparison, request: MeasurementRequest) -> str:
-    data = "synthetic inputs" if found.synthetic else text.counted(found.samples, request.noun)
-    return f"Output {ratio_text(found.sqnr_db)} on {data}"
+def _figure(found: Comparison) -> str:
+    grade, figure = found.verdict.grade.capitalize(), found.verdict.figure
+    if found.synthetic:
+        return f"{grade}: {ratio_text(found.sqnr_db)} on synthetic inputs"
+    value = figure.short_text if figure else "nothing to judge by"
+    return f"{grade}: {value} on {text.counted(found.samples, 'sample')}"
 
 
 def _explanation(found: Comparison) -> str:
-    lines = [
-        "Signal-to-noise ratio of the recipe's worst output; higher is better.",
-        f"On {samples_text(found)}.",
-    ]
-    if found.synthetic:
-        lines.append("Real data may give quite another figure. Add some.")
-    elif found.agreement is not None:
-        lines.append(f"Top-1 agreement {percent_text(found.agreement)}. The Compare tab uses every sample.")
-    return "\n".join([*lines, *found.warnings])
+    lines = [verdict_text(found.verdict), *verdict_lines(found.verdict)]
+    lines.append(f"The worst output's signal-to-noise ratio is {ratio_text(found.sqnr_db)}.")
+    if not found.synthetic:
+        lines.append("This is a quick look. The Compare tab and the export use every sample.")
+    return "\n".join(dict.fromkeys([*lines, *map(for_the_window, found.warnings)]))

@@ -10,8 +10,11 @@ from quantscope.gui.widgets import theme
 from quantscope.gui.widgets.basic import Label, fill_rounded, for_the_window, tip
 from quantscope.gui.widgets.cards import Card, CardGrid, Sheet, line, remark
 from quantscope.gui.widgets.layouts import RIGHT, grid_of
+from quantscope.gui.widgets.verdicts import verdict_card
 from quantscope.quant.base import text
-from quantscope.quant.comparison.comparison import Accuracy, Comparison
+from quantscope.quant.comparison.comparison import Comparison
+from quantscope.quant.metrics.accuracy import Accuracy
+from quantscope.quant.metrics.figure import figure_text
 from quantscope.quant.report import wording
 
 _WORST_SHOWN = 3
@@ -27,7 +30,8 @@ class SummaryPage(Sheet):
     def show_result(self, result: ComparisonResult) -> None:
         found = result.comparison
         halves = [_sizes(found), *([_accuracy(found.accuracy)] if found.accuracy else [])]
-        parts: list[QWidget] = [remark("warning", "", for_the_window(said)) for said in found.warnings]
+        parts: list[QWidget] = [verdict_card(found.verdict)]
+        parts += [remark("warning", "", for_the_window(said)) for said in wording.other_warnings(found)]
         parts += [CardGrid(_tiles(found), 140, 4), CardGrid(halves, 300, len(halves)), _outputs(found)]
         if found.worst_layers:
             parts.append(self._worst_layers(result))
@@ -79,20 +83,21 @@ def _tiles(found: Comparison) -> list[Card]:
     speed = wording.factor_text(before.seconds, after.seconds, "faster", "slower")
     data = "synthetic inputs" if found.synthetic else text.counted(found.samples, "sample")
     worst = "Worst output" if len(found.outputs) > 1 else "Output"
-    agreement = "" if found.agreement is None else wording.percent_text(found.agreement)
+    figure = found.verdict.figure
     if accuracy:
         was = f"from {wording.percent_text(accuracy.original)}"
-        score = "Accuracy", wording.percent_text(accuracy.quantized), was, f"{agreement} agree"
-    elif agreement:
-        score = "Top-1 agreement", agreement, f"on {data}", "accuracy needs labels"
+        score = "Accuracy", wording.percent_text(accuracy.quantized), was, figure.short_text if figure else ""
+    elif figure and figure.value is not None:
+        label, interval = figure.metric.label, " to ".join(map(figure_text, figure.interval))
+        score = label[0].upper() + label[1:], figure_text(figure.value), interval, f"on {data}"
     else:
         largest = max((output.largest_error for output in found.outputs), default=0)
-        score = "Largest error", text.number(largest), "in any output", "no classes to compare"
+        score = "Largest error", text.number(largest), "in any output", "nothing to judge by"
     latencies = [wording.duration_text(side.seconds) for side in (after, before)]
     tiles = [
+        _tile(*score),
         _tile("Size", text.size(after.size), f"from {text.size(before.size)}", size),
         _tile(worst, wording.ratio_text(found.sqnr_db), "signal to noise", f"on {data}"),
-        _tile(*score),
         _tile("Latency here", latencies[0], f"from {latencies[1]}", speed),
     ]
     tiles[-1].setToolTip(tip("The median run on one thread of this machine. Your device will differ."))

@@ -155,7 +155,7 @@ class SensitivityList(Table):
         self._rows.setRowCount(0)
         self.sensitivities, self.buttons, widest = sensitivities, {}, 0
         for row, entry in enumerate(sensitivities):
-            alone = f"With only this layer quantized, the output is {text.decibels(entry.sqnr_db)}."
+            alone = f"With only this layer quantized, the result has {entry.score.text}."
             lines = (text.plain(entry.layer.label), effect_text(entry), cause_text(entry), alone)
             item = QStandardItem()
             item.setToolTip(tip(*lines))

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QPushButton, QWidget
 from quantscope.gui.diagnose.sensitivities import SensitivityList, layer_name, trade_text
 from quantscope.gui.state.diagnoses import PROMISE
 from quantscope.gui.state.document import Document
+from quantscope.gui.state.request import MeasurementRequest
 from quantscope.gui.widgets.banner import Banner
 from quantscope.gui.widgets.basic import ElidedLabel, EmptyState, Label, set_obstacle
 from quantscope.gui.widgets.headline import Headline, score_text
@@ -65,7 +66,7 @@ class DiagnoseTab(QWidget):
         self._stack.setCurrentWidget(self.layers if sensitivities else self.empty)
         if result and request and sensitivities:
             self.summary.say(
-                "warning" if request.use == "synthetic" else "note", *_summary(result, request.use)
+                "warning" if request.use == "synthetic" else "note", *_summary(result, _use(request))
             )
         else:
             self.summary.hide()
@@ -75,7 +76,7 @@ class DiagnoseTab(QWidget):
         document, state, obstacle = self._document, self.diagnoses, self.diagnoses.obstacle
         request = state.request
         can_run = request is not None and request.can_run
-        samples, use = (request.samples, request.use) if request else (None, "")
+        samples, use = (request.calibration or request.samples, _use(request)) if request else (None, "")
         self.data.show_text(
             "" if not can_run else f"on the {use} samples" if samples else "on synthetic inputs",
             text.plain(samples.description) if samples else "Add data to get real figures and more fixes.",
@@ -117,6 +118,11 @@ class DiagnoseTab(QWidget):
         return "Find the layers that cost the most quality", f"Press Diagnose. {PROMISE}"
 
 
+def _use(request: MeasurementRequest) -> str:
+    """Fixes shape the recipe, so the samples that judge it are the last resort."""
+    return "calibration" if request.calibration else request.use
+
+
 def _automatic(recipe: Recipe) -> Recipe:
     return replace(recipe, rounding="auto", weight_range="auto", activation_range="auto")
 
@@ -126,7 +132,7 @@ def _summary(result: Diagnosis, use: str) -> tuple[str, str]:
     worst = max(sensitivities, key=lambda entry: entry.share)
     title = f"{layer_name(worst)} makes {text.share(round(worst.share, 3))} of the noise: {worst.cause}"
     samples = text.counted(score.samples, f"{use} sample")
-    lines = [f"Output {score_text(score)}, on {samples}."]
+    lines = [f"The result has {score_text(score)}, on {samples}."]
     if use == "synthetic":
         lines.append("Real data may rank the layers otherwise.")
     if not any(entry.fix for entry in sensitivities):

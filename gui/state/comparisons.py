@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING
 
 from quantscope.gui.state.measurement import Measurement, Obstacle
 from quantscope.gui.state.request import MeasurementRequest
+from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.base.progress import Progress
-from quantscope.quant.calibrate.calibration import Calibration
 from quantscope.quant.comparison.comparison import Comparison
 from quantscope.quant.pipeline.destinations import check_output
+from quantscope.quant.pipeline.evidence import Evidence
 from quantscope.quant.runtime.worker import Worker
 from quantscope.schema.model import Model, Operator, Tensor
 from quantscope.schema.output import write_text
@@ -66,11 +67,13 @@ class Comparisons(Measurement[ComparisonResult]):
             self._saving.start(work, lambda _: self._document.tell("done", f"Saved the report as {path}."))
 
     def _work(self, request: MeasurementRequest) -> Callable[[Progress], ComparisonResult] | None:
+        statistics, calibration = self._document.statistics, self._document.calibration
+        assert statistics is not None
         if request.other:
-            return partial(_measure, request, request.other, {}, None)
+            return partial(_measure, statistics, request.other, {}, request.evidence(None))
         if preview := self._document.current_preview:
             result = preview.result
-            return partial(_measure, request, result.model, result.tensors, self._document.calibration)
+            return partial(_measure, statistics, result.model, result.tensors, request.evidence(calibration))
         return None
 
     def _follow_other(self) -> None:
@@ -79,19 +82,17 @@ class Comparisons(Measurement[ComparisonResult]):
 
 
 def _measure(
-    request: MeasurementRequest,
+    statistics: Statistics,
     other: Model,
     known: Mapping[Tensor, Tensor],
-    calibration: Calibration | None,
+    evidence: Evidence,
     progress: Progress,
 ) -> ComparisonResult:
     from quantscope.quant.pipeline.compare import compare_models  # kept out of the launch
 
-    model = request.model
+    model = statistics.model
     with Worker(progress) as worker:
-        comparison = compare_models(
-            model, other, request.samples, worker, tensor_map=known, calibration=calibration
-        )
+        comparison = compare_models(statistics, other, worker, evidence, tensor_map=known)
     layers = comparison.layers
     operators = [model.subgraphs[layer.operator[0]].operators[layer.operator[1]] for layer in layers]
     rank = {layer: number for number, layer in enumerate(comparison.worst_layers)}

@@ -9,13 +9,11 @@ from quantscope.gui.state.measurement import Measurement, Obstacle
 from quantscope.gui.state.request import MeasurementRequest
 from quantscope.quant.base import text
 from quantscope.quant.base.progress import Progress
-from quantscope.quant.samples.synthetic import synthetic_samples
 
 if TYPE_CHECKING:
     from quantscope.quant.tuning.sensitivity import Diagnosis
 
-PROMISE = "Quantizes one layer at a time, measures its effect on the output, and tries fixes for the worst."
-_SYNTHETIC_SAMPLES = 16
+PROMISE = "Quantizes one layer at a time, measures its effect on the task, and tries fixes for the worst."
 
 
 class Diagnoses(Measurement["Diagnosis"]):
@@ -35,17 +33,12 @@ class Diagnoses(Measurement["Diagnosis"]):
             self.run()
 
     def _work(self, request: MeasurementRequest) -> Callable[[Progress], Diagnosis] | None:
-        document = self._document
-        statistics, preview, calibration = document.statistics, document.current_preview, document.calibration
-        if not (statistics and preview):
-            return None
+        preview, evidence = self._document.current_preview, request.evidence(self._document.calibration)
 
         def work(progress: Progress) -> Diagnosis:
-            from quantscope.quant.tuning.sensitivity import diagnose  # kept out of the launch
+            from quantscope.quant.pipeline.diagnose import diagnose_preview  # kept out of the launch
 
-            samples = request.samples or synthetic_samples(request.model, _SYNTHETIC_SAMPLES)
-            if calibration and samples is request.calibration:
-                samples = calibration.for_checking
-            return diagnose(statistics, preview.plan, calibration, samples, progress)
+            assert preview is not None
+            return diagnose_preview(preview, evidence, progress)
 
-        return work
+        return work if preview else None

@@ -25,9 +25,12 @@ from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.base import text
 from quantscope.quant.base.progress import Progress
 from quantscope.quant.calibrate.calibration import Calibration, calibrate
+from quantscope.quant.metrics.request import INFERRED, TaskRequest
 from quantscope.quant.numerics.ranges import Range
+from quantscope.quant.pipeline.destinations import Destination
+from quantscope.quant.pipeline.evidence import Evidence
 from quantscope.quant.pipeline.preview import Preview, make_preview
-from quantscope.quant.pipeline.quantize import Outcome, export_preview
+from quantscope.quant.pipeline.quantize import Outcome, deliver
 from quantscope.quant.recipe.recipe import Recipe, default_recipe, with_tensor_rule
 from quantscope.quant.samples.sample import Samples
 from quantscope.schema.errors import QuantscopeError
@@ -61,6 +64,7 @@ class Document(QObject):
     preview_changed = Signal()  # a new one, or it became stale or failed
     samples_changed = Signal()
     calibration_changed = Signal()
+    task_changed = Signal()
     file_changed = Signal()  # on disk: see `file_is_outdated`
     data_wanted = Signal()  # a panel's "Add data" button
     diagnosis_wanted = Signal()  # a link to the Diagnose tab
@@ -82,6 +86,7 @@ class Document(QObject):
         self.calibration_samples: Samples | None = None
         self.evaluation_samples: Samples | None = None
         self.calibration: Calibration | None = None  # of the calibration samples, once they have been run
+        self.task = INFERRED  # what the user says the outputs are for
         self.file_is_outdated = False
         self._kept_recipe = self.recipe  # as last opened, saved or exported
         self._export_when_ready: tuple[Path, bool] | None = None
@@ -130,6 +135,10 @@ class Document(QObject):
         return None if self.preview_is_stale else self.preview
 
     @property
+    def evidence(self) -> Evidence:
+        return Evidence(self.calibration, self.evaluation_samples, self.task)
+
+    @property
     def preview_obstacle(self) -> str | None:
         """`preview_error` in words."""
         return failure_message(self.preview_error) if self.preview_error else None
@@ -166,12 +175,13 @@ class Document(QObject):
         if not self.model or not self.path:
             return
         recipe, kept, inputs = self.recipe, self._kept_recipe, _inputs(self.model)
-        samples = self.calibration_samples, self.evaluation_samples
+        samples, task = (self.calibration_samples, self.evaluation_samples), self.task
 
         def restore() -> None:
             self.set_recipe(recipe, "Keep the recipe")
             self.mark_kept(kept)
             if self.model and _inputs(self.model) == inputs:
+                self.set_task(task)
                 self.set_samples(*samples)
             elif any(samples):
                 self.tell("warning", "The model's inputs have changed, so the samples were removed.")
@@ -241,6 +251,13 @@ class Document(QObject):
             self.calibration_changed.emit()
         self.samples_changed.emit()
 
+    def set_task(self, task: TaskRequest) -> None:
+        """It changes the file too, since `auto` works for the task."""
+        if task != self.task:
+            self.task = task
+            self.refresh_preview()
+            self.task_changed.emit()
+
     def refresh_preview(self) -> None:
         self._give_up_export("the model, the recipe or the samples changed first")
         self._plan()
@@ -250,15 +267,15 @@ class Document(QObject):
         if self.preview_is_stale:
             self._export_when_ready = path, replace
         elif preview := self.preview:
-            work = partial(
-                export_preview, preview, self.calibration, path, evaluation=self.evaluation_samples
-            )
-            self.exporting.start(lambda progress: work(force=replace, progress=progress), self._take_export)
+            work = partial(deliver, preview, self.evidence, Destination(path=path, force=replace))
+            self.exporting.start(work, self._take_export)
 
     def _plan(self) -> None:
         self.preview_is_stale, self.preview_error = self.statistics is not None, None
         if self.statistics and not self.calibrating.is_running:
-            work = partial(make_preview, self.statistics, self.recipe, calibration=self.calibration)
+            work = partial(
+                make_preview, self.statistics, self.recipe, calibration=self.calibration, task=self.task
+            )
             planning = work if self.preview else self.jobs.after_the_first(work)
             self.planning.start(planning, self._take_preview, self._preview_failed)
         else:
@@ -270,6 +287,7 @@ class Document(QObject):
     ) -> None:
         self.jobs.free_later(self.preview, self.calibration, self.groupings or None, self.statistics)
         self.statistics, self.groupings, self.subject = statistics, groupings, first
+        self.task = INFERRED
         self.calibrating.drop()
         self.undo_stack.clear()
         self.recipe = self._kept_recipe = default_recipe(statistics.model) if statistics else Recipe()

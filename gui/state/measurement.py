@@ -46,7 +46,9 @@ class Measurement(QObject, Generic[_Result]):
         """What a run would measure now. None without a model."""
         document, model = self._document, self._document.model
         samples = document.calibration_samples, document.evaluation_samples
-        return MeasurementRequest(model, self.other, document.recipe, *samples) if model else None
+        return (
+            MeasurementRequest(model, self.other, document.recipe, *samples, document.task) if model else None
+        )
 
     @property
     def obstacle(self) -> Obstacle | None:
@@ -102,8 +104,12 @@ class Measurement(QObject, Generic[_Result]):
     def _inputs(self, request: MeasurementRequest) -> dict[str, object]:
         """All that the result depends on, under the names that `staleness` uses."""
         if request.other:
-            return {"data": request.samples}
-        return {"recipe": request.recipe, "data": (request.calibration, request.samples)}
+            return {"data": request.samples, "task": request.task}
+        return {
+            "recipe": request.recipe,
+            "data": (request.calibration, request.samples),
+            "task": request.task,
+        }
 
     def _changed_since(self, earlier: MeasurementRequest | None) -> list[str]:
         if not earlier or not (request := self.request):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -15,20 +14,17 @@ from quantscope.gui.state.request import MeasurementRequest
 from quantscope.quant.analysis.cost import macs
 from quantscope.quant.analysis.entries import entry_points
 from quantscope.quant.base.progress import Progress
-from quantscope.quant.calibrate.calibration import Calibration
 from quantscope.quant.comparison.comparison import Comparison
+from quantscope.quant.pipeline.evidence import Evidence
 from quantscope.quant.pipeline.preview import Preview
 from quantscope.quant.runtime.worker import Worker
-from quantscope.quant.samples.files import FileSamples
-from quantscope.quant.samples.sample import Samples
-from quantscope.quant.samples.synthetic import synthetic_samples
 from quantscope.schema.model import Model
 
 if TYPE_CHECKING:
     from quantscope.gui.state.document import Document
 
 _SETTLE_MS = 400
-_FEWEST_SAMPLES, _MOST_SAMPLES, _MOST_SYNTHETIC = 2, 200, 32
+_SYNTHETIC, _REAL = (2, 32), (32, 200)  # the fewest and most samples; a verdict needs a few dozen
 _MACS = 3 * 10**9  # for each model, over all samples: well under a second
 _MACS_FOR_AN_OPERATOR = 20_000  # what calling one costs, however small it is
 _PATIENCE_SECONDS = 10
@@ -69,7 +65,7 @@ class Quality(Measurement[Comparison]):
 
     def _work(self, request: MeasurementRequest) -> Callable[[Progress], Comparison] | None:
         preview, calibration = self._document.current_preview, self._document.calibration
-        return partial(_measure, request, preview, calibration, self._worker) if preview else None
+        return partial(_measure, preview, request.evidence(calibration), self._worker) if preview else None
 
     def _forget(self) -> None:
         self._was_slow = self._is_requested = False
@@ -103,26 +99,19 @@ class Quality(Measurement[Comparison]):
         self._worker.close()
 
 
-def _measure(
-    request: MeasurementRequest,
-    preview: Preview,
-    calibration: Calibration | None,
-    worker: Worker,
-    progress: Progress,
-) -> Comparison:
+def _measure(preview: Preview, evidence: Evidence, worker: Worker, progress: Progress) -> Comparison:
     from quantscope.quant.pipeline.compare import compare_models  # kept out of the launch
 
     worker.progress = progress.quiet()
-    model, samples = request.model, bounded_samples(request.model, request.samples)
-    return compare_models(model, preview.result.model, samples, worker, layers=False, calibration=calibration)
+    most = bounded_count(preview.plan.model, is_synthetic=not evidence.samples)
+    return compare_models(preview.statistics, preview.result.model, worker, evidence, layers=False, most=most)
 
 
-def bounded_samples(model: Model, samples: Samples | None) -> Samples:
-    """The number depends on the model alone, so that the figures of two recipes can be compared."""
+def bounded_count(model: Model, is_synthetic: bool) -> int:
+    """For each signature.
+
+    It depends on the model alone, so that the figures of two recipes can be compared.
+    """
     cost = sum(macs(operator) + _MACS_FOR_AN_OPERATOR for operator in model.operators())
-    count = max(_FEWEST_SAMPLES, min(_MOST_SAMPLES, _MACS // max(cost, 1)))
-    if isinstance(samples, FileSamples):
-        share = max(1, count // len(samples.parts))
-        return replace(samples, parts=tuple(replace(p, count=min(p.count, share)) for p in samples.parts))
-    share = max(1, count // len(entry_points(model)))
-    return samples or synthetic_samples(model, min(share, _MOST_SYNTHETIC))
+    fewest, most = _SYNTHETIC if is_synthetic else _REAL
+    return max(fewest, min(most, _MACS // max(cost, 1) // len(entry_points(model))))

@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from quantscope.quant.calibrate.calibration import Calibration
+from quantscope.quant.metrics.request import INFERRED, TaskRequest
+from quantscope.quant.pipeline.evidence import Evidence
 from quantscope.quant.recipe.recipe import Recipe
 from quantscope.quant.samples.sample import Samples
 from quantscope.schema.model import Model
@@ -17,6 +20,7 @@ class MeasurementRequest:
     recipe: Recipe
     calibration: Samples | None
     evaluation: Samples | None
+    task: TaskRequest = INFERRED
 
     @property
     def samples(self) -> Samples | None:
@@ -31,6 +35,10 @@ class MeasurementRequest:
     @property
     def noun(self) -> str:
         return "calibration sample" if self.use == "calibration" else "sample"
+
+    def evidence(self, calibration: Calibration | None) -> Evidence:
+        """`calibration` is the one that made the measured file, if any did."""
+        return Evidence(calibration, self.evaluation if calibration else self.samples, self.task)
 
     @property
     def can_run(self) -> bool:

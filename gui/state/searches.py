@@ -14,9 +14,8 @@ from quantscope.gui.state.request import MeasurementRequest
 from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.base import text
 from quantscope.quant.base.progress import Progress
-from quantscope.quant.calibrate.calibration import Calibration
+from quantscope.quant.pipeline.evidence import Evidence
 from quantscope.quant.recipe.recipe import Recipe
-from quantscope.quant.samples.sample import Samples
 
 if TYPE_CHECKING:
     from quantscope.gui.state.document import Document
@@ -38,8 +37,7 @@ _NOT_SEARCHED = {
 @dataclass(frozen=True, eq=False)
 class SearchRequest:
     statistics: Statistics
-    calibration: Calibration
-    evaluation: Samples | None
+    evidence: Evidence
     goal: Goal
     base: Recipe
     picks_mode: bool
@@ -91,8 +89,7 @@ class Searches(Measurement["Tuning"]):
     def start(self, goal: Goal, picks_mode: bool) -> None:
         document = self._document
         if document.statistics and document.calibration:
-            data = document.calibration, document.evaluation_samples
-            self.search = SearchRequest(document.statistics, *data, goal, self.base, picks_mode)
+            self.search = SearchRequest(document.statistics, document.evidence, goal, self.base, picks_mode)
             # Its points are on show from the start, so they can go stale before it ends.
             self.points, self.result, self.answered = [], None, self.request
             self.run()
@@ -109,7 +106,7 @@ class Searches(Measurement["Tuning"]):
 
     def _inputs(self, request: MeasurementRequest) -> dict[str, object]:
         settled = {title: getattr(request.recipe, name) for name, title in _NOT_SEARCHED.items()}
-        return {**settled, "data": (request.calibration, request.evaluation)}
+        return {**settled, "data": (request.calibration, request.evaluation), "task": request.task}
 
     def _take_point(self, search: SearchRequest, point: Point) -> None:
         if search is self.search and self.result is None:
@@ -128,11 +125,10 @@ class Searches(Measurement["Tuning"]):
 def _tune(search: SearchRequest, on_point: Callable[[Point], None], progress: Progress) -> Tuning:
     from quantscope.quant.pipeline.tune import tune_model  # kept out of the launch
 
-    given = search.statistics, search.calibration, search.goal, search.base
+    given = search.statistics, search.evidence, search.goal, search.base
     return tune_model(
         *given,
         picks_mode=search.picks_mode,
-        evaluation=search.evaluation,
         progress=progress,
         on_point=on_point,
     )

@@ -1,6 +1,5 @@
 """What the chosen runtime would refuse or get wrong, and what a TFLite Micro build needs."""
 
-import tempfile
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -15,13 +14,15 @@ from quantscope.gui.widgets.basic import EmptyState, Label, Level, Table, set_ob
 from quantscope.gui.widgets.headline import Headline
 from quantscope.gui.widgets.layouts import hbox, vbox
 from quantscope.gui.widgets.text_rows import TextRows
+from quantscope.gui.widgets.verdicts import level_of, verdict_text
 from quantscope.quant.base import text
 from quantscope.quant.base.progress import Progress
-from quantscope.quant.calibrate.calibration import Calibration
-from quantscope.quant.pipeline.destinations import OutputExists, check_output
+from quantscope.quant.base.scratch import scratch_folder
+from quantscope.quant.metrics.verdict import Verdict
+from quantscope.quant.pipeline.destinations import Destination, OutputExists, check_output
+from quantscope.quant.pipeline.evidence import Evidence
 from quantscope.quant.pipeline.preview import Preview, as_in_the_original
-from quantscope.quant.pipeline.quantize import export_preview
-from quantscope.quant.samples.sample import Samples
+from quantscope.quant.pipeline.quantize import deliver
 from quantscope.quant.targets.arena import estimate_arena
 from quantscope.quant.targets.c_array import c_array_paths, write_c_array
 from quantscope.quant.targets.check import Finding, check_target
@@ -139,23 +140,18 @@ class TargetTab(QWidget):
         except QuantscopeError as error:
             return document.report(error)
         self._writing.start(
-            partial(_write, preview, document.calibration, document.evaluation_samples, source),
-            lambda _: document.tell("done", f"Wrote {source.name} and {header.name}."),
+            partial(_write, preview, document.evidence, source),
+            lambda verdict: document.tell(
+                level_of(verdict), f"{verdict_text(verdict)}\nWrote {source.name} and {header.name}."
+            ),
         )
 
 
-def _write(
-    preview: Preview,
-    calibration: Calibration | None,
-    evaluation: Samples | None,
-    path: Path,
-    progress: Progress,
-) -> None:
-    with tempfile.TemporaryDirectory(prefix="quantscope-") as folder:  # exporting runs it in LiteRT first
-        export_preview(
-            preview, calibration, Path(folder, "model.tflite"), evaluation=evaluation, progress=progress
-        )
+def _write(preview: Preview, evidence: Evidence, path: Path, progress: Progress) -> Verdict:
+    with scratch_folder() as folder:  # exporting runs it in LiteRT first
+        outcome = deliver(preview, evidence, Destination(path=Path(folder, "model.tflite")), progress)
     write_c_array(preview.result.model, preview.pieces, path, replace=True, progress=progress)
+    return outcome.verdict
 
 
 def _report(model: Model, preview: Preview | None, target: Target, progress: Progress) -> _Report:

@@ -107,4 +107,6 @@ class PointCard(QWidget):
 
 
 def _count_layers(request: SearchRequest, point: Point, progress: Progress) -> Mix:
-    return figures.mix_of(make_plan(request.statistics, point.trial.recipe, progress, request.calibration))
+    return figures.mix_of(
+        make_plan(request.statistics, point.trial.recipe, progress, request.evidence.calibration)
+    )

@@ -59,7 +59,7 @@ class Chart(Plot):
             sizes += [goal.max_size] if goal.max_size is not None else []
             self.box.setYRange(low - spare / 2, high + spare / 2, padding=0)
             self.set_span(min(sizes) / self._unit, max(sizes) / self._unit, 0.1)
-            upright = "Signal to noise (dB)" if goal.max_accuracy_drop is None else "Accuracy (%)"
+            upright = figures.quality_names(goal)[1]
             self.set_titles(f"File size ({'kB' if self._unit == 1000 else 'MB'})", upright)
         self.redraw()
 

@@ -38,23 +38,34 @@ def mix_of(plan: Plan) -> Mix:
 
 
 def quality(point: Point, goal: Goal) -> float:
-    """What the plot's upright axis shows: accuracy in percent for that goal, else decibels."""
+    """What the plot's upright axis shows: accuracy or fidelity in percent for those goals, else decibels."""
     score = point.trial.score
     if goal.max_accuracy_drop is not None and score.accuracy:
-        return 100 * score.accuracy[1]
+        return 100 * score.accuracy.quantized
+    if goal.min_fidelity is not None:
+        return 100 * max(0.0, score.fidelity or 0.0)
     return -math.inf if math.isnan(score.sqnr_db) else score.sqnr_db
+
+
+def quality_names(goal: Goal | None) -> tuple[str, str]:
+    """For a column's heading, and for the axis."""
+    if goal and goal.max_accuracy_drop is not None:
+        return "Top-1", "Accuracy (%)"
+    if goal and goal.min_fidelity is not None:
+        return "Fidelity", "Fidelity to the original (%)"
+    return "SQNR", "Signal to noise (dB)"
 
 
 def quality_text(point: Point, goal: Goal) -> str:
     value = quality(point, goal)
-    return text.decibels(value) if goal.max_accuracy_drop is None else f"{value:.1f}%"
+    return f"{value:.1f}%" if goal.is_in_percent else text.decibels(value)
 
 
 def least_quality(points: Sequence[Point], goal: Goal) -> float | None:
     """The limit, on that axis."""
     if goal.max_accuracy_drop is not None and points and (accuracy := points[0].trial.score.accuracy):
-        return 100 * accuracy[0] - goal.max_accuracy_drop
-    return goal.min_sqnr
+        return 100 * accuracy.original - goal.max_accuracy_drop
+    return goal.min_sqnr if goal.min_fidelity is None else 100 * goal.min_fidelity
 
 
 def by_size(points: Sequence[Point], goal: Goal) -> list[Point]:
@@ -83,11 +94,14 @@ def headline(tuning: Tuning) -> tuple[str, str]:
         title = f"Cancelled. The best so far {'meets' if tuning.is_met else 'misses'} the limit, at {size}"
     elif tuning.is_met:
         title = f"Limit met, at {size}"
+    elif tuning.is_at_chance:
+        title = "The original is at chance on these samples, so no limit can be called met"
     elif goal.max_size is not None:
         title = f"Limit not met. The smallest file reached is {size}"
     else:
-        drop = None if goal.max_accuracy_drop is None else score.accuracy_drop
-        reached = text.decibels(score.sqnr_db) if drop is None else f"a drop of {text.number(drop)} points"
+        reached = score.text if goal.min_sqnr is None else text.decibels(score.sqnr_db)
+        if goal.max_accuracy_drop is not None and score.accuracy:
+            reached = f"a drop of {text.number(100 * score.accuracy.drop)} points"
         title = f"Limit not met. The nearest is {reached}, at {size}"
     whose = "that the search did not use" if tuning.final else "of the search, with no final check"
     evidence = (

@@ -21,6 +21,9 @@ class _Kind(NamedTuple):
 
 _KINDS = {
     "max_size": _Kind("Size at most", "60kB", "", "The best file that fits: 60kB, 1.5MiB or whole bytes."),
+    "min_fidelity": _Kind(
+        "Fidelity at least", "98", "%", "The smallest file that keeps this much of its task's figure."
+    ),
     "min_sqnr": _Kind(
         "Signal to noise at least", "30", "dB", "The smallest file whose worst output is this clean."
     ),
@@ -75,6 +78,8 @@ class LimitRow(QWidget):
             raise QuantscopeError(
                 f"{typed!r} is not a number of {kind.unit}, 0 or more, such as {kind.example}."
             )
+        if name == "min_fidelity":
+            return Goal(min_fidelity=limit if limit <= 1 else limit / 100)
         return Goal(min_sqnr=limit) if name == "min_sqnr" else Goal(max_accuracy_drop=limit)
 
     def _keep(self, typed: str) -> None:

@@ -46,7 +46,7 @@ class PointList(Table):
         ordered = figures.by_size(points, goal) if goal else []
         if (ordered, best) != (self.points, self._best):
             self.points, self._best = ordered, best
-            quality = "Top-1" if goal and goal.max_accuracy_drop is not None else "SQNR"
+            quality = figures.quality_names(goal)[0]
             self._rows.show(len(ordered), partial(self._cell, goal), ("Tried", "Size", quality))
         if chosen in self.points:
             if self.currentIndex().row() != (row := self.points.index(chosen)) or not self.selectedIndexes():

@@ -9,12 +9,11 @@ from quantscope.quant.metrics.scoring import Score
 
 
 def score_text(score: Score) -> str:
-    figures = [text.decibels(score.sqnr_db)]
-    if score.accuracy:
-        original, quantized = map(text.share, score.accuracy)
-        figures.append(f"accuracy {quantized} (original {original})")
-    elif score.agreement is not None:
-        figures.append(f"top-1 agreement {text.share(score.agreement)}")
+    figures = list(dict.fromkeys([score.text, text.decibels(score.sqnr_db)]))
+    if accuracy := score.accuracy:
+        figures.append(
+            f"accuracy {text.share(accuracy.quantized)} (original {text.share(accuracy.original)})"
+        )
     return ", ".join(figures)
 
 

@@ -102,12 +102,12 @@ def _measure(
     pair: tuple[Runnable, Runnable], samples: Samples, layer: MatrixLayer, index: int
 ) -> Moments | None:
     """In the child: the moments of the quantized model's input to the layer, beside what that input lacks."""
-    original, quantized = (Runner(runnable, xnnpack=False, keep_tensors=True) for runnable in pair)
+    original, quantized = (
+        Runner(runnable, xnnpack=False, keep_tensors=True, loops=samples.loops) for runnable in pair
+    )
     sums = Sums(2 * layer.columns)
     for sample in samples:
-        frames = zip(
-            *(runner.trace(sample.entry, sample.inputs) for runner in (original, quantized)), strict=False
-        )
+        frames = zip(*(runner.trace(sample) for runner in (original, quantized)), strict=False)
         for before, after in takewhile(lambda both: both[0].subgraph == both[1].subgraph, frames):
             if before.subgraph == layer.source[0]:
                 wanted, given = before.tensor(layer.source[1]), after.tensor(index)

@@ -7,11 +7,10 @@ from typing import Literal
 import numpy as np
 
 from quantscope.quant.analysis.entries import Entry
+from quantscope.quant.analysis.outputs import origin
 from quantscope.schema.dtypes import Array
-from quantscope.schema.model import Model, Tensor
+from quantscope.schema.model import Model
 from quantscope.schema.tflite.model_metadata import class_names
-
-_PASSES_ON = ("RESHAPE", "SQUEEZE", "QUANTIZE", "DEQUANTIZE", "CAST", "FAKE_QUANT")
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +37,8 @@ def find_classifier(model: Model, entry: Entry, labelled: bool) -> Classifier | 
         tensor = model.subgraphs[entry.subgraph].tensors[port.index]
         if port.dtype.numpy is None or port.dtype.numpy.kind == "c":
             continue
-        last, names, size = _last_operator(tensor), class_names(model, tensor), math.prod(port.shape)
+        producer, names, size = origin(tensor).producer, class_names(model, tensor), math.prod(port.shape)
+        last = producer.kind if producer else ""
         is_fixed = -1 not in port.shape_signature[1:]
         is_single = (
             is_fixed
@@ -61,12 +61,3 @@ def find_classifier(model: Model, entry: Entry, labelled: bool) -> Classifier | 
             if labelled or (len(entry.outputs) == 1 and not echoes_input):
                 ranked.append((2, Classifier(place, "scores", count, (), True)))
     return min(ranked, key=lambda pair: pair[0])[1] if ranked else None
-
-
-def _last_operator(tensor: Tensor) -> str:
-    operator = tensor.producer
-    while operator and operator.kind in _PASSES_ON:
-        source = operator.input(0)
-        earlier = source.producer if source else None
-        operator = earlier if earlier and earlier.index < operator.index else None
-    return operator.kind if operator else ""

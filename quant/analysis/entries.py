@@ -62,6 +62,11 @@ def encode(values: Array, port: Port) -> Array:
     return values.astype(dtype, copy=False)
 
 
+def rounded(values: Array, port: Port) -> Array:
+    """Real values as they are after a quantized port's rounding and clipping."""
+    return (encode(values, port).astype(np.float32) - port.zero_point) * np.float32(port.scale)
+
+
 def shape_text(shape: tuple[int, ...]) -> str:
     return "×".join("?" if n < 0 else str(n) for n in shape) or "scalar"
 

@@ -17,6 +17,13 @@ def scratch_failure(error: OSError) -> QuantscopeError:
     )
 
 
+def scratch_folder() -> tempfile.TemporaryDirectory[str]:
+    try:
+        return tempfile.TemporaryDirectory(prefix="quantscope-", ignore_cleanup_errors=True)
+    except OSError as error:
+        raise scratch_failure(error) from error
+
+
 @contextmanager
 def writing_scratch() -> Iterator[None]:
     """For a block that writes nowhere else. It may read, so other errors pass."""

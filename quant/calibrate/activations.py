@@ -16,6 +16,7 @@ Place = tuple[int, int]  # subgraph and tensor index
 Watched = Mapping[int, list[int]]  # tensor indices by subgraph
 # Beyond this many values of one tensor in one run, an even spread of them shapes the histogram just as well.
 _MOST_COUNTED = 2**16
+_RANGES = "Calibrating: ranges"
 
 
 @dataclass
@@ -24,29 +25,44 @@ class Extremes:
     high: float = -np.inf
     nan: int = 0
     infinite: int = 0
+    # These two leave out the samples that are held out for the verdict.
+    seen: tuple[float, float] | None = None
     by_channel: tuple[Array, Array] | None = None  # the least and greatest at each index of the last axis
 
 
 def watch(
-    runnable: Runnable, samples: Samples, watched: Watched, activity: str
+    runnable: Runnable, samples: Samples, watched: Watched, activity: str, span: tuple[float, float] = (0, 1)
 ) -> Iterator[tuple[Place, Array]]:
     """Each watched tensor's values, every time that its subgraph runs."""
-    ways = runnable.ways_to_run
+    ways = runnable.ways_to_run(samples.is_stream)
     for lap, carries_state in enumerate(ways):
-        runner = Runner(runnable, xnnpack=False, keep_tensors=True, carries_state=carries_state)
+        runner = Runner(
+            runnable, xnnpack=False, keep_tensors=True, carries_state=carries_state, loops=samples.loops
+        )
         for number, sample in enumerate(samples):
-            tick(activity, (lap + number / len(samples)) / len(ways))
-            for frame in runner.trace(sample.entry, sample.inputs):
+            tick(activity, span[0] + (span[1] - span[0]) * (lap + number / len(samples)) / len(ways))
+            for frame in runner.trace(sample):
                 for index in watched.get(frame.subgraph, ()):
                     if (values := frame.tensor(index)).size:
                         yield (frame.subgraph, index), values
 
 
 def find_extremes(
-    runnable: Runnable, samples: Samples, watched: Watched, by_channel: set[Place]
+    runnable: Runnable, seen: Samples, held_out: Samples, watched: Watched, by_channel: set[Place]
 ) -> dict[Place, Extremes]:
     found: dict[Place, Extremes] = {}
-    for place, values in watch(runnable, samples, watched, "Calibrating: ranges"):
+    share = len(seen) / (len(seen) + len(held_out))
+    _widen(found, watch(runnable, seen, watched, _RANGES, (0, share)), by_channel)
+    for extremes in found.values():
+        extremes.seen = extremes.low, extremes.high
+    _widen(found, watch(runnable, held_out, watched, _RANGES, (share, 1)), set())
+    return found
+
+
+def _widen(
+    found: dict[Place, Extremes], watching: Iterator[tuple[Place, Array]], by_channel: set[Place]
+) -> None:
+    for place, values in watching:
         extremes = found.get(place) or found.setdefault(place, Extremes())
         low, high = float(values.min()), float(values.max())
         if not np.isfinite(low - high):
@@ -59,7 +75,6 @@ def find_extremes(
             rows = values.reshape(-1, values.shape[-1])
             lows, highs = extremes.by_channel or (rows[0], rows[0])
             extremes.by_channel = (np.fmin(lows, rows.min(axis=0)), np.fmax(highs, rows.max(axis=0)))
-    return found
 
 
 def count_values(

@@ -1,6 +1,5 @@
 """One model's calibration on one set of samples. Each pass runs once, when it is first needed."""
 
-import tempfile
 import weakref
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
@@ -12,11 +11,12 @@ from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.base import text
 from quantscope.quant.base.memory import Memory
 from quantscope.quant.base.progress import SILENT, Progress
+from quantscope.quant.base.scratch import scratch_folder
 from quantscope.quant.calibrate.activations import Extremes, count_values, find_extremes
 from quantscope.quant.calibrate.layer import MatrixLayer
 from quantscope.quant.calibrate.moments import measure_moments
 from quantscope.quant.calibrate.overlap import Unseen, find_seen
-from quantscope.quant.calibrate.sample_cache import cache_samples
+from quantscope.quant.calibrate.sample_cache import FEWEST_TO_SPLIT, SampleCache, cache_samples
 from quantscope.quant.numerics.gptq import Moments
 from quantscope.quant.numerics.histogram import Histogram
 from quantscope.quant.runtime.runnable import Runnable
@@ -27,25 +27,27 @@ from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.model import Tensor
 
 _Result = TypeVar("_Result")
+_HELD_OUT_EVERY, _SET_ASIDE_EVERY = 4, 6
 _MORE_BUDGET = 2**27  # a search has each weight rounded in several ways at once
 
 
 class Calibration(Memory):
-    """A quarter of the samples is set aside to judge choices on.
+    """Splits the samples in three: `fitting` for all that is fitted, `set_aside` to choose among recipes, and
+    `held_out` for the verdict.
 
-    Those give only their extremes, so that min-max covers all of the data; everything else that is fitted
-    comes from the rest.
+    Min-max ranges cover all three, as other quantizers' do. Nothing else learns from the held-out samples.
     """
 
     def __init__(self, statistics: Statistics, samples: Samples, progress: Progress = SILENT) -> None:
         super().__init__(_MORE_BUDGET + 4 * statistics.budget)
-        self.model = statistics.model
+        self.model, self.source = statistics.model, samples
         Runnable.of(self.model)  # refuses what LiteRT cannot run, before the samples are read
-        folder = tempfile.TemporaryDirectory(prefix="quantscope-")
+        folder = scratch_folder()
         weakref.finalize(self, folder.cleanup)
         with Worker(progress) as worker:
             self.samples = worker.call(cache_samples, samples, Path(folder.name, "samples"))
-        self.fitting, self.set_aside = self.samples.split()
+        seen, self.held_out = self.samples.split(_HELD_OUT_EVERY, FEWEST_TO_SPLIT)
+        self.fitting, self.set_aside = seen.split(_SET_ASIDE_EVERY, _SET_ASIDE_EVERY)
         self.notes, self.warnings = samples.notes, samples.warnings
         if not self.samples:
             raise QuantscopeError("Every sample holds NaN, so there is nothing to calibrate on.")
@@ -53,8 +55,8 @@ class Calibration(Memory):
             self.warnings += (f"Calibration leaves out {text.counted(lost, 'sample')} with NaN.",)
 
     @property
-    def for_checking(self) -> Samples:
-        """All of the samples, those that nothing was fitted to first."""
+    def seen(self) -> SampleCache:
+        """All that a search may use, those that nothing was fitted to first."""
         return self.set_aside + self.fitting
 
     def unseen(self, samples: Samples, progress: Progress = SILENT) -> tuple[Samples | None, tuple[str, ...]]:
@@ -64,10 +66,15 @@ class Calibration(Memory):
             with Worker(progress) as worker:
                 return worker.call(find_seen, samples, {(r.entry, r.digest) for r in self.samples.records})
 
+        if samples is self.source:
+            return None, ()
         if samples.is_synthetic or not (seen := self.remember((Unseen, cast(Hashable, samples)), measure)):
             return samples, ()
-        if len(seen) == len(samples):
-            return None, ("These samples also calibrated the file, so their figures flatter it.",)
+        # A stream with gaps is another stream, and a few equal frames, such as silence, are chance.
+        if samples.is_stream and 2 * len(seen) < len(samples):
+            return samples, ()
+        if samples.is_stream or len(seen) == len(samples):
+            return None, ("The samples given to judge the file also calibrated it, so they are not used.",)
         left_out = f"Left out, since they also calibrated the file: {text.counted(len(seen), 'sample')}."
         return Unseen(samples, seen), (left_out,)
 
@@ -95,7 +102,7 @@ class Calibration(Memory):
             made_by_layers = {
                 _place(op.outputs[0]) for op in self.model.operators() if MatrixLayer.of(op) and op.outputs
             }
-            found = self._run(progress, find_extremes, self.samples, watched, made_by_layers)
+            found = self._run(progress, find_extremes, self.seen, self.held_out, watched, made_by_layers)
             return {self.model.subgraphs[s].tensors[index]: value for (s, index), value in found.items()}
 
         return self.keep(Extremes, measure)

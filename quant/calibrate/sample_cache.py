@@ -1,10 +1,13 @@
-"""Samples copied to a scratch file and sorted by content, so that no result depends on their order."""
+"""Samples copied to a scratch file and sorted by content, so that no result depends on their order.
+
+The frames of a stream keep theirs.
+"""
 
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from itertools import chain, groupby, zip_longest
 from pathlib import Path
 from typing import NamedTuple
@@ -14,41 +17,45 @@ import numpy as np
 from quantscope.quant.base import text
 from quantscope.quant.runtime.worker import tick
 from quantscope.quant.samples.sample import Sample, Samples
+from quantscope.quant.samples.streams import Loops
 
-_SET_ASIDE_EVERY = 4
-_FEWEST_TO_SPLIT = 8
+FEWEST_TO_SPLIT = 8
 
 
 class _Record(NamedTuple):
     entry: int
+    unit: bytes  # what stays together in a split: equal samples, a stream, or a stretch of one
     digest: bytes
     label: int  # -1 for none
+    number: int  # in the order of reading
+    start: int  # the number of its stream's first frame
+    name: str
     offset: int
     arrays: tuple[tuple[str, tuple[int, ...]], ...]  # each input's type and shape
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class SampleCache:
     path: Path
     records: tuple[_Record, ...]
     is_synthetic: bool
     is_labelled: bool
+    is_stream: bool
+    loops: Mapping[int, Loops]
+    frames: tuple[_Record, ...] = field(repr=False)  # all of them, in order, if they are a stream's
 
     notes = warnings = ()
-    is_stream = False
-
-    @property
-    def loops(self) -> dict[int, tuple[tuple[int, int], ...]]:
-        return {}
 
     @property
     def description(self) -> str:
-        return text.counted(len(self), "sample")
+        return text.counted(len(self), "frame" if self.is_stream else "sample")
 
     def __len__(self) -> int:
         return len(self.records)
 
     def __iter__(self) -> Iterator[Sample]:
+        """Frames that were split off still run, as a lead-in, so that the state drifts as it would in use."""
+        following = 0
         with self.path.open("rb") as stream:
             for record in self.records:
                 stream.seek(record.offset)
@@ -56,7 +63,11 @@ class SampleCache:
                     np.fromfile(stream, dtype, int(np.prod(shape))).reshape(shape)
                     for dtype, shape in record.arrays
                 )
-                yield Sample(record.entry, inputs, None if record.label < 0 else record.label, "")
+                continues = record.start < following <= record.number
+                skipped = self.frames[following if continues else record.start : record.number]
+                lead_in = replace(self, records=skipped, frames=()) if skipped else ()
+                label, following = None if record.label < 0 else record.label, record.number + 1
+                yield Sample(record.entry, inputs, label, record.name, continues, lead_in)
 
     def __add__(self, other: SampleCache) -> SampleCache:
         return replace(self, records=self.records + other.records)
@@ -64,18 +75,16 @@ class SampleCache:
     def first(self, count: int) -> SampleCache:
         return replace(self, records=self.records[: max(0, count)])
 
-    def split(
-        self, every: int = _SET_ASIDE_EVERY, fewest: int = _FEWEST_TO_SPLIT
-    ) -> tuple[SampleCache, SampleCache]:
-        """Most samples, and every `every`th of each entry. Equal samples stay together."""
+    def split(self, every: int, fewest: int) -> tuple[SampleCache, SampleCache]:
+        """Most samples, and every `every`th of each entry that has `fewest` different ones."""
         aside: set[tuple[int, bytes]] = set()
         for entry in {record.entry for record in self.records}:
-            distinct = sorted({record.digest for record in self.records if record.entry == entry})
+            distinct = sorted({record.unit for record in self.records if record.entry == entry})
             if len(distinct) >= fewest:
-                aside.update((entry, digest) for digest in distinct[every - 1 :: every])
+                aside.update((entry, unit) for unit in distinct[every - 1 :: every])
         return (
-            replace(self, records=tuple(r for r in self.records if (r.entry, r.digest) not in aside)),
-            replace(self, records=tuple(r for r in self.records if (r.entry, r.digest) in aside)),
+            replace(self, records=tuple(r for r in self.records if (r.entry, r.unit) not in aside)),
+            replace(self, records=tuple(r for r in self.records if (r.entry, r.unit) in aside)),
         )
 
 
@@ -88,16 +97,42 @@ def cache_samples(samples: Samples, path: Path) -> SampleCache:
 
     A sample with NaN is left out: it would make NaN of every range after it.
     """
-    records = []
+    records: list[_Record] = []
+    start = 0
     with path.open("wb") as stream:
-        for number, sample in enumerate(samples):
-            tick("Reading samples", number / len(samples))
+        for position, sample in enumerate(samples):
+            tick("Reading samples", position / len(samples))
+            start = start if sample.continues else len(records)
             if any(values.dtype.kind == "f" and np.isnan(values).any() for values in sample.inputs):
                 continue
             offset, label = stream.tell(), -1 if sample.label is None else sample.label
             stream.writelines(values.tobytes() for values in sample.inputs)
-            arrays = tuple((values.dtype.str, values.shape) for values in sample.inputs)
-            records.append(_Record(sample.entry, digest(sample), label, offset, arrays))
-    by_entry = [list(group) for _, group in groupby(sorted(records), lambda record: record.entry)]
-    in_turn = tuple(filter(None, chain.from_iterable(zip_longest(*by_entry))))
-    return SampleCache(path, in_turn, samples.is_synthetic, samples.is_labelled)
+            arrays, key = tuple((values.dtype.str, values.shape) for values in sample.inputs), digest(sample)
+            records.append(
+                _Record(sample.entry, key, key, label, len(records), start, sample.name, offset, arrays)
+            )
+    frames = tuple(_in_units(records)) if samples.is_stream else ()
+    if frames:
+        ordered = tuple(sorted(frames, key=lambda record: (record.entry, record.unit, record.number)))
+    else:
+        by_entry = [list(group) for _, group in groupby(sorted(records), lambda record: record.entry)]
+        ordered = tuple(filter(None, chain.from_iterable(zip_longest(*by_entry))))
+    return SampleCache(
+        path,
+        ordered,
+        samples.is_synthetic,
+        samples.is_labelled,
+        samples.is_stream,
+        dict(samples.loops),
+        frames,
+    )
+
+
+def _in_units(records: list[_Record]) -> Iterator[_Record]:
+    """Whole streams are split off where there are enough of them, and otherwise stretches of each."""
+    streams = [list(group) for _, group in groupby(records, lambda record: record.start)]
+    stretches = 1 if len(streams) >= FEWEST_TO_SPLIT else FEWEST_TO_SPLIT
+    for frames in streams:
+        key = hashlib.sha256(b"".join(frame.digest for frame in frames)).digest()
+        for position, frame in enumerate(frames):
+            yield frame._replace(unit=key + bytes([position * stretches // len(frames)]))

@@ -2,18 +2,24 @@
 
 import argparse
 
+from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.base import text
-from quantscope.quant.cli.data_flags import add_data_flags, data_request, finite_number
+from quantscope.quant.cli.data_flags import add_data_flags, evidence_request, finite_number
 from quantscope.quant.cli.paths import input_path, output_path
-from quantscope.quant.cli.terminal import LIMIT_NOT_MET, print_json, print_table, say, terminal_progress, warn
+from quantscope.quant.cli.terminal import (
+    LIMIT_NOT_MET,
+    print_json,
+    print_table,
+    print_verdict,
+    say,
+    terminal_progress,
+    warn,
+)
 from quantscope.quant.comparison.comparison import NEEDS_LABELS, Comparison
-from quantscope.quant.pipeline.compare import SYNTHETIC_SAMPLES, compare_models
+from quantscope.quant.pipeline.compare import compare_models
 from quantscope.quant.pipeline.destinations import check_output
 from quantscope.quant.report.wording import output_rows, overview_rows, ratio_text, samples_text
 from quantscope.quant.runtime.worker import Worker
-from quantscope.quant.samples.loader import open_samples
-from quantscope.quant.samples.sample import Samples
-from quantscope.quant.samples.synthetic import synthetic_samples
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.files import read_model
 from quantscope.schema.output import write_text
@@ -27,6 +33,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("quantized", metavar="QUANTIZED", type=input_path)
     add_data_flags(parser)
     parser.add_argument("--no-layers", action="store_true", help="compare only the outputs, which is faster")
+    parser.add_argument(
+        "--min-fidelity", type=finite_number, metavar="F", help="exit with 3 if the task's figure is lower"
+    )
     parser.add_argument(
         "--min-sqnr", type=finite_number, metavar="DB", help="exit with 3 if any output is worse"
     )
@@ -46,20 +55,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     with terminal_progress() as progress, Worker(progress) as worker:
         original, quantized = read_model(arguments.original), read_model(arguments.quantized)
-        request = data_request(arguments)
+        request = evidence_request(arguments)
         if arguments.html:
-            inputs = [arguments.quantized, *(request.files() if request else ())]
-            check_output(original, arguments.html, arguments.force, inputs)
-        samples: Samples
-        if request:
-            samples = open_samples(original, request, progress)
-        else:
-            samples = synthetic_samples(original, arguments.samples or SYNTHETIC_SAMPLES)
-        if arguments.max_accuracy_drop is not None and not samples.is_labelled:
-            warn(samples.warnings)
+            check_output(original, arguments.html, arguments.force, [arguments.quantized, *request.files()])
+        evidence = request.open_to_compare(original, progress)
+        if arguments.max_accuracy_drop is not None and not (
+            evidence.samples and evidence.samples.is_labelled
+        ):
+            warn(evidence.warnings)
             raise QuantscopeError(NEEDS_LABELS)
-        comparison = compare_models(original, quantized, samples, worker, layers=not arguments.no_layers)
-    unmet = comparison.unmet_limits(arguments.min_sqnr, arguments.max_accuracy_drop)
+        most, layers = None if evidence.samples else arguments.samples, not arguments.no_layers
+        comparison = compare_models(
+            Statistics(original), quantized, worker, evidence, layers=layers, most=most
+        )
+    unmet = comparison.unmet_limits(
+        arguments.min_sqnr, arguments.max_accuracy_drop, arguments.min_fidelity, arguments.require
+    )
     if arguments.html:
         from quantscope.quant.report.html import html_report
 
@@ -75,6 +86,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _print(comparison: Comparison) -> None:
+    print_verdict(comparison.verdict)
+    say()
     say(f"{comparison.original.name} against {comparison.quantized.name}")
     say(f"on {samples_text(comparison)}")
     say()
@@ -86,8 +99,8 @@ def _print(comparison: Comparison) -> None:
         say()
         matched = f"{text.counted(len(comparison.layers), 'layer')} matched"
         worst = comparison.worst_layers[:_LAYERS_SHOWN]
-        verdict = "these add the most error:" if worst else "none adds any error."
-        say(f"{matched}; on {text.counted(comparison.layer_samples, 'sample')}, {verdict}")
+        found = "these add the most error:" if worst else "none adds any error."
+        say(f"{matched}; on {text.counted(comparison.layer_samples, 'sample')}, {found}")
         layers = [
             (
                 "{}:{}".format(*layer.operator),

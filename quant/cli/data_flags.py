@@ -1,11 +1,15 @@
-"""The flags that name samples, shared by every verb that takes data."""
+"""The flags that name samples and say how to judge by them, shared by every verb that takes data."""
 
 import argparse
 import math
+from dataclasses import replace
 from os.path import lexists
 from pathlib import Path
 
 from quantscope.quant.cli.paths import input_path
+from quantscope.quant.metrics.request import TaskRequest
+from quantscope.quant.metrics.verdict import REQUIRABLE
+from quantscope.quant.pipeline.evidence import EvidenceRequest
 from quantscope.quant.samples.request import DataError, DataPath, DataRequest
 
 
@@ -20,6 +24,13 @@ def add_data_flags(parser: argparse.ArgumentParser, required: bool = False) -> N
         help="samples: .npy, .npz, .csv, images or sound clips, or a folder or .zip of them; repeatable",
     )
     group.add_argument(
+        "--eval",
+        action="append",
+        type=_data_path,
+        metavar="[SIGNATURE=]PATH",
+        help="samples that only judge; without it, a quarter of --data is held out; repeatable",
+    )
+    group.add_argument(
         "--labels",
         type=_labels,
         metavar="FILE[:COLUMN]",
@@ -32,17 +43,56 @@ def add_data_flags(parser: argparse.ArgumentParser, required: bool = False) -> N
     )
     group.add_argument("--std", type=numbers, help="as --mean; 255 turns pixels into 0 to 1")
     group.add_argument("--samples", type=_count, metavar="N", help="use at most N samples for each signature")
+    group.add_argument("--bgr", action="store_true", help="the model takes pictures as blue, green, red")
+    group.add_argument("--stream", action="store_true", help="samples are consecutive frames: keep the state")
+    group.add_argument(
+        "--state",
+        action="append",
+        type=_state,
+        metavar="OUTPUT=INPUT",
+        help="feed this output back to this input; implies --stream; repeatable",
+    )
+    verdict = parser.add_argument_group("verdict")
+    verdict.add_argument(
+        "--task",
+        action="append",
+        type=_task,
+        metavar="[OUTPUT=]KIND",
+        help="auto (default), classes, scores, boxes, mask, values, embedding or signal; repeatable",
+    )
+    verdict.add_argument(
+        "--threshold", type=finite_number, metavar="T", help="from which scores and boxes count; default 0.5"
+    )
+    verdict.add_argument(
+        "--require", choices=REQUIRABLE, help="exit with 3, and write nothing, below this grade"
+    )
 
 
-def data_request(arguments: argparse.Namespace) -> DataRequest | None:
-    """None without --data, when `arguments.samples` may still say how many synthetic samples to make."""
-    if not arguments.data:
-        for flag in ("labels", "mean", "std"):
-            if getattr(arguments, flag) is not None:
+def evidence_request(arguments: argparse.Namespace) -> EvidenceRequest:
+    """Without any data, `arguments.samples` may still say how many synthetic samples to make."""
+    task = TaskRequest(tuple(arguments.task or ()), arguments.threshold)
+    if not (arguments.data or arguments.eval):
+        for flag in ("labels", "mean", "std", "bgr", "stream", "state"):
+            if getattr(arguments, flag):
                 raise DataError(f"--{flag} describes samples, so it needs --data.")
-        return None
-    path, column = arguments.labels or (None, None)
-    return DataRequest(tuple(arguments.data), path, column, arguments.mean, arguments.std, arguments.samples)
+        return EvidenceRequest(task=task)
+    labels, column = arguments.labels or (None, None)
+    described = DataRequest(
+        (),
+        labels,
+        column,
+        arguments.mean,
+        arguments.std,
+        arguments.samples,
+        stream=arguments.stream,
+        states=tuple(arguments.state or ()),
+        bgr=arguments.bgr,
+    )
+    data = replace(described, paths=tuple(arguments.data)) if arguments.data else None
+    # --samples is there to shorten calibration, and a verdict is the surer for more samples.
+    limit = None if data else arguments.samples
+    evaluation = replace(described, paths=tuple(arguments.eval), limit=limit) if arguments.eval else None
+    return EvidenceRequest(data, evaluation, task)
 
 
 def finite_number(typed: str) -> float:
@@ -75,6 +125,20 @@ def _data_path(typed: str) -> DataPath:
     if not equals or lexists(typed) or ("/" in signature and not lexists(path)):
         return DataPath(input_path(typed))
     return DataPath(input_path(path), signature)
+
+
+def _state(typed: str) -> tuple[str, str]:
+    output, _, fed = (part.strip() for part in typed.partition("="))
+    if not output or not fed:
+        raise argparse.ArgumentTypeError(
+            f"{typed!r} is not an output and an input, such as state_out=state_in"
+        )
+    return output, fed
+
+
+def _task(typed: str) -> tuple[str | None, str]:
+    output, equals, kind = (part.strip() for part in typed.rpartition("="))
+    return output if equals else None, kind.lower()
 
 
 def _count(typed: str) -> int:

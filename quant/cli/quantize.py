@@ -3,11 +3,19 @@
 import argparse
 
 from quantscope.quant.base import text
-from quantscope.quant.cli.data_flags import add_data_flags, data_request
+from quantscope.quant.cli.data_flags import add_data_flags, evidence_request
 from quantscope.quant.cli.paths import input_path, output_path
 from quantscope.quant.cli.recipe_flags import add_recipe_flags, recipe_from_flags, refuse_idle_integer_flags
 from quantscope.quant.cli.target_report import print_micro_needs
-from quantscope.quant.cli.terminal import print_json, print_table, say, terminal_progress, warn
+from quantscope.quant.cli.terminal import (
+    LIMIT_NOT_MET,
+    print_json,
+    print_table,
+    print_verdict,
+    say,
+    terminal_progress,
+    warn,
+)
 from quantscope.quant.pipeline.destinations import Destination
 from quantscope.quant.pipeline.quantize import Outcome, decided_tensors, quantize_file
 from quantscope.quant.plan.plan import Plan
@@ -45,13 +53,14 @@ def run(arguments: argparse.Namespace) -> int:
     recipe = recipe_from_flags(arguments, model)
     refuse_idle_integer_flags(arguments, recipe)
     with terminal_progress() as progress:
-        outcome = quantize_file(model, recipe, data_request(arguments), destination(arguments), progress)
+        outcome = quantize_file(model, recipe, evidence_request(arguments), destination(arguments), progress)
     if arguments.json:
         print_json(outcome.to_json())
     else:
+        print_verdict(outcome.verdict)
         print_outcome(arguments, outcome)
     warn(outcome.warnings)
-    return 0
+    return LIMIT_NOT_MET if outcome.is_withheld else 0
 
 
 def destination(arguments: argparse.Namespace) -> Destination:
@@ -60,6 +69,7 @@ def destination(arguments: argparse.Namespace) -> Destination:
         dry_run=arguments.dry_run,
         force=arguments.force,
         verify=not arguments.no_verify,
+        require=arguments.require,
         c_array=arguments.c_array,
         save_recipe=arguments.save_recipe,
         read_recipe=arguments.recipe,
@@ -67,13 +77,13 @@ def destination(arguments: argparse.Namespace) -> Destination:
 
 
 def print_outcome(arguments: argparse.Namespace, outcome: Outcome) -> None:
-    preview, done = outcome.preview, outcome.export
+    preview, done = outcome.preview, outcome.path
     quantized, weights = preview.plan.weight_counts
     if done:
-        say(f"Wrote {done.path} ({preview.size:,} bytes)")
+        say(f"Wrote {done} ({preview.size:,} bytes)")
         if arguments.c_array:
             say("Wrote {} and {}".format(*c_array_paths(arguments.c_array)))
-    else:
+    elif outcome.is_dry_run:
         _print_plan(preview.plan)
         say(f"Would write {preview.size:,} bytes")
     runtime = f"; needs {preview.runtime}" if preview.runtime else ""
@@ -82,8 +92,8 @@ def print_outcome(arguments: argparse.Namespace, outcome: Outcome) -> None:
         say("--dry-run gives the reason for each one that was left.")
     for note in filter(None, (preview.kept_text, *outcome.notes)):
         say(note)
-    if done:
-        say(done.verification.summary)
+    if done or outcome.verification.verified:
+        say(outcome.verification.summary)
     print_micro_needs(preview.result.model, parse_target(preview.plan.recipe.target))
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from quantscope.quant.base import text
 from quantscope.quant.base.progress import SILENT, Progress
+from quantscope.quant.metrics.verdict import Verdict
 from quantscope.schema.errors import QuantscopeError
 
 LIMIT_NOT_MET = 3
@@ -34,6 +35,12 @@ def _print_result(content: str) -> None:
 def warn(warnings: Iterable[str]) -> None:
     for warning in warnings:
         print(f"warning: {text.plain(warning)}", file=sys.stderr)
+
+
+def print_verdict(verdict: Verdict) -> None:
+    say(verdict.summary)
+    for line in verdict.details:
+        say(f"  {line}")
 
 
 def print_json(content: dict[str, Any]) -> None:

@@ -5,7 +5,7 @@ import argparse
 from quantscope.quant.base import text
 from quantscope.quant.cli.data_flags import (
     add_data_flags,
-    data_request,
+    evidence_request,
     finite_number,
 )
 from quantscope.quant.cli.quantize import (
@@ -14,7 +14,15 @@ from quantscope.quant.cli.quantize import (
     print_outcome,
 )
 from quantscope.quant.cli.recipe_flags import add_recipe_flags, recipe_from_flags, refuse_idle_integer_flags
-from quantscope.quant.cli.terminal import LIMIT_NOT_MET, print_json, print_table, say, terminal_progress, warn
+from quantscope.quant.cli.terminal import (
+    LIMIT_NOT_MET,
+    print_json,
+    print_table,
+    print_verdict,
+    say,
+    terminal_progress,
+    warn,
+)
 from quantscope.quant.pipeline.tune import tune_file
 from quantscope.quant.tuning.goal import Goal, parse_size
 from quantscope.quant.tuning.result import Tuning
@@ -26,6 +34,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_output_flags(parser)
     limit = parser.add_argument_group("limit", "Give one.").add_mutually_exclusive_group(required=True)
     limit.add_argument("--max-size", metavar="SIZE", type=_size, help="bytes, or with a unit: 60kB, 1.5MiB")
+    limit.add_argument(
+        "--min-fidelity", metavar="F", type=finite_number, help="of the task's figure, up to 1"
+    )
     limit.add_argument("--min-sqnr", metavar="DB", type=finite_number, help="of the worst output")
     limit.add_argument("--max-accuracy-drop", metavar="POINTS", type=finite_number, help="needs labels")
     add_recipe_flags(parser)
@@ -35,24 +46,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     model = read_model(arguments.model)
     base = recipe_from_flags(arguments, model)
-    goal = Goal(arguments.max_size, arguments.min_sqnr, arguments.max_accuracy_drop)
+    goal = Goal(arguments.max_size, arguments.min_sqnr, arguments.max_accuracy_drop, arguments.min_fidelity)
     picks_mode = not (arguments.mode or arguments.recipe)
     if not picks_mode:
         refuse_idle_integer_flags(arguments, base)
-    data = data_request(arguments)
-    assert data is not None
+    request = evidence_request(arguments)
     with terminal_progress() as progress:
-        tuned = tune_file(model, base, data, goal, destination(arguments), picks_mode, progress)
+        tuned = tune_file(model, base, request, goal, destination(arguments), picks_mode, progress)
     if arguments.json:
         print_json(tuned.to_json())
     else:
+        print_verdict(tuned.verdict)
+        say()
         _print_points(tuned.tuning)
         if tuned.outcome:
             print_outcome(arguments, tuned.outcome)
         for line in (*tuned.tuning.notes, tuned.tuning.summary):
             say(line)
     warn(tuned.warnings)
-    return 0 if tuned.outcome else LIMIT_NOT_MET
+    return 0 if tuned.is_met else LIMIT_NOT_MET
 
 
 def _size(typed: str) -> int:
@@ -68,14 +80,12 @@ def _print_points(tuning: Tuning) -> None:
             "→" if point is tuning.best else "",
             point.label,
             f"{point.trial.size:,}",
+            score.text if score.figure else "",
             text.decibels(score.sqnr_db),
-            "" if score.agreement is None else text.share(score.agreement),
-            "" if score.accuracy is None else text.share(score.accuracy[1]),
+            "" if score.accuracy is None else text.share(score.accuracy.quantized),
         )
         for point in sorted(tuning.points, key=lambda point: point.trial.size)
         for score in [point.trial.score]
     ]
-    print_table(
-        ("", "Tried", "Bytes", "Signal to noise", "Agreement", "Accuracy"), rows, numeric=(2, 3, 4, 5)
-    )
+    print_table(("", "Tried", "Bytes", "Task", "Signal to noise", "Accuracy"), rows, numeric=(2, 3, 4, 5))
     say()

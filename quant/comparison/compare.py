@@ -2,21 +2,25 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 
-from quantscope.quant.analysis.classes import Classifier, find_classifier
 from quantscope.quant.analysis.size import bytes_by_kind, model_size
+from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.base import text
-from quantscope.quant.comparison.comparison import (
-    Accuracy,
-    ChangedSample,
-    Comparison,
-    FileFigures,
-    OutputFigures,
-)
+from quantscope.quant.calibrate.calibration import Calibration
+from quantscope.quant.comparison.basis import find_basis, unjudged_signatures
+from quantscope.quant.comparison.comparison import ChangedSample, Comparison, FileFigures, OutputFigures
 from quantscope.quant.comparison.layers import LayerDetail, compare_layers
-from quantscope.quant.comparison.output_pass import Change, OutputTotals, measure_outputs, run_alone
+from quantscope.quant.comparison.output_pass import (
+    Change,
+    OutputJob,
+    OutputTotals,
+    measure_outputs,
+    run_alone,
+)
 from quantscope.quant.comparison.ports import Pair, pair_models
-from quantscope.quant.runtime.fitting import fit_samples
+from quantscope.quant.metrics.request import INFERRED, TaskRequest
+from quantscope.quant.metrics.verdict import judge
 from quantscope.quant.runtime.placing import placing
 from quantscope.quant.runtime.worker import RuntimeFailure, RuntimeTimeout, Worker
 from quantscope.quant.samples.preview import class_names_for, class_text, thumbnail
@@ -26,26 +30,32 @@ from quantscope.schema.model import Model, Tensor
 
 
 def compare(
-    original: Model,
+    statistics: Statistics,
     quantized: Model,
-    samples: Samples,
+    given: Samples,
     worker: Worker,
     *,
     layers: bool = True,
     tensor_map: Mapping[Tensor, Tensor] | None = None,
+    task: TaskRequest = INFERRED,
+    calibration: Calibration | None = None,
+    most: int | None = None,
 ) -> Comparison:
     """Either model may be a file or built in memory. Without `layers` it costs little more than running both.
 
-    `tensor_map` leads from the original's tensors to the other model's, where they are known.
+    `tensor_map` leads from the original's tensors to the other model's, where they are known. Samples that
+    `calibration` learnt from are left out, and `most` limits the others, for each signature.
     """
-    notes, warnings = (list(samples.notes), list(samples.warnings))
+    original, notes, warnings = statistics.model, list(given.notes), list(given.warnings)
     with placing(worker.progress) as place:
         pair = pair_models(place(original), place(quantized), warnings)
-        samples = fit_samples(samples, pair.original, worker)
-        classifiers = [
-            find_classifier(original, entry, samples.is_labelled) for entry in pair.original.entries
-        ]
-        totals, xnnpack = _outputs(pair, samples, classifiers, worker, warnings)
+        try:
+            basis = find_basis(statistics, pair.original, worker, given, task, calibration)
+        except RuntimeFailure as error:
+            raise _nothing_to_compare("The original", error) from error
+        samples = basis.samples
+        job = OutputJob(pair, samples, basis.tasks, xnnpack=True, most=most, is_timed=True)
+        totals, xnnpack = _outputs(job, worker, warnings)
         count = sum(totals.counts)
         if not count:
             raise QuantscopeError("There are no samples for a signature that both files have.")
@@ -55,19 +65,21 @@ def compare(
     for file in (original.file, quantized.file):
         if file and not file.is_still_at_path():
             raise ModelError(f"{file.path} changed on disk during the comparison. Open it again.")
-    (_, gained), (lost, both_right) = totals.verdicts.tolist()
-    labelled = int(totals.verdicts.sum())
-    classes = {entry: class_names_for(original, samples, entry) for entry in totals.seconds}
+    missed = [entry.key or "" for entry, n in zip(pair.original.entries, totals.counts, strict=True) if not n]
+    verdict = judge(totals.findings, basis.with_grounds(gaps=unjudged_signatures(missed)).grounds)
+    classes = {entry: class_names_for(original, given, entry) for entry in totals.seconds}
+    outputs = tuple(_output_figures(pair, totals, warnings))
     return Comparison(
         _file_figures(original, "original", sum(seconds[0] for seconds in totals.seconds.values())),
         _file_figures(quantized, "quantized", sum(seconds[1] for seconds in totals.seconds.values())),
         count,
-        samples.description,
+        f"{samples.description} held out from calibration" if basis.rest else samples.description,
         samples.is_synthetic,
         xnnpack,
-        tuple(_output_figures(pair, totals, warnings)),
-        totals.agreed / totals.predicted if totals.predicted else None,
-        Accuracy(labelled, both_right, lost, gained) if labelled else None,
+        verdict,
+        outputs,
+        totals.agreement,
+        totals.findings.accuracy,
         tuple(
             _changed(change, classes[change.sample.entry], not samples.is_synthetic)
             for change in totals.changes
@@ -75,31 +87,32 @@ def compare(
         tuple(detail.layers),
         detail.samples,
         (*notes, *detail.notes),
-        (*warnings, *detail.warnings),
+        tuple(dict.fromkeys([*basis.warnings, *warnings, *verdict.warnings, *detail.warnings])),
     )
 
 
-def _outputs(
-    pair: Pair, samples: Samples, classifiers: list[Classifier | None], worker: Worker, warnings: list[str]
-) -> tuple[OutputTotals, bool]:
+def _outputs(job: OutputJob, worker: Worker, warnings: list[str]) -> tuple[OutputTotals, bool]:
     """With XNNPACK, as LiteRT runs by default; without it only if that fails."""
+    pair = job.pair
     try:
-        return worker.call(measure_outputs, pair, samples, classifiers, True, seconds=pair.step_seconds), True
+        return worker.call(measure_outputs, job, seconds=pair.step_seconds), True
     except RuntimeFailure as error:
         failure = error
     try:
-        worker.call(run_alone, pair.original, samples, True, seconds=pair.original.step_seconds)
+        worker.call(run_alone, pair.original, job, seconds=pair.original.step_seconds)
         culprit = "The quantized model"
     except RuntimeFailure as error:
         culprit, failure = "The original", error
     if not isinstance(failure, RuntimeTimeout):
         with suppress(RuntimeFailure):
-            totals = worker.call(
-                measure_outputs, pair, samples, classifiers, False, seconds=pair.step_seconds
-            )
+            totals = worker.call(measure_outputs, replace(job, xnnpack=False), seconds=pair.step_seconds)
             warnings.append(f"{culprit} does not run with XNNPACK, so both ran without it. {failure}.")
             return totals, False
-    raise type(failure)(f"{culprit} does not run, so there is nothing to compare. {failure}.")
+    raise _nothing_to_compare(culprit, failure)
+
+
+def _nothing_to_compare(culprit: str, failure: RuntimeFailure) -> RuntimeFailure:
+    return type(failure)(f"{culprit} does not run, so there is nothing to compare. {failure}.")
 
 
 def _file_figures(model: Model, unnamed: str, seconds: float) -> FileFigures:

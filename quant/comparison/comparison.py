@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from quantscope.quant.base import text
+from quantscope.quant.metrics.accuracy import Accuracy
+from quantscope.quant.metrics.figure import figure_text
+from quantscope.quant.metrics.verdict import Verdict
 from quantscope.quant.numerics.error import json_decibels
 from quantscope.quant.numerics.histogram import Histogram
 from quantscope.schema.dtypes import Array
 from quantscope.schema.errors import QuantscopeError
 
-_Z = 1.959964  # intervals are 95%
 NEEDS_LABELS = "A limit on accuracy needs labelled samples. Give --labels, or an .npz with an array y."
 
 
@@ -28,41 +30,6 @@ class OutputFigures:
     signature: str | None
     sqnr_db: float | None  # inf if exact; None if the original gave nothing finite
     largest_error: float
-
-
-@dataclass(frozen=True, slots=True)
-class Accuracy:
-    samples: int
-    both_right: int
-    lost: int  # right in the original only
-    gained: int
-
-    @property
-    def original(self) -> float:
-        return (self.both_right + self.lost) / self.samples
-
-    @property
-    def quantized(self) -> float:
-        return (self.both_right + self.gained) / self.samples
-
-    @property
-    def drop(self) -> float:
-        """As a fraction; negative for a gain."""
-        return (self.lost - self.gained) / self.samples
-
-    def interval(self, accuracy: float) -> tuple[float, float]:
-        """Wilson's interval, for `original` or `quantized`."""
-        weight = _Z**2 / self.samples
-        centre = accuracy + weight / 2
-        half = math.sqrt(weight * accuracy * (1 - accuracy) + weight**2 / 4)
-        return max(0.0, (centre - half) / (1 + weight)), min(1.0, (centre + half) / (1 + weight))
-
-    @property
-    def drop_interval(self) -> tuple[float, float]:
-        """Agresti and Min's interval for paired results: far tighter, since both saw the same samples."""
-        count, change = self.samples + 2, self.lost - self.gained
-        half = _Z * math.sqrt(self.lost + self.gained + 1 - change**2 / count) / count
-        return max(-1.0, change / count - half), min(1.0, change / count + half)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -96,6 +63,7 @@ class Comparison:
     data: str  # what the samples are, in words
     synthetic: bool
     xnnpack: bool
+    verdict: Verdict
     outputs: tuple[OutputFigures, ...]
     agreement: float | None
     accuracy: Accuracy | None
@@ -117,7 +85,11 @@ class Comparison:
         return sorted(adding, key=lambda layer: layer.own_sqnr_db or 0.0)
 
     def unmet_limits(
-        self, min_sqnr: float | None = None, max_accuracy_drop: float | None = None
+        self,
+        min_sqnr: float | None = None,
+        max_accuracy_drop: float | None = None,
+        min_fidelity: float | None = None,
+        require: str | None = None,
     ) -> list[str]:
         """A sentence for each limit that is missed. The drop is in percentage points."""
         unmet = []
@@ -133,11 +105,22 @@ class Comparison:
                     f"Accuracy drops by {text.number(points)} points, "
                     f"beyond the limit of {max_accuracy_drop:g}."
                 )
+        figure = self.verdict.figure
+        if min_fidelity is not None and (not figure or figure.value is None):
+            unmet.append("No sample has a case to judge by, so there is no figure to hold to the limit.")
+        elif min_fidelity is not None and figure and figure.value is not None and figure.value < min_fidelity:
+            unmet.append(
+                f"The {figure.metric.label} is {figure_text(figure.value)}, below the limit of "
+                f"{min_fidelity:g}."
+            )
+        if not self.verdict.meets(require):
+            unmet.append(f"The verdict is {self.verdict.grade}, and {require} is required.")
         return unmet
 
     def to_json(self) -> dict[str, Any]:
         sides, accuracy = {"original": self.original, "quantized": self.quantized}, self.accuracy
         return {
+            **self.verdict.to_json(),
             "samples": self.samples,
             "synthetic": self.synthetic,
             "xnnpack": self.xnnpack,

@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from quantscope.quant.analysis.entries import encode
+from quantscope.quant.analysis.entries import rounded
 from quantscope.quant.comparison.isolation import Excerpt, Probe
 from quantscope.quant.comparison.ports import Pair
 from quantscope.quant.metrics.difference import Difference
@@ -45,7 +45,8 @@ class LayerTotals:
 def measure_layers(job: LayerJob) -> tuple[list[LayerTotals], set[int]]:
     """Totals for each probe, and the original's subgraphs that could not be looked into."""
     first, second = (
-        Runner(r, xnnpack=job.xnnpack, keep_tensors=True) for r in (job.pair.original, job.pair.quantized)
+        Runner(r, xnnpack=job.xnnpack, keep_tensors=True, loops=job.samples.loops)
+        for r in (job.pair.original, job.pair.quantized)
     )
     totals = [LayerTotals() for _ in job.probes]
     excerpts: dict[int, Runner] = {}
@@ -98,8 +99,7 @@ def _rounded_inputs(probe: Probe, frame: Frame) -> list[Array]:
     inputs = {index: frame.tensor(index) for index in probe.reference.inputs}
     for index, port, gains in probe.rounded:
         if index in inputs:
-            stored = encode(inputs[index] * gains, port).astype(np.float32)
-            inputs[index] = np.asarray((stored - port.zero_point) * np.float32(port.scale) / gains)
+            inputs[index] = np.asarray(rounded(inputs[index] * gains, port) / gains)
     return list(inputs.values())
 
 
@@ -118,8 +118,8 @@ def _visits(
     shared = (sample for sample in job.samples if sample.entry in job.pair.shared)
     for position, sample in enumerate(islice(shared, job.count)):
         tick(_ACTIVITY, start + (stop - start) * position / job.count)
-        ours = first.trace(sample.entry, sample.inputs)
-        theirs = second.trace(sample.entry, job.pair.fed(sample.entry, sample.inputs))
+        ours = first.trace(sample)
+        theirs = second.trace(job.pair.fed(sample))
         for frame, partner in _in_step(ours, theirs, job.callers):
             for number in within.get(frame.subgraph, ()):
                 outputs = job.probes[number].outputs

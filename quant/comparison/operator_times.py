@@ -131,7 +131,7 @@ def _trace(
     values: dict[_Place, Array] = {}
     passes: Counter[int] = Counter()
     for sample in samples:
-        for frame in runner.trace(sample.entry, sample.inputs):
+        for frame in runner.trace(sample):
             passes[frame.subgraph] += 1
             for index in wanted.pop(frame.subgraph, ()):
                 with suppress(RuntimeFailure):
@@ -140,7 +140,7 @@ def _trace(
 
 
 def _step(runnable: Runnable, inputs: Sequence[Array], xnnpack: bool) -> Callable[[], float]:
-    graph = Runner(runnable, xnnpack=xnnpack, carries_state=True).invoke(0, inputs)
+    graph = Runner(runnable, xnnpack=xnnpack, carries_state=True).invoke(Sample(0, tuple(inputs), None, ""))
     ports = runnable.entries[0].inputs
     run = partial(graph.invoke, [port.index for port in ports], list(map(encode, inputs, ports)))
 

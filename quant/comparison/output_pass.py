@@ -1,108 +1,99 @@
 """In the child: runs both models on every sample, and adds up how their outputs differ."""
 
 import heapq
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from quantscope.quant.analysis.classes import Classifier
-from quantscope.quant.analysis.entries import shape_text
-from quantscope.quant.base import text
-from quantscope.quant.comparison.pair_runner import PairRunner, Run
+from quantscope.quant.comparison.coarse_ports import CoarsePorts
+from quantscope.quant.comparison.pair_runner import PairRunner
 from quantscope.quant.comparison.ports import Pair
 from quantscope.quant.metrics.difference import Difference
+from quantscope.quant.metrics.scorer import Changes, Scorer, Tasks
+from quantscope.quant.metrics.verdict import Findings
 from quantscope.quant.numerics.error import decibels
 from quantscope.quant.runtime.runnable import Runnable
 from quantscope.quant.runtime.runner import Runner
 from quantscope.quant.runtime.worker import tick
 from quantscope.quant.samples.sample import Sample, Samples
-from quantscope.schema.dtypes import Array
-from quantscope.schema.errors import QuantscopeError
 
 MOST_CHANGED = 8
 
 
+@dataclass(frozen=True)
+class OutputJob:
+    pair: Pair
+    samples: Samples
+    tasks: Tasks
+    xnnpack: bool
+    most: int | None = None  # samples for each entry
+    carries_state: bool = False
+    is_timed: bool = False
+    activity: str = "Comparing outputs"
+
+
 class Change(NamedTuple):
-    rank: tuple[bool, float, int]  # another prediction counts most, then the noise
+    rank: tuple[float, float, int]  # what it did to the task counts most, then the noise
     sample: Sample
     sqnr_db: float
     predictions: tuple[int, int] | None
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True)
 class OutputTotals:
     differences: list[list[Difference]]  # for each entry, for each output
     counts: list[int]  # of samples, for each entry
-    agreed: int = 0
-    predicted: int = 0
-    # Labelled samples, by whether the original and whether the other file is right.
-    verdicts: Array = field(default_factory=lambda: np.zeros((2, 2), np.int64))
-    changes: list[Change] = field(default_factory=list)
-    seconds: dict[int, tuple[float, float]] = field(default_factory=dict)  # medians, for each entry
+    agreement: float | None
+    findings: Findings
+    changes: list[Change]
+    seconds: dict[int, tuple[float, float]]  # medians, for each entry
 
 
-def measure_outputs(
-    pair: Pair, samples: Samples, classifiers: list[Classifier | None], xnnpack: bool
-) -> OutputTotals:
-    entries = pair.original.entries
-    totals = OutputTotals([[Difference() for _ in entry.outputs] for entry in entries], [0] * len(entries))
-    runners = PairRunner(pair, xnnpack)
-    for batch in runners.batches(samples):
-        _add(totals, batch, pair, classifiers[batch[0].sample.entry])
-    totals.seconds = runners.median_seconds()
-    return totals
-
-
-def run_alone(runnable: Runnable, samples: Samples, xnnpack: bool) -> None:
-    """For finding out which of two models failed."""
-    runner = Runner(runnable, xnnpack=xnnpack)
-    for position, sample in enumerate(samples):
-        tick("Finding out which model fails", position / len(samples))
-        runner.run(sample.entry, sample.inputs)
-
-
-def _add(totals: OutputTotals, batch: list[Run], pair: Pair, classifier: Classifier | None) -> None:
-    entry = batch[0].sample.entry
-    noise_share, predictions = np.zeros(len(batch)), None
-    for place, difference in enumerate(totals.differences[entry]):
-        before, after = (
-            np.array([run.before[place] for run in batch]),
-            np.array([run.after[place] for run in batch]),
+def measure_outputs(job: OutputJob) -> OutputTotals:
+    scorer, ports = Scorer(job.pair.original.entries, job.tasks), CoarsePorts(job.pair, job.tasks)
+    runners = PairRunner(job.pair, job.samples, job.xnnpack, job.carries_state)
+    changes: list[Change] = []
+    for runs in runners.batches(job.most, job.activity):
+        ports.add(runs)
+        for found in scorer.add(runs):
+            worst = [*changes, *_worst(found, sum(scorer.counts))]
+            changes = heapq.nlargest(MOST_CHANGED, worst, key=lambda change: change.rank)
+    named = [
+        (difference, port.name, (number, place))
+        for number, entry in enumerate(job.pair.original.entries)
+        for place, (port, difference) in enumerate(
+            zip(entry.outputs, scorer.differences[number], strict=True)
         )
-        if before.size != after.size:
-            raise QuantscopeError(
-                f'Output "{text.elided(pair.original.entries[entry].outputs[place].name)}" is '
-                f"{shape_text(before.shape[1:])} in the original but {shape_text(after.shape[1:])} in the "
-                f"other file, for {text.plain(batch[0].sample.name)}, so they cannot be compared."
-            )
-        signal, noise = difference.add(before, after)
-        with np.errstate(all="ignore"):
-            noise_share = np.fmax(noise_share, noise / signal)
-        if classifier and classifier.output == place and before.size:
-            predictions = classifier.predict(before), classifier.predict(after)
-    flipped = np.zeros(len(batch), bool)
-    if predictions:
-        ours, theirs = predictions
-        totals.agreed += int(np.count_nonzero(ours == theirs))
-        totals.predicted += ours.size
-        if ours.shape[1] == 1:
-            flipped = ours[:, 0] != theirs[:, 0]
-            labels = np.array([-1 if run.sample.label is None else run.sample.label for run in batch])
-            right = [(side[:, 0] == labels)[labels >= 0].astype(np.intp) for side in predictions]
-            np.add.at(totals.verdicts, tuple(right), 1)
-        else:
-            predictions = None
-    seen = sum(totals.counts)
-    changes = [
-        Change(
-            (bool(flipped[row]), float(noise_share[row]), -seen - int(row)),
-            batch[row].sample,
-            decibels(1.0, float(noise_share[row])),
-            (int(predictions[0][row, 0]), int(predictions[1][row, 0])) if predictions else None,
-        )
-        for row in np.lexsort((-noise_share, ~flipped))[:MOST_CHANGED]
-        if noise_share[row] > 0
     ]
-    totals.changes = heapq.nlargest(MOST_CHANGED, totals.changes + changes, key=lambda change: change.rank)
-    totals.counts[entry] += len(batch)
+    # Sorted outputs and cut logits may differ widely, and still give the same answers.
+    exempt = {
+        (m.entry, place)
+        for m in job.tasks.metrics
+        for place in (m.places if m.is_selected else m.logit_places())
+    }
+    ratios = [(d.sqnr_db, name) for d, name, key in named if d.sqnr_db is not None and key not in exempt]
+    broken = tuple(name for difference, name, _ in named if difference.broken)
+    findings = Findings(scorer.figures(), scorer.accuracy, min(ratios, default=None), ports.causes(), broken)
+    seconds = runners.median_seconds() if job.is_timed else {}
+    return OutputTotals(scorer.differences, scorer.counts, scorer.agreement, findings, changes, seconds)
+
+
+def _worst(found: Changes, seen: int) -> Iterator[Change]:
+    for row in np.lexsort((-found.noise_share, -found.by_task))[:MOST_CHANGED]:
+        if (noise := float(found.noise_share[row])) > 0:
+            classes = found.predictions and (int(found.predictions[0][row]), int(found.predictions[1][row]))
+            sample = found.runs[row].sample._replace(lead_in=())
+            yield Change(
+                (float(found.by_task[row]), noise, -seen - int(row)), sample, decibels(1.0, noise), classes
+            )
+
+
+def run_alone(runnable: Runnable, job: OutputJob) -> None:
+    """For finding out which of two models failed."""
+    runner = Runner(runnable, xnnpack=job.xnnpack, carries_state=job.carries_state, loops=job.samples.loops)
+    for position, sample in enumerate(islice(job.samples, job.most and job.most * len(job.pair.shared))):
+        tick("Finding out which model fails", position / len(job.samples))
+        runner.play(sample)

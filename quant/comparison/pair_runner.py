@@ -4,10 +4,10 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import groupby, islice
-from typing import NamedTuple
+from itertools import islice
 
 from quantscope.quant.comparison.ports import Pair
+from quantscope.quant.metrics.scorer import Run
 from quantscope.quant.runtime.runner import Runner
 from quantscope.quant.runtime.worker import tick
 from quantscope.quant.samples.sample import Sample, Samples
@@ -21,27 +21,24 @@ _EXTRA_TIMING_SECONDS = 0.3
 _WORTH_A_THREAD_SECONDS = 1e-4  # below this, handing the GIL back and forth costs more than it saves
 
 
-class Run(NamedTuple):
-    sample: Sample
-    before: list[Array]
-    after: list[Array]
-
-
 class PairRunner:
     """The first samples of each entry are timed, with the models taking turns so that whatever else the
     machine does weighs on both alike. The rest run in batches, one model on each of two cores.
     """
 
-    def __init__(self, pair: Pair, xnnpack: bool) -> None:
-        self._pair = pair
-        self._first = Runner(pair.original, xnnpack=xnnpack)
-        self._second = Runner(pair.quantized, xnnpack=xnnpack)
+    def __init__(self, pair: Pair, samples: Samples, xnnpack: bool, carries_state: bool) -> None:
+        self._pair, self._samples = pair, samples
+        self._first, self._second = (
+            Runner(runnable, xnnpack=xnnpack, carries_state=carries_state, loops=samples.loops)
+            for runnable in (pair.original, pair.quantized)
+        )
         self._timings: dict[int, list[tuple[float, float]]] = {}
         self._latest: dict[int, Sample] = {}
 
-    def batches(self, samples: Samples) -> Iterator[list[Run]]:
-        """Runs of one entry with outputs of one shape: for a small model, numpy costs more than the run."""
-        waiting = (sample for sample in samples if sample.entry in self._pair.shared)
+    def batches(self, most: int | None, activity: str) -> Iterator[list[Run]]:
+        """`most` limits the samples for each entry."""
+        total = min(len(self._samples), (most or len(self._samples)) * len(self._pair.shared))
+        waiting = islice((sample for sample in self._samples if sample.entry in self._pair.shared), total)
         done, room = 0, 1
         with ThreadPoolExecutor(1) as helper:
             while batch := list(islice(waiting, room)):
@@ -52,9 +49,8 @@ class PairRunner:
                 fitting = min(_BATCH_BYTES // max(size, 1), int(_BATCH_SECONDS * len(batch) / taken))
                 done += len(batch)
                 room = max(1, min(fitting, _TIMINGS if done < _TIMINGS else _BATCH_SAMPLES))
-                tick("Comparing outputs", done / len(samples))
-                runs.sort(key=lambda run: run.sample.entry)
-                yield from (list(group) for _, group in groupby(runs, _form))
+                tick(activity, done / total)
+                yield runs
 
     def median_seconds(self) -> dict[int, tuple[float, float]]:
         """For each entry that ran. With few samples, the last one is run again."""
@@ -73,21 +69,17 @@ class PairRunner:
             return list(map(self._timed, batch))
 
         def run_second() -> list[list[Array]]:
-            return [self._second.run(s.entry, self._pair.fed(s.entry, s.inputs)) for s in batch]
+            return [self._second.play(self._pair.fed(sample)) for sample in batch]
 
         apart = (os.cpu_count() or 1) > 1 and min(timings[0][-1]) > _WORTH_A_THREAD_SECONDS
         second = helper.submit(run_second).result if apart else run_second
-        before = [self._first.run(sample.entry, sample.inputs) for sample in batch]
+        before = [self._first.play(sample) for sample in batch]
         return list(map(Run, batch, before, second()))
 
     def _timed(self, sample: Sample) -> Run:
         entry = sample.entry
-        before = self._first.run(entry, sample.inputs)
-        after = self._second.run(entry, self._pair.fed(entry, sample.inputs))
+        before = self._first.play(sample)
+        after = self._second.play(self._pair.fed(sample))
         self._timings.setdefault(entry, []).append((self._first.seconds, self._second.seconds))
-        self._latest[entry] = sample
+        self._latest[entry] = sample._replace(lead_in=())
         return Run(sample, before, after)
-
-
-def _form(run: Run) -> list[object]:
-    return [run.sample.entry, *[values.shape for values in run.before + run.after]]

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from quantscope.quant.analysis.entries import Entry, Port
 from quantscope.quant.base import text
 from quantscope.quant.runtime.runnable import Runnable
+from quantscope.quant.samples.sample import Sample
 from quantscope.quant.samples.shapes import with_batch_of_one
-from quantscope.schema.dtypes import Array
 from quantscope.schema.errors import QuantscopeError
 
 _CLUES: tuple[Callable[[Port], Hashable], ...] = (
@@ -26,14 +26,18 @@ class Pair:
     quantized: Runnable
     shared: frozenset[int]  # the entries that both have
 
-    def fed(self, entry: int, inputs: Sequence[Array]) -> list[Array]:
+    def fed(self, sample: Sample) -> Sample:
         """The original's inputs as the other file takes them: it may have other axes of length 1."""
-        return [
+        ours, theirs = (runnable.entries[sample.entry].inputs for runnable in (self.original, self.quantized))
+        if all(len(first.shape) == len(second.shape) for first, second in zip(ours, theirs, strict=True)):
+            return sample
+        inputs = (
             values
             if values.ndim == len(port.shape)
             else values.reshape(with_batch_of_one(port.shape_signature))
-            for values, port in zip(inputs, self.quantized.entries[entry].inputs, strict=True)
-        ]
+            for values, port in zip(sample.inputs, theirs, strict=True)
+        )
+        return sample._replace(inputs=tuple(inputs), lead_in=map(self.fed, sample.lead_in))
 
     @property
     def step_seconds(self) -> float | None:

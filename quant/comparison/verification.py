@@ -4,18 +4,21 @@ from dataclasses import dataclass
 from typing import Any
 
 from quantscope.quant.base import text
+from quantscope.quant.metrics.verdict import Grounds, Verdict, unjudged
 from quantscope.quant.numerics.error import json_decibels
 
 
 @dataclass(frozen=True, slots=True)
 class Verification:
-    verified: bool
+    verified: bool  # It runs. Whether it is any good is for the verdict to say.
+    verdict: Verdict
     reason: str = ""  # why not; or why with only one set of kernels
     sqnr_db: float | None = None  # of the worst output, over both sets of kernels
     warnings: tuple[str, ...] = ()
     kernels: tuple[str, ...] = ()
     samples: int = 0
     synthetic: bool = True
+    is_held_out: bool = False  # The samples are the part of calibration's that it set aside.
 
     @property
     def summary(self) -> str:
@@ -23,7 +26,7 @@ class Verification:
             return f"Not verified: {self.reason}."
         kernels = "with and without XNNPACK" if len(self.kernels) > 1 else f"{self.kernels[0]} only"
         samples = text.counted(self.samples, "synthetic sample" if self.synthetic else "sample")
-        found = f"Verified in LiteRT {kernels}: worst output {text.decibels(self.sqnr_db)} on {samples}"
+        found = f"It runs in LiteRT {kernels}: worst output {text.decibels(self.sqnr_db)} on {samples}"
         return f"{found} ({self.reason})." if self.reason else f"{found}."
 
     def to_json(self) -> dict[str, Any]:
@@ -35,3 +38,8 @@ class Verification:
             "synthetic": self.synthetic,
             "warnings": list(self.warnings),
         }
+
+
+def not_verified(reason: str, grounds: Grounds, warns: bool = False) -> Verification:
+    verdict = unjudged("not-run", f"It was not run, since {reason}.", grounds, warns)
+    return Verification(False, verdict, reason, warnings=verdict.warnings, synthetic=grounds.is_synthetic)

@@ -1,139 +1,135 @@
-"""Proves, by running both, that an exported file computes what its original does."""
+"""Runs a file beside its original with both sets of kernels: proves that it works at all, and grades it."""
 
-import math
+from collections.abc import Iterator
+from dataclasses import replace
 
-from quantscope.quant.analysis.entries import shape_text
+from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.base import text
-from quantscope.quant.comparison.verification import Verification
-from quantscope.quant.metrics.difference import Difference
-from quantscope.quant.runtime.fitting import fit_samples
+from quantscope.quant.base.reasons import Reason
+from quantscope.quant.calibrate.calibration import Calibration
+from quantscope.quant.comparison.basis import Basis, find_basis, unjudged_signatures
+from quantscope.quant.comparison.output_pass import OutputJob, OutputTotals, measure_outputs, run_alone
+from quantscope.quant.comparison.ports import Pair
+from quantscope.quant.comparison.verification import Verification, not_verified
+from quantscope.quant.metrics.request import INFERRED, TaskRequest
+from quantscope.quant.metrics.verdict import Grounds, Verdict, judge
 from quantscope.quant.runtime.runnable import Runnable
-from quantscope.quant.runtime.runner import Runner
-from quantscope.quant.runtime.worker import RuntimeFailure, RuntimeTimeout, Worker, tick
+from quantscope.quant.runtime.worker import RuntimeFailure, RuntimeTimeout, Worker
 from quantscope.quant.samples.sample import Samples
-from quantscope.schema.dtypes import Array
 from quantscope.schema.errors import QuantscopeError
 
-WARNING_DB = 15.0
-KERNELS = {False: "without XNNPACK", True: "with XNNPACK"}
-_MOST_SAMPLES = 32  # for each entry
-_MOST_BYTES = 2**26  # of outputs held
+KERNELS = {True: "with XNNPACK", False: "without XNNPACK"}
+_SPOT_CHECK = 32  # samples for each entry, in every way of running but the one that LiteRT takes by default
 
 
-def verify(original: Runnable, result: Runnable, samples: Samples, worker: Worker) -> Verification:
+def verify(
+    statistics: Statistics,
+    result: Runnable,
+    samples: Samples,
+    worker: Worker,
+    *,
+    task: TaskRequest = INFERRED,
+    calibration: Calibration | None = None,
+    risks: tuple[Reason, ...] = (),
+) -> Verification:
     """Raises QuantscopeError if the result will not run, changes a shape, or stops being finite."""
+    original = Runnable.of(statistics.model)
     if _interface(original) != _interface(result):
         raise QuantscopeError("The result does not have the inputs and outputs of the original.")
-    figures: list[tuple[float, str, int]] = []
-    kernels: list[str] = []
-    reason, count = "", 0
     try:
-        samples = fit_samples(samples, original, worker)
-    except QuantscopeError as error:
-        return Verification(False, str(error).rstrip("."), synthetic=samples.is_synthetic)
+        basis = find_basis(statistics, original, worker, samples, task, calibration)
+    except RuntimeFailure as error:
+        grounds = Grounds(is_synthetic=samples.is_synthetic, risks=risks)
+        return not_verified(f"the original does not run: {str(error).rstrip('.')}", grounds, warns=True)
+    found = _run_both(original, result, basis.with_grounds(risks=risks), worker)
+    return replace(found, warnings=(*basis.warnings, *found.warnings), is_held_out=basis.rest is not None)
+
+
+def _run_both(original: Runnable, result: Runnable, basis: Basis, worker: Worker) -> Verification:
+    pair, samples = Pair(original, result, frozenset(range(len(original.entries)))), basis.samples
+    passes: list[tuple[OutputJob, OutputTotals]] = []
+    reason = ""
     for xnnpack, how in KERNELS.items():
         try:
-            expected = {
-                carries: worker.call(
-                    _outputs, original, samples, xnnpack, carries, seconds=original.step_seconds
-                )
-                for carries in original.ways_to_run
-            }
-        except QuantscopeError as error:
-            if not isinstance(error, RuntimeFailure) and not samples.is_synthetic:
-                raise
-            cause = str(error).rstrip(".")
-            ran_or_may = kernels or not (xnnpack or isinstance(error, RuntimeTimeout))
-            reason = f"the original does not run {how if ran_or_may else 'here'}: {cause}"
-            if ran_or_may:
-                continue
-            break
-        try:
-            # Float kernels are at times much the faster, so the result gets more time than the original.
-            seconds = result.step_seconds and 4 * result.step_seconds
-            for carries, outputs in expected.items():
-                figures += worker.call(_check, result, samples, xnnpack, carries, outputs, seconds=seconds)
+            for carries in original.ways_to_run(samples.is_stream):
+                most, shown = (_SPOT_CHECK, basis.rest or samples) if passes else (None, samples)
+                job = OutputJob(pair, shown, basis.tasks, xnnpack, most, carries, activity="Verifying")
+                passes.append((job, _measure(job, worker)))
         except RuntimeFailure as error:
-            raise QuantscopeError(
-                f"The result does not run {how}, although the original does: {error}. "
-                "Try another mode, or leave the operator at fault in float."
-            ) from error
-        kernels.append(how)
-        count = len(expected[False])
-    if not figures:
-        reason = "the original gives no finite output on these inputs" if kernels else reason
-        return Verification(False, reason, synthetic=samples.is_synthetic)
-    worst, name, _ = min(figures)
-    warnings = [] if worst >= WARNING_DB else [_warning(worst, name, samples.is_synthetic)]
-    reached = {entry for _, _, entry in figures}
+            reason = f"the original does not run {how}: {str(error).rstrip('.')}"
+            if isinstance(error, RuntimeTimeout):
+                break
+    ratios = [
+        (found.sqnr_db, number)
+        for _, totals in passes
+        for number, differences in enumerate(totals.differences)
+        for found in differences
+        if found.sqnr_db is not None
+    ]
+    if not ratios:
+        reason = "the original gives no finite output on these inputs" if passes else reason
+        return not_verified(reason, basis.grounds, warns=True)
+    reached, warnings = {number for _, number in ratios}, []
     if missed := [entry.key or "" for number, entry in enumerate(original.entries) if number not in reached]:
         warnings.append(
             f"Not verified, for lack of samples that give a finite output: {text.listed(missed)}."
         )
-    return Verification(True, reason, worst, tuple(warnings), tuple(kernels), count, samples.is_synthetic)
+        basis = basis.with_grounds(gaps=unjudged_signatures(missed))
+    verdict = _verdict(passes, basis)
+    kernels = tuple(dict.fromkeys(KERNELS[job.xnnpack] for job, _ in passes))
+    count = sum(passes[0][1].counts)
+    return Verification(
+        True,
+        verdict,
+        reason,
+        min(ratios)[0],
+        (*verdict.warnings, *warnings),
+        kernels,
+        count,
+        samples.is_synthetic,
+    )
 
 
 def _interface(runnable: Runnable) -> list[tuple[int, int]]:
     return [(len(entry.inputs), len(entry.outputs)) for entry in runnable.entries]
 
 
-def _warning(worst: float, name: str, synthetic: bool) -> str:
-    level = f"a signal-to-noise ratio of only {text.decibels(worst)}" if worst > -math.inf else "only noise"
-    advice = (
-        "Synthetic inputs can mislead: compare the two files on real data before you use it."
-        if synthetic
-        else "Compare the two files to find the layer at fault."
-    )
-    return f'The result may compute the wrong thing: output "{text.elided(name)}" has {level}. {advice}'
+def _measure(job: OutputJob, worker: Worker) -> OutputTotals:
+    """A RuntimeFailure is the original's."""
+    how, original = KERNELS[job.xnnpack], job.pair.original
+    try:
+        # Float kernels are at times much the faster, so the result gets more time than the original.
+        totals = worker.call(
+            measure_outputs, job, seconds=job.pair.step_seconds and 4 * job.pair.step_seconds
+        )
+    except RuntimeFailure as error:
+        worker.call(run_alone, original, job, seconds=original.step_seconds)
+        raise QuantscopeError(
+            f"The result does not run {how}, although the original does: {error}. "
+            "Try another mode, or leave the operator at fault in float."
+        ) from error
+    if broken := totals.findings.broken:
+        raise QuantscopeError(
+            f'Output "{text.elided(broken[0])}" of the result, run {how}, holds NaN or infinity where the '
+            "original is finite. Try another mode, or compare the layers and leave the one at fault in float."
+        )
+    return totals
 
 
-def _outputs(
-    runnable: Runnable, samples: Samples, xnnpack: bool, carries_state: bool
-) -> dict[int, list[Array]]:
-    """The outputs for the first samples of each entry, by the samples' positions."""
-    runner = Runner(runnable, xnnpack=xnnpack, carries_state=carries_state)
-    outputs, held = {}, 0
-    taken = [0] * len(runnable.entries)
-    for position, sample in enumerate(samples):
-        most = _MOST_SAMPLES if held < _MOST_BYTES else 1
-        if min(taken) >= most:
-            break
-        if taken[sample.entry] < most:
-            outputs[position] = runner.run(sample.entry, sample.inputs)
-            held += sum(values.nbytes for values in outputs[position])
-            taken[sample.entry] += 1
-        tick("Verifying", xnnpack / 2 + position / len(samples) / 4)
-    return outputs
+def _verdict(passes: list[tuple[OutputJob, OutputTotals]], basis: Basis) -> Verdict:
+    """The first pass has all samples. The others have too few to do more than show a ruin."""
+    first = judge(passes[0][1].findings, basis.grounds)
+    grounds = basis.grounds._replace(qualifier="") if basis.rest else basis.grounds
+    others = [judge(totals.findings, grounds) for _, totals in passes[1:]]
+    for (job, _), other in zip(passes[1:], others, strict=True):
+        is_alarm = other.grade == "poor" or len(other.warnings) > len(first.warnings)
+        if is_alarm and first.grade != "poor":
+            return replace(other, reasons=(other.reasons[0], *_conditions(job), *other.reasons[1:]))
+    return first
 
 
-def _check(
-    runnable: Runnable, samples: Samples, xnnpack: bool, carries_state: bool, expected: dict[int, list[Array]]
-) -> list[tuple[float, str, int]]:
-    runner = Runner(runnable, xnnpack=xnnpack, carries_state=carries_state)
-    differences = [[Difference() for _ in entry.outputs] for entry in runnable.entries]
-    for position, sample in zip(range(max(expected, default=-1) + 1), samples, strict=False):
-        if position not in expected:
-            continue
-        found = runner.run(sample.entry, sample.inputs)
-        ports = runnable.entries[sample.entry].outputs
-        for port, total, before, after in zip(
-            ports, differences[sample.entry], expected[position], found, strict=True
-        ):
-            where = f'Output "{text.elided(port.name)}" of the result, run {KERNELS[xnnpack]},'
-            if before.shape != after.shape:
-                raise QuantscopeError(
-                    f"{where} has shape {shape_text(after.shape)}, not {shape_text(before.shape)}."
-                )
-            total.add(before[None], after[None])
-            if total.broken:
-                raise QuantscopeError(
-                    f"{where} holds NaN or infinity where the original is finite. "
-                    "Try another mode, or compare the layers and leave the one at fault in float."
-                )
-        tick("Verifying", xnnpack / 2 + 0.25 + position / len(samples) / 4)
-    return [
-        (total.sqnr_db, port.name, number)
-        for number, entry in enumerate(runnable.entries)
-        for port, total in zip(entry.outputs, differences[number], strict=True)
-        if total.sqnr_db is not None
-    ]
+def _conditions(job: OutputJob) -> Iterator[Reason]:
+    if job.carries_state:
+        yield Reason("stream", "That is with the samples run as one stream. Calibrate on them so (--stream).")
+    elif not job.xnnpack:
+        yield Reason("kernels", "That is without XNNPACK, on LiteRT's own kernels.")

@@ -1,22 +1,28 @@
-"""Scores a candidate's outputs against the original's. Runs in the child."""
+"""Scores a search's candidate against the original. Runs in the child."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 import numpy as np
 
-from quantscope.quant.analysis.classes import Classifier
-from quantscope.quant.metrics.difference import Difference
+from quantscope.quant.base import text
+from quantscope.quant.metrics.accuracy import Accuracy
+from quantscope.quant.metrics.behaviour import is_at_chance
+from quantscope.quant.metrics.figure import Figure
+from quantscope.quant.metrics.scorer import Run, Scorer, ShapeChanged, Tasks
+from quantscope.quant.metrics.verdict import worst_figure
 from quantscope.quant.numerics.error import decibels
 from quantscope.quant.runtime.runnable import Runnable
 from quantscope.quant.runtime.runner import Runner
+from quantscope.quant.runtime.worker import RuntimeFailure
 from quantscope.quant.samples.sample import Samples
 from quantscope.schema.dtypes import Array
 
 _MOST_BYTES = 2**27  # of the original's outputs; a model with large ones needs few samples
+_BATCH_BYTES = 2**22
 _CHANCE_DB_ON_ONE_SAMPLE = 4.0
-_TEMPERATURE = 3
 _references: dict[bytes, list[list[Array]]] = {}
 
 
@@ -24,17 +30,29 @@ _references: dict[bytes, list[list[Array]]] = {}
 class Score:
     samples: int
     sqnr_db: float  # of the worst output
-    # Noise as a share of signal, summed over the outputs: what searches minimise. A SOFTMAX is judged on
-    # softened probabilities, or the few undecided samples would outvote all the others.
-    loss: float
+    loss: float  # what searches minimise: the sum of the tasks' smooth stand-ins
+    strain: float  # the greatest of those, as a multiple of what its task can bear
     agreement: float | None
-    accuracy: tuple[float, float] | None  # the original's and the candidate's
-    changed_verdicts: int = 0  # samples that just one of the two gets right
+    accuracy: Accuracy | None
+    figures: tuple[Figure, ...] = field(default=(), compare=False)
+    is_at_chance: bool = False  # of the original, by the labels
 
     @property
-    def accuracy_drop(self) -> float | None:
-        """In percentage points."""
-        return None if self.accuracy is None else 100 * (self.accuracy[0] - self.accuracy[1])
+    def figure(self) -> Figure | None:
+        return worst_figure(self.figures)
+
+    @property
+    def fidelity(self) -> float | None:
+        return self.figure.value if self.figure else None
+
+    @property
+    def text(self) -> str:
+        return self.figure.short_text if self.figure else text.decibels(self.sqnr_db)
+
+    @property
+    def task_db(self) -> float:
+        """The loss, as a signal-to-noise ratio of what the task uses."""
+        return decibels(1, self.loss)
 
     @property
     def chance_db(self) -> float:
@@ -52,70 +70,58 @@ class EvalSet:
     original: Runnable
     samples: Samples
     count: int
-    classifiers: Sequence[Classifier | None]
-    logits: Sequence[
-        Mapping[int, int]
-    ]  # for each entry, from a SOFTMAX output to the added one with its input
+    tasks: Tasks
+    logits: Sequence[Mapping[int, int]]  # for each entry, from a SOFTMAX's output to its added input
 
 
 def score(eval_set: EvalSet, candidate: Runnable) -> Score:
     expected = _references.get(eval_set.key) or _references.setdefault(eval_set.key, _reference(eval_set))
-    runner = Runner(candidate, xnnpack=True)
-    outputs: dict[tuple[int, int], list[tuple[Array, Array]]] = {}
-    agreed, verdicts = [], []
-    for sample, before in zip(eval_set.samples, expected, strict=False):
-        found = zip(before, runner.run(sample.entry, sample.inputs), strict=True)
-        pairs = [(old, new if new.shape == old.shape else np.full(old.shape, np.nan)) for old, new in found]
-        for place, pair in enumerate(pairs):
-            outputs.setdefault((sample.entry, place), []).append(pair)
-        if classifier := eval_set.classifiers[sample.entry]:
-            ours, theirs = (classifier.predict(values[None]) for values in pairs[classifier.output])
-            agreed.append(np.mean(ours == theirs))
-            if sample.label is not None:
-                verdicts.append((ours.flat[0] == sample.label, theirs.flat[0] == sample.label))
-    worst, loss = np.inf, 0.0
-    for (entry, place), pairs in outputs.items():
-        if place not in eval_set.logits[entry].values():
-            difference = _difference(pairs)
-            worst = min(worst, np.inf if difference.sqnr_db is None else difference.sqnr_db)
-            if place in eval_set.logits[entry]:
-                difference = _difference(
-                    [_tempered(*pair) for pair in outputs[entry, eval_set.logits[entry][place]]]
-                )
-            loss += difference.noise / difference.signal if difference.signal else float(difference.noise > 0)
-    right = np.array(verdicts)
+    metrics, logits = eval_set.tasks.metrics, eval_set.logits
+    stand_ins = [
+        metric.with_logits(logits[metric.entry][metric.places[0]])
+        if metric.places[0] in logits[metric.entry]
+        else metric
+        for metric in metrics
+    ]
+    tasks = replace(eval_set.tasks, metrics=tuple(dict.fromkeys([*metrics, *stand_ins])))
+    scorer = Scorer(eval_set.original.entries, tasks)
+    runner = Runner(candidate, xnnpack=True, loops=eval_set.samples.loops)
+    runs = (Run(s, before, runner.play(s)) for s, before in zip(eval_set.samples, expected, strict=False))
+    room = max(1, _BATCH_BYTES // max(1, sum(values.nbytes for values in expected[0])))
+    try:
+        while batch := list(islice(runs, min(room, 128))):
+            scorer.add(batch)
+    except ShapeChanged as error:
+        raise RuntimeFailure(str(error)) from error
+    figures = scorer.figures()
+    differences = [
+        difference
+        for entry, listed in enumerate(scorer.differences)
+        for place, difference in enumerate(listed)
+        if place not in logits[entry].values()
+    ]
+    is_broken = any(difference.broken for difference in differences)
+    losses = [
+        (math.inf if is_broken or np.isnan(figure.loss) else figure.loss, figure.metric.needs_repair)
+        for figure in figures
+        if figure.metric in stand_ins
+    ]
     return Score(
         len(expected),
-        worst,
-        loss,
-        float(np.mean(agreed)) if agreed else None,
-        (float(right[:, 0].mean()), float(right[:, 1].mean())) if verdicts else None,
-        sum(bool(first != second) for first, second in verdicts),
+        min((found.sqnr_db for found in differences if found.sqnr_db is not None), default=math.inf),
+        sum(loss for loss, _ in losses),
+        max((loss / bearable for loss, bearable in losses), default=0),
+        scorer.agreement,
+        scorer.accuracy,
+        tuple(figure for figure in figures if figure.metric in metrics),
+        bool(scorer.accuracy and is_at_chance(scorer.accuracy.original, scorer.accuracy.samples, tasks)),
     )
 
 
 def _reference(eval_set: EvalSet) -> list[list[Array]]:
-    runner, outputs, held = Runner(eval_set.original, xnnpack=True), [], 0
+    runner, outputs, held = Runner(eval_set.original, xnnpack=True, loops=eval_set.samples.loops), [], 0
     for sample in islice(eval_set.samples, eval_set.count):
-        outputs.append(runner.run(sample.entry, sample.inputs))
+        outputs.append(runner.play(sample))
         if (held := held + sum(values.nbytes for values in outputs[-1])) > _MOST_BYTES:
             break
     return outputs
-
-
-def _difference(pairs: list[tuple[Array, Array]]) -> Difference:
-    before, after = (np.concatenate(side, axis=None)[None] for side in zip(*pairs, strict=True))
-    difference = Difference()
-    difference.add(before, after)
-    return difference
-
-
-def _tempered(before: Array, after: Array) -> tuple[Array, Array]:
-    """Logits, weighted so that their squared error is the divergence of softened probabilities."""
-    with np.errstate(all="ignore"):
-        weights = np.exp((before - before.max(axis=-1, keepdims=True)) / _TEMPERATURE)
-        weights /= weights.sum(axis=-1, keepdims=True)
-        old, new = (
-            np.sqrt(weights) * (z - (weights * z).sum(axis=-1, keepdims=True)) for z in (before, after)
-        )
-    return old, new

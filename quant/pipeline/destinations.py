@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from quantscope.quant.metrics.verdict import check_required
 from quantscope.quant.targets.c_array import c_array_paths
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.model import Model
@@ -20,6 +21,7 @@ class Destination:
     dry_run: bool = False
     force: bool = False
     verify: bool = True
+    require: str | None = None  # the least grade that is written
     c_array: Path | None = None
     save_recipe: Path | None = None
     read_recipe: Path | None = None  # an input, which only the saved recipe may replace
@@ -28,6 +30,9 @@ class Destination:
         return None if self.dry_run else self.path or default_output(model, mode)
 
     def check(self, model: Model, mode: str, inputs: Sequence[Path]) -> None:
+        check_required(self.require)
+        if self.require and not self.verify:
+            raise QuantscopeError("--require needs a verdict, and --no-verify skips the run that gives one.")
         if self.c_array and model.format != "tflite":
             raise QuantscopeError("--c-array is for .tflite models: no microcontroller runs a frozen graph.")
         output = self.output(model, mode)

@@ -10,8 +10,11 @@ from quantscope.quant.analysis.size import model_size
 from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.base import text
 from quantscope.quant.base.progress import SILENT, Progress
+from quantscope.quant.base.reasons import Reason
+from quantscope.quant.metrics.request import INFERRED, TaskRequest
 from quantscope.quant.plan.plan import Plan
 from quantscope.quant.planners.planner import make_plan, refitted_plan
+from quantscope.quant.planners.risks import find_risks
 from quantscope.quant.recipe.recipe import Recipe
 from quantscope.quant.rewrite.rewrite import Rewritten, rewrite
 from quantscope.quant.targets.check import Finding, check_target, summarized
@@ -27,6 +30,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Preview:
+    statistics: Statistics
     recipe: Recipe  # as it was given; the plan's has what `auto` chose
     plan: Plan
     result: Rewritten
@@ -37,6 +41,7 @@ class Preview:
     warnings: tuple[str, ...]
     findings: tuple[Finding, ...] = ()  # what the target would still refuse or get wrong in the result
     notes: tuple[str, ...] = ()
+    risks: tuple[Reason, ...] = ()  # seen in the weights and the graph, while there is no data
 
     @property
     def size_text(self) -> str:
@@ -57,9 +62,10 @@ def make_preview(
     recipe: Recipe,
     progress: Progress = SILENT,
     calibration: Calibration | None = None,
+    task: TaskRequest = INFERRED,
 ) -> Preview:
     """Raises QuantscopeError if the recipe does not fit the model, or the model cannot be written."""
-    plan, notes, warnings = _planned(statistics, recipe, calibration, progress)
+    plan, notes, warnings = _planned(statistics, recipe, calibration, task, progress)
     result = rewrite(plan, statistics, progress)
     progress.check()
     pieces = lay_out(result.model)
@@ -76,7 +82,10 @@ def make_preview(
     causes = summarized(as_in_the_original(findings, result))
     warnings += tuple(f"The result is not fit for its target: {cause}." for cause in causes)
     runtime = oldest_runtime(result.model) if target.kernels is None else None
-    return Preview(recipe, plan, result, pieces, before, after, runtime, warnings, findings, notes)
+    risks = () if calibration else find_risks(statistics, plan)
+    return Preview(
+        statistics, recipe, plan, result, pieces, before, after, runtime, warnings, findings, notes, risks
+    )
 
 
 def as_in_the_original(findings: Sequence[Finding], result: Rewritten) -> list[Finding]:
@@ -89,7 +98,11 @@ def as_in_the_original(findings: Sequence[Finding], result: Rewritten) -> list[F
 
 
 def _planned(
-    statistics: Statistics, recipe: Recipe, calibration: Calibration | None, progress: Progress
+    statistics: Statistics,
+    recipe: Recipe,
+    calibration: Calibration | None,
+    task: TaskRequest,
+    progress: Progress,
 ) -> tuple[Plan, tuple[str, ...], tuple[str, ...]]:
     """The plan, and the notes and warnings about what `auto` chose."""
     if calibration is None:
@@ -97,5 +110,5 @@ def _planned(
     # Runs without data start sooner for not importing this.
     from quantscope.quant.tuning.automatic import settle
 
-    settled, notes, warnings = settle(statistics, recipe, calibration, progress)
+    settled, notes, warnings = settle(statistics, recipe, calibration, progress, task)
     return refitted_plan(statistics, settled, progress, calibration), notes, warnings

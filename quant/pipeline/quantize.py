@@ -1,43 +1,47 @@
 """Quantizing from start to finish, and its outcome."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.base.progress import SILENT, Progress
+from quantscope.quant.comparison.verification import Verification
+from quantscope.quant.metrics.verdict import Verdict
 from quantscope.quant.operators.runtimes import needed_runtime
 from quantscope.quant.pipeline.destinations import Destination
-from quantscope.quant.pipeline.export import Export, export
+from quantscope.quant.pipeline.evidence import Evidence, EvidenceRequest
+from quantscope.quant.pipeline.export import export
 from quantscope.quant.pipeline.preview import Preview, make_preview
 from quantscope.quant.plan.plan import Plan
 from quantscope.quant.recipe.file import recipe_to_json, write_recipe
 from quantscope.quant.recipe.recipe import Recipe, mode_of
 from quantscope.quant.report.model import describe_target
-from quantscope.quant.samples.request import DataRequest
-from quantscope.quant.samples.sample import Samples
 from quantscope.quant.targets.c_array import write_c_array
 from quantscope.quant.targets.registry import parse_target
 from quantscope.schema.model import Model, Tensor
-
-if TYPE_CHECKING:
-    from quantscope.quant.calibrate.calibration import Calibration
 
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
     preview: Preview
-    export: Export | None  # None after a dry run
+    path: Path | None  # None if nothing was written
+    verification: Verification
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
+    is_dry_run: bool = False
+    is_withheld: bool = False  # for lack of the grade that was required
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.verification.verdict
 
     def to_json(self) -> dict[str, Any]:
         preview, plan = self.preview, self.preview.plan
         quantized, weights = plan.weight_counts
         return {
-            "output": str(self.export.path) if self.export else None,
+            **self.verdict.to_json(),
+            "output": str(self.path) if self.path else None,
             "mode": plan.recipe.mode,
             "original_size": preview.original_size,
             "size": preview.size,
@@ -47,7 +51,7 @@ class Outcome:
             "target": describe_target(
                 preview.result.model, parse_target(plan.recipe.target), preview.findings
             ),
-            "verification": self.export.verification.to_json() if self.export else None,
+            "verification": None if self.is_dry_run else self.verification.to_json(),
             "notes": list(self.notes),
             "warnings": list(self.warnings),
             "recipe": recipe_to_json(plan.recipe),
@@ -67,57 +71,36 @@ class Outcome:
 
 
 def quantize_file(
-    model: Model, recipe: Recipe, data: DataRequest | None, to: Destination, progress: Progress = SILENT
+    model: Model, recipe: Recipe, request: EvidenceRequest, to: Destination, progress: Progress = SILENT
 ) -> Outcome:
-    to.check(model, recipe.mode, data.files() if data else ())
+    to.check(model, recipe.mode, request.files())
     statistics = Statistics(model)
-    calibration = open_calibration(statistics, data, progress) if data else None
-    return deliver(make_preview(statistics, recipe, progress, calibration), calibration, to, progress)
+    evidence = request.open(statistics, progress)
+    preview = make_preview(statistics, recipe, progress, evidence.calibration, evidence.task)
+    return deliver(preview, evidence, to, progress)
 
 
-def open_calibration(statistics: Statistics, data: DataRequest, progress: Progress) -> Calibration:
-    # Most runs have no data, and start sooner.
-    from quantscope.quant.calibrate.calibration import Calibration
-    from quantscope.quant.samples.loader import open_samples
-
-    return Calibration(statistics, open_samples(statistics.model, data, progress), progress)
-
-
-def deliver(
-    preview: Preview, calibration: Calibration | None, to: Destination, progress: Progress
-) -> Outcome:
+def deliver(preview: Preview, evidence: Evidence, to: Destination, progress: Progress = SILENT) -> Outcome:
     """Writes the model, and whatever else is asked for."""
-    path = to.output(preview.plan.model, preview.recipe.mode)
-    outcome = export_preview(
-        preview, calibration, path, force=to.force, verified=to.verify, progress=progress
+    recipe, model = preview.recipe, preview.plan.model
+    path = to.output(model, recipe.mode)
+    done = export(
+        preview, path, evidence, force=to.force, verified=to.verify, require=to.require, progress=progress
     )
-    if path and to.c_array:
-        write_c_array(preview.result.model, preview.pieces, to.c_array, replace=to.force, progress=progress)
-    if to.save_recipe:
-        write_recipe(preview.recipe, to.save_recipe, replace=to.force)
-    return outcome
-
-
-def export_preview(
-    preview: Preview,
-    calibration: Calibration | None,
-    path: Path | None,
-    *,
-    evaluation: Samples | None = None,
-    force: bool = False,
-    verified: bool = True,
-    progress: Progress = SILENT,
-) -> Outcome:
-    """Without `path` it is a dry run."""
-    recipe, samples = preview.recipe, calibration.for_checking if calibration else evaluation
-    done = None
-    if path:
-        done = export(preview, path, force=force, verified=verified, samples=samples, progress=progress)
-    notes, warnings = (calibration.notes, calibration.warnings) if calibration else ((), ())
-    warnings = (*preview.plan.model.warnings, *warnings, *(done or preview).warnings)
+    warnings = [*model.warnings, *evidence.warnings, *done.warnings]
     if not mode_of(recipe).is_integer and (recipe.integer_only or recipe.io_type != "float32"):
-        warnings += (f'"integer_only" and "io_type" have no effect in {recipe.mode} mode.',)
-    return Outcome(preview, done, notes + preview.notes, warnings)
+        warnings.append(f'"integer_only" and "io_type" have no effect in {recipe.mode} mode.')
+    verdict = done.verification.verdict
+    if is_withheld := not verdict.meets(to.require):
+        warnings.append(
+            f"Nothing was written, since the verdict is {verdict.grade} and {to.require} is required."
+        )
+    if done.path and to.c_array:
+        write_c_array(preview.result.model, preview.pieces, to.c_array, replace=to.force, progress=progress)
+    if to.save_recipe and not is_withheld:
+        write_recipe(recipe, to.save_recipe, replace=to.force)
+    notes, said = evidence.notes + preview.notes, tuple(dict.fromkeys(warnings))
+    return Outcome(preview, done.path, done.verification, notes, said, to.dry_run, is_withheld)
 
 
 def decided_tensors(plan: Plan) -> list[Tensor]:

@@ -6,20 +6,20 @@ from typing import Any
 
 from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.base.progress import SILENT, Progress
-from quantscope.quant.calibrate.calibration import Calibration
 from quantscope.quant.metrics.scoring import Score
+from quantscope.quant.metrics.verdict import Verdict, unjudged
 from quantscope.quant.numerics.error import json_decibels
 from quantscope.quant.pipeline.destinations import Destination
+from quantscope.quant.pipeline.evidence import Evidence, EvidenceRequest
 from quantscope.quant.pipeline.preview import make_preview
-from quantscope.quant.pipeline.quantize import Outcome, deliver, open_calibration
+from quantscope.quant.pipeline.quantize import Outcome, deliver
 from quantscope.quant.recipe.file import recipe_to_json
 from quantscope.quant.recipe.modes import MODES
 from quantscope.quant.recipe.recipe import Recipe
-from quantscope.quant.samples.request import DataRequest
-from quantscope.quant.samples.sample import Samples
 from quantscope.quant.tuning.goal import Goal
 from quantscope.quant.tuning.result import Point, Tuning
 from quantscope.quant.tuning.search import tune
+from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.model import Model
 
 
@@ -27,6 +27,7 @@ from quantscope.schema.model import Model
 class Tuned:
     tuning: Tuning
     outcome: Outcome | None  # of exporting the best point; None if the goal was not met
+    verdict: Verdict  # of the best point, written or not
 
     @property
     def warnings(self) -> list[str]:
@@ -35,16 +36,21 @@ class Tuned:
             dict.fromkeys([*self.tuning.warnings, *(self.outcome.warnings if self.outcome else [unmet])])
         )
 
+    @property
+    def is_met(self) -> bool:
+        return self.outcome is not None and not self.outcome.is_withheld
+
     def to_json(self) -> dict[str, Any]:
         tuning, outcome = self.tuning, self.outcome
         best = tuning.best.trial if tuning.best else None
         return {
-            "met": tuning.is_met,
-            "output": str(outcome.export.path) if outcome and outcome.export else None,
+            **self.verdict.to_json(),
+            "met": self.is_met,
+            "output": str(outcome.path) if outcome and outcome.path else None,
             "mode": best.recipe.mode if best else None,
             "size": best.size if best else None,
             "final": _score_json(tuning.final) if tuning.final else None,
-            "verification": outcome.export.verification.to_json() if outcome and outcome.export else None,
+            "verification": outcome.verification.to_json() if outcome and not outcome.is_dry_run else None,
             "recipe": recipe_to_json(best.recipe) if best else None,
             "points": [
                 {"mode": p.trial.recipe.mode, "reference": p.is_reference, "size": p.trial.size}
@@ -57,47 +63,56 @@ class Tuned:
 
 
 def _score_json(score: Score) -> dict[str, Any]:
-    original, quantized = score.accuracy or (None, None)
+    accuracy = score.accuracy
     return {
         "samples": score.samples,
         "sqnr_db": json_decibels(score.sqnr_db),
         "agreement": score.agreement,
-        "accuracy": {"original": original, "quantized": quantized},
+        "accuracy": {
+            "original": accuracy and accuracy.original,
+            "quantized": accuracy and accuracy.quantized,
+        },
+        "fidelity": score.fidelity,
     }
 
 
 def tune_file(
     model: Model,
     base: Recipe,
-    data: DataRequest,
+    request: EvidenceRequest,
     goal: Goal,
     to: Destination,
     picks_mode: bool,
     progress: Progress = SILENT,
 ) -> Tuned:
     for mode in MODES if picks_mode else [base.mode]:  # before the search, whichever it picks
-        to.check(model, mode, data.files())
+        to.check(model, mode, request.files())
     statistics = Statistics(model)
-    calibration = open_calibration(statistics, data, progress)
-    tuning = tune_model(statistics, calibration, goal, base, picks_mode=picks_mode, progress=progress)
-    if not (tuning.is_met and tuning.best):
-        return Tuned(tuning, None)
-    preview = make_preview(statistics, tuning.best.trial.recipe, progress, calibration)
-    return Tuned(tuning, deliver(preview, calibration, to, progress))
+    evidence = request.open(statistics, progress)
+    tuning = tune_model(statistics, evidence, goal, base, picks_mode=picks_mode, progress=progress)
+    if not tuning.best:
+        return Tuned(tuning, None, unjudged("not-run", "No file could be built and run."))
+    preview = make_preview(
+        statistics, tuning.best.trial.recipe, progress, evidence.calibration, evidence.task
+    )
+    outcome = deliver(preview, evidence, to if tuning.is_met else Destination(dry_run=True), progress)
+    return Tuned(tuning, outcome if tuning.is_met else None, outcome.verdict)
 
 
 def tune_model(
     statistics: Statistics,
-    calibration: Calibration,
+    evidence: Evidence,
     goal: Goal,
     base: Recipe,
     *,
     picks_mode: bool = True,
-    evaluation: Samples | None = None,
     progress: Progress = SILENT,
     on_point: Callable[[Point], None] = lambda _point: None,
 ) -> Tuning:
+    calibration, evaluation = evidence.calibration, evidence.evaluation
+    if calibration is None:
+        raise QuantscopeError("Tune needs samples to search with (--data).")
     unseen, overlap = calibration.unseen(evaluation, progress) if evaluation else (None, ())
-    tuning = tune(statistics, calibration, goal, base, picks_mode, unseen, progress, on_point)
-    tuning.warnings[:0] = (*calibration.warnings, *overlap)
+    tuning = tune(statistics, calibration, goal, base, picks_mode, unseen, progress, on_point, evidence.task)
+    tuning.warnings[:0] = (*evidence.warnings, *overlap)
     return tuning

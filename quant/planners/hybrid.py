@@ -69,7 +69,8 @@ def _direct_obstacle(draft: Draft, use: Use, reads: Mapping[int, Encoding]) -> s
         return f"{name} does not take a quantized weight there"
     if not mode.has_hybrid_kernels:
         return f"{mode.name} mode computes in float"
-    if mode.is_integer and facts.integer and not facts.is_lookup:
+    is_ruled_float = draft.rules.operators.get(operator) == "float32"
+    if not facts.is_lookup and (is_ruled_float or (mode.is_integer and facts.integer)):
         return "the layer is meant to compute in float"
     if any(encoding.dtype is DType.UINT8 for encoding in reads.values()):
         return "hybrid kernels take only signed weights"

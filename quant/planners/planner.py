@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from quantscope.quant.analysis.cost import stored_constant
 from quantscope.quant.analysis.statistics import Statistics
-from quantscope.quant.base import text
 from quantscope.quant.base.progress import SILENT, Progress
 from quantscope.quant.plan.constants import Constant
 from quantscope.quant.plan.draft import Draft
@@ -18,8 +16,9 @@ from quantscope.quant.plan.qat import needs_own_range
 from quantscope.quant.planners.frozen_graph import ONLY_WEIGHT_ONLY
 from quantscope.quant.planners.ignored_rules import ignored_rules
 from quantscope.quant.planners.steps import STEPS
+from quantscope.quant.planners.unshrunk import bulk_left_float, why_nothing
 from quantscope.quant.recipe.modes import MODES
-from quantscope.quant.recipe.recipe import Recipe, RecipeError, mode_of, threshold
+from quantscope.quant.recipe.recipe import Recipe, RecipeError, mode_of
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Model, Operator, Tensor
 
@@ -54,7 +53,9 @@ def make_plan(
     if mode_of(recipe).is_integer or model.format == "graphdef":
         draft.warnings += draft.qat.messages
     if draft.finish().changes_nothing:
-        draft.warnings.append(f"Nothing to quantize: {_why_nothing(draft)}.")
+        draft.warnings.append(f"Nothing to quantize: {why_nothing(draft)}.")
+    elif said := bulk_left_float(draft):
+        draft.warnings.append(f"The file hardly shrinks: {said}.")
     return draft.finish()
 
 
@@ -93,19 +94,3 @@ def _is_paired(operator: Operator) -> bool:
     return operator.kind == "QUANTIZE" and any(
         op.kind == "DEQUANTIZE" for op in operator.outputs[0].consumers
     )
-
-
-def _why_nothing(draft: Draft) -> str:
-    weights = [tensor for tensor, decision in draft.tensors.items() if decision.is_weight]
-    if not weights:
-        if any(tensor.is_quantized for tensor in draft.model.tensors()):
-            return "the model is already quantized"
-        return "the model has no float weights"
-    largest, least = max(weights, key=lambda tensor: tensor.size), threshold(draft.recipe)
-    reason = draft.tensors[largest].reason
-    if draft.tensors[largest].code == "below-threshold":
-        elements = text.counted(largest.size, "element")
-        return f"the largest weight has {elements}, below the threshold of {least:,} (--min-elements)"
-    if Counter(draft.tensors[tensor].reason for tensor in weights)[reason] == len(weights) > 1:
-        return f"for every weight, {reason}"
-    return f'the largest weight, "{text.elided(largest.label)}", stays as it is ({reason})'

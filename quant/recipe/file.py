@@ -10,23 +10,27 @@ from quantscope.quant.recipe.recipe import RULE_KINDS, Recipe, RecipeError
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.output import write_text
 
-VERSION = 1
+VERSIONS = (1, 2)  # The second added a reason to rules.
 
 
 def recipe_to_json(recipe: Recipe) -> dict[str, Any]:
     content = asdict(recipe)
     for name in RULE_KINDS:
         content[name] = [{k: v for k, v in rule.items() if v is not None} for rule in content[name]]
-    return {"version": VERSION, **content}
+    # The oldest version that can hold it, so that as many releases as possible read it.
+    has_reasons = any(
+        rule.reason is not None for rules in (recipe.tensors, recipe.operators) for rule in rules
+    )
+    return {"version": 2 if has_reasons else 1, **content}
 
 
 def recipe_from_json(content: object) -> Recipe:
     if not isinstance(content, dict):
         raise RecipeError('A recipe is one JSON object, such as {"version": 1, "mode": "dynamic"}.')
     content = dict(content)
-    if (version := content.pop("version", VERSION)) != VERSION:
+    if (version := content.pop("version", 1)) not in VERSIONS:
         raise RecipeError(
-            f'Its "version" is {version!r}; this Quantscope reads version {VERSION}, as a number.'
+            f'Its "version" is {version!r}; this Quantscope reads versions 1 to {VERSIONS[-1]}, as a number.'
         )
     for name, kind in RULE_KINDS.items():
         if not isinstance(rules := content.get(name, []), list):

@@ -16,10 +16,11 @@ class Rules(NamedTuple):
     tensors: dict[Tensor, TensorRule]
     operators: dict[Operator, str]  # the precision
     custom: dict[str, CustomOp]
+    reasons: dict[Operator, str]  # of the operators' rules that give one
 
 
 def match_rules(model: Model, recipe: Recipe) -> Rules:
-    rules = Rules({}, {}, {})
+    rules = Rules({}, {}, {}, {})
     named = defaultdict(list)
     for tensor in model.tensors() if recipe.tensors else ():
         named[tensor.name].append(tensor)
@@ -36,6 +37,8 @@ def match_rules(model: Model, recipe: Recipe) -> Rules:
         operator = _operator(model, layer)
         if rules.operators.setdefault(operator, layer.precision) != layer.precision:
             raise RecipeError(f"Two rules are for operator {layer.index}. Keep one.")
+        if layer.reason:
+            rules.reasons[operator] = layer.reason
     for custom in recipe.custom_ops:
         _check_custom(model, custom)
         if rules.custom.setdefault(custom.name, custom) != custom:

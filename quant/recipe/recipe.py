@@ -1,7 +1,7 @@
 """The recipe and its rules. An instance is always valid: bad values are refused when it is made."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -54,6 +54,7 @@ class TensorRule:
     range: str | tuple[float, float] | None = None
     rounding: str | None = None
     granularity: str | int | None = None  # "tensor", "channel", or a block size
+    reason: str | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         _make_plain(self)
@@ -65,6 +66,7 @@ class TensorRule:
             isinstance(self.shape, tuple) and set(map(type, self.shape)) <= {int}
         ):
             raise RecipeError(f'"shape" must be a list of whole numbers, not {self.shape!r}.')
+        _check_text("reason", self.reason)
         _check_choice("type", self.type, TENSOR_TYPES, optional=True)
         _check_choice("rounding", self.rounding, ROUNDINGS, optional=True)
         if isinstance(self.range, tuple):
@@ -94,12 +96,14 @@ class OperatorRule:
     precision: str
     subgraph: int = 0
     kind: str | None = None
+    reason: str | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         _make_plain(self)
         _check_count("subgraph", self.subgraph, optional=False)
         _check_count("index", self.index, optional=False)
         _check_choice("precision", self.precision, PRECISIONS)
+        _check_text("reason", self.reason)
         if not isinstance(self.kind, str | None):
             raise RecipeError(f'"kind" must be an operator\'s name in quotes, not {self.kind!r}.')
 
@@ -186,7 +190,7 @@ def tensor_rule(recipe: Recipe, tensor: Tensor) -> TensorRule:
 
 def with_tensor_rule(recipe: Recipe, tensor: Tensor, **changes: Any) -> Recipe:
     """Changes fields of the tensor's rule; None clears one."""
-    rule = replace(tensor_rule(recipe, tensor), **changes)
+    rule = replace(tensor_rule(recipe, tensor), reason=None, **changes)
     others = tuple(other for other in recipe.tensors if not other.is_for(tensor))
     return replace(recipe, tensors=others if rule.says_nothing else (*others, rule))
 
@@ -220,6 +224,11 @@ def _check_choice(name: str, value: object, choices: Collection[str], optional: 
 def _check_count(name: str, value: object, optional: bool = True) -> None:
     if not (type(value) is int and value >= 0) and not (optional and value is None):
         raise RecipeError(f'"{name}" must be a whole number, 0 or more, not {value!r}.')
+
+
+def _check_text(name: str, value: object) -> None:
+    if not isinstance(value, str | None):
+        raise RecipeError(f'"{name}" must be text in quotes, not {value!r}.')
 
 
 def _check_flag(name: str, value: object) -> None:

@@ -9,11 +9,13 @@ from quantscope.quant.comparison.comparison import ChangedSample, Comparison
 from quantscope.quant.report.html_plots import escaped, histogram_chart, layer_chart, size_chart
 from quantscope.quant.report.wording import (
     factor_text,
+    other_warnings,
     output_rows,
     overview_rows,
     percent_text,
     ratio_text,
     samples_text,
+    shown_agreement,
 )
 
 _HISTOGRAMS = 9
@@ -29,6 +31,10 @@ h1 { font-size: 22px; margin: 0 } h2 { font-size: 17px; margin: 36px 0 8px }
 p { margin: 4px 0 10px; color: var(--faint) } small { color: var(--faint); font-size: 12px }
 .warning { color: var(--ink); background: var(--panel); border-left: 4px solid var(--alarm);
   padding: 8px 12px }
+.verdict { color: var(--ink); background: var(--panel); border-left: 4px solid var(--faint);
+  padding: 12px; margin-top: 16px; font-size: 16px }
+.good { border-color: var(--before) } .doubtful { border-color: var(--after) }
+.poor { border-color: var(--alarm) }
 .grid { display: grid; gap: 12px; grid-template-columns: repeat(auto-fill, minmax(var(--least), 1fr)) }
 .figures { --least: 170px; margin-top: 20px } .plots { --least: 280px } .pictures { --least: 215px }
 .halves { display: flex; flex-wrap: wrap; gap: 32px } .halves > div { flex: 2 1 300px }
@@ -55,11 +61,14 @@ _LEGEND = (
 
 def html_report(comparison: Comparison, unmet_limits: Sequence[str] = ()) -> str:
     title = escaped(f"{comparison.original.name} against {comparison.quantized.name}")
+    verdict = comparison.verdict
     body = [
         f"<h1>{title}</h1>",
+        f'<p class="verdict {verdict.grade}"><strong>{escaped(verdict.summary)}</strong></p>',
+        *(f"<p>{escaped(said)}</p>" for said in verdict.details),
         f"<p>Measured by Quantscope on {escaped(samples_text(comparison))}.</p>",
         *(f"<p>{escaped(note)}</p>" for note in comparison.notes),
-        *(f'<p class="warning">{escaped(said)}</p>' for said in (*unmet_limits, *comparison.warnings)),
+        *(f'<p class="warning">{escaped(said)}</p>' for said in (*unmet_limits, *other_warnings(comparison))),
         _headline(comparison),
         '<div class="halves"><div><h2>Whole model</h2>',
         _table(("", "Original", "Quantized", "Change"), overview_rows(comparison), 1),
@@ -104,8 +113,10 @@ def _headline(comparison: Comparison) -> str:
         "Latency": factor_text(before.seconds, after.seconds, "faster", "slower"),
         "Worst output": ratio_text(comparison.sqnr_db),
     }
-    if comparison.agreement is not None:
-        figures["Top-1 agreement"] = percent_text(comparison.agreement)
+    if (agreement := shown_agreement(comparison)) is not None:
+        figures["Top-1 agreement"] = percent_text(agreement)
+    elif figure := comparison.verdict.figure:
+        figures = {"Task": figure.short_text, **figures}
     if comparison.accuracy:
         figures[f"Accuracy, from {percent_text(comparison.accuracy.original)}"] = percent_text(
             comparison.accuracy.quantized

@@ -30,6 +30,17 @@ def samples_text(comparison: Comparison) -> str:
     return f"{comparison.data}, in LiteRT {'with' if comparison.xnnpack else 'without'} XNNPACK on one thread"
 
 
+def other_warnings(comparison: Comparison) -> list[str]:
+    """For where the verdict's reasons are shown already."""
+    return [said for said in comparison.warnings if said not in comparison.verdict.warnings]
+
+
+def shown_agreement(comparison: Comparison) -> float | None:
+    """A mask's or a detector's top-1 agreement is mostly that of its background, and would mislead."""
+    kinds = {figure.metric.kind for figure in comparison.verdict.figures}
+    return comparison.agreement if "classes" in kinds else None
+
+
 def overview_rows(comparison: Comparison) -> list[tuple[str, str, str, str]]:
     """For each figure of the whole model: its name, the original's, the other file's, and the change."""
     before, after, accuracy = comparison.original, comparison.quantized, comparison.accuracy
@@ -58,8 +69,8 @@ def overview_rows(comparison: Comparison) -> list[tuple[str, str, str, str]]:
             )
         )
         rows.append(("  95% interval", first, second, f"{-100 * high:+.2f} to {-100 * low:+.2f}"))
-    if comparison.agreement is not None:
-        rows.append(("Top-1 agreement", "", percent_text(comparison.agreement), ""))
+    if (agreement := shown_agreement(comparison)) is not None:
+        rows.append(("Top-1 agreement", "", percent_text(agreement), ""))
     return rows
 
 

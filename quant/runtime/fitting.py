@@ -26,4 +26,4 @@ def fit_samples(samples: Samples, runnable: Runnable, worker: Worker) -> Samples
 
 
 def _try_out(runnable: Runnable, samples: SyntheticSamples, entry: int) -> None:
-    Runner(runnable, xnnpack=False).invoke(entry, samples.sample(entry, 0).inputs)
+    Runner(runnable, xnnpack=False).invoke(samples.sample(entry, 0))

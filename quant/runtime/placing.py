@@ -1,13 +1,12 @@
 """Hands the child models that exist only in memory."""
 
 import os
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from quantscope.quant.base.progress import Progress
-from quantscope.quant.base.scratch import scratch_failure
+from quantscope.quant.base.scratch import scratch_failure, scratch_folder
 from quantscope.quant.runtime.runnable import Runnable
 from quantscope.schema.files import lay_out
 from quantscope.schema.model import Model
@@ -32,11 +31,9 @@ def placing(progress: Progress) -> Iterator[Callable[[Model], Runnable]]:
             if (size := sum(piece.nbytes for piece in pieces)) <= room:
                 room -= size
                 return Runnable.of(model, b"".join(map(read_all, pieces)))
+            folder = folder or Path(stack.enter_context(scratch_folder()))
+            path = folder / os.urandom(8).hex()
             try:
-                folder = folder or Path(
-                    stack.enter_context(tempfile.TemporaryDirectory(prefix="quantscope-"))
-                )
-                path = folder / os.urandom(8).hex()
                 write_pieces(pieces, path, lambda _fraction: progress.check(), flush=False)
             except OSError as error:
                 raise scratch_failure(error) from error

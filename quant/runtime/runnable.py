@@ -76,11 +76,13 @@ class Runnable:
     # By subgraph and tensor: what equalization multiplied the channels by. Real values are without it.
     gains: dict[int, dict[int, Array]] = field(repr=False, compare=False)
 
-    @property
-    def ways_to_run(self) -> tuple[bool, ...]:
-        """Values of `carries_state`. A model with state may be used a sample at a time, or on a stream."""
+    def ways_to_run(self, is_stream: bool) -> tuple[bool, ...]:
+        """Values of `carries_state`.
+
+        Unless the user has said, a model with state may be used in both ways.
+        """
         has_state = self.assigns_variables or any(outline.has_variables for outline in self.outlines)
-        return (False, True) if has_state else (False,)
+        return (False, True) if has_state and not is_stream else (False,)
 
     @staticmethod
     def of(model: Model, file: Path | bytes | None = None) -> Runnable:

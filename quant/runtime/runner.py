@@ -14,6 +14,8 @@ from quantscope.quant.analysis.entries import encode
 from quantscope.quant.base import text
 from quantscope.quant.runtime.runnable import BRANCHES, LOOPS, Call, Runnable
 from quantscope.quant.runtime.worker import RuntimeFailure, tick
+from quantscope.quant.samples.sample import Sample
+from quantscope.quant.samples.streams import Loops
 from quantscope.schema.dtypes import Array
 
 _LITERT_ERRORS = (RuntimeError, ValueError)
@@ -113,16 +115,25 @@ class Frame:
 class Runner:
     """`keep_tensors` makes every activation readable; under XNNPACK, those inside the delegate are not.
 
-    Each sample starts from fresh state, unless `carries_state` runs them as one stream.
+    Each sample starts from fresh state, unless it continues a stream or `carries_state` makes one of all.
+    `loops` says, by entry, which outputs are fed back to which inputs.
     """
 
     def __init__(
-        self, runnable: Runnable, *, xnnpack: bool, keep_tensors: bool = False, carries_state: bool = False
+        self,
+        runnable: Runnable,
+        *,
+        xnnpack: bool,
+        keep_tensors: bool = False,
+        carries_state: bool = False,
+        loops: Mapping[int, Loops] | None = None,
     ) -> None:
         self.runnable = runnable
         self.seconds = 0.0  # of the bare inference in the last `run`
         self.untraced: set[int] = set()  # subgraphs that ran, but that `trace` could not look into
         self._xnnpack, self._keep_tensors, self._resets = xnnpack, keep_tensors, not carries_state
+        self._loops = loops or {}
+        self._states: dict[int, dict[int, Array]] = {}  # by entry and input
         self._interpreter = self._load()
         self._graphs: dict[int, Graph] = {}
         self._replays: dict[int, Graph] = {}
@@ -148,38 +159,52 @@ class Runner:
         except _LITERT_ERRORS as error:
             raise _refusal(error) from error
 
-    def invoke(self, entry_index: int, inputs: Sequence[Array]) -> Graph:
+    def invoke(self, sample: Sample) -> Graph:
         """Runs one sample, and leaves the reading to the caller."""
-        entry = self.runnable.entries[entry_index]
-        if self._resets and self._must_reload and self._graphs:
+        continues = sample.continues
+        for earlier in sample.lead_in:
+            self._step(earlier, continues)
+            continues = True
+        return self._step(sample, continues)
+
+    def _step(self, sample: Sample, continues: bool) -> Graph:
+        entry, resets = self.runnable.entries[sample.entry], self._resets and not continues
+        if resets and self._must_reload and self._graphs:
             self._interpreter, self._graphs, self._replays = self._load(), {}, {}
         graph = self._graphs.get(entry.subgraph)
         if graph is None:
             graph = self._graphs[entry.subgraph] = Graph(self._interpreter, entry.subgraph)
-        if self._resets and entry.subgraph == 0 and self.runnable.outlines[0].has_variables:
+        if resets and entry.subgraph == 0 and self.runnable.outlines[0].has_variables:
             graph.reset_variables()
+        inputs = list(sample.inputs)
+        for place, state in self._states.get(sample.entry, {}).items() if continues else ():
+            inputs[place] = state.reshape(inputs[place].shape) if state.size == inputs[place].size else state
         stored = [encode(values, port) for values, port in zip(inputs, entry.inputs, strict=True)]
         graph.invoke([port.index for port in entry.inputs], stored)
+        if loops := self._loops.get(sample.entry):
+            self._states[sample.entry] = {fed: graph.real(entry.outputs[place].index) for place, fed in loops}
         return graph
 
-    def run(self, entry_index: int, inputs: Sequence[Array]) -> list[Array]:
-        graph = self.invoke(entry_index, inputs)
+    def play(self, sample: Sample) -> list[Array]:
+        graph = self.invoke(sample)
         self.seconds = graph.seconds
-        return [graph.real(port.index) for port in self.runnable.entries[entry_index].outputs]
+        return [graph.real(port.index) for port in self.runnable.entries[sample.entry].outputs]
+
+    def run(self, entry_index: int, inputs: Sequence[Array]) -> list[Array]:
+        return self.play(Sample(entry_index, tuple(inputs), None, ""))
 
     def tensor(self, subgraph: int, index: int) -> Array:
         """Real values of an activation in the entry that last ran. Use `trace` for called subgraphs."""
         return self._graphs[subgraph].real(index)
 
-    def trace(self, entry_index: int, inputs: Sequence[Array]) -> Iterator[Frame]:
+    def trace(self, sample: Sample) -> Iterator[Frame]:
         """Runs one sample. Yields the entry's frame, then one for each run of each subgraph it called.
 
         LiteRT keeps nothing of a loop's passes, so each call is replayed from the inputs that it had.
         Frames come in ascending order of their paths.
         """
         assert self._keep_tensors
-        graph = self.invoke(entry_index, inputs)
-        yield from self._visit(self._frame(graph, ()))
+        yield from self._visit(self._frame(self.invoke(sample), ()))
 
     def _frame(self, graph: Graph, path: tuple[tuple[int, int, int], ...]) -> Frame:
         runnable, subgraph = self.runnable, graph.subgraph

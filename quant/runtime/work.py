@@ -120,8 +120,8 @@ def _shapes(runnable: Runnable, samples: list[Sample], places: list[_Place]) -> 
     follows = any(outline.calls for outline in runnable.outlines)
     runner = Runner(runnable, xnnpack=False, keep_tensors=follows)
     found: dict[_Place, tuple[int, ...]] = {}
-    for entry, inputs, *_ in samples:
-        graphs = (f.graph for f in runner.trace(entry, inputs)) if follows else [runner.invoke(entry, inputs)]
+    for sample in samples:
+        graphs = (f.graph for f in runner.trace(sample)) if follows else [runner.invoke(sample)]
         seen = set()
         for graph in graphs:
             if graph.subgraph not in seen:

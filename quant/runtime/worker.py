@@ -25,6 +25,7 @@ _POLL_SECONDS = 0.05
 _TICK_SECONDS = 0.05
 _LOG_TAIL_BYTES = 4096
 _PART_BYTES = 2**20
+_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
 class RuntimeFailure(QuantscopeError):
@@ -33,6 +34,10 @@ class RuntimeFailure(QuantscopeError):
 
 class RuntimeTimeout(RuntimeFailure):
     """One step took longer than its limit."""
+
+
+class ChildLost(QuantscopeError):
+    """The child could not start, or was killed from outside. That says nothing about any model."""
 
 
 class Worker:
@@ -44,7 +49,7 @@ class Worker:
         self._child: _Child | None = None
 
     def __enter__(self) -> Self:
-        self._child = self._child or _Child()
+        self._child = self._child or _start_child()
         return self
 
     def __exit__(self, *_exception: object) -> None:
@@ -60,7 +65,7 @@ class Worker:
         self.progress.check()
         if self._child is None or self._child.process.poll() is not None:
             self.close()
-            self._child = _Child()
+            self._child = _start_child()
         try:
             kind, value = self._child.ask((function, args), self.progress, self._limit(seconds))
         except BaseException:
@@ -73,6 +78,13 @@ class Worker:
 
     def _limit(self, seconds: float | None) -> float:
         return self.step_seconds if seconds is None else min(seconds, self.step_seconds)
+
+
+def _start_child() -> "_Child":
+    try:
+        return _Child()
+    except OSError as error:
+        raise ChildLost(f"LiteRT's process cannot start: {error.strerror}.") from error
 
 
 class _Child:
@@ -96,7 +108,10 @@ class _Child:
     def ask(self, request: object, progress: Progress, seconds: float) -> tuple[str, Any]:
         try:
             if not self._started:  # importing LiteRT on a cold disk is not the model's fault
-                self._receive(progress, max(seconds, 120))
+                try:
+                    self._receive(progress, max(seconds, 120))
+                except RuntimeTimeout as error:
+                    raise ChildLost("LiteRT's process did not start in time.") from error
                 self._started = True
             self._log.truncate(0)
             self._pipe.send(request)
@@ -108,7 +123,12 @@ class _Child:
                     progress.report(*message[1])
             return ("result", parts) if message[0] == "last part" else message
         except (EOFError, ConnectionError) as error:
-            raise RuntimeFailure(self._cause_of_death()) from error
+            cause = self._cause_of_death()
+            if not self._started:
+                raise ChildLost(f"LiteRT cannot start. {cause}.") from error
+            if -(self.process.returncode or 0) in _FROM_OUTSIDE:
+                raise ChildLost(f"{cause}.") from error
+            raise RuntimeFailure(cause) from error
 
     def _receive(self, progress: Progress, seconds: float) -> tuple[str, Any]:
         # Polls are counted, not the clock, so that time spent suspended (Ctrl-Z, a closed lid) is free.

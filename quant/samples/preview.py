@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 
 from quantscope.quant.analysis.classes import find_classifier
-from quantscope.quant.analysis.entries import Port, encode, entry_points
+from quantscope.quant.analysis.entries import Port, entry_points, rounded
 from quantscope.quant.samples.files import FileSamples
 from quantscope.quant.samples.sample import Samples
 from quantscope.quant.samples.shapes import picture_axes
@@ -61,7 +61,7 @@ def class_text(index: int, names: tuple[str, ...]) -> str:
 
 def _input_preview(port: Port, values: Array) -> InputPreview:
     if port.scale:
-        values = (encode(values, port).astype(np.float32) - port.zero_point) * np.float32(port.scale)
+        values = rounded(values, port)
     finite = values[np.isfinite(values)] if values.dtype.kind in "biuf" else np.empty(0)
     bounds = (float(finite.min()), float(finite.max())) if finite.size else None
     return InputPreview(port, values, bounds, thumbnail(values))

@@ -1,6 +1,6 @@
 """What every source of samples offers."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple, Protocol
 
 from quantscope.schema.dtypes import Array
@@ -12,6 +12,7 @@ class Sample(NamedTuple):
     label: int | None
     name: str
     continues: bool = False  # it follows the sample before it in one stream, so the model keeps its state
+    lead_in: Iterable["Sample"] = ()  # frames to run first, only so that the state is what it would be
 
 
 class Samples(Protocol):

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 
 from quantscope.quant.analysis.entries import Entry, Port
 from quantscope.quant.base import text
+from quantscope.quant.operators.table import facts_of
 from quantscope.quant.samples.request import DataError, Remarks
 from quantscope.quant.samples.shapes import picture_axes
-from quantscope.schema.model import Model, Subgraph, Tensor
+from quantscope.schema.model import Model, Operator, Subgraph, Tensor
 
 Loops = tuple[tuple[int, int], ...]  # the places of an output and of the input that it feeds
 
@@ -167,12 +168,22 @@ def remark_on_state(model: Model, entry: Entry, loops: Loops, is_stream: bool, r
         return
     subgraphs = _subgraphs_run(model, entry)
     advice = "If the samples are consecutive frames, run them as a stream (--stream)."
-    if {"READ_VARIABLE", "ASSIGN_VARIABLE"} <= {op.kind for graph in subgraphs for op in graph.operators}:
+    operators = [operator for graph in subgraphs for operator in graph.operators]
+    if any(map(_reads_state, operators)) and any(op.kind == "ASSIGN_VARIABLE" for op in operators):
         remarks.doubt(
             "state-not-fed", f"The model keeps a state in variables, but each sample starts afresh. {advice}"
         )
     elif any(tensor.is_variable for graph in subgraphs for tensor in graph.tensors):
         remarks.notes.append(f"The model's recurrent layers start afresh for each sample. {advice}")
+
+
+def _reads_state(operator: Operator) -> bool:
+    """A variable that serves as a layer's weight or bias changes by training, not from frame to frame."""
+    return operator.kind == "READ_VARIABLE" and not any(
+        facts_of(reader).weights and tensor is not reader.input(0)
+        for tensor in operator.outputs
+        for reader in tensor.consumers
+    )
 
 
 def _subgraphs_run(model: Model, entry: Entry) -> list[Subgraph]:

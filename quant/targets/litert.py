@@ -22,6 +22,11 @@ def _has_packed_hybrid_bias(use: Use) -> bool:
     return use.is_hybrid and stored is not None and stored.dtype is DType.FLOAT16
 
 
+def _has_shapeless_hybrid_input(use: Use) -> bool:
+    source = use.operator.input(0)
+    return use.is_hybrid and source is not None and not source.shape
+
+
 LITERT = Target(
     name="litert",
     label="LiteRT",
@@ -34,6 +39,11 @@ LITERT = Target(
         refuses(*common.HYBRID_ZERO_POINT),
         refuses("DEPTHWISE_CONV_2D", *common.INT32_BIAS),
         miscomputes("EMBEDDING_LOOKUP", "packed rows that end inside a byte", _has_odd_packed_rows),
+        refuses(
+            "CONV_2D FULLY_CONNECTED",
+            "a hybrid layer whose input has no stored shape, under XNNPACK",
+            _has_shapeless_hybrid_input,
+        ),
     ),
     malformed=(
         refuses(*malformed.UINT8_ZERO_POINT),

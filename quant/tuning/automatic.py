@@ -1,6 +1,8 @@
 """Settles a recipe's `auto` choices by measuring the model's output on samples set aside from calibration."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from quantscope.quant.analysis.statistics import Statistics
@@ -8,12 +10,15 @@ from quantscope.quant.base import text
 from quantscope.quant.base.progress import Progress
 from quantscope.quant.calibrate.calibration import Calibration
 from quantscope.quant.calibrate.sample_cache import SampleCache
+from quantscope.quant.metrics.request import INFERRED, TaskError, TaskRequest
 from quantscope.quant.metrics.scoring import EvalSet
 from quantscope.quant.numerics.ranges import METHOD_LABELS
 from quantscope.quant.planners.planner import make_plan
 from quantscope.quant.recipe.recipe import Recipe, mode_of
-from quantscope.quant.tuning.fallback import RUINED_DB, split_scales, widen_activations
+from quantscope.quant.runtime.worker import ChildLost
+from quantscope.quant.tuning.repair import AIM, Repair, clip_logits, split_scales
 from quantscope.quant.tuning.trials import Trial, Trials
+from quantscope.quant.tuning.widening import widen_layers
 from quantscope.schema.errors import QuantscopeError
 
 _ENOUGH_SAMPLES, _MOST_SAMPLES = 96, 256
@@ -57,7 +62,11 @@ def open_choices(recipe: Recipe) -> list[str]:
 
 
 def settle(
-    statistics: Statistics, recipe: Recipe, calibration: Calibration | None, progress: Progress
+    statistics: Statistics,
+    recipe: Recipe,
+    calibration: Calibration | None,
+    progress: Progress,
+    task: TaskRequest = INFERRED,
 ) -> Settled:
     if calibration is None or not open_choices(recipe):
         return Settled(recipe)
@@ -70,14 +79,16 @@ def settle(
         if make_plan(statistics, plain_recipe(recipe), progress, calibration).changes_nothing:
             return Settled(plain_recipe(recipe))
         try:
-            with Trials(statistics, calibration, progress) as trials:
+            with Trials(statistics, calibration, progress, task) as trials:
                 return choose(trials, recipe, calibration.set_aside)
+        except (ChildLost, TaskError):
+            raise
         except QuantscopeError as error:
             return Settled(
                 plain_recipe(recipe), warnings=(f"auto fell back on min-max and nearest. {error}",)
             )
 
-    return calibration.remember((Settled, recipe), measure)
+    return calibration.remember((Settled, recipe, task), measure)
 
 
 def choose(trials: Trials, recipe: Recipe, set_aside: SampleCache, may_refit: bool = True) -> Settled:
@@ -89,34 +100,61 @@ def choose(trials: Trials, recipe: Recipe, set_aside: SampleCache, may_refit: bo
     ranking = trials.eval_set(set_aside + top_up, _MOST_SAMPLES) if top_up else judging
 
     def improved(base: Recipe, to_beat: Trial) -> Trial:
+        to_beat = trials.run(judging, to_beat.recipe)
         found = (next(trials.run_each(judging, [rival])) for rival in _ranked(trials, ranking, base))
-        return next(
-            (trial for trial in found if trial and trial.score.sqnr_db > to_beat.score.sqnr_db), to_beat
-        )
+        return next((trial for trial in found if trial and trial.score.loss < to_beat.score.loss), to_beat)
 
     names = open_choices(recipe)
     plain = trials.run(judging, plain_recipe(recipe))
-    best = improved(recipe, plain)
-    warnings: tuple[str, ...] = ()
-    for name, fall_back in (("weight_range", split_scales), ("activation_range", widen_activations)):
-        if name in names and best.score.sqnr_db < RUINED_DB:
-            best, said = fall_back(trials, judging, best)
-            warnings += said
-    if warnings:  # what suited a ruined model may not suit the mended one
-        best = improved(replace(recipe, tensors=best.recipe.tensors, operators=best.recipe.operators), best)
+    best, warnings = _repaired(trials, ranking, recipe, improved(recipe, plain), improved)
     # Refitting is slow. It gained about a decibel at four bits on every network tried, and nothing at eight.
     if may_refit and "rounding" in names and best.recipe.rounding == "compensated" and has_int4(best.recipe):
         trial = next(
             trials.run_each(judging, [replace(best.recipe, rounding="refitted")], "Refitting layers")
         )
-        if trial and trial.score.loss < best.score.loss and trial.score.sqnr_db > best.score.sqnr_db:
+        if trial and trial.score.loss < best.score.loss:
             best = trial
     note = (
-        f"auto chose {_described(best.recipe, names)}: {text.decibels(best.score.sqnr_db)} against "
-        f"{text.decibels(plain.score.sqnr_db)} for min-max and nearest, on "
+        f"auto chose {_described(best.recipe, names)}: it leaves the task "
+        f"{text.decibels(best.score.task_db)} against "
+        f"{text.decibels(plain.score.task_db)} for min-max and nearest, on "
         f"{text.counted(best.score.samples, 'sample')} set aside."
     )
     return Settled(best.recipe, (note,), warnings)
+
+
+def _repaired(
+    trials: Trials,
+    eval_set: EvalSet,
+    recipe: Recipe,
+    chosen: Trial,
+    improved: Callable[[Recipe, Trial], Trial],
+) -> tuple[Trial, tuple[str, ...]]:
+    """The mildest repair first.
+
+    What suited a ruined model may not suit the mended one, so it chooses anew.
+    """
+    names, is_integer = open_choices(recipe), mode_of(recipe).is_integer
+    # Whoever asks for four bits has chosen size over the weights' precision.
+    widen = partial(widen_layers, with_weights="weight_range" in names and not has_int4(recipe))
+    may_widen = (
+        "activation_range" in names if is_integer else "weight_range" in names and not has_int4(recipe)
+    )
+    repairs: list[tuple[bool, float, Callable[[Trials, EvalSet, Trial], Repair]]] = [
+        ("activation_range" in names, AIM, clip_logits),
+        ("weight_range" in names, AIM, split_scales),
+        (may_widen, 1, widen),
+    ]
+    warnings: tuple[str, ...] = ()
+    for is_allowed, bearable, repair in repairs:
+        if is_allowed and (best := trials.run(eval_set, chosen.recipe)).score.strain > bearable:
+            best, said = repair(trials, eval_set, best)
+            if said:
+                warnings += said
+                chosen = improved(
+                    replace(recipe, tensors=best.recipe.tensors, operators=best.recipe.operators), best
+                )
+    return chosen, warnings
 
 
 def _ranked(trials: Trials, eval_set: EvalSet, recipe: Recipe) -> list[Recipe]:
@@ -136,7 +174,7 @@ def _ranked(trials: Trials, eval_set: EvalSet, recipe: Recipe) -> list[Recipe]:
         rivals = [replace(best.recipe, **{name: value}) for value in values]
         for trial in filter(None, trials.run_each(eval_set, rivals)):
             tried.append(trial)
-            if trial.score.gain_over(best.score) > chance and trial.score.sqnr_db > best.score.sqnr_db:
+            if trial.score.gain_over(best.score) > chance:
                 best = trial
     return list(dict.fromkeys(trial.recipe for trial in [best, *sorted(tried, key=lambda t: t.score.loss)]))
 

@@ -31,15 +31,28 @@ class Goal:
     max_size: int | None = None
     min_sqnr: float | None = None
     max_accuracy_drop: float | None = None  # in percentage points
+    min_fidelity: float | None = None  # of the task's headline figure
 
     def __post_init__(self) -> None:
         limits = [
-            limit for limit in (self.max_size, self.min_sqnr, self.max_accuracy_drop) if limit is not None
+            limit
+            for limit in (self.max_size, self.min_sqnr, self.max_accuracy_drop, self.min_fidelity)
+            if limit is not None
         ]
         if len(limits) != 1 or not math.isfinite(limits[0]) or limits[0] < 0:
             raise QuantscopeError(
-                "Give one limit, of 0 or more: a size, a signal-to-noise ratio or an accuracy drop."
+                "Give one limit, of 0 or more: a size, a fidelity, a signal-to-noise ratio or an "
+                "accuracy drop."
             )
+        if (self.min_fidelity or 0) > 1:
+            raise QuantscopeError(
+                "A fidelity is at most 1, which means the same outputs: write 0.98 for 98%."
+            )
+
+    @property
+    def is_in_percent(self) -> bool:
+        """Whether the figure that it limits is a share."""
+        return self.max_accuracy_drop is not None or self.min_fidelity is not None
 
     @property
     def text(self) -> str:
@@ -47,6 +60,8 @@ class Goal:
             return f"at most {self.max_size:,} bytes"
         if self.min_sqnr is not None:
             return f"at least {text.decibels(self.min_sqnr)}"
+        if self.min_fidelity is not None:
+            return f"a fidelity of at least {self.min_fidelity:g}"
         drop = self.max_accuracy_drop
         return f"an accuracy drop of at most {drop:g} point{'s' * (drop != 1)}"
 
@@ -57,8 +72,13 @@ class Goal:
             return trial.size <= self.max_size
         if self.min_sqnr is not None:
             return score.sqnr_db >= self.min_sqnr + with_margin * score.chance_db
-        margin = with_margin * 50 * math.sqrt(score.changed_verdicts) / score.samples  # half a standard error
-        return (
-            score.accuracy_drop is not None
-            and score.accuracy_drop + margin <= (self.max_accuracy_drop or 0) + 1e-9
-        )
+        if self.min_fidelity is not None:
+            figure = score.figure
+            if figure is None or figure.value is None:
+                return False
+            margin = (figure.value - figure.interval[0]) / 4  # half a standard error
+            return figure.value - with_margin * margin >= self.min_fidelity
+        if (accuracy := score.accuracy) is None:
+            return False
+        margin = math.sqrt(accuracy.lost + accuracy.gained) / accuracy.samples / 2  # half a standard error
+        return 100 * (accuracy.drop + with_margin * margin) <= (self.max_accuracy_drop or 0) + 1e-9

@@ -64,18 +64,20 @@ def with_rules(
     recipe: Recipe,
     tensors: Mapping[Tensor, Mapping[str, Any]],
     operators: Mapping[Operator, str] | None = None,
+    reason: str | None = None,
 ) -> Recipe:
     """Changes many rules at once. They come out in the model's order, so equal choices give equal recipes."""
     rules = match_rules(model, recipe)
     for tensor, changes in tensors.items():
         blank = TensorRule(tensor.subgraph.index, tensor.index, str(tensor.name), tensor.shape)
-        rules.tensors[tensor] = replace(rules.tensors.get(tensor, blank), **changes)
+        rules.tensors[tensor] = replace(rules.tensors.get(tensor, blank), reason=reason, **changes)
     rules.operators.update(operators or {})
+    reasons = rules.reasons | dict.fromkeys(operators or (), reason)
     return replace(
         recipe,
         tensors=tuple(r for t in _in_order(rules.tensors) if not (r := rules.tensors[t]).says_nothing),
         operators=tuple(
-            OperatorRule(op.index, rules.operators[op], op.subgraph.index, op.label)
+            OperatorRule(op.index, rules.operators[op], op.subgraph.index, op.label, reasons.get(op))
             for op in _in_order(rules.operators)
         ),
     )

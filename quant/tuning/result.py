@@ -28,6 +28,7 @@ class Tuning:
     is_met: bool = False
     final: Score | None = None  # of `best`, on samples that the search did not use
     was_cancelled: bool = False
+    is_at_chance: bool = False  # The original is, so no limit on quality means anything.
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -36,16 +37,17 @@ class Tuning:
         if self.best is None:
             return "Nothing was measured."
         score, size = self.final or self.best.trial.score, self.best.trial.size
-        figures = [f"{size:,} bytes", text.decibels(score.sqnr_db)]
+        figures = list(dict.fromkeys([f"{size:,} bytes", score.text, text.decibels(score.sqnr_db)]))
         if score.accuracy:
             figures.append(
-                f"accuracy {text.share(score.accuracy[1])} against {text.share(score.accuracy[0])}"
+                f"accuracy {text.share(score.accuracy.quantized)} against "
+                f"{text.share(score.accuracy.original)}"
             )
-        elif score.agreement is not None:
-            figures.append(f"top-1 agreement {text.share(score.agreement)}")
         whose = "that the search did not use" if self.final else "of the search"
         found = f"{', '.join(figures)}, on {text.counted(score.samples, 'sample')} {whose}"
         if self.is_met:
             return f"Met {self.goal.text}: {found}."
+        if self.is_at_chance:
+            return f"Cannot tell whether any file has {self.goal.text}: the original is at chance."
         nearest = "smallest" if self.goal.max_size is not None else "best"
         return f"Could not meet {self.goal.text}. The {nearest} that was reached: {found}."

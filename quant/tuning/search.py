@@ -8,6 +8,7 @@ from quantscope.quant.base import text
 from quantscope.quant.base.progress import SILENT, Cancelled, Progress
 from quantscope.quant.calibrate.calibration import Calibration
 from quantscope.quant.calibrate.sample_cache import SampleCache
+from quantscope.quant.metrics.request import INFERRED, TaskRequest
 from quantscope.quant.recipe.modes import MODES
 from quantscope.quant.recipe.recipe import Recipe
 from quantscope.quant.samples.sample import Samples
@@ -37,33 +38,30 @@ def tune(
     evaluation: Samples | None = None,
     progress: Progress = SILENT,
     on_point: Callable[[Point], None] = lambda _point: None,
+    task: TaskRequest = INFERRED,
 ) -> Tuning:
     """`base` gives the target and everything else that is not searched. Cancelling returns the best so far.
 
-    The final figure comes from `evaluation`, or else from half of the samples that calibration set aside.
+    The final figure comes from `evaluation`, or else from the samples that calibration held out.
     """
     if goal.max_accuracy_drop is not None and not calibration.samples.is_labelled:
         raise QuantscopeError(
             "An accuracy limit needs labelled samples. Add labels, or limit size or noise instead."
         )
-    judging, unused = calibration.set_aside.split(2, 2)
-    if not unused:
+    if not calibration.set_aside:
         raise QuantscopeError("Tune needs at least 8 different samples, and does better with a few hundred.")
-    if evaluation and (evaluation.is_labelled or goal.max_accuracy_drop is None):
-        judging = calibration.set_aside
-    else:
-        evaluation = unused
-    with Trials(statistics, calibration, progress) as trials:
-        search = _Search(
-            trials, goal, judging + calibration.fitting, _modes(base, picks_mode), picks_mode, on_point
-        )
+    if not evaluation or (goal.max_accuracy_drop is not None and not evaluation.is_labelled):
+        evaluation = calibration.held_out
+    with Trials(statistics, calibration, progress, task) as trials:
+        search = _Search(trials, goal, calibration.seen, _modes(base, picks_mode), picks_mode, on_point)
         try:
-            search.run(base, judging)
+            search.run(base, calibration.set_aside)
             check_best(search.tuning, search.eligible, trials, trials.eval_set(evaluation, len(evaluation)))
         except Cancelled:
             search.tuning.was_cancelled = True
             pick_best(search.tuning, search.eligible)
     tuning = search.tuning
+    _doubt_at_chance(tuning)
     if parse_target(base.target).has_arena:
         tuning.notes += _arena_notes(tuning, search.eligible)
     if base.weight_type != "int8" or base.block_size:
@@ -71,6 +69,16 @@ def tune(
     if tuning.best and tuning.best.trial.recipe.strip_names and not base.strip_names:
         tuning.notes.append("The inner tensors' names are stripped, since nothing fits with them.")
     return tuning
+
+
+def _doubt_at_chance(tuning: Tuning) -> None:
+    """An original that guesses loses nothing by being ruined. A limit on size holds all the same."""
+    score = tuning.final or (tuning.best.trial.score if tuning.best else None)
+    if score and score.is_at_chance and tuning.goal.max_size is None:
+        tuning.is_met, tuning.is_at_chance = False, True
+        tuning.warnings.append(
+            "The original's own accuracy on these samples is about chance. Check their scaling and labels."
+        )
 
 
 def _arena_notes(tuning: Tuning, points: list[Point]) -> list[str]:
@@ -108,9 +116,9 @@ class _Search:
         self.tuning = Tuning(goal)
 
     def run(self, base: Recipe, judging: SampleCache) -> None:
-        trials, needs_many = self._trials, self._goal.max_accuracy_drop is not None
+        trials = self._trials
         self._eval_set = trials.eval_set(
-            self._samples, _SAMPLES_FOR_ACCURACY if needs_many else _SAMPLES_A_POINT
+            self._samples, _SAMPLES_FOR_ACCURACY if self._goal.is_in_percent else _SAMPLES_A_POINT
         )
         short = trials.layer_eval_set(self._samples, _SAMPLES_A_LAYER)
         refits = base.rounding in ("auto", "refitted")
@@ -129,7 +137,8 @@ class _Search:
         for mode in self._modes:
             if mode == "weight-only" and self._picks_mode and not self._hybrid_is_noisy():
                 continue
-            start = replace(base, mode=mode, min_elements=base.min_elements or 0, weight_type="int4")
+            start = replace(base, mode=mode, min_elements=base.min_elements or 0)
+            start = replace(self._mended(start, judging), weight_type="int4")
             if open_choices(start):
                 settled = choose(trials, start, judging, may_refit=False)
                 start = settled.recipe
@@ -137,6 +146,15 @@ class _Search:
             self._search(measure_allocation(trials, short, replace(start, weight_type="int8")))
         if refits:
             self._refit_the_best()
+
+    def _mended(self, start: Recipe, judging: SampleCache) -> Recipe:
+        """With the repairs that eight bits need, since `auto` leaves four-bit weights as they are."""
+        plain = next(self._trials.run_each(self._eval_set, [plain_recipe(start)]))
+        if not plain or plain.score.strain <= 1 or not open_choices(start):
+            return start
+        settled = choose(self._trials, start, judging, may_refit=False)
+        self.tuning.warnings += settled.warnings
+        return replace(start, tensors=settled.recipe.tensors, operators=settled.recipe.operators)
 
     def _refit_the_best(self) -> None:
         """Too slow for every point. Under a quality limit, it may let the next smaller file pass."""
@@ -157,7 +175,10 @@ class _Search:
         }
         if not plain.keys() >= {"dynamic", "weight-only"}:
             return True
-        asks_for_more = (self._goal.min_sqnr or 0) > plain["dynamic"].sqnr_db
+        dynamic, goal = plain["dynamic"], self._goal
+        asks_for_more = (goal.min_sqnr or 0) > dynamic.sqnr_db or (goal.min_fidelity or 0) > (
+            dynamic.fidelity or 0
+        )
         return asks_for_more or plain["weight-only"].gain_over(plain["dynamic"]) > _NOISY_HYBRID_DB
 
     def _search(self, allocation: BitAllocation) -> None:

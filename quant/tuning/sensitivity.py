@@ -11,6 +11,8 @@ from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.base import text
 from quantscope.quant.base.progress import SILENT, Progress
 from quantscope.quant.calibrate.calibration import Calibration
+from quantscope.quant.metrics.request import INFERRED, TaskRequest
+from quantscope.quant.metrics.scoring import Score
 from quantscope.quant.numerics import ranges
 from quantscope.quant.numerics.encoding import Encoding
 from quantscope.quant.plan.plan import Plan
@@ -33,15 +35,15 @@ _WIDER = {DType.INT4: "int8", DType.INT8: "float16", DType.UINT8: "float16", DTy
 class Fix:
     label: str
     recipe: Recipe
-    gain_db: float  # in the worst output's signal-to-noise ratio, with everything else as it is
+    gain_db: float  # in the task's loss, with everything else as it is
     cost_bytes: int
 
 
 @dataclass(frozen=True)
 class Sensitivity:
     layer: Layer
-    sqnr_db: float  # of the output when only this layer is quantized
-    share: float  # of all layers' noise
+    score: Score  # when only this layer is quantized
+    share: float  # of all layers' harm to the task
     saved_bytes: int
     cause: Cause
     detail: str
@@ -61,10 +63,11 @@ def diagnose(
     calibration: Calibration | None,
     samples: Samples,
     progress: Progress = SILENT,
+    task: TaskRequest = INFERRED,
 ) -> Diagnosis:
     """Fixes are tried for the worst few layers, on the plan's own recipe."""
     layers = [layer for layer in find_layers(plan) if _is_changed(plan, layer)]
-    with Trials(statistics, calibration, progress) as trials:
+    with Trials(statistics, calibration, progress, task) as trials:
         eval_set = trials.eval_set(samples, _SAMPLES)
         whole = trials.run(eval_set, plan.recipe)
         recipes = [alone(plan, layer, activations=on) for layer in layers for on in (True, False)]
@@ -80,9 +83,7 @@ def diagnose(
             explain = _weight_cause if 2 * weights_only.score.loss >= both.score.loss else _activation_cause
             share = both.score.loss / total if 0 < total < np.inf else float(both.score.loss > 0)
             cause = explain(statistics, plan, calibration, layer)
-            sensitivities.append(
-                Sensitivity(layer, both.score.sqnr_db, share, _saved_bytes(plan, layer), *cause)
-            )
+            sensitivities.append(Sensitivity(layer, both.score, share, _saved_bytes(plan, layer), *cause))
         sensitivities.sort(key=lambda sensitivity: -sensitivity.share / max(sensitivity.saved_bytes, 1))
         # A large layer can be low on that list and still make most of the noise.
         loudest = sorted(sensitivities, key=lambda sensitivity: -sensitivity.share)[: _LAYERS_TO_FIX // 2]
@@ -95,8 +96,8 @@ def diagnose(
         fixes: dict[Sensitivity, list[Fix]] = {}
         tried = trials.run_each(eval_set, [recipe for _, _, recipe in ideas], "Trying fixes")
         for (sensitivity, label, recipe), trial in zip(ideas, tried, strict=True):
-            gain = trial.score.sqnr_db - whole.score.sqnr_db if trial else 0
-            if trial and gain >= _NOTICEABLE_DB and trial.score.loss < whole.score.loss:
+            gain = trial.score.gain_over(whole.score) if trial else 0
+            if trial and gain >= _NOTICEABLE_DB:
                 fixes.setdefault(sensitivity, []).append(Fix(label, recipe, gain, trial.size - whole.size))
     return Diagnosis(
         whole, [replace(sensitivity, fix=_pick(fixes.get(sensitivity, []))) for sensitivity in sensitivities]

@@ -1,7 +1,6 @@
 """Builds recipes into real files and runs them, so that every figure is measured."""
 
 import os
-import tempfile
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,16 +10,18 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Self
 
-from quantscope.quant.analysis.classes import find_classifier
 from quantscope.quant.analysis.cost import macs
 from quantscope.quant.analysis.entries import entry_points
 from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.base.progress import Progress
-from quantscope.quant.base.scratch import scratch_failure
+from quantscope.quant.base.scratch import scratch_failure, scratch_folder
 from quantscope.quant.calibrate.calibration import Calibration
+from quantscope.quant.comparison.basis import evidence
+from quantscope.quant.metrics.inference import affordable_samples, infer_tasks
+from quantscope.quant.metrics.request import INFERRED, TaskRequest
 from quantscope.quant.metrics.scoring import EvalSet, Score, score
 from quantscope.quant.plan.plan import Plan
-from quantscope.quant.planners.planner import refitted_plan
+from quantscope.quant.planners.planner import make_plan, refitted_plan
 from quantscope.quant.recipe.recipe import Recipe, RecipeError
 from quantscope.quant.rewrite.rewrite import Rewritten, rewrite
 from quantscope.quant.runtime.fitting import fit_samples
@@ -35,6 +36,7 @@ from quantscope.schema.model import Model, Tensor
 from quantscope.schema.output import write_pieces
 
 _MOST_WORKERS = 4
+_FRAMES_A_SAMPLE = 16
 _MACS_A_LAYER, _FEWEST_A_LAYER = 10**9, 12
 
 
@@ -52,9 +54,15 @@ class Trials:
     In a recipe given to it, `auto` means min-max ranges and rounding to nearest.
     """
 
-    def __init__(self, statistics: Statistics, calibration: Calibration | None, progress: Progress) -> None:
+    def __init__(
+        self,
+        statistics: Statistics,
+        calibration: Calibration | None,
+        progress: Progress,
+        task: TaskRequest = INFERRED,
+    ) -> None:
         self.statistics, self.calibration, self.progress = statistics, calibration, progress
-        self.model = statistics.model
+        self.model, self._task = statistics.model, task
         self._entries = entry_points(self.model)
         self._logits = _find_logits(self.model)
         self._count = min(_MOST_WORKERS, os.cpu_count() or 1)
@@ -65,7 +73,7 @@ class Trials:
 
     def __enter__(self) -> Self:
         quiet = Progress(is_cancelled=lambda: self._is_closing or self.progress.is_cancelled())
-        self._folder = Path(self._stack.enter_context(tempfile.TemporaryDirectory(prefix="quantscope-")))
+        self._folder = Path(self._stack.enter_context(scratch_folder()))
         for _ in range(self._count):
             self._idle.put(self._stack.enter_context(Worker(quiet)))
         self._pool = self._stack.enter_context(ThreadPoolExecutor(self._count))
@@ -86,12 +94,16 @@ class Trials:
         self._stack.close()
 
     def eval_set(self, samples: Samples, most: int) -> EvalSet:
+        """Of a stream it takes more than `most` frames, since errors need time to pile up."""
         worker = self._idle.get()
         try:
             samples = fit_samples(samples, self._original, worker)
+            sets = evidence(self.calibration, samples)
+            tasks = infer_tasks(self.statistics, Runnable.of(self.model), sets, self._task, worker)
         finally:
             self._idle.put(worker)
-        classifiers = [find_classifier(self.model, entry, samples.is_labelled) for entry in self._entries]
+        if samples.is_stream:
+            most = max(most, affordable_samples(self.model, _FRAMES_A_SAMPLE * most))
         logits = [
             {
                 place: len(entry.outputs) + added
@@ -99,12 +111,15 @@ class Trials:
             }
             for entry in self._entries
         ]
-        return EvalSet(os.urandom(8), self._original, samples, most, classifiers, logits)
+        return EvalSet(os.urandom(8), self._original, samples, most, tasks, logits)
 
     def layer_eval_set(self, samples: Samples, most: int) -> EvalSet:
         """For the many runs that measure one layer each: the costlier the model, the fewer samples."""
         affordable = _MACS_A_LAYER // max(1, sum(map(macs, self.model.operators())))
         return self.eval_set(samples, min(most, max(_FEWEST_A_LAYER, affordable)))
+
+    def plan(self, recipe: Recipe) -> Plan:
+        return make_plan(self.statistics, recipe, self.progress.quiet(), self.calibration)
 
     def size(self, recipe: Recipe) -> int:
         return file_size(self._build(recipe).model)

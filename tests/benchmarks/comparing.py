@@ -9,7 +9,8 @@ import numpy as np
 from benchmarks import window_models
 from benchmarks.models import cached, dense_stack, samples_for
 from benchmarks.quantizing import RESULT, clear_result, quantize
-from benchmarks.timing import print_heading, print_row, timed, verdict
+from benchmarks.timing import goal_text, print_heading, print_row, timed
+from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.comparison.compare import compare
 from quantscope.quant.runtime.worker import Worker
 from quantscope.quant.samples.loader import open_samples
@@ -34,7 +35,13 @@ def _bare_loop(paths, data):
 
 def _comparison(paths, data, worker):
     original, quantized = map(read_model, paths)
-    compare(original, quantized, open_samples(original, DataRequest((DataPath(data),))), worker, layers=False)
+    compare(
+        Statistics(original),
+        quantized,
+        open_samples(original, DataRequest((DataPath(data),))),
+        worker,
+        layers=False,
+    )
 
 
 def _with_new_child(paths, data):
@@ -68,5 +75,5 @@ def run(rounds):
             turns = [[_seconds(case) for case in cases] for _ in range(rounds)]
         bare, warm, cold = map(statistics.median, zip(*turns, strict=True))
         ratios = (f"{seconds:.2f} s, {seconds / bare:.2f}x" for seconds in (warm, cold))
-        print_row(name, f"{bare:.3f} s", *ratios, verdict(f"{_GOAL}x", cold / bare <= _GOAL))
+        print_row(name, f"{bare:.3f} s", *ratios, goal_text(f"{_GOAL}x", cold / bare <= _GOAL))
     clear_result()

@@ -2,7 +2,7 @@
 
 from benchmarks.models import dense_stack
 from benchmarks.quantizing import MOST_MEBIBYTES, RESULT, STACKS, costs, quantize, warmed
-from benchmarks.timing import ROOT, print_heading, print_row, verdict
+from benchmarks.timing import ROOT, goal_text, print_heading, print_row
 from peers.environments import LITERT_QUANTIZER
 
 _SCRIPT = ROOT / "tests" / "peers" / "scripts" / "litert_quantizer_dynamic.py"
@@ -16,5 +16,5 @@ def run(rounds):
         model = warmed(dense_stack(*stack))
         ours, theirs = costs([quantize(model), [python, _SCRIPT, model, RESULT]], rounds)
         ratio = theirs.seconds / ours.seconds
-        memory = verdict(f"{MOST_MEBIBYTES} MiB", ours.mebibytes <= MOST_MEBIBYTES)
-        print_row(label, ours, theirs, f"{ratio:.1f}x", verdict(f"{goal}x", ratio >= goal), memory)
+        memory = goal_text(f"{MOST_MEBIBYTES} MiB", ours.mebibytes <= MOST_MEBIBYTES)
+        print_row(label, ours, theirs, f"{ratio:.1f}x", goal_text(f"{goal}x", ratio >= goal), memory)

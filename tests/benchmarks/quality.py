@@ -13,15 +13,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from benchmarks import verdicts
 from benchmarks.timing import (
     QUANTSCOPE,
     ROOT,
     compile_bytecode,
+    goal_text,
     hardware,
     print_heading,
     print_row,
     timed,
-    verdict,
 )
 from peers.environments import LITERT_QUANTIZER
 from peers.runtimes import run_on
@@ -154,15 +155,15 @@ def int8(folder):
         gain = theirs and ours.decibels - theirs.decibels
         if name in HEADLINE:
             gains.append(gain)
-            goal = verdict("+1 dB", gain >= 1 and ours.size <= 1.05 * theirs.size)
+            goal = goal_text("+1 dB", gain >= 1 and ours.size <= 1.05 * theirs.size)
         elif name in list(SOURCES)[-3:]:
             is_met = ours.accuracy >= task.original.accuracy - 0.015 and ours.size < 0.45 * task.original.size
-            goal = verdict("1.5 points, 45% of the size", is_met)
+            goal = goal_text("1.5 points, 45% of the size", is_met)
         else:
-            goal = verdict("−0.5 dB", gain >= -0.5 and ours.size <= 1.05 * theirs.size) if theirs else ""
+            goal = goal_text("−0.5 dB", gain >= -0.5 and ours.size <= 1.05 * theirs.size) if theirs else ""
         top_1 = "" if task.labels is None else f"{task.original.accuracy:.2%}"
         print_row(f"`{name}`", top_1, ours, theirs or "fails", f"{gain:+.1f} dB" if theirs else "", goal)
-    print(f"\nMean gain on the first four: {np.mean(gains):.1f} dB; {verdict('3 dB', np.mean(gains) >= 3)}")
+    print(f"\nMean gain on the first four: {np.mean(gains):.1f} dB; {goal_text('3 dB', np.mean(gains) >= 3)}")
 
 
 def tune(folder):
@@ -187,12 +188,12 @@ def tune(folder):
                 task.figures(path),
                 max(filter(None, tries), key=lambda f: f.accuracy, default="fails"),
             )
-        goal = verdict("1.0 point", ours.size <= limit and ours.accuracy >= task.original.accuracy - 0.01)
+        goal = goal_text("1.0 point", ours.size <= limit and ours.accuracy >= task.original.accuracy - 0.01)
         spent = f"{seconds:.0f} s"
         if name == "resnet8_cifar10":
             spent, goal = (
                 f"{spent}, {passes:.0f} float passes",
-                f"{goal}; {verdict('300 passes', passes <= 300)}",
+                f"{goal}; {goal_text('300 passes', passes <= 300)}",
             )
         print_row(
             f"`{name}`, {limit:,} B, {target}", f"{task.original.accuracy:.2%}", ours, theirs, spent, goal
@@ -200,7 +201,7 @@ def tune(folder):
 
 
 def main():
-    sections = {"int8": int8, "tune": tune}
+    sections = {"int8": int8, "tune": tune, "verdicts": verdicts.run}
     parser = argparse.ArgumentParser("make bench-quality")
     parser.add_argument("section", nargs="?", choices=sections)
     chosen = parser.parse_args().section

@@ -78,5 +78,5 @@ def print_row(*cells):
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
 
-def verdict(goal, is_met):
+def goal_text(goal, is_met):
     return f"{goal}: {'met' if is_met else 'MISSED'}"

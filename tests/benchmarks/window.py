@@ -16,7 +16,7 @@ from statistics import median
 
 from benchmarks import window_models
 from benchmarks.models import CACHE, cached, dense_stack
-from benchmarks.timing import compile_bytecode, print_heading, print_row, verdict
+from benchmarks.timing import compile_bytecode, goal_text, print_heading, print_row
 
 HERE = Path(__file__).parent
 STALL_SECONDS, FRAMES_A_SECOND, MEBIBYTES = 6 / 60, 30, 400
@@ -75,7 +75,7 @@ def launch(play, rounds):
         ratio, is_bounded = found["painted"] / bare["painted"], name == "1 GiB"
         is_met = ratio <= goal and (found["peak"] < MEBIBYTES or not is_bounded)
         tree, painted, preview = (f"{found[moment]:.2f} s" for moment in ("tree", "painted", "preview"))
-        aim = verdict(f"{goal}x" + f", {MEBIBYTES} MiB" * is_bounded, is_met)
+        aim = goal_text(f"{goal}x" + f", {MEBIBYTES} MiB" * is_bounded, is_met)
         print_row(name, tree, painted, f"{ratio:.2f}x", preview, f"{found['peak']:.0f} MiB", aim)
 
 
@@ -90,7 +90,7 @@ def stalls(play, _rounds):
         if name == LARGE_MODEL:
             limits["reopening"] = LARGE_REOPENING_SECONDS
             goal += f", reopening {LARGE_REOPENING_SECONDS * 1000:.0f} ms"
-        aim = verdict(goal, all(longest[phase] <= limits[phase] for phase in PHASES))
+        aim = goal_text(goal, all(longest[phase] <= limits[phase] for phase in PHASES))
         cells = (f"{longest[phase] * 1000:.0f} ms" + " †" * (phase in cancelled) for phase in PHASES)
         print_row(name, *cells, aim)
     print("\n† The work was cancelled before its end.")
@@ -104,7 +104,7 @@ def frames(play, _rounds):
         "zooming": "Zooming them out and in",
         "dragging": "Dragging a range on 16 million elements",
     }.items():
-        print_row(title, f"{found[name]:.0f}", verdict(FRAMES_A_SECOND, found[name] >= FRAMES_A_SECOND))
+        print_row(title, f"{found[name]:.0f}", goal_text(FRAMES_A_SECOND, found[name] >= FRAMES_A_SECOND))
     print(f"\nThe exact figure came {found['exact']:.2f} s after the release.")
 
 

@@ -40,7 +40,7 @@ UNVERIFIABLE = {
 
 
 def verified(subject, preview, samples, worker):
-    return verify(Runnable.of(subject.model), Runnable.of(preview.result.model), samples, worker)
+    return verify(subject.statistics, Runnable.of(preview.result.model), samples, worker)
 
 
 def assert_right_and_smaller(subject, result, least_decibels, worker):

@@ -74,7 +74,7 @@ def test_a_name_that_is_not_utf_8_survives(tmp_path):
         ('{"tensors": [{"name": "w", "range": [NaN, 1]}]}', "finite"),
         ('{"tensors": [{"type": "int8"}]}', 'needs an "index"'),
         ('{"operators": [{"index": 1}]}', 'lacks "precision"'),
-        ('{"version": 2}', "reads version 1"),
+        ('{"version": 3}', "reads version"),
         ('{"mode": "int8",}', "line 1, column"),
         ("[]", "one JSON object"),
         ("", "not valid JSON"),

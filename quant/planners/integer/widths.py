@@ -149,7 +149,8 @@ def _wanted_width(draft: Draft, operator: Operator) -> int:
 def _without_kernel(draft: Draft, operator: Operator, width: int) -> str | None:
     integer, name = facts_of(operator).integer, text.elided(operator.label)
     if (ruled := draft.rules.operators.get(operator)) in ("float32", "float16"):
-        return f"a rule makes it {ruled}"
+        reason = draft.rules.reasons.get(operator)
+        return f"a rule makes it {ruled}" + (f": {reason}" if reason else "")
     if operator.called_subgraphs:
         return f"values pass through {name} in float; the operators inside it are quantized"
     if integer is None or (width == 16 and integer.int16 is None):

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from quantscope.gui.state import request
-from quantscope.gui.state.quality import bounded_samples
+from quantscope.gui.state.quality import bounded_count
 from quantscope.quant.base import text
 from support.builder import Graph, save, small_cnn
 from support.compare_user import has_children, save_pictures
@@ -77,4 +77,4 @@ def test_a_large_model_runs_only_when_asked(user, tmp_path, monkeypatch):
 def test_a_costly_model_gets_fewer_samples():
     graph = Graph()
     costly = graph.model(graph.conv(graph.input((1, 256, 256, 32)), 32))  # 604 million MACs
-    assert (len(bounded_samples(costly, None)), len(bounded_samples(small_cnn(), None))) == (4, 32)
+    assert (bounded_count(costly, True), bounded_count(small_cnn(), True)) == (4, 32)

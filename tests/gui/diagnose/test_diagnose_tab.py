@@ -19,7 +19,7 @@ def test_the_layer_that_hurts_is_named_and_fixed(user, tmp_path):
     tab = open_tab(user, "Diagnose")
     assert tab.summary.title.text().startswith("FULLY_CONNECTED #0 makes")
     assert tab.summary.title.text().endswith("an outlier channel")
-    assert "24 calibration samples" in tab.summary.detail.text()
+    assert "18 calibration samples" in tab.summary.detail.text()
     user.click_row(tab.layers, tab.layers.model().index(0, 0))
     assert document.selection is user.tensor("<b>first</b>")
 

@@ -114,7 +114,7 @@ def test_an_impossible_size_says_what_is_reachable(user, tab, samples):
     assert tab.headline.title.text().startswith("Limit not met. The smallest file reached is")
     assert tab.searches.result.best is tab.points.points[0]
     assert tab.searches.result.final.samples < 48
-    assert "These samples also calibrated the file" in tab.headline.detail.text()
+    assert "also calibrated it, so they are not used" in tab.headline.detail.text()
 
 
 def test_cancel_keeps_the_best_so_far(user, tab, tmp_path):

@@ -3,6 +3,7 @@ import math
 import numpy as np
 import pytest
 
+from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.comparison.compare import compare
 from quantscope.quant.comparison.comparison import Accuracy
 from quantscope.quant.runtime import placing
@@ -28,7 +29,7 @@ def damaged(model, name, factor=1.1):
 
 
 def run(original, other, worker, **options):
-    return compare(original, other, synthetic_samples(original, 4), worker, **options)
+    return compare(Statistics(original), other, synthetic_samples(original, 4), worker, **options)
 
 
 @pytest.mark.parametrize(
@@ -147,7 +148,7 @@ def test_whole_model_figures_equal_a_bare_interpreter_s(worker, tmp_path):
     np.savez(tmp_path / "data.npz", x=x, y=y)
     original, other = map(read_model, paths)
     samples = open_samples(original, DataRequest((DataPath(tmp_path / "data.npz"),)))
-    found = compare(original, other, samples, worker, layers=False)
+    found = compare(Statistics(original), other, samples, worker, layers=False)
     flipped = before.argmax(1) != after.argmax(1)
     assert 0.5 < found.agreement == pytest.approx(1 - flipped.mean()) and flipped.sum() > 8
     assert (found.accuracy.original, found.accuracy.quantized) == (
@@ -191,7 +192,7 @@ def test_nan_in_the_result_misses_any_limit(worker):
 def test_resnet_against_its_published_int8(worker):
     original, other = (read_model(corpus_model(f"resnet8_cifar10{end}")) for end in ("", "_int8"))
     samples = open_samples(original, DataRequest((DataPath(shared("corpus/data/cifar10_test.npz")),)))
-    found = compare(original, other, samples, worker)
+    found = compare(Statistics(original), other, samples, worker)
     assert found.accuracy.original == pytest.approx(0.8728, abs=5e-4)
     assert (found.accuracy.quantized, found.agreement) == pytest.approx((0.8696, 0.975), abs=3e-3)
     assert found.sqnr_db == pytest.approx(22, abs=0.5)
@@ -213,7 +214,11 @@ def test_mobilenet_needs_only_its_metadata_and_the_label_file(worker):
     )
     assert "class_1001" in " ".join(samples.notes) and not samples.warnings
     found = compare(
-        model, read_model(corpus_model("mobilenet_v1_025_224_uint8")), samples, worker, layers=False
+        Statistics(model),
+        read_model(corpus_model("mobilenet_v1_025_224_uint8")),
+        samples,
+        worker,
+        layers=False,
     )
     assert (found.accuracy.original, found.accuracy.quantized) == pytest.approx((0.578, 0.575), abs=0.007)
     assert not found.changed[0].label.isdecimal()

@@ -4,6 +4,7 @@ import re
 import numpy as np
 import pytest
 
+from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.comparison.verify import verify
 from quantscope.quant.runtime.runnable import Runnable
 from quantscope.quant.runtime.worker import Worker
@@ -27,7 +28,7 @@ def times(factor, kind="MUL"):
 
 
 def check(original, result, worker):
-    return verify(Runnable.of(original), Runnable.of(result), synthetic_samples(original), worker)
+    return verify(Statistics(original), Runnable.of(result), synthetic_samples(original), worker)
 
 
 @pytest.mark.parametrize(("factor", "expected", "warned"), [(1, 999, False), (1.01, 40, False), (2, 0, True)])
@@ -71,7 +72,7 @@ def test_a_signature_without_samples_is_not_passed_off_as_verified(worker, tmp_p
     model = Model(graphs, [signature("encode", graphs[0]), signature("decode", graphs[1])])
     np.save(tmp_path / "x.npy", np.ones((2, 8)))
     samples = open_samples(model, DataRequest((DataPath(tmp_path / "x.npy", "encode"),)))
-    (warning,) = verify(Runnable.of(model), Runnable.of(model), samples, worker).warnings
+    (warning,) = verify(Statistics(model), Runnable.of(model), samples, worker).warnings
     assert warning.startswith("Not verified") and "decode" in warning
 
 
@@ -92,10 +93,10 @@ def test_synthetic_indices_stay_inside_a_small_table(worker):
 @pytest.mark.parametrize(
     ("name", "said"),
     [
-        ("models/selfie_segmentation_custom_op.tflite", "Verified in LiteRT with XNNPACK only"),
+        ("models/selfie_segmentation_custom_op.tflite", "It runs in LiteRT with XNNPACK only"),
         ("conformance/litert_runtime/blockwise_quantized.tflite", "Not verified.*died"),
-        ("conformance/litert_runtime/string_input_model.bin", "Verified"),
-        ("conformance/ai_edge_quantizer/toy_model_with_kv_cache_multi_signature.tflite", "Verified.* 16 "),
+        ("conformance/litert_runtime/string_input_model.bin", "It runs"),
+        ("conformance/ai_edge_quantizer/toy_model_with_kv_cache_multi_signature.tflite", "It runs.* 16 "),
     ],
 )
 def test_public_models(worker, name, said):

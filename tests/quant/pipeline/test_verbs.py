@@ -9,6 +9,7 @@ import pytest
 from quantscope import quant
 from quantscope.quant.cli.main import main
 from quantscope.quant.pipeline.compare import compare_models
+from quantscope.quant.pipeline.evidence import Evidence
 from quantscope.quant.pipeline.tune import tune_model
 from quantscope.quant.recipe.recipe import NeedsSamples
 from quantscope.quant.samples.loader import open_samples
@@ -62,11 +63,9 @@ def test_overlap_with_calibration_is_known_by_content(cnn, tmp_path, worker):
     subject = Subject.calibrated(cnn)
     mixed = save_samples(tmp_path / "copy.npz", subject.samples[:5] + litert.random_inputs(cnn, 7, seed=9))
     samples = open_samples(subject.model, DataRequest((DataPath(mixed),)))
-    result, calibration = subject.quantize().preview.result.model, subject.calibration
-    compared = compare_models(subject.model, result, samples, worker, layers=False, calibration=calibration)
-    tuned = tune_model(
-        subject.statistics, calibration, Goal(10**6), quant.Recipe(), picks_mode=False, evaluation=samples
-    )
+    result, evidence = subject.quantize().preview.result.model, Evidence(subject.calibration, samples)
+    compared = compare_models(subject.statistics, result, worker, evidence, layers=False)
+    tuned = tune_model(subject.statistics, evidence, Goal(10**6), quant.Recipe(), picks_mode=False)
     warning = "Left out, since they also calibrated the file: 5 samples."
     assert (compared.samples, warning in compared.warnings) == (7, True)
     assert (tuned.final.samples, warning in tuned.warnings) == (7, True)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from quantscope.quant.pipeline.evidence import Evidence
 from quantscope.quant.pipeline.export import export
 from quantscope.quant.recipe.recipe import OperatorRule, Recipe, RecipeError, TensorRule
 from quantscope.schema.dtypes import DType
@@ -249,7 +250,9 @@ def test_a_model_with_state_is_calibrated_and_verified_as_a_stream_too(tmp_path)
     calibration = Subject(path, samples=[[x * 4] for (x,) in samples[:4] * 8]).calibration
     fed = calibration.samples
     assert first_step_only.decibels([next(iter(fed)).inputs]) > 30
-    assert export(first_step_only.preview, tmp_path / "out", samples=fed).verification.sqnr_db < 15
+    assert (
+        export(first_step_only.preview, tmp_path / "out", Evidence(evaluation=fed)).verification.sqnr_db < 15
+    )
 
 
 @pytest.mark.parametrize("mode", ["float16", "int8", "int16x8"])

@@ -10,6 +10,7 @@ import pytest
 from quantscope.quant.runtime import runner as runner_module
 from quantscope.quant.runtime.runnable import Runnable
 from quantscope.quant.runtime.runner import Runner
+from quantscope.quant.samples.sample import Sample
 from quantscope.schema.dtypes import DType
 from quantscope.schema.errors import ModelError
 from quantscope.schema.files import read_model
@@ -67,7 +68,9 @@ def test_a_trace_visits_every_pass_of_a_loop():
     product, runner = model.subgraphs[2].outputs[1].index, tracing(model)
     for start in (8, 16):
         seen = [
-            frame.tensor(product)[0, 0] for frame in runner.trace(0, [start * ONES]) if frame.subgraph == 2
+            frame.tensor(product)[0, 0]
+            for frame in runner.trace(Sample(0, (start * ONES,), None, ""))
+            if frame.subgraph == 2
         ]
         assert seen == [start / 2, start / 4, start / 8]
 
@@ -75,7 +78,7 @@ def test_a_trace_visits_every_pass_of_a_loop():
 @pytest.mark.parametrize(("flag", "subgraph", "factor"), [(True, 1, 2), (False, 2, 3)])
 def test_a_trace_visits_only_the_branch_taken(flag, subgraph, factor):
     model = branch_model()
-    frames = tracing(model).trace(0, [np.array([flag]), np.ones(4)])
+    frames = tracing(model).trace(Sample(0, (np.array([flag]), np.ones(4)), None, ""))
     seen = [(f.subgraph, f.tensor(model.subgraphs[f.subgraph].outputs[0].index)[0]) for f in frames]
     assert seen == [(0, factor), (subgraph, factor)]
 

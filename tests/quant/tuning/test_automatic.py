@@ -57,7 +57,9 @@ def test_equalization_keeps_the_float_function(uneven):
 def test_a_comparison_sees_equalized_activations_in_the_originals_units(uneven):
     result = uneven.quantize(mode="int8", equalize=True)
     with Worker() as worker:
-        layers = compare(uneven.model, read_model(result.path), uneven.calibration.samples, worker).layers
+        layers = compare(
+            uneven.statistics, read_model(result.path), uneven.calibration.samples, worker
+        ).layers
     assert len(layers) == 3
     assert min(min(layer.sqnr_db, layer.own_sqnr_db) for layer in layers) > 25
 

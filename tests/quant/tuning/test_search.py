@@ -53,7 +53,7 @@ def test_the_bytes_go_to_the_layer_that_matters(branches):
     tuning = searched(branches, Goal(max_size=18_000))
     assert tuning.is_met
     assert types(branches, tuning) == ["int8", "int4"]
-    assert (tuning.final.samples, tuning.best.trial.score.samples) == (8, 56)
+    assert (tuning.final.samples, tuning.best.trial.score.samples) == (16, 48)
     assert {point.trial.recipe.mode for point in tuning.points if point.is_reference} == {
         "dynamic",
         "weight-only",

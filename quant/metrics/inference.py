@@ -1,0 +1,126 @@
+"""Infers each output's task, by running the original on a few samples."""
+
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from functools import reduce
+from itertools import islice
+from typing import cast
+
+import numpy as np
+
+from quantscope.quant.analysis.classes import find_classifier
+from quantscope.quant.analysis.cost import macs
+from quantscope.quant.analysis.entries import entry_points
+from quantscope.quant.analysis.outputs import OutputFacts, output_facts
+from quantscope.quant.analysis.statistics import Statistics
+from quantscope.quant.metrics.metric import Metric
+from quantscope.quant.metrics.observed import Observed
+from quantscope.quant.metrics.registry import Asked, recognise, resolve
+from quantscope.quant.metrics.request import TaskRequest
+from quantscope.quant.metrics.scorer import Tasks, numeric, padded
+from quantscope.quant.runtime.runnable import Runnable
+from quantscope.quant.runtime.runner import Runner
+from quantscope.quant.runtime.worker import RuntimeFailure, RuntimeTimeout, Worker, tick
+from quantscope.quant.samples.sample import Samples
+from quantscope.schema.dtypes import Array
+from quantscope.schema.model import Model
+
+_MOST_SAMPLES, _FEWEST_SAMPLES, _SYNTHETIC_SAMPLES = 64, 8, 4
+_MACS = 4 * 10**9
+_MOST_BYTES = 2**25
+
+
+def affordable_samples(model: Model, most: int) -> int:
+    """For a look at the original alone: the costlier the model, the fewer."""
+    return min(most, max(_FEWEST_SAMPLES, _MACS // max(1, sum(map(macs, model.operators())))))
+
+
+def infer_tasks(
+    statistics: Statistics, original: Runnable, sets: Sequence[Samples], request: TaskRequest, worker: Worker
+) -> Tasks:
+    """The first set of samples decides. Later ones may reach more signatures, or have labels.
+
+    Raises RuntimeFailure if the original does not run.
+    """
+    return reduce(_covering, (_infer(statistics, original, samples, request, worker) for samples in sets))
+
+
+def _covering(tasks: Tasks, others: Tasks) -> Tasks:
+    reached = {metric.entry for metric in tasks.metrics}
+    added = tuple(metric for metric in others.metrics if metric.entry not in reached)
+    classifiers = tuple(
+        theirs or ours for ours, theirs in zip(tasks.classifiers, others.classifiers, strict=True)
+    )
+    return (
+        tasks if not added and classifiers == tasks.classifiers else Tasks(tasks.metrics + added, classifiers)
+    )
+
+
+def _infer(
+    statistics: Statistics, original: Runnable, samples: Samples, request: TaskRequest, worker: Worker
+) -> Tasks:
+    model = statistics.model
+
+    def measure() -> Tasks:
+        facts = output_facts(model)
+        count = _SYNTHETIC_SAMPLES if samples.is_synthetic else affordable_samples(model, _MOST_SAMPLES)
+        arguments = original, samples, count, facts, resolve(request, facts), request.threshold
+        classifiers = tuple(find_classifier(model, e, samples.is_labelled) for e in entry_points(model))
+        try:
+            return Tasks(
+                worker.call(_recognise, True, *arguments, seconds=original.step_seconds), classifiers
+            )
+        except RuntimeFailure as error:
+            with suppress(RuntimeFailure):
+                if not isinstance(error, RuntimeTimeout):
+                    metrics = worker.call(_recognise, False, *arguments, seconds=original.step_seconds)
+                    return Tasks(metrics, classifiers)
+            raise
+
+    if samples.is_synthetic:
+        return measure()
+    return statistics.remember((Tasks, cast(Hashable, samples), request), measure)
+
+
+def _recognise(
+    xnnpack: bool,
+    original: Runnable,
+    samples: Samples,
+    count: int,
+    facts: Sequence[OutputFacts],
+    asked: Asked,
+    threshold: float | None,
+) -> tuple[Metric, ...]:
+    """Runs in the child."""
+    runner, held = Runner(original, xnnpack=xnnpack, loops=samples.loops), 0
+    outputs: dict[int, list[list[Array]]] = {}
+    for number, sample in enumerate(islice(samples, count * len(original.entries))):
+        tick("Looking at the outputs", number / count / len(original.entries))
+        if held < _MOST_BYTES or sample.entry not in outputs:
+            outputs.setdefault(sample.entry, []).append(found := runner.play(sample))
+            held += sum(values.nbytes for values in found)
+    observed = [
+        Observed(fact, _stacked([run[fact.place] for run in outputs[fact.entry]], fact), samples.is_labelled)
+        for fact in facts
+        if fact.entry in outputs and not _is_only_state(fact, samples, original)
+    ]
+    with np.errstate(all="ignore"):
+        return recognise(observed, asked, threshold)
+
+
+def _is_only_state(fact: OutputFacts, samples: Samples, original: Runnable) -> bool:
+    """A state that is fed back counts through its effect on the other outputs."""
+    fed_back = {place for place, _ in samples.loops.get(fact.entry, ())}
+    return fact.place in fed_back and len(fed_back) < len(original.entries[fact.entry].outputs)
+
+
+def _stacked(found: list[Array], fact: OutputFacts) -> Array:
+    largest = max(found, key=np.size)
+    if fact.is_selected:
+        found = [
+            padded(values, np.maximum(values.shape, largest.shape))
+            for values in found
+            if values.ndim == largest.ndim > 0
+        ] or found
+    values = numeric(np.array([values for values in found if values.shape == largest.shape]))
+    return np.nan_to_num(values, posinf=1e9, neginf=-1e9)

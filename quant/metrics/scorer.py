@@ -1,0 +1,146 @@
+"""Takes both models' outputs as they come, and keeps every figure.
+
+Verify, Compare and the searches share it.
+"""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from quantscope.quant.analysis.classes import Classifier
+from quantscope.quant.analysis.entries import Entry, shape_text
+from quantscope.quant.base import text
+from quantscope.quant.metrics.accuracy import Accuracy
+from quantscope.quant.metrics.difference import Difference
+from quantscope.quant.metrics.figure import Accumulator, Figure
+from quantscope.quant.metrics.metric import Metric
+from quantscope.quant.samples.sample import Sample
+from quantscope.schema.dtypes import Array
+from quantscope.schema.errors import QuantscopeError
+
+
+class ShapeChanged(QuantscopeError):
+    """An output has another number of values than the original's."""
+
+
+class Run(NamedTuple):
+    sample: Sample
+    before: list[Array]
+    after: list[Array]
+
+
+@dataclass(frozen=True, eq=False)
+class Tasks:
+    """How one model's outputs are judged."""
+
+    metrics: tuple[Metric, ...]
+    classifiers: tuple[Classifier | None, ...]  # for each entry, the output that labels are about
+
+
+class Changes(NamedTuple):
+    """For each run of a batch."""
+
+    runs: list[Run]
+    by_task: Array
+    noise_share: Array  # of its worst output
+    predictions: tuple[Array, Array] | None  # where the classifier names one class
+
+
+class Scorer:
+    def __init__(self, entries: Sequence[Entry], tasks: Tasks) -> None:
+        self._entries, self._classifiers = entries, tasks.classifiers
+        self._accumulators = [Accumulator(metric) for metric in tasks.metrics]
+        self._selected = {(m.entry, place) for m in tasks.metrics if m.is_selected for place in m.places}
+        self.differences = [[Difference() for _ in entry.outputs] for entry in entries]
+        self.counts = [0] * len(entries)
+        self._agreed = self._predicted = 0
+        self._right = np.zeros((2, 2), np.int64)  # by whether the original and the other file are right
+
+    def add(self, runs: Sequence[Run]) -> list[Changes]:
+        """Runs with outputs of one shape go together: for a small model, numpy costs more than the run."""
+        by_entry = sorted(runs, key=lambda run: run.sample.entry)
+        return [self._add(list(group)) for _, group in groupby(by_entry, _form)]
+
+    def _add(self, runs: list[Run]) -> Changes:
+        entry = runs[0].sample.entry
+        pairs = list(self._stacked(runs))
+        noise_share, by_task = np.zeros(len(runs)), np.zeros(len(runs))
+        for difference, pair in zip(self.differences[entry], pairs, strict=True):
+            signal, noise = difference.add(*pair)
+            with np.errstate(all="ignore"):
+                noise_share = np.fmax(noise_share, noise / signal)
+        before, after = ([numeric(pair[side]) for pair in pairs] for side in (0, 1))
+        for accumulator in self._accumulators:
+            if accumulator.metric.entry == entry:
+                changes = accumulator.add(before, after)
+                by_task = by_task if accumulator.metric.is_guard else np.fmax(by_task, changes)
+        self.counts[entry] += len(runs)
+        return Changes(runs, by_task, noise_share, self._classify(runs, pairs))
+
+    def _stacked(self, runs: list[Run]) -> Iterator[tuple[Array, Array]]:
+        entry = runs[0].sample.entry
+        for place, port in enumerate(self._entries[entry].outputs):
+            before = np.array([run.before[place] for run in runs])
+            after = np.array([run.after[place] for run in runs])
+            if before.size == after.size:
+                yield before, after.reshape(before.shape)
+            elif (entry, place) in self._selected and before.ndim == after.ndim:
+                shape = np.maximum(before.shape, after.shape)
+                yield padded(before, shape), padded(after, shape)
+            else:
+                raise ShapeChanged(
+                    f'Output "{text.elided(port.name)}" of the quantized model has shape '
+                    f"{shape_text(after.shape[1:])}, not {shape_text(before.shape[1:])}, for "
+                    f"{text.plain(runs[0].sample.name)}, so the two cannot be compared."
+                )
+
+    def _classify(self, runs: list[Run], pairs: list[tuple[Array, Array]]) -> tuple[Array, Array] | None:
+        classifier = self._classifiers[runs[0].sample.entry]
+        if not classifier or not pairs[classifier.output][0].size:
+            return None
+        ours, theirs = map(classifier.predict, pairs[classifier.output])
+        self._agreed += int(np.count_nonzero(ours == theirs))
+        self._predicted += ours.size
+        if ours.shape[1] != 1:
+            return None
+        labels = np.array([-1 if run.sample.label is None else run.sample.label for run in runs])
+        right = [(side[:, 0] == labels)[labels >= 0].astype(np.intp) for side in (ours, theirs)]
+        np.add.at(self._right, tuple(right), 1)
+        return ours[:, 0], theirs[:, 0]
+
+    @property
+    def agreement(self) -> float | None:
+        return self._agreed / self._predicted if self._predicted else None
+
+    @property
+    def accuracy(self) -> Accuracy | None:
+        (neither, gained), (lost, both) = self._right.tolist()
+        return Accuracy(neither + gained + lost + both, both, lost, gained) if self._right.any() else None
+
+    def figures(self) -> tuple[Figure, ...]:
+        return tuple(filter(None, (accumulator.figure() for accumulator in self._accumulators)))
+
+
+def numeric(values: Array) -> Array:
+    """Text becomes ids, and a complex number two real ones."""
+    if values.dtype.kind in "SUO":
+        return np.array([zlib.crc32(repr(item).encode()) for item in values.flat], np.int64).reshape(
+            values.shape
+        )
+    if values.dtype.kind == "c":
+        return np.stack([values.real, values.imag], -1)
+    return values.astype(np.uint8) if values.dtype.kind == "b" else values
+
+
+def padded(values: Array, shape: Sequence[int] | Array) -> Array:
+    """With nothing: a score of 0, or an id of -1."""
+    widths = [(0, int(wanted) - length) for wanted, length in zip(shape, values.shape, strict=True)]
+    return np.pad(values, widths, constant_values=-1 if values.dtype.kind == "i" else 0)
+
+
+def _form(run: Run) -> list[object]:
+    return [run.sample.entry, *[values.shape for values in run.before + run.after]]

@@ -1,0 +1,67 @@
+"""Adds rules for what ruins a model's task, when no choice of range or rounding can mend it."""
+
+from typing import NamedTuple
+
+from quantscope.quant.base import text
+from quantscope.quant.metrics.scoring import EvalSet
+from quantscope.quant.recipe.matching import match_rules
+from quantscope.quant.tuning.layers import find_layers, with_rules
+from quantscope.quant.tuning.logit_ranges import logit_ranges
+from quantscope.quant.tuning.outliers import OUTLIER_RATIO, weight_spread
+from quantscope.quant.tuning.trials import Trial, Trials
+
+AIM = 0.3  # the strain that a repair aims for, which leaves room for the luck of the samples
+WORTHWHILE_DB = 1.0
+
+
+class Repair(NamedTuple):
+    trial: Trial
+    warnings: tuple[str, ...] = ()  # one, if rules were added
+
+
+def clip_logits(trials: Trials, eval_set: EvalSet, best: Trial) -> Repair:
+    """A long tail of certain rejections would take all the steps from where decisions are made."""
+    plan = trials.plan(best.recipe)
+    ruled = match_rules(plan.model, best.recipe).tensors
+    assert trials.calibration is not None
+    found = logit_ranges(plan.model, eval_set.tasks, trials.calibration)
+    ranges = {tensor: {"range": limits} for tensor, limits in found.items() if tensor not in ruled}
+    if not ranges:
+        return Repair(best)
+    reason = "a logit matters only near its threshold"
+    trial = next(trials.run_each(eval_set, [with_rules(plan.model, best.recipe, ranges, reason=reason)]))
+    # Other faults may hide the gain for now, and the cut costs the task nothing.
+    if not trial or trial.score.gain_over(best.score) < -WORTHWHILE_DB:
+        return Repair(best)
+    names = text.listed([f'"{text.elided(tensor.label, 40)}"' for tensor in ranges], 3)
+    warning = (
+        f"auto added rules that cut the logits in {names} to the range where decisions are made, so values "
+        "far from the threshold come out nearer to it. Choosing the activation range yourself turns that off."
+    )
+    return Repair(trial, (warning,))
+
+
+def split_scales(trials: Trials, eval_set: EvalSet, best: Trial) -> Repair:
+    """The schemes give a dense layer one scale, which a transformer's outlier channels swamp."""
+    if best.recipe.hybrid_scheme == "previous":  # which promises one scale, for old runtimes
+        return Repair(best)
+    plan = trials.plan(best.recipe)
+    ruled = match_rules(plan.model, best.recipe).tensors
+    swamped = {
+        weight: {"granularity": "channel"}
+        for layer in find_layers(plan)
+        for weight in layer.weights
+        if weight not in ruled and weight_spread(trials.statistics, plan, weight) > OUTLIER_RATIO
+    }
+    if not swamped:
+        return Repair(best)
+    recipe = with_rules(plan.model, best.recipe, swamped, reason="an outlier channel swamps the others")
+    trial = next(trials.run_each(eval_set, [recipe]))
+    if not trial or trial.score.gain_over(best.score) < WORTHWHILE_DB:
+        return Repair(best)
+    warning = (
+        f"auto added rules that give {text.counted(len(swamped), 'weight')} with outlier channels a scale "
+        f"for each channel, since the result had only {best.score.text}. Choosing the weight range yourself "
+        "turns that off."
+    )
+    return Repair(trial, (warning,))
