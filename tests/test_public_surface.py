@@ -29,7 +29,9 @@ SIGNATURES = {
     "OperatorRule": "index precision subgraph=0 kind=None reason=None",
     "CustomOp": "name weights hybrid=False",
 }
-DATA_FLAGS = "--data --labels --mean --std --samples --bgr --stream --state --eval --task --threshold --require"
+DATA_FLAGS = (
+    "--data --labels --mean --std --samples --bgr --stream --state --eval --task --threshold --require"
+)
 QUANTIZE_FLAGS = (
     f"{DATA_FLAGS} -o --output --c-array --dry-run --no-verify --force --json --mode "
     "--hybrid-scheme --weight-type "

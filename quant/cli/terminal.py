@@ -6,12 +6,14 @@ import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from quantscope.quant.base import text
 from quantscope.quant.base.progress import SILENT, Progress
-from quantscope.quant.metrics.verdict import Verdict
 from quantscope.schema.errors import QuantscopeError
+
+if TYPE_CHECKING:  # The launcher imports this module, and must do so before numpy loads.
+    from quantscope.quant.metrics.verdict import Verdict
 
 LIMIT_NOT_MET = 3
 _REDRAW_SECONDS = 0.1
@@ -37,7 +39,7 @@ def warn(warnings: Iterable[str]) -> None:
         print(f"warning: {text.plain(warning)}", file=sys.stderr)
 
 
-def print_verdict(verdict: Verdict) -> None:
+def print_verdict(verdict: "Verdict") -> None:
     say(verdict.summary)
     for line in verdict.details:
         say(f"  {line}")

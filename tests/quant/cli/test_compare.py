@@ -35,6 +35,7 @@ def test_json_has_the_promised_keys_and_limits_set_the_exit_code(command):
     found = json.loads(out)
     assert code == 3 and "below the limit of 40 dB" in err
     assert list(found) == [
+        "task", "verdict",
         "samples", "synthetic", "xnnpack", "size", "latency_ms", "agreement", "accuracy", "accuracy_interval",
         "outputs", "layer_samples", "layers", "most_changed", "notes", "warnings", "unmet_limits",
     ]  # fmt: skip

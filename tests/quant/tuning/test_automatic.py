@@ -44,7 +44,7 @@ def test_auto_beats_min_max_on_new_samples_and_says_what_it_chose(uneven):
     result = uneven.quantize(Recipe(mode="int8"))
     assert result.decibels(FRESH) > uneven.quantize(mode="int8").decibels(FRESH) + 3
     assert result.preview.plan.recipe.equalize
-    assert "on 12 samples set aside" in result.preview.notes[0]
+    assert "on 6 samples set aside" in result.preview.notes[0]
 
 
 def test_equalization_keeps_the_float_function(uneven):
@@ -137,7 +137,9 @@ def test_a_swamped_dense_layer_gets_a_scale_for_each_channel(swamped, mode):
     assert swamped.quantize(mode=mode).decibels() < 15
     result = swamped.quantize(Recipe(mode=mode))
     assert "1 weight with outlier channels" in result.warnings and result.decibels() > 35
-    assert swamped.quantize(Recipe(mode=mode, hybrid_scheme="previous")).preview.plan.recipe.tensors == ()
+    # The previous scheme has one scale for each tensor, so the weight is widened instead.
+    (rule,) = swamped.quantize(Recipe(mode=mode, hybrid_scheme="previous")).preview.plan.recipe.tensors
+    assert (rule.type, rule.granularity) == ("float16", None)
 
 
 @pytest.mark.parametrize("transposed", [False, True])
