@@ -11,11 +11,13 @@ from quantscope.gui.widgets.basic import tip
 from quantscope.quant.analysis.distribution import Channels
 from quantscope.quant.base import text
 
+_NOTABLE_RATIO = 2
+
 
 class ChannelsPlot(Plot):
     def __init__(self, document: Document) -> None:
         super().__init__("Range of each channel", "Channel", "Value")
-        self._figures = document.tensor_figures
+        self._figures = document.plot_figures
         self.bars = self.add(pg.BarGraphItem(x=[0], height=[0], width=1))
         self.limits = [self.add(pg.PlotCurveItem()) for _ in range(2)]
         self.x_axis.set_kind("whole")
@@ -23,13 +25,15 @@ class ChannelsPlot(Plot):
 
     @property
     def _channels(self) -> Channels | None:
-        return self._figures.distribution.channels if self._figures.distribution else None
+        return self._figures.channels
+
+    @property
+    def has_after(self) -> bool:
+        return bool(self.limits[0].isVisible())
 
     def obstacle(self) -> tuple[str, str] | None:
         if self._channels:
             return None
-        if self._figures.request and self._figures.request.activations:
-            return "No channels", "An activation has one range for all of its values."
         return "No channels", "A scalar or sparse tensor has no range for each channel."
 
     def caption(self) -> str:
@@ -38,11 +42,16 @@ class ChannelsPlot(Plot):
         parts = [f"{text.counted(channels.total, 'channel')} on axis {channels.axis}"]
         if channels.group > 1:
             parts.append(f"{channels.group:,} to a bar")
+        reach = np.maximum(-channels.low, channels.high).astype(float)
+        live = reach[reach > 0]
+        if channels.group == 1 and len(live) < len(reach):
+            parts[0] += f", {len(reach) - len(live):,} all zero"
+        if len(live) > 2 and (ratio := live.max() / np.median(live)) >= _NOTABLE_RATIO:
+            parts.append(f"widest {text.number(ratio)}× the median")
         if channels.sqnr_db is not None and np.isfinite(channels.sqnr_db).any():
-            worst = int(channels.sqnr_db.argmin())
+            # A channel that is always zero has no signal to lose.
+            worst = int(np.where(reach > 0, channels.sqnr_db, np.inf).argmin())
             parts.append(f"worst: {_name(channels, worst)} at {text.decibels(channels.sqnr_db[worst])}")
-        if channels.limits:
-            parts.append("lines mark what the scales hold")
         return "  ·  ".join(parts)
 
     def redraw(self) -> None:

@@ -8,6 +8,7 @@ from PySide6.QtGui import QResizeEvent
 
 from quantscope.gui.plots.lanes import Lanes, quality
 from quantscope.gui.plots.plot import Plot, Steps
+from quantscope.gui.plots.remarks import measured_remarks
 from quantscope.gui.state.document import Document
 from quantscope.gui.widgets import theme
 from quantscope.quant.analysis.distribution import Distribution
@@ -23,7 +24,7 @@ class HistogramPlot(Plot):
     def __init__(self, document: Document) -> None:
         super().__init__("Histogram", "Value", "Count")
         self._document, self._figures = document, document.tensor_figures
-        self.is_log = False
+        self._plotted, self.is_log = document.plot_figures, False
         self._drawn: tuple[object, ...] = ()
         self.before, self.after = self.add(Steps()), self.add(Steps())
         self.lanes = self.add_above(Lanes(self.box, self.small_font, document.set_range))
@@ -40,22 +41,29 @@ class HistogramPlot(Plot):
 
     @property
     def counts(self) -> Histogram | None:
-        return self._figures.distribution.before if self._figures.distribution else None
+        return self._plotted.distribution.before if self._plotted.distribution else None
+
+    @property
+    def has_after(self) -> bool:
+        return bool(self._plotted.distribution and self._plotted.distribution.after)
 
     def caption(self) -> str:
-        request, found, chosen = self._figures.request, self._figures.distribution, self._figures.chosen
+        request, found, chosen = self._figures.request, self._plotted.distribution, self._figures.chosen
         if not request or not found:
             return ""
+        extent = f"From {text.number(found.extent[0])} to {text.number(found.extent[1])}"
+        if self._plotted.scope and not self._figures.estimate:
+            return "  ·  ".join([extent, *measured_remarks(self._plotted)])
         if request.is_equalized and not self._figures.estimate:
             return "Shown before its channels are equalized. A custom range turns that off here."
         if chosen:
             limits = f"{text.number(chosen.low)} to {text.number(chosen.high)}"
             hint = "estimate" if self._figures.estimate else "drag a limit to change it"
             return f"Range {limits}  ·  {text.share(chosen.clipped)} clipped  ·  {quality(chosen)}  ·  {hint}"
-        return request.obstacle or f"From {text.number(found.extent[0])} to {text.number(found.extent[1])}"
+        return request.obstacle or extent
 
     def redraw(self) -> None:
-        if not (found := self._figures.distribution):
+        if not (found := self._plotted.distribution):
             return
         # The candidates arrive one by one, and leave the counts as they are.
         if (look := (found.before, found.after, self.is_log, theme.current())) != self._drawn:

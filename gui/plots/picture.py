@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from itertools import compress
 
 import numpy as np
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
@@ -18,7 +19,8 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QToolTip, QWidget
 
-from quantscope.gui.plots.picture_frame import TITLES, Frame, Panel, draw_frame
+from quantscope.gui.plots.picture_frame import TITLES, Frame, Numeral, Panel, draw_frame
+from quantscope.gui.plots.remarks import measured_remarks
 from quantscope.gui.state.document import Document
 from quantscope.gui.state.jobs import failure_message
 from quantscope.gui.widgets import theme
@@ -29,7 +31,7 @@ from quantscope.quant.analysis.picture import View
 from quantscope.quant.base import text
 from quantscope.schema.dtypes import Array
 
-_MARGIN, _GAP = 10, 14
+_MARGIN, _GAP, _WIDEST_BAR = 10, 14, 72
 _ZOOM_A_NOTCH = 1.4
 _ZOOM_KEYS = {Qt.Key.Key_Plus: 1, Qt.Key.Key_Equal: 1, Qt.Key.Key_Minus: -1}
 _PAN_KEYS = {
@@ -62,8 +64,6 @@ class PicturePlot(QWidget):
         document.model_changed.connect(self._forget)
 
     def obstacle(self) -> tuple[str, str] | None:
-        if not self._figures.stored:
-            return "No stored values", "An activation is computed at run time; only its histogram is kept."
         is_same = self._asked[:1] == (self._figures.stored,)
         return ("No picture", self._failure) if self._failure and is_same else None
 
@@ -74,9 +74,7 @@ class PicturePlot(QWidget):
         parts = [_layout_text(self.frame.picture.arrangement, found.channels if found else None)]
         if (most := self.frame.picture.most_in_a_cell) > 1:
             parts.append(f"each point the largest of {most:,}")
-        if found and found.sqnr_db is not None:
-            parts.append(text.decibels(found.sqnr_db))
-        return "  ·  ".join(parts)
+        return "  ·  ".join(parts + measured_remarks(self._figures))
 
     def redraw(self) -> None:
         stored, found, arrangement = (
@@ -233,17 +231,16 @@ class PicturePlot(QWidget):
         painter.setPen(colours.text)
         painter.drawText(line, Qt.AlignmentFlag.AlignVCenter, title)
         low, high = text.number(panel.scale.low), text.number(panel.scale.high)
-        taken = metrics.horizontalAdvance(title + low + high) + 22
-        if (width := min(120, room.width() - taken)) < 16:
+        start = metrics.horizontalAdvance(title) + (8 if title else 0) + metrics.horizontalAdvance(low) + 4
+        if (width := min(_WIDEST_BAR, room.width() - start - metrics.horizontalAdvance(high) - 8)) < 16:
             return
-        right = line.right() - metrics.horizontalAdvance(high) - 4
-        bar = QRectF(right - width, line.center().y() - 4, width, 8)
+        bar = QRectF(line.x() + start, line.center().y() - 4, width, 8)
         painter.drawImage(bar, _image(panel.bar))
         painter.setPen(colours.border)
         painter.drawRect(bar)
         painter.setPen(colours.muted)
         beside = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
-        painter.drawText(line, beside, high)
+        painter.drawText(line.adjusted(start + width + 4, 0, 0, 0), Qt.AlignmentFlag.AlignVCenter, high)
         painter.drawText(line.adjusted(0, 0, bar.left() - 4 - line.right(), 0), beside, low)
 
     def _paint_panel(self, painter: QPainter, frame: Frame, panel: Panel, room: QRectF) -> None:
@@ -264,6 +261,7 @@ class PicturePlot(QWidget):
         painter.setClipping(False)
         if self._job.is_running:
             return
+        self._paint_numerals(painter, panel.numerals)
         # Twice, so that the marks show on any colour.
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         for colour, width in ((colours.canvas, 3.4), (colours.text, 1.3)):
@@ -274,6 +272,19 @@ class PicturePlot(QWidget):
                 painter.drawRect(QRectF(x[0], y[0], len(x), len(y)).adjusted(-2, -2, 2, 2))
             if panel.peak:
                 painter.drawEllipse(QPointF(*panel.peak), 6 * ratio, 6 * ratio)
+
+    def _paint_numerals(self, painter: QPainter, numerals: list[Numeral]) -> None:
+        """Only if the longest fits a whole cell: some with and some without would suggest a difference."""
+        metrics, ratio = painter.fontMetrics(), self.devicePixelRatioF()
+        boxes = [QRectF(*(side / ratio for side in numeral.box)) for numeral in numerals]
+        width = max((metrics.horizontalAdvance(numeral.text) for numeral in numerals), default=0) + 2
+        fits = [box.width() >= width and box.height() >= metrics.height() for box in boxes]
+        painter.save()
+        painter.scale(ratio, ratio)
+        for numeral, box in compress(zip(numerals, boxes, strict=True), fits):
+            painter.setPen(Qt.GlobalColor.white if numeral.is_on_dark else Qt.GlobalColor.black)
+            painter.drawText(box, Qt.AlignmentFlag.AlignCenter, numeral.text)
+        painter.restore()
 
 
 def _image(pixels: Array) -> QImage:

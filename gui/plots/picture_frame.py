@@ -15,7 +15,14 @@ from quantscope.quant.base.progress import Progress
 from quantscope.schema.dtypes import Array
 
 TITLES = "before", "after", "error"
-_BAR_SHADES = 96
+_BAR_SHADES, _MOST_NUMERALS = 96, 300
+_NEARLY, _MOST_PEERS = 0.9, 4
+
+
+class Numeral(NamedTuple):
+    box: tuple[int, int, int, int]  # its cell's left, top, width and height
+    text: str
+    is_on_dark: bool
 
 
 class Panel(NamedTuple):
@@ -23,6 +30,7 @@ class Panel(NamedTuple):
     scale: ColourScale
     bar: Array  # one row of pixels, from the scale's low end to its high one
     peak: tuple[float, float] | None  # where the value farthest from zero lies, if it could be overlooked
+    numerals: list[Numeral]  # one for each cell, if they are few
 
 
 class Frame(NamedTuple):
@@ -79,7 +87,7 @@ def draw_frame(
         ramp = np.linspace(scale.low, scale.high, _BAR_SHADES)[None, :, None].repeat(arrangement.depth, 2)
         bar = np.pad(scale.colours(ramp, colours), ((0, 0), (0, 0), (0, 1)), constant_values=255)
         pixels = cells.take(rows, axis=0).take(columns, axis=1)
-        panels.append(Panel(pixels, scale, bar, _peak(picture, plane)))
+        panels.append(Panel(pixels, scale, bar, _peak(picture, plane), _numerals(picture, plane, cells)))
     empty = np.argwhere(~picture.is_filled)
     blank = (
         (int(np.argmax(columns == empty[0, 1])), int(np.argmax(rows == empty[0, 0]))) if len(empty) else None
@@ -87,12 +95,28 @@ def draw_frame(
     return Frame(picture, panels, blank)
 
 
+def _numerals(picture: Picture, plane: Array, cells: Array) -> list[Numeral]:
+    if picture.most_in_a_cell > 1 or picture.arrangement.depth > 1 or plane.size > _MOST_NUMERALS:
+        return []
+    found = []
+    for row, column in np.argwhere(picture.is_filled):
+        x, y = (
+            np.flatnonzero(picture.columns.of_pixel == column),
+            np.flatnonzero(picture.rows.of_pixel == row),
+        )
+        is_on_dark = bool(cells[row, column, :3] @ (0.3, 0.59, 0.11) < 128)
+        box = int(x[0]), int(y[0]), len(x), len(y)
+        found.append(Numeral(box, text.number(float(plane[row, column, 0])), is_on_dark))
+    return found
+
+
 def _peak(picture: Picture, plane: Array) -> tuple[float, float] | None:
     sizes = np.nan_to_num(np.abs(plane).max(axis=2), nan=np.inf, posinf=np.inf)
     if picture.most_in_a_cell == 1 or not sizes.any():
         return None
     row, column = np.unravel_index(sizes.argmax(), sizes.shape)
-    if np.isfinite(largest := sizes[row, column]) and np.count_nonzero(sizes == largest) > 1:
+    largest = sizes[row, column]
+    if np.isfinite(largest) and np.count_nonzero(sizes > _NEARLY * largest) > _MOST_PEERS:
         return None  # as where ReLU6 saturates: no one of them is the outlier
     x, y = np.flatnonzero(picture.columns.of_pixel == column), np.flatnonzero(picture.rows.of_pixel == row)
     return float(x.mean()) + 0.5, float(y.mean()) + 0.5

@@ -1,4 +1,4 @@
-"""A constant's elements, one to a row. Only one page of them is read at a time."""
+"""A tensor's elements, one to a row. Only one page of them is read at a time."""
 
 from functools import partial
 
@@ -6,12 +6,15 @@ import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QHeaderView, QSpinBox, QWidget
 
+from quantscope.gui.plots.remarks import measured_remarks
 from quantscope.gui.state.document import Document
-from quantscope.gui.state.tensor_figures import TensorRequest
 from quantscope.gui.widgets.basic import Table, having
 from quantscope.gui.widgets.layouts import vbox
 from quantscope.gui.widgets.text_rows import TextRows
+from quantscope.quant.analysis.stored import Stored
+from quantscope.quant.base import text
 from quantscope.schema.dtypes import Array
+from quantscope.schema.model import Tensor
 
 PAGE = 100_000
 
@@ -21,7 +24,8 @@ class ValuesTable(QWidget):
         super().__init__()
         self._figures, self._job = document.tensor_figures, document.jobs.add()
         self._rows = TextRows((), 0, self)
-        self._shown: TensorRequest | None = None
+        self._plotted = document.plot_figures
+        self._shown: tuple[Tensor, Stored] | None = None
         self.table = Table("Values")
         self.table.setModel(self._rows)
         self.table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
@@ -32,23 +36,26 @@ class ValuesTable(QWidget):
         document.model_changed.connect(self._forget)
 
     def obstacle(self) -> tuple[str, str] | None:
-        if self._figures.request and self._figures.request.activations:
-            return "No stored values", "An activation is computed at run time; only its histogram is kept."
         return None
 
     def caption(self) -> str:
-        return f"{self._shown.stored.values.stored_size:,} stored, in the file's order" if self._shown else ""
+        if not self._shown:
+            return ""
+        count = self._shown[1].values.stored_size
+        if self._plotted.scope:
+            return "  ·  ".join([text.counted(count, "value"), *measured_remarks(self._plotted)])
+        return f"{count:,} stored, in the file's order"
 
     def redraw(self) -> None:
-        request, earlier = self._figures.request, self._shown
-        if not request or request is earlier:
+        request, stored, earlier = self._figures.request, self._plotted.stored, self._shown
+        if not request or not stored or (earlier and stored is earlier[1]):
             return
-        self._shown = request
-        pages = -(-request.stored.values.stored_size // PAGE)
+        self._shown = request.tensor, stored
+        pages = -(-stored.values.stored_size // PAGE)
         self.page.setMaximum(pages)
         self.page.setSuffix(f" of {pages:,}")
         self.page.setVisible(pages > 1)
-        if not earlier or earlier.tensor is not request.tensor:
+        if not earlier or earlier[0] is not request.tensor:
             self._show_page((), 0, {})
             self.page.setValue(1)
         self._read()
@@ -58,13 +65,15 @@ class ValuesTable(QWidget):
         self._job.drop()
 
     def _read(self) -> None:
-        if not (request := self._shown):
+        if not self._shown:
             return
-        values, start = request.stored.values, (self.page.value() - 1) * PAGE
+        tensor, stored = self._shown
+        tensor = tensor if tensor.data else stored.values
+        values, start = stored.values, (self.page.value() - 1) * PAGE
         stop = min(start + PAGE, values.stored_size)
         shape = (values.stored_size,) if values.sparsity or not values.shape else values.shape
         self._job.start(
-            lambda _progress: request.stored.columns(request.tensor, start, stop),
+            lambda _progress: stored.columns(tensor, start, stop),
             partial(self._show_page, shape, start),
         )
 

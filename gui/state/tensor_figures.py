@@ -25,7 +25,7 @@ from quantscope.quant.analysis.distribution import (
 from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.analysis.stored import Stored
 from quantscope.quant.base.progress import Progress
-from quantscope.quant.numerics.encoding import FLOAT32
+from quantscope.quant.numerics.encoding import FLOAT32, Encoding
 from quantscope.quant.numerics.formats import INT8, INT8_ACTIVATION
 from quantscope.quant.numerics.histogram import Histogram
 from quantscope.quant.numerics.ranges import METHODS, Range
@@ -76,12 +76,18 @@ def plotted_tensor(selection: Tensor | Operator | Block | None) -> Tensor | None
     return max(weights, key=lambda tensor: tensor.size, default=next(iter(operators[-1].outputs), None))
 
 
+def planned_encoding(tensor: Tensor, plan: Plan) -> Encoding | None:
+    decision = plan.of_tensor(tensor)
+    encoding = decision.encoding or decision.read_as
+    return None if encoding == FLOAT32 else encoding
+
+
 def tensor_request(tensor: Tensor, plan: Plan | None, activations: Histogram | None) -> TensorRequest:
     if not plan:
         return TensorRequest(tensor, Stored(tensor), activations, None, False, None, None)
     decision = plan.of_tensor(tensor)
-    encoding, is_equalized = decision.encoding or decision.read_as, tensor in plan.gains
-    encoding = None if is_equalized or encoding == FLOAT32 else encoding
+    is_equalized = tensor in plan.gains
+    encoding = None if is_equalized else planned_encoding(tensor, plan)
     stored = Stored(decision.values or tensor, encoding, decision.codes)
     grid = decision.grid
     if not grid and tensor.dtype in FLOATS and (activations or tensor.size > 1):

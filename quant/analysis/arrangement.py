@@ -17,7 +17,7 @@ _FILTER_AXES = {
     "DepthwiseConv2dNative": (2, 0, 1, 3),
 }
 _COLOURS = 3
-_LONGEST_ROW = 64  # of a vector that is not wrapped
+_LONGEST_ROW = 4  # of a vector that is not wrapped; squarer cells have room for their numbers
 _MOST_FILTER_ELEMENTS = 2**22  # tiles are rearranged in memory, whereas a heat map is read in stretches
 
 
@@ -68,6 +68,14 @@ def activation_arrangement(tensor: Tensor, shape: tuple[int, ...]) -> Arrangemen
     if len(sides := [side for side in shape if side > 1]) > 2:
         return Arrangement(shape, axes, math.prod(sides[:-2]), sides[-2], sides[-1], noun="slice")
     return _heat_map(shape)
+
+
+def activation_axis(tensor: Tensor) -> int:
+    """That of its channels, with 1 for the last: counted from the end, since a loop's passes come first."""
+    shape = tensor.shape_signature or tensor.shape
+    if len(shape) >= 4 and 1 not in shape[-3:-1]:
+        return 1
+    return next((back for back, side in enumerate(reversed(shape[1:]), 1) if side != 1), 1)
 
 
 def _heat_map(shape: tuple[int, ...], width: int = 0) -> Arrangement:

@@ -19,7 +19,7 @@ from quantscope.schema.dtypes import Array
 from quantscope.schema.errors import QuantscopeError
 
 _MOST_STRETCH = 4  # a tile's longer side over its shorter
-_LARGEST_CELL = 48  # pixels for one value, beyond which zooming stops
+_LARGEST_CELL = 64  # pixels for one value, beyond which zooming stops
 _MOST_UNPACKED = 2**24
 
 

@@ -17,9 +17,7 @@ class Stored(NamedTuple):
     values: Tensor
     encoding: Encoding | None = None  # None: as they are
     codes: Source | None = None  # if not rounded to nearest
-    measured: Tensor | None = (
-        None  # an activation's values in the quantized model, with earlier layers' errors
-    )
+    measured: Tensor | None = None  # an activation in the quantized model, with earlier layers' errors
 
     @property
     def changes(self) -> bool:

@@ -26,6 +26,17 @@ def position_of(samples: Samples, wanted: Sample, progress: Progress = SILENT) -
     return None
 
 
+def with_lead_in(wanted: Sample, samples: Samples | None) -> Sample:
+    """Fit to be run alone: a frame of a stream is led in by those before it, if it is among `samples`."""
+    earlier: list[Sample] = []
+    for sample in samples if samples and wanted.continues else ():
+        earlier = earlier if sample.continues else []
+        if is_same(sample, wanted):
+            return wanted._replace(continues=False, lead_in=earlier)
+        earlier.append(sample)
+    return wanted
+
+
 def samples_around(samples: Samples, position: int, progress: Progress = SILENT) -> dict[int, Sample]:
     """The sample at `position` and its neighbours, by position. Large samples have fewer of them."""
     found = {}

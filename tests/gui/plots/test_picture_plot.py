@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from PySide6.QtCore import QPoint, QPointF, Qt
+from PySide6.QtCore import QPoint, QPointF, QRect, Qt
 from PySide6.QtGui import QColor, QWheelEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
@@ -110,3 +110,12 @@ def test_a_value_that_is_not_finite_has_a_colour_of_its_own(user, tmp_path, odd)
     values[300, 300] = odd
     plot = picture_of(user, tmp_path, values)
     assert colour_at(plot, ring(plot)) == QColor(NOT_FINITE)
+
+
+def test_a_few_values_are_written_in_their_cells(user, tmp_path):
+    plot = picture_of(user, tmp_path, np.array([[-8, 0.25], [1.5, 0]]))
+    numerals = plot.frame.panels[0].numerals
+    assert [numeral.text for numeral in numerals] == ["-8", "0.25", "1.5", "0"]
+    cell = plot.grab(QRect(*numerals[3].box).translated(plot.panels()[0].topLeft().toPoint())).toImage()
+    across = [cell.pixelColor(x, cell.height() // 2).lightness() for x in range(cell.width())]
+    assert max(across) - min(across) > 100

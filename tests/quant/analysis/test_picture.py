@@ -94,7 +94,7 @@ def test_filters_are_tiles_and_other_weights_have_a_row_for_each_channel():
         ((1, 4, 50, 50), (4, 50, 50, 1, "slice")),
         ((1, 99, 64), (1, 99, 64, 1, "")),
         ((1, 1, 1, 1001), (1, 32, 32, 1, "")),
-        ((1, 10), (1, 1, 10, 1, "")),
+        ((1, 10), (1, 3, 4, 1, "")),
     ],
 )
 def test_activations(shape, expected):
