@@ -1,6 +1,6 @@
 """Add data: describes samples, shows what the model would receive, and hands them to the document."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from PySide6.QtWidgets import (
 
 from quantscope.gui.data.form import DataForm, button
 from quantscope.gui.data.preview import Glimpse, SamplePreview, inputs_text, preview_samples
+from quantscope.gui.data.scalings import scaling_parts
 from quantscope.gui.state.document import Document
 from quantscope.gui.state.jobs import failure_message
 from quantscope.gui.state.sample_sets import USES, SampleSet, Use
@@ -30,13 +31,14 @@ from quantscope.gui.widgets.basic import (
 from quantscope.gui.widgets.cards import Card, CardGrid, Drawing, Sheet, line, remark
 from quantscope.gui.widgets.layouts import hbox, vbox
 from quantscope.quant.base import text
+from quantscope.quant.pipeline.scalings import Scalings, scalings_beside, scalings_for
 from quantscope.quant.samples.request import DataError, DataRequest, LabelColumnNeeded, NormalisationNeeded
 from quantscope.quant.samples.sample import Samples
 
 _TYPING_MS = 200
 _PURPOSES: dict[Use, str] = {
     "calibration": "Sets activation ranges and guides rounding, so it changes the exported file.",
-    "evaluation": "Measures quality. It never changes the exported file.",
+    "evaluation": "Judges the result. It never changes the exported file.",
 }
 _FORMATS = "Add or drop .npy, .npz or .csv files, images or sound clips, or a folder or .zip of them."
 
@@ -50,14 +52,13 @@ class DataDialog(QDialog):
         self._job = self._sets.previewing
         self._ready: tuple[DataRequest, Samples] | None = None
         self._changing: tuple[Use, ...] = ()
+        self._tried: DataRequest | None = None
         self._typing = QTimer(self, singleShot=True, interval=_TYPING_MS)
         self.setWindowTitle("Add data")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setAcceptDrops(True)
 
-        self.form = DataForm(
-            [str(signature.key) for signature in model.signatures], dialogs.folder_for(document.path)
-        )
+        self.form = DataForm(model, dialogs.folder_for(document.path))
         self.uses = {use: QCheckBox(f"Use for {use}") for use in USES}
         self.sheet, self.consequence = Sheet("Preview"), ElidedLabel(tone="muted")
         self.bar = ProgressBar("Checking the samples", 120)
@@ -74,6 +75,8 @@ class DataDialog(QDialog):
             box.setToolTip(tip(_PURPOSES[use]))
             box.setChecked(use not in taken or (len(taken) == len(USES) and use == "evaluation"))
             box.toggled.connect(self._show_consequence)
+        if earlier := next(filter(None, (held.request for held in self._sets.in_use)), None):
+            self.form.show_reading(earlier)
         self.form.changed.connect(self._edited)
         self._typing.timeout.connect(self._try)
         self._job.changed.connect(self._show_progress)
@@ -83,7 +86,7 @@ class DataDialog(QDialog):
         document.samples_changed.connect(self._show_held)
         self._show_held()
         self._try()
-        self.resize(960, 620)
+        self.resize(960, 650)
 
     def _lay_out(self) -> None:
         self.form.setFixedWidth(max(310, self.form.minimumSizeHint().width()))
@@ -122,7 +125,7 @@ class DataDialog(QDialog):
 
     def _try(self) -> None:
         try:
-            request = self.form.request()
+            self._tried = request = self.form.request()
         except DataError as error:
             return self._show_failure(error)
         held = self._document.evaluation_samples or self._document.calibration_samples
@@ -137,6 +140,7 @@ class DataDialog(QDialog):
         if isinstance(error, NormalisationNeeded):
             why = "The model does not say, and a guess would spoil every figure. Choose a scaling, or type "
             self._ask("How were pixels scaled in training?", f"{why}the mean and std.", self.form.scaling)
+            self._try_scalings(scalings_for, self._tried, 1)
         elif isinstance(error, LabelColumnNeeded):
             self.form.offer_columns(error.columns)
             why = f"Several could: {text.listed(error.columns, 10)}. Choose one under Column."
@@ -158,6 +162,19 @@ class DataDialog(QDialog):
             parts = [remark("accent", "No files yet", _FORMATS, stand_in)]
         self.sheet.show_parts([*parts, CardGrid([_card(glimpse) for glimpse in preview.glimpses], 124)])
         self._show_consequence()
+        if request:
+            self._try_scalings(scalings_beside, samples, len(parts))
+
+    def _try_scalings(self, survey: Callable[..., Scalings], given: object, place: int) -> None:
+        def show(found: Scalings) -> None:
+            self.sheet.insert_parts(place, scaling_parts(found, self.form.show_scaling))
+
+        def apologise(error: Exception) -> None:
+            said = f"The usual scalings could not be tried. {text.plain(failure_message(error))}"
+            self.sheet.insert_parts(place, [Label(said, "muted", wraps=True)])
+
+        document = self._document
+        self._job.start(partial(survey, document.statistics, given, document.task), show, apologise)
 
     def _ask(self, title: str, why: str, field: QWidget) -> None:
         if self.focusWidget() not in (self.form.labels, self.form.mean, self.form.std):
@@ -176,7 +193,7 @@ class DataDialog(QDialog):
         elif uses and given_up:
             obstacle = f"These samples will no longer be used for {given_up[0]}."
         elif len(uses) == len(USES) and self._ready:
-            obstacle = "Quality looks a little better on the samples that calibrated the model."
+            obstacle = "A quarter of them is held out to judge the result."
         self.consequence.show_text(obstacle or "")
 
     def _show_held(self) -> None:

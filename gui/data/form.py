@@ -1,11 +1,13 @@
 """The fields that describe samples."""
 
+import re
 from argparse import ArgumentTypeError
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import (
+    QCheckBox,
     QComboBox,
     QFileDialog,
     QFormLayout,
@@ -19,11 +21,16 @@ from PySide6.QtWidgets import (
 
 from quantscope.gui.widgets.basic import Choice, Label, set_obstacle, tip
 from quantscope.gui.widgets.layouts import hbox, vbox
+from quantscope.quant.analysis.entries import entry_points
 from quantscope.quant.base import text
-from quantscope.quant.cli.data_flags import numbers
+from quantscope.quant.cli.data_flags import numbers, state_pair
 from quantscope.quant.samples.folders import CLIP_SUFFIXES, IMAGE_SUFFIXES, is_folder
 from quantscope.quant.samples.readers.registry import DATA_SUFFIXES, TABLE_SUFFIXES
 from quantscope.quant.samples.request import DataError, DataPath, DataRequest
+from quantscope.quant.samples.shapes import picture_axes
+from quantscope.quant.samples.streams import likely_states, typed_states
+from quantscope.quant.samples.usual_scalings import UsualScaling
+from quantscope.schema.model import Model
 
 _SCALINGS = {
     "As the model says": ("", ""),
@@ -39,8 +46,11 @@ _PER_CHANNEL = "One value, or one per channel"
 class DataForm(QWidget):
     changed = Signal()
 
-    def __init__(self, signatures: Sequence[str], folder: Path) -> None:
+    def __init__(self, model: Model, folder: Path) -> None:
         super().__init__()
+        signatures, entries = [str(signature.key) for signature in model.signatures], entry_points(model)
+        likely = (pair for entry in entries for pair in typed_states(entry, likely_states(model, entry)))
+        self._likely_states = ", ".join(dict.fromkeys(likely))
         self._folder = folder
         self._paths: list[DataPath] = []
         self.files = QListWidget()
@@ -65,6 +75,12 @@ class DataForm(QWidget):
         self.limit.setSpecialValueText("All samples")
         self.limit.setAccessibleName("Sample limit")
         self.limit.setToolTip(tip("Takes the first samples, up to this many for each signature."))
+        self.bgr, self.stream = QCheckBox("Blue, green, red"), QCheckBox("Consecutive frames")
+        self.bgr.setToolTip(tip("Reverses the colours of pictures, before the mean and std."))
+        self.states, self.suggest = _field("State", "OUTPUT=INPUT"), button("Suggest")
+        self.states.setToolTip(tip("Feeds each of these outputs back to its input, which needs no data."))
+        no_pair = None if self._likely_states else "No output looks like the state of an input."
+        set_obstacle(self.suggest, no_pair, f"Feeds back what looks like a state: {self._likely_states}")
 
         fields = QFormLayout()
         fields.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
@@ -76,9 +92,15 @@ class DataForm(QWidget):
             ("Scaling", self.scaling),
             ("Mean", self.mean),
             ("Std", self.std),
+            ("Colours", self.bgr),
             ("Limit", self.limit),
+            ("Stream", self.stream),
         ):
             fields.addRow(title, control)
+        fields.addRow("State", hbox(self.states, self.suggest, spacing=6))
+        fields.setRowVisible(fields.rowCount() - 1, any(len(entry.inputs) > 1 for entry in entries))
+        has_pictures = any(picture_axes(port.shape_signature) for entry in entries for port in entry.inputs)
+        fields.setRowVisible(self.bgr, has_pictures)
         buttons = hbox(self.add_files, self.add_folder, self.take_out, spacing=6)
         layout = vbox(
             Label("Files and folders", bold=True), self.files, buttons, on=self, grows=self.files, spacing=6
@@ -97,8 +119,11 @@ class DataForm(QWidget):
         self.signature.activated.connect(self._set_signature)
         self.scaling.activated.connect(self._set_scaling)
         self.labels.textChanged.connect(self.column.clear)
-        for field in (self.labels, self.mean, self.std):
+        for field in (self.labels, self.mean, self.std, self.states):
             field.textChanged.connect(self.changed)
+        for box in (self.bgr, self.stream):
+            box.toggled.connect(self.changed)
+        self.suggest.clicked.connect(lambda: self.states.setText(self._likely_states))
         self.column.editTextChanged.connect(self.changed)
         self.limit.valueChanged.connect(self.changed)
         self.changed.connect(self._show_state)
@@ -115,15 +140,28 @@ class DataForm(QWidget):
             _numbers(self.mean),
             _numbers(self.std),
             self.limit.value() or None,
+            self.stream.isChecked(),
+            _states(self.states),
+            self.bgr.isChecked(),
         )
 
     def show_request(self, request: DataRequest) -> None:
         self.labels.setText(str(request.labels or ""))
         self.column.setEditText(request.label_column or "")
-        for field, values in ((self.mean, request.mean), (self.std, request.std)):
-            field.setText(", ".join(f"{value:.12g}" for value in values or ()))
+        self.show_reading(request)
         self.limit.setValue(request.limit or 0)
         self._set_paths(request.paths, 0)
+
+    def show_reading(self, request: DataRequest) -> None:
+        """The fields that belong to the model, and so suit any of its samples."""
+        self.show_scaling(request)
+        self.stream.setChecked(request.stream)
+        self.states.setText(", ".join(map("=".join, request.states)))
+
+    def show_scaling(self, scaling: DataRequest | UsualScaling) -> None:
+        for field, values in ((self.mean, scaling.mean), (self.std, scaling.std)):
+            field.setText(", ".join(f"{value:.12g}" for value in values or ()))
+        self.bgr.setChecked(scaling.bgr)
 
     def add(self, paths: Sequence[Path]) -> None:
         """A single table that comes with images or clips holds their labels."""
@@ -176,6 +214,10 @@ class DataForm(QWidget):
         self.signature.show_value(given.signature if given else None)
         needs_file = None if self.labels.text().strip() else "Choose a label file first."
         set_obstacle(self.column, needs_file, "A heading in the label file, or a number counted from 1.")
+        if has_states := bool(self.states.text().strip()):
+            self.stream.setChecked(True)
+        implied = "A state that is fed back needs consecutive frames." if has_states else None
+        set_obstacle(self.stream, implied, "Keeps the samples' order, and the model's state between them.")
         typed, presets = (self.mean.text(), self.std.text()), list(_SCALINGS.values())
         self.scaling.setCurrentIndex(presets.index(typed) if typed in presets else -1)
 
@@ -220,5 +262,12 @@ def _field(name: str, placeholder: str) -> QLineEdit:
 def _numbers(field: QLineEdit) -> tuple[float, ...] | None:
     try:
         return numbers(field.text().replace("−", "-")) if field.text().strip() else None
+    except ArgumentTypeError as error:
+        raise DataError(f"{field.accessibleName()}: {error}.") from None
+
+
+def _states(field: QLineEdit) -> tuple[tuple[str, str], ...]:
+    try:
+        return tuple(state_pair(pair) for pair in re.split("[,;]", field.text()) if pair.strip())
     except ArgumentTypeError as error:
         raise DataError(f"{field.accessibleName()}: {error}.") from None

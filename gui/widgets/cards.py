@@ -43,11 +43,15 @@ class Sheet(Scrolling):
     def show_parts(self, parts: Sequence[QWidget]) -> None:
         canvas = having(QWidget(), objectName="sheet")
         canvas.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-        vbox(*parts, None, on=canvas, margins=(12, 12, 12, 12), spacing=GAP)
+        self._column = vbox(*parts, None, on=canvas, margins=(12, 12, 12, 12), spacing=GAP)
         if earlier := self.takeWidget():  # a button on it may be what led here
             earlier.setParent(self)
             earlier.deleteLater()
         self.setWidget(canvas)
+
+    def insert_parts(self, place: int, parts: Sequence[QWidget]) -> None:
+        for number, part in enumerate(parts, place):
+            self._column.insertWidget(number, part)
 
 
 class CardGrid(QWidget):

@@ -48,7 +48,7 @@ def add_data_flags(parser: argparse.ArgumentParser, required: bool = False) -> N
     group.add_argument(
         "--state",
         action="append",
-        type=_state,
+        type=state_pair,
         metavar="OUTPUT=INPUT",
         help="feed this output back to this input; implies --stream; repeatable",
     )
@@ -127,7 +127,7 @@ def _data_path(typed: str) -> DataPath:
     return DataPath(input_path(path), signature)
 
 
-def _state(typed: str) -> tuple[str, str]:
+def state_pair(typed: str) -> tuple[str, str]:
     output, _, fed = (part.strip() for part in typed.partition("="))
     if not output or not fed:
         raise argparse.ArgumentTypeError(

@@ -44,13 +44,13 @@ def try_scalings(
     ]
 
 
+def merit(found: Tried) -> tuple[float, ...]:
+    behaviour = found.behaviour
+    return -len(behaviour.symptoms), behaviour.accuracy or 0, behaviour.confidence or 0
+
+
 def better_scaling(tried: list[Tried]) -> Tried | None:
     """The best of the others, if it clearly beats the one in use."""
-
-    def merit(found: Tried) -> tuple[float, ...]:
-        behaviour = found.behaviour
-        return -len(behaviour.symptoms), behaviour.accuracy or 0, behaviour.confidence or 0
-
     if len(tried) < 2:
         return None
     given, best = tried[0].behaviour, max(tried[1:], key=merit)

@@ -133,15 +133,19 @@ def _serves_others(output: Tensor, outputs: Sequence[Tensor]) -> bool:
     return any(other in reached for other in outputs if other is not output)
 
 
-def state_flags(entry: Entry, loops: Loops) -> str:
-    """As they are typed."""
+def typed_states(entry: Entry, loops: Loops) -> list[str]:
+    """Each as OUTPUT=INPUT."""
 
     def typed(ports: Sequence[Port], place: int) -> str:
         name = ports[place].name
         is_plain = re.fullmatch(r"\w[\w./:-]*", name)
         return name if is_plain and [port.name for port in ports].count(name) == 1 else str(place)
 
-    return " ".join(f"--state {typed(entry.outputs, a)}={typed(entry.inputs, b)}" for a, b in loops)
+    return [f"{typed(entry.outputs, a)}={typed(entry.inputs, b)}" for a, b in loops]
+
+
+def state_flags(entry: Entry, loops: Loops) -> str:
+    return " ".join(f"--state {pair}" for pair in typed_states(entry, loops))
 
 
 def unfed_states(model: Model, entry: Entry, loops: Loops) -> str:
