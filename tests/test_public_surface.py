@@ -41,7 +41,8 @@ QUANTIZE_FLAGS = (
 FLAGS = {
     "inspect": "--target --json",
     "quantize": QUANTIZE_FLAGS,
-    "compare": f"{DATA_FLAGS} --no-layers --min-sqnr --max-accuracy-drop --min-fidelity --html --force --json",
+    "compare": f"{DATA_FLAGS} --no-layers --min-sqnr --max-accuracy-drop --min-fidelity "
+    "--html --force --json",
     "tune": f"{QUANTIZE_FLAGS} --max-size --min-fidelity --min-sqnr --max-accuracy-drop",
 }
 TARGET = "name findings resolver arena_bytes"

@@ -20,6 +20,7 @@ from quantscope.quant.samples.usual_scalings import UsualScaling, usual_scalings
 from quantscope.schema.model import Model
 
 _SAMPLES, _SAMPLES_A_SCALING = 256, 64
+_RARE = 0.8
 _BEYOND_DOUBT = 0.9  # With such an accuracy, no other scaling is worth a try.
 
 
@@ -46,7 +47,9 @@ def try_scalings(
 
 def merit(found: Tried) -> tuple[float, ...]:
     behaviour = found.behaviour
-    return -len(behaviour.symptoms), behaviour.accuracy or 0, behaviour.confidence or 0
+    # Reversed colours are rare, and move the confidence about as much as chance does.
+    confidence = (behaviour.confidence or 0) * (_RARE if found.scaling.bgr else 1)
+    return -len(behaviour.symptoms), behaviour.accuracy or 0, confidence
 
 
 def better_scaling(tried: list[Tried]) -> Tried | None:

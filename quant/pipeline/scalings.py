@@ -10,7 +10,8 @@ from quantscope.quant.metrics.inference import infer_tasks
 from quantscope.quant.metrics.request import TaskRequest
 from quantscope.quant.runtime.runnable import Runnable
 from quantscope.quant.runtime.worker import Worker
-from quantscope.quant.samples.loader import FileSamples, open_samples
+from quantscope.quant.samples.files import FileSamples
+from quantscope.quant.samples.loader import open_samples
 from quantscope.quant.samples.request import DataRequest
 from quantscope.quant.samples.usual_scalings import usual_scalings
 
@@ -41,5 +42,8 @@ def scalings_for(
     samples = open_samples(statistics.model, replace(request, std=(1,)), progress)
     tried = scalings_beside(statistics, samples, task, progress).tried
     ranked = sorted(tried, key=merit, reverse=True)
-    stands_out = len(ranked) > 1 and merit(ranked[0]) > merit(ranked[1]) and not ranked[0].behaviour.symptoms
+    if len(ranked) < 2 or (best := ranked[0].behaviour).symptoms:
+        return Scalings(tried)
+    # Confidence alone is too weak a ground for calling one the best.
+    stands_out = ranked[1].behaviour.symptoms or best.is_clearly_more_accurate(ranked[1].behaviour)
     return Scalings(tried, None, ranked[0] if stands_out else None)

@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 from PIL import Image
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QLabel
+from PySide6.QtWidgets import QLabel, QPushButton
 
 from quantscope.gui.widgets.cards import Drawing
+from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Model
 from support.builder import Graph, save, signature, small_cnn
 from support.compare_user import save_pictures
@@ -145,3 +146,45 @@ def test_the_sample_model_comes_with_its_data(user):
     user.until_it_says(user.dialog.sheet, "In use: 400 labelled samples from digits_test.npz")
     user.press(user.dialog, "Change the calibration samples")
     user.until_it_says(user.dialog.sheet, "digits_calibration.npz[0]")
+
+
+def test_it_shows_the_usual_scalings_and_applies_none_unasked(user, tmp_path):
+    graph = Graph()
+    scores = graph.dense(
+        graph.op("RESHAPE", [graph.input((1, 8, 8, 3)), graph.constant([1, 192], DType.INT32)], (1, 192)), 10
+    )
+    user.open(
+        graph.save(
+            tmp_path / "net.tflite", graph.op("SOFTMAX", [scores], (1, 10), "SoftmaxOptions", beta=1.0)
+        )
+    )
+    np.save(tmp_path / "pixels.npy", np.random.default_rng(0).integers(0, 256, (40, 8, 8, 3), np.uint8))
+    dialog = user.drop(tmp_path / "pixels.npy")
+    user.until_it_says(dialog.sheet, "far larger values")
+    assert "ImageNet's" in user.texts(dialog.sheet) and dialog.form.request().std is None
+    buttons = {button.accessibleName(): button for button in dialog.sheet.findChildren(QPushButton)}
+    assert buttons["Use the scaling 0 to 255"].text() == "In use"
+    buttons["Use the scaling −1 to 1"].click()
+    assert (dialog.form.request().mean, dialog.form.request().std) == ((127.5,), (127.5,))
+
+
+def test_a_second_set_is_read_like_the_first(user, cnn, photos):
+    dialog = user.drop(photos)
+    dialog.form.std.setText("255")
+    dialog.form.bgr.click()
+    user.use_samples()
+    again = user.drop(photos).form.request()
+    assert (again.std, again.bgr) == ((255,), True)
+
+
+def test_a_likely_state_is_fed_back_on_request(user, tmp_path):
+    graph = Graph()
+    frame, state = graph.input((1, 4), name="frame"), graph.input((1, 6), name="state_in")
+    new = graph.add(graph.dense(frame, 6), state)
+    user.open(graph.save(tmp_path / "net.tflite", graph.dense(new, 2), new))
+    np.save(tmp_path / "frames.npy", np.random.default_rng(0).standard_normal((40, 4), np.float32))
+    dialog = user.drop(tmp_path / "frames.npy")
+    user.press(dialog, "Suggest")
+    assert dialog.form.states.text() == "output1=state_in" and dialog.form.stream.isChecked()
+    user.use_samples()
+    assert user.document.calibration_samples.loops == {0: ((1, 1),)}
