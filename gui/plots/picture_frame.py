@@ -16,6 +16,7 @@ from quantscope.schema.dtypes import Array
 
 TITLES = "before", "after", "error"
 _BAR_SHADES, _MOST_NUMERALS = 96, 300
+_NEGLIGIBLE = 1e-4  # of the largest value; the exponents of smaller ones would crowd their cells
 _NEARLY, _MOST_PEERS = 0.9, 4
 
 
@@ -98,7 +99,7 @@ def draw_frame(
 def _numerals(picture: Picture, plane: Array, cells: Array) -> list[Numeral]:
     if picture.most_in_a_cell > 1 or picture.arrangement.depth > 1 or plane.size > _MOST_NUMERALS:
         return []
-    found = []
+    found, negligible = [], _NEGLIGIBLE * float(np.abs(plane).max(where=np.isfinite(plane), initial=0))
     for row, column in np.argwhere(picture.is_filled):
         x, y = (
             np.flatnonzero(picture.columns.of_pixel == column),
@@ -106,7 +107,8 @@ def _numerals(picture: Picture, plane: Array, cells: Array) -> list[Numeral]:
         )
         is_on_dark = bool(cells[row, column, :3] @ (0.3, 0.59, 0.11) < 128)
         box = int(x[0]), int(y[0]), len(x), len(y)
-        found.append(Numeral(box, text.number(float(plane[row, column, 0])), is_on_dark))
+        value = float(plane[row, column, 0])
+        found.append(Numeral(box, "≈0" if 0 < abs(value) < negligible else text.number(value), is_on_dark))
     return found
 
 

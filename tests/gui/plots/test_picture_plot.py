@@ -113,9 +113,9 @@ def test_a_value_that_is_not_finite_has_a_colour_of_its_own(user, tmp_path, odd)
 
 
 def test_a_few_values_are_written_in_their_cells(user, tmp_path):
-    plot = picture_of(user, tmp_path, np.array([[-8, 0.25], [1.5, 0]]))
+    plot = picture_of(user, tmp_path, np.array([[-8, 0.25], [1e-9, 0]]))
     numerals = plot.frame.panels[0].numerals
-    assert [numeral.text for numeral in numerals] == ["-8", "0.25", "1.5", "0"]
+    assert [numeral.text for numeral in numerals] == ["-8", "0.25", "≈0", "0"]
     cell = plot.grab(QRect(*numerals[3].box).translated(plot.panels()[0].topLeft().toPoint())).toImage()
     across = [cell.pixelColor(x, cell.height() // 2).lightness() for x in range(cell.width())]
     assert max(across) - min(across) > 100
