@@ -30,6 +30,12 @@ def find_layouts(outputs: Sequence[Observed], is_asked: bool) -> Iterator[Found]
             free = [output for output in free if output not in found.outputs]
 
 
+def layout_of(boxes: Observed, scores: Observed, outputs: Sequence[Observed]) -> Found | None:
+    """For two outputs that the user has named. Classes and a count are looked for among the others."""
+    found = (each for each in _boxes_with_scores(list(outputs), True) if each.outputs[:2] == [boxes, scores])
+    return next((each._replace(why="these outputs were named as boxes and scores") for each in found), None)
+
+
 def _post_processed(outputs: list[Observed], _is_asked: bool) -> Iterator[Found]:
     slots = {output.facts.slot: output for output in outputs if output.facts.last == POST_PROCESS}
     if slots.keys() >= {0, 2}:

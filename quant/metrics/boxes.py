@@ -1,15 +1,16 @@
 """A detector's boxes and scores."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from quantscope.quant.base.reasons import Reason
-from quantscope.quant.metrics.box_layouts import find_layouts
+from quantscope.quant.metrics.box_layouts import Found, find_layouts
 from quantscope.quant.metrics.detections import Layout, Rows, ious, relative_errors
 from quantscope.quant.metrics.metric import Batch, Metric, bound, ratio
 from quantscope.quant.metrics.observed import Observed
+from quantscope.quant.metrics.request import BoxRequest
 from quantscope.quant.metrics.scores import FOUND, GIVEN, NOISE, Decisions
 from quantscope.quant.metrics.softening import soft_decisions
 from quantscope.schema.dtypes import Array
@@ -35,11 +36,21 @@ class Boxes(Decisions):
 
     @classmethod
     def recognise(cls, outputs: Sequence[Observed], is_asked: bool) -> Iterator[Metric]:
-        for layout, used, why in find_layouts(outputs, is_asked):
-            fields = bound(f"{why}, as {_CODINGS[layout.coding]}", *used)
-            names = next(filter(None, (output.facts.class_names for output in used[1:])), ())
-            fields["is_selected"] |= layout.is_final
-            yield cls(**fields, layout=layout, names=names)
+        return map(cls.of, find_layouts(outputs, is_asked))
+
+    @classmethod
+    def of(cls, found: Found) -> "Boxes":
+        layout, used, why = found
+        fields = bound(f"{why}, as {_CODINGS[layout.coding]}", *used)
+        names = next(filter(None, (output.facts.class_names for output in used[1:])), ())
+        fields["is_selected"] |= layout.is_final
+        return cls(**fields, layout=layout, names=names)
+
+    def read_as(self, asked: BoxRequest) -> "Boxes":
+        if asked.coding is None:
+            return self
+        layout = replace(self.layout, coding=asked.coding, is_y_first=asked.is_y_first, grid=None)
+        return replace(self, layout=layout, why=f"its boxes were said to be {_CODINGS[asked.coding]}")
 
     def tally(self, before: Batch, after: Batch) -> Array:
         pairs = zip(zip(*before, strict=True), zip(*after, strict=True), strict=True)

@@ -64,7 +64,7 @@ def _infer(
     def measure() -> Tasks:
         facts = output_facts(model)
         count = _SYNTHETIC_SAMPLES if samples.is_synthetic else affordable_samples(model, _MOST_SAMPLES)
-        arguments = original, samples, count, facts, resolve(request, facts), request.threshold
+        arguments = original, samples, count, facts, resolve(request, facts), request
         classifiers = tuple(find_classifier(model, e, samples.is_labelled) for e in entry_points(model))
         try:
             return Tasks(
@@ -89,7 +89,7 @@ def _recognise(
     count: int,
     facts: Sequence[OutputFacts],
     asked: Asked,
-    threshold: float | None,
+    request: TaskRequest,
 ) -> tuple[Metric, ...]:
     """Runs in the child."""
     runner, held = Runner(original, xnnpack=xnnpack, loops=samples.loops), 0
@@ -105,7 +105,7 @@ def _recognise(
         if fact.entry in outputs and not _is_only_state(fact, samples, original)
     ]
     with np.errstate(all="ignore"):
-        return recognise(observed, asked, threshold)
+        return recognise(observed, asked, request)
 
 
 def _is_only_state(fact: OutputFacts, samples: Samples, original: Runnable) -> bool:

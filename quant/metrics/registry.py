@@ -5,13 +5,14 @@ from dataclasses import replace
 
 from quantscope.quant.analysis.outputs import OutputFacts
 from quantscope.quant.base import text
+from quantscope.quant.metrics.box_layouts import layout_of
 from quantscope.quant.metrics.boxes import Boxes
 from quantscope.quant.metrics.classes import Classes
 from quantscope.quant.metrics.embedding import Embedding
 from quantscope.quant.metrics.mask import Mask
 from quantscope.quant.metrics.metric import Metric
 from quantscope.quant.metrics.observed import Observed
-from quantscope.quant.metrics.request import TaskError, TaskRequest
+from quantscope.quant.metrics.request import BoxRequest, TaskError, TaskRequest
 from quantscope.quant.metrics.scores import Scores
 from quantscope.quant.metrics.signal import Signal
 from quantscope.quant.metrics.values import Values
@@ -56,18 +57,21 @@ def _outputs_called(name: str, facts: Sequence[OutputFacts]) -> list[tuple[int, 
     return found
 
 
-def recognise(outputs: Sequence[Observed], asked: Asked, threshold: float | None) -> tuple[Metric, ...]:
+def recognise(outputs: Sequence[Observed], asked: Asked, request: TaskRequest) -> tuple[Metric, ...]:
     found = [
         metric
         for entry in dict.fromkeys(output.facts.entry for output in outputs)
-        for metric in _of_entry([output for output in outputs if output.facts.entry == entry], asked)
+        for metric in _of_entry(
+            [output for output in outputs if output.facts.entry == entry], asked, request.boxes
+        )
     ]
     if outputs and (kind := asked.get(None, AUTO)) != AUTO and all(metric.kind != kind for metric in found):
         raise TaskError(_misfit(outputs, kind))
-    return tuple(replace(metric, threshold=threshold or metric.threshold) for metric in found)
+    found = [metric.read_as(request.boxes) if isinstance(metric, Boxes) else metric for metric in found]
+    return tuple(replace(metric, threshold=request.threshold or metric.threshold) for metric in found)
 
 
-def _of_entry(outputs: list[Observed], asked: Asked) -> Iterator[Metric]:
+def _of_entry(outputs: list[Observed], asked: Asked, roles: BoxRequest) -> Iterator[Metric]:
     named = {o: asked[key] for o in outputs if (key := (o.facts.entry, o.facts.place)) in asked}
     free = list(outputs)
 
@@ -76,6 +80,13 @@ def _of_entry(outputs: list[Observed], asked: Asked) -> Iterator[Metric]:
         free[:] = [o for o in free if all(o.facts.place not in metric.places for metric in metrics)]
         return metrics
 
+    by_place = {output.facts.place: output for output in outputs}
+    if roles.boxes in by_place and roles.scores in by_place:
+        boxes, scores = by_place[roles.boxes], by_place[roles.scores]
+        if not (found := layout_of(boxes, scores, outputs)):
+            raise TaskError(_misfit([boxes, scores], Boxes.kind))
+        free[:] = [output for output in free if output not in found.outputs]
+        yield Boxes.of(found)
     for kind in dict.fromkeys(kind for kind in named.values() if kind != AUTO):
         wanted = [output for output in free if named.get(output) == kind]
         # A detector's boxes bring their scores along.

@@ -48,6 +48,8 @@ class Changes(NamedTuple):
     by_task: Array
     noise_share: Array  # of its worst output
     predictions: tuple[Array, Array] | None  # where the classifier names one class
+    by_metric: dict[Metric, Array]
+    outputs: tuple[list[Array], list[Array]]  # of each model, as metrics take them
 
 
 class Scorer:
@@ -74,12 +76,11 @@ class Scorer:
             with np.errstate(all="ignore"):
                 noise_share = np.fmax(noise_share, noise / signal)
         before, after = ([numeric(pair[side]) for pair in pairs] for side in (0, 1))
-        for accumulator in self._accumulators:
-            if accumulator.metric.entry == entry:
-                changes = accumulator.add(before, after)
-                by_task = by_task if accumulator.metric.is_guard else np.fmax(by_task, changes)
+        by_metric = {a.metric: a.add(before, after) for a in self._accumulators if a.metric.entry == entry}
+        for metric, changes in by_metric.items():
+            by_task = by_task if metric.is_guard else np.fmax(by_task, changes)
         self.counts[entry] += len(runs)
-        return Changes(runs, by_task, noise_share, self._classify(runs, pairs))
+        return Changes(runs, by_task, noise_share, self._classify(runs, pairs), by_metric, (before, after))
 
     def _stacked(self, runs: list[Run]) -> Iterator[tuple[Array, Array]]:
         entry = runs[0].sample.entry

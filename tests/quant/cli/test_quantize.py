@@ -248,7 +248,9 @@ def test_stopping_an_export_leaves_the_earlier_output_and_no_child(how, tmp_path
 
     with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c) as process:
         wait_for(lambda: len(names(tmp_path)) == 3)  # the draft is there, and verifying it will never end
-        (child,) = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+        children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
+        wait_for(children.read_text)
+        (child,) = children.read_text().split()
         os.kill(process.pid, how)
         assert "Traceback" not in process.communicate()[1]
     wait_for(lambda: not is_running(child))
