@@ -51,8 +51,8 @@ def _tensor_badge(plan: Plan, tensor: Tensor) -> Badge | None:
     if decision.read_as and not tensor.data:
         return Badge.change(tensor.dtype, decision.read_as.dtype, reason)
     if annotation:
-        width = annotation.partition(",")[0]
-        return Badge(width, DType.INT8 if width == "8-bit" else DType.INT16, annotation)
+        width = decision.annotated_width
+        return Badge(f"{width}-bit", DType.INT8 if width == 8 else DType.INT16, annotation)
     return None
 
 

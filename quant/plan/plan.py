@@ -29,6 +29,7 @@ class TensorDecision:
     codes: Source | None = None  # the stored bytes, if not its values rounded to nearest
     is_only_copy: bool = False  # a reader that wants another encoding gets a conversion, not a second copy
     annotation: str | None = None  # which training-time annotation gave it its width and range
+    annotated_width: int = 0  # in bits
     lacks_annotation: bool = False
     code: str = ""  # of the reason, where it is left as it is: "rule", "below-threshold", "already-quantized"
 

@@ -87,7 +87,10 @@ def _show_annotations(draft: Draft) -> None:
             words = mark.text if mark else ""
             if lacks := is_activation and not (mark and mark.range) and needs_own_range(tensor):
                 words = f"Missing: {words or 'nothing gives its width or range'}"
-            draft.tensors[tensor] = replace(plan.of_tensor(tensor), annotation=words, lacks_annotation=lacks)
+            width = mark.width if mark else 0
+            draft.tensors[tensor] = replace(
+                plan.of_tensor(tensor), annotation=words, annotated_width=width, lacks_annotation=lacks
+            )
 
 
 def _is_paired(operator: Operator) -> bool:
