@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
-FOLDERS = ("gui", "quant", "resources", "schema")
+FOLDERS = ("docs", "gui", "quant", "resources", "schema")
 # What the `quantscope` command does, followed by a look at where its code came from.
 RUN_THE_ENTRY_POINT = """
 import importlib.metadata, os, sys

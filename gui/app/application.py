@@ -21,8 +21,9 @@ def run(model: Path | None, other: Path | None, sample: bool, on_no_platform: Ca
     sys.setswitchinterval(_SWITCH_SECONDS)
     application = _start_qt(on_no_platform)
     application.setApplicationName("Quantscope")
-    appearance.follow_system(application)
-    window = MainWindow(Settings(user_settings_path()))
+    settings = Settings(user_settings_path())
+    appearance.set_up(application, settings.theme)
+    window = MainWindow(settings)
     sys.excepthook = lambda _kind, error, _trace: window.document.report(without_trace(error))
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, _frame: application.exit(128 + number))

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QObject, QSize, Qt
-from PySide6.QtGui import QAction, QColor, QGuiApplication, QKeySequence
-from PySide6.QtWidgets import QMainWindow, QMenu, QMessageBox, QPushButton, QSizePolicy, QToolBar
+from PySide6.QtGui import QAction, QActionGroup, QColor, QGuiApplication, QKeySequence
+from PySide6.QtWidgets import QMainWindow, QMenu, QMessageBox, QPushButton, QSizePolicy, QToolBar, QWidget
 
 from quantscope.gui.app.commands import Commands
 from quantscope.gui.app.tabs import Tabs
@@ -29,7 +29,7 @@ class Menus(QObject):
         self._window, self._document, self._commands, self._settings = window, document, commands, settings
         self._needing_model: list[QAction] = []
         bar = window.menuBar()
-        self.file, edit, self.view, about = (
+        self.file, self.edit, self.view, about = (
             bar.addMenu(title) for title in ("&File", "&Edit", "&View", "&Help")
         )
         self._fill_file()
@@ -41,12 +41,15 @@ class Menus(QObject):
         self.redo.setShortcuts(
             list(dict.fromkeys([QKeySequence("Ctrl+Shift+Z"), *QKeySequence.keyBindings(_Key.Redo)]))
         )
-        edit.addActions([self.undo, self.redo])
-        edit.addSeparator()
-        self.add(edit, "Copy &Name", self._copy_name, "Ctrl+Shift+C")
+        self.edit.addActions([self.undo, self.redo])
+        self.edit.addSeparator()
+        self.add(self.edit, "Copy &Name", self._copy_name, "Ctrl+Shift+C")
         for number, title in enumerate(tabs.titles, 1):
             self.add(self.view, title, partial(tabs.show_tab, title), f"Ctrl+{number}")
         self.view.addSeparator()
+        self._fill_themes()
+        self.manual: QWidget | None = None
+        self.add(about, "Quantscope &Manual", self._show_manual, _Key.HelpContents, needs_model=False)
         self.add(about, "&About Quantscope", self._show_about, needs_model=False)
         self._fill_toolbar()
         for signal in (document.recipe_changed, document.preview_changed, document.samples_changed):
@@ -97,6 +100,17 @@ class Menus(QObject):
         self.add(menu, "&Quit", self._window.close, "Ctrl+Q", needs_model=False).setMenuRole(
             QAction.MenuRole.QuitRole
         )
+
+    def _fill_themes(self) -> None:
+        menu = self.view.addMenu("&Theme")
+        self.themes = QActionGroup(menu)
+        for name in appearance.THEMES:
+            action = self.add(
+                menu, f"&{name.capitalize()}", partial(self._choose_theme, name), needs_model=False
+            )
+            action.setActionGroup(self.themes)
+            action.setCheckable(True)
+            action.setChecked(name == self._settings.theme)
 
     def _fill_toolbar(self) -> None:
         self.toolbar = bar = QToolBar("Toolbar", movable=False, iconSize=QSize(18, 18))
@@ -155,6 +169,18 @@ class Menus(QObject):
     def _copy_name(self) -> None:
         if subject := self._document.subject:
             QGuiApplication.clipboard().setText(full_name(subject, self._document.groupings))
+
+    def _choose_theme(self, name: str) -> None:
+        self._settings.store_theme(name)
+        appearance.choose_theme(name)
+
+    def _show_manual(self) -> None:
+        from quantscope.gui.app.manual import Manual
+
+        self.manual = self.manual or Manual(self._window)
+        self.manual.show()
+        self.manual.raise_()
+        self.manual.activateWindow()
 
     def _show_about(self) -> None:
         from importlib.metadata import version

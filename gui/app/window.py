@@ -3,8 +3,8 @@
 from itertools import pairwise
 
 from PySide6.QtCore import QEvent, QSize, Qt, QTimer
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QMainWindow, QSplitter, QWidget
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence
+from PySide6.QtWidgets import QMainWindow, QSplitter, QToolButton, QWidget
 
 from quantscope.gui.app.commands import Commands
 from quantscope.gui.app.garbage import Collector
@@ -21,12 +21,13 @@ from quantscope.gui.recipe.controls import Controls
 from quantscope.gui.state.document import Document
 from quantscope.gui.state.settings import Settings
 from quantscope.gui.widgets import appearance, dialogs
-from quantscope.gui.widgets.basic import Scrolling, rule
+from quantscope.gui.widgets.basic import FilterBox, Scrolling, having, rule
 from quantscope.gui.widgets.layouts import stack, vbox
 from quantscope.quant.base import text
 from quantscope.resources import SAMPLE_MODEL
 
 _PREFERRED, _SMALLEST = QSize(1440, 900), QSize(960, 560)
+_ROWS = (560, 440)  # the shares of the tabs and the plots
 
 
 class MainWindow(QMainWindow):
@@ -46,6 +47,8 @@ class MainWindow(QMainWindow):
         self.messages, self.status = Messages(document), StatusBar(document)
         self.status.add_figure(QualityFigure(document))
         self.menus = Menus(self, document, self.commands, settings, self.tabs)
+        self.fold = having(QToolButton(autoRaise=True), objectName="corner")
+        self.tabs.setCornerWidget(self.fold)
         self._lay_out()
         self._connect()
         self.setAcceptDrops(True)
@@ -92,8 +95,14 @@ class MainWindow(QMainWindow):
         document.recipe_changed.connect(self._show_title)
         document.other_changed.connect(self._show_other)
         document.opening.changed.connect(self._show_opening)
-        menus.add(menus.view, "&Filter the Tree", self.tree.filter.setFocus, "Ctrl+L")
-        menus.add(menus.view, "&Reset the Layout", self._reset_layout)
+        menus.add(menus.edit, "&Find", self._find, QKeySequence.StandardKey.Find)
+        self.plots_shown = menus.add(menus.view, "&Plots", self._fold_plots, "Ctrl+J")
+        self.plots_shown.setCheckable(True)
+        self.plots_shown.setChecked(not self._settings.plots_are_folded)
+        self.fold.clicked.connect(self.plots_shown.trigger)
+        self._splitters["rows"].splitterMoved.connect(self._follow_splitter)
+        menus.add(menus.view, "&Filter the Tree", self._filter_tree, "Ctrl+L")
+        menus.add(menus.view, "&Reset the Layout", self._unfold_all)
 
     def shut_down(self) -> None:
         """Returns when no thread or child process of the window's is left."""
@@ -149,7 +158,33 @@ class MainWindow(QMainWindow):
         unit = self.fontMetrics().horizontalAdvance("0")
         tree, side = 33 * unit, 41 * unit
         self._splitters["columns"].setSizes([tree, max(1, self.width() - tree - side), side])
-        self._splitters["rows"].setSizes([560, 440])
+        self._splitters["rows"].setSizes(_ROWS)
+
+    def _unfold_all(self) -> None:
+        self.plots_shown.setChecked(True)
+        self._fold_plots()
+        self._reset_layout()
+
+    def _find(self) -> None:
+        """In the field of the tab on show that is nearest the keyboard. A tab without one has the tree's."""
+        page = self.tabs.currentWidget()
+        near: QWidget | None = self.focusWidget()
+        fields = [field for field in page.findChildren(FilterBox) if field.isVisible() and field.isEnabled()]
+        while near and page.isAncestorOf(near) and not any(map(near.isAncestorOf, fields)):
+            near = near.parentWidget()
+        if field := max(fields, key=lambda each: bool(near and near.isAncestorOf(each)), default=None):
+            field.setFocus()
+            field.selectAll()
+        else:
+            self._filter_tree()
+
+    def _filter_tree(self) -> None:
+        columns = self._splitters["columns"]
+        tree, middle, side = columns.sizes()
+        if not tree:
+            columns.setSizes([middle // 4, middle - middle // 4, side])
+        self.tree.filter.setFocus()
+        self.tree.filter.selectAll()
 
     def _show_model(self) -> None:
         path = self.document.path
@@ -165,7 +200,21 @@ class MainWindow(QMainWindow):
         self.welcome.show_opening(self.document.opening.is_running)
 
     def _show_plots(self) -> None:
-        self.plots.setVisible(self.tabs.current.shows_plots)
+        has_plots, are_wanted = self.tabs.current.shows_plots, self.plots_shown.isChecked()
+        self.plots.setVisible(has_plots and are_wanted)
+        self.fold.setVisible(has_plots)
+        self.fold.setText("Hide plots" if are_wanted else "Show plots")
+
+    def _fold_plots(self) -> None:
+        self._settings.store_plots_folded(not self.plots_shown.isChecked())
+        self._show_plots()
+        if self.plots.isVisible() and not self._splitters["rows"].sizes()[1]:
+            self._splitters["rows"].setSizes(_ROWS)
+
+    def _follow_splitter(self) -> None:
+        """To drag the plots shut is to fold them."""
+        if self.plots.isVisible() and not self._splitters["rows"].sizes()[1]:
+            self.plots_shown.trigger()
 
     def _show_other(self) -> None:
         self._show_title()

@@ -3,11 +3,10 @@
 from dataclasses import replace
 from functools import partial
 
-from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
 from quantscope.gui.graph import figures
-from quantscope.gui.graph.marks import Choice, Item, Marks, NumericOverlay, Overlay
+from quantscope.gui.graph.marks import Choice, Marks, NumericOverlay, Overlay, Part, Summary
 from quantscope.gui.graph.view import GraphView
 from quantscope.gui.state.document import Document
 from quantscope.gui.state.rules import (
@@ -17,6 +16,8 @@ from quantscope.gui.state.rules import (
     with_ruled_precision,
 )
 from quantscope.gui.widgets.layouts import vbox
+from quantscope.quant.analysis.blocks import Block
+from quantscope.quant.base import text
 from quantscope.quant.base.progress import Progress
 from quantscope.quant.plan.plan import Plan
 from quantscope.quant.recipe.recipe import PRECISIONS, TENSOR_TYPES
@@ -36,7 +37,6 @@ class GraphTab(QWidget):
         self.view = GraphView(document.jobs)
         vbox(self.view, on=self)
 
-        self.view.find_key.setContext(Qt.ShortcutContext.WindowShortcut)  # it is the only graph on show
         self.view.set_precision_choices(self._choices)
         self.view.selected.connect(document.select)
         self.view.precision_chosen.connect(self._set_precision)
@@ -44,6 +44,7 @@ class GraphTab(QWidget):
         document.model_changed.connect(self._start_over)
         document.selection_changed.connect(self._follow_selection)
         document.preview_changed.connect(self._follow_preview)
+        document.block_figures.changed.connect(self.view.canvas.update)
         self._comparisons.changed.connect(self._follow_comparison)
         self._start_over()
 
@@ -67,20 +68,25 @@ class GraphTab(QWidget):
     def _start_over(self) -> None:
         self._job.drop()
         self._figures = []
-        self.view.set_model(self._document.model)
-        # The document starts at the largest weight, but a graph is read from its input.
-        self.view.set_selection(self._document.selection, reveal=False)
+        document = self._document
+        self.view.set_model(document.model, document.groupings)
+        # The weight that a model opens on is no choice of the user's, and must not spoil the overview.
+        self.view.set_selection(
+            document.graph_subject, uncover=document.subject is not document.first_subject
+        )
         self._followed = None
+        self.view.set_marks(Marks(summary=self._summary))
         self._follow_comparison()
         self._follow_preview()
 
     def _follow_selection(self) -> None:
-        self.view.set_selection(self._document.selection)
+        self.view.set_selection(self._document.graph_subject)
 
     def _follow_preview(self) -> None:
         model, preview = self._document.model, self._document.preview
         if model and not self._document.preview_is_stale:
-            self.view.set_marks(figures.plan_marks(preview) if preview else Marks())
+            marks = figures.plan_marks(preview) if preview else Marks()
+            self.view.set_marks(replace(marks, summary=self._summary))
             work = partial(_measure, model, preview.plan if preview else None, self._figures[1:])
             self._job.start(work, self._take_figures)
 
@@ -88,20 +94,30 @@ class GraphTab(QWidget):
         self._figures = overlays
         self.view.set_overlays([*self._figures, *self._errors])
 
-    def _choices(self, item: Item) -> list[Choice]:
+    def _summary(self, block: Block) -> Summary:
+        known = self._document.block_figures
+        totals, worst = known.totals.get(block), None if known.worst_is_stale else known.worst.get(block)
+        return Summary(
+            totals.size_text if totals else "",
+            f"{text.amount(totals.macs)} MACs" if totals and totals.macs else "",
+            text.decibels(worst.sqnr_db) if worst else "",
+            known.facts(block),
+        )
+
+    def _choices(self, item: Part) -> list[Choice]:
         model, recipe = self._document.model, self._document.recipe
-        if not model or not (isinstance(item, Operator) or is_float_constant(item)):
+        if not model or not (isinstance(item, Operator | Block) or is_float_constant(item)):
             return []
         ruled = ruled_precision(recipe, item)
         return [
             Choice("As the mode decides", None, ruled is None),
             *(
                 Choice(name, name, name == ruled, precision_obstacle(model, recipe, item, name) or "")
-                for name in (PRECISIONS if isinstance(item, Operator) else TENSOR_TYPES)
+                for name in (PRECISIONS if isinstance(item, Operator | Block) else TENSOR_TYPES)
             ),
         ]
 
-    def _set_precision(self, item: Item, precision: str | None) -> None:
+    def _set_precision(self, item: Part, precision: str | None) -> None:
         self._document.set_recipe(*with_ruled_precision(self._document.recipe, item, precision))
 
 

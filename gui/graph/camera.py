@@ -6,8 +6,15 @@ from PySide6.QtCore import QPointF, QSizeF
 
 from quantscope.gui.graph.diagram import Box
 
-MARGIN = 28  # pixels kept free around the graph, and around something scrolled into view
+MARGIN = 28  # pixels kept free above the start of the graph, and around something scrolled into view
+_FIT_MARGIN = 14
 _LARGEST_ZOOM = 4.0
+
+
+def room_in(size: QSizeF) -> tuple[int, int]:
+    """What a graph that is fitted to a view of this size may fill."""
+    width, height = (max(round(side) - 2 * _FIT_MARGIN, MARGIN) for side in (size.width(), size.height()))
+    return width, height
 
 
 @dataclass
@@ -55,7 +62,7 @@ class Camera:
 
     def _fitting_zoom(self) -> float:
         left, top, right, bottom = self.bounds
-        width, height = (max(side - 2 * MARGIN, MARGIN) for side in (self.size.width(), self.size.height()))
+        width, height = room_in(self.size)
         return min(width / max(right - left, 1), height / max(bottom - top, 1))
 
     def fit(self) -> None:
@@ -63,15 +70,21 @@ class Camera:
         self.zoom = min(self._fitting_zoom(), 1.0)
         self.centre_on(QPointF((left + right) / 2, (top + bottom) / 2))
 
-    def open_at(self, first: Box, nearby: Box) -> None:
+    def open_at(self, first: Box, nearby: Box, least_zoom: float) -> None:
         """The whole graph if it can be read so; else its start at full size, with what follows it centred."""
-        if self._fitting_zoom() >= 0.8:
+        if self._fitting_zoom() >= least_zoom:
             self.fit()
             return
         self.zoom, self.x, self.y = 1.0, (nearby[0] + nearby[2]) / 2, first[1] - MARGIN
         slack = max(0.0, (self.size.width() - (first[2] - first[0])) / 2 - 3 * MARGIN)
         centre = (first[0] + first[2]) / 2
         self.x = min(max(self.x, centre - slack), centre + slack)
+
+    def reveal_frame(self, box: Box) -> None:
+        """Scrolls until all of a large box is in view or, if it is too large, its top and its middle."""
+        left, top, right, bottom = (self.zoom * (a - b) for a, b in zip(box, self.area, strict=True))
+        across = (left + right) / 2 if left < 0 or right > 0 else 0
+        self.pan(across, min(top - MARGIN / 2, max(bottom + MARGIN, 0)))
 
     def shows(self, box: Box) -> bool:
         left, top, right, bottom = self.area

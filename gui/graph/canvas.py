@@ -20,16 +20,19 @@ from PySide6.QtWidgets import QApplication, QToolTip, QWidget
 
 from quantscope.gui.graph import steps, tips
 from quantscope.gui.graph.camera import Camera
+from quantscope.gui.graph.cards import Role
 from quantscope.gui.graph.diagram import Hit
-from quantscope.gui.graph.marks import Item
+from quantscope.gui.graph.marks import Item, Part
 from quantscope.gui.graph.minimap import Minimap
 from quantscope.gui.graph.painting import DETAIL_ZOOM, paint_scene
 from quantscope.gui.graph.scene import Scene
 from quantscope.gui.state.jobs import Jobs
 from quantscope.gui.widgets import theme
+from quantscope.quant.analysis.blocks import Block
 from quantscope.schema.model import Operator, Subgraph
 
 _ZOOM_STEP = 1.25
+_READABLE, _READABLE_OVERVIEW = 0.8, 0.3  # the least zoom at which a graph opens whole
 _ARROWS = {
     Qt.Key.Key_Left: (-1, 0),
     Qt.Key.Key_Right: (1, 0),
@@ -39,10 +42,12 @@ _ARROWS = {
 
 
 class Canvas(QWidget):
-    picked = Signal(object)  # a tensor, an operator or None
+    picked = Signal(object)  # a tensor, an operator, a block or None
+    toggled = Signal(object)  # a block, to expand or collapse
+    refitted = Signal()  # it was fitted, or resized before the user had moved it
     entered = Signal(object)  # a subgraph
     left = Signal()  # the user asks for the subgraph before
-    menu_wanted = Signal(object, QPoint)  # a tensor or an operator, and where on the screen
+    menu_wanted = Signal(object, QPoint)  # what was clicked, and where on the screen
     moved = Signal()
     steered = Signal()  # the user moved it
 
@@ -53,9 +58,12 @@ class Canvas(QWidget):
         self.minimap = Minimap(self, jobs.add())
         self.minimap.pointed.connect(self._centre_on)
         self._is_opening = False  # until the view is first moved, it opens anew whenever it is resized
+        self._opens_on: Part | None = None
+        self._is_fitted = False  # likewise, after Fit
         self._card: int | None = None  # where the keyboard is: a shared weight is on several cards
         self._pressed_at: QPointF | None = None
         self._is_dragging = False
+        self._clicked_chevron = False  # a double click there must not undo its own first click
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setMouseTracking(True)
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
@@ -66,29 +74,60 @@ class Canvas(QWidget):
         before, self.scene = self.scene, scene
         self.minimap.set_scene(scene)
         if scene is None or before is None or scene.diagram is not before.diagram:
-            self._card, self._is_opening = None, True
+            self._card, self._is_opening, self._opens_on, self._is_fitted = None, True, None, False
             self.camera = Camera(scene.diagram.bounds) if scene else Camera()
         item = scene.highlight.item if scene else None
         self.setAccessibleDescription(". ".join(tips.describe(scene, Hit(item))) if scene and item else "")
         self._refresh()
 
     def set_camera(self, camera: Camera) -> None:
-        self.camera, self._is_opening = camera, False
+        self.camera, self._is_opening, self._is_fitted = camera, False, False
         self._refresh()
+
+    def open_on(self, part: Part) -> None:
+        """Reveals it, and keeps it in view while the window finds its size."""
+        self._opens_on = part
+        self._refresh()
+
+    def rearrange(self, scene: Scene, anchor: Part | None) -> None:
+        """Shows another form of the same subgraph. The anchor, or else the middlemost card, stays put."""
+        assert self.scene
+        diagram, zoom, opens_on = self.scene.diagram, self.camera.zoom, self._opens_on
+        is_whole, is_fitted = scene.diagram.form.room is not None, self._is_fitted
+        was_opening = self._is_opening
+        shown = diagram.card_boxes.meeting(self.camera.area).tolist()
+        cards = [card for card in diagram.cards_showing(anchor) if card in shown]
+        kept = next(self._central_cards(), None) if anchor is None else next(iter(cards), None)
+        at = self.camera.middle if kept is None else self._middle_of(kept)
+        anchor = anchor or (None if kept is None else diagram.cards[kept].item)
+        self.set_scene(scene)
+        if is_whole or (was_opening and anchor is None):
+            self._opens_on, self._is_fitted = opens_on, is_fitted and diagram.form.room is not None
+            self._refresh()
+        elif anchor:
+            self.place(anchor, at, 1.0 if diagram.form.room else zoom)
 
     def landmarks(self) -> Iterator[tuple[Item, QPointF]]:
         """The cards in view, each with where its middle is on the canvas; the most central first."""
+        for number in self._central_cards():
+            if self.scene and not isinstance(item := self.scene.diagram.cards[number].item, Block):
+                yield item, self._middle_of(number)
+
+    def _central_cards(self) -> Iterator[int]:
         if self.scene:
             cards, boxes = self.scene.diagram.cards, self.scene.diagram.card_boxes
             left, top, right, bottom = area = self.camera.area
             shown = boxes.meeting(area)
             middles = (boxes.boxes[shown, :2] + boxes.boxes[shown, 2:]) / 2
             distances = np.hypot(*(middles - ((left + right) / 2, (top + bottom) / 2)).T)
-            for place in distances.argsort():
-                if not (card := cards[shown[place]]).hidden:
-                    yield card.item, self.camera.to_view(QPointF(*middles[place]))
+            yield from (number for number in shown[distances.argsort()].tolist() if not cards[number].hidden)
 
-    def place(self, item: Item, at: QPointF, zoom: float) -> bool:
+    def _middle_of(self, card: int) -> QPointF:
+        assert self.scene
+        left, top, right, bottom = self.scene.diagram.card_boxes.box(card)
+        return self.camera.to_view(QPointF((left + right) / 2, (top + bottom) / 2))
+
+    def place(self, item: Part, at: QPointF, zoom: float) -> bool:
         """Puts the middle of the item's card at that point of the canvas. False if it has no card here."""
         if not self.scene or not (cards := self.scene.diagram.cards_showing(item)):
             return False
@@ -111,24 +150,35 @@ class Canvas(QWidget):
         self.zoom_by(1 / self.camera.zoom)
 
     def fit(self) -> None:
-        self.camera.fit()
-        self._moved()
+        self._is_opening, self._is_fitted = False, True
+        self._refresh()
+        self.steered.emit()
+        self.refitted.emit()
 
-    def reveal(self, item: Item) -> None:
+    def reveal(self, item: Part) -> None:
         """Scrolls to the item, and zooms in if it could not be read."""
-        if self.scene is None:
+        before = replace(self.camera)
+        self._scroll_to(item)
+        if self.camera != before:
+            self._is_opening = self._is_fitted = False
+        self._opens_on = item
+        self._refresh()
+
+    def _scroll_to(self, item: Part) -> None:
+        if self.scene is None or not (cards := self.scene.diagram.cards_showing(item)):
             return
         diagram = self.scene.diagram
-        boxes = [diagram.card_boxes.box(card) for card in diagram.cards_showing(item)]
-        if boxes:
-            if self.camera.zoom < DETAIL_ZOOM:
-                self.camera.zoom = 1.0
-                self.camera.centre_on(QPointF((boxes[0][0] + boxes[0][2]) / 2, boxes[0][1]))
-            if not any(map(self.camera.shows, boxes)):
-                left, top, right, bottom = boxes[0]
-                self.camera.reveal((left, top, right, bottom + 40))  # with the label of its output
-                self._is_opening = False
-            self._refresh()
+        boxes = [diagram.extent(card) for card in cards]
+        left, top, right, bottom = boxes[0]
+        if self.camera.zoom < (_READABLE_OVERVIEW if diagram.form.room else DETAIL_ZOOM):
+            self.camera.zoom = 1.0
+            self.camera.centre_on(QPointF((left + right) / 2, top))
+        if any(map(self.camera.shows, boxes)):
+            return
+        if diagram.cards[cards[0]].role is Role.HEAD:
+            self.camera.reveal_frame(boxes[0])
+        else:
+            self.camera.reveal((left, top, right, bottom + 40))  # with the label of its output
 
     def hit(self, point: QPointF) -> Hit | None:
         if self.scene is None:
@@ -148,26 +198,35 @@ class Canvas(QWidget):
         self._moved()
 
     def _moved(self) -> None:
-        self._is_opening = False
+        self._is_opening = self._is_fitted = False
         self._refresh()
         self.steered.emit()
 
     def _refresh(self) -> None:
         self.camera.size = QSizeF(self.size())
-        if self._is_opening and self.scene and self.scene.diagram.cards:
+        if self._is_fitted:
+            self.camera.fit()
+        elif self._is_opening and self.scene and self.scene.diagram.cards:
             boxes = self.scene.diagram.card_boxes
             first = boxes.box(self.scene.diagram.first_card())
             reach = self.width() * 0.8
             nearby = boxes.boxes[
                 boxes.meeting((first[0] - reach, first[1], first[2] + reach, first[1] + self.height()))
             ]
-            self.camera.open_at(first, (nearby[:, 0].min().item(), 0, nearby[:, 2].max().item(), 0))
+            least_zoom = _READABLE_OVERVIEW if self.scene.diagram.form.room else _READABLE
+            self.camera.open_at(
+                first, (nearby[:, 0].min().item(), 0, nearby[:, 2].max().item(), 0), least_zoom
+            )
+            if self._opens_on:
+                self._scroll_to(self._opens_on)
         self.minimap.follow(self.camera.area, self.size())
         self.update()
         self.moved.emit()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._refresh()
+        if self._is_opening or self._is_fitted:
+            self.refitted.emit()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         colours = theme.current()
@@ -224,11 +283,16 @@ class Canvas(QWidget):
         self._pressed_at = None
         self.mouseMoveEvent(event)
         if is_click and event.button() == Qt.MouseButton.LeftButton:
-            self._pick(self.hit(event.position()))
+            self._pick(hit := self.hit(event.position()))
+            self._clicked_chevron = bool(hit and hit.is_chevron)
+            if hit and self._clicked_chevron:
+                self.toggled.emit(hit.target)
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         hit = self.hit(event.position())
-        if event.button() == Qt.MouseButton.LeftButton and hit and hit.card is not None and not hit.row:
+        if event.button() != Qt.MouseButton.LeftButton or self._clicked_chevron:
+            return
+        if hit and hit.card is not None and not hit.row:
             self._open(hit.card)
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
@@ -236,9 +300,7 @@ class Canvas(QWidget):
             card, item = self._current_card(), self.scene and self.scene.highlight.item
             if self.scene and item and card is not None:
                 self._go(Hit(item, card))
-                left, top, right, bottom = self.scene.diagram.card_boxes.box(card)
-                at = self.camera.to_view(QPointF((left + right) / 2, (top + bottom) / 2))
-                self.menu_wanted.emit(item, self.mapToGlobal(at.toPoint()))
+                self.menu_wanted.emit(item, self.mapToGlobal(self._middle_of(card).toPoint()))
         elif (hit := self.hit(QPointF(event.pos()))) and not isinstance(hit.target, Subgraph):
             self._pick(hit)
             self.menu_wanted.emit(hit.target, event.globalPos())
@@ -295,11 +357,13 @@ class Canvas(QWidget):
             self._pick(hit)
 
     def _open(self, number: int) -> None:
-        """Steps into the subgraph that an operator runs, or to the other end of a stub."""
+        """Toggles a block, steps into the subgraph that an operator runs, or goes to a stub's other end."""
         assert self.scene
         card = self.scene.diagram.cards[number]
         if card.hidden:
             self._go(steps.across(self.scene.diagram, card))
+        elif isinstance(card.item, Block):
+            self.toggled.emit(card.item)
         elif isinstance(card.item, Operator):
             called = {row.name: row.target for row in card.rows if isinstance(row.target, Subgraph)}
             if called:

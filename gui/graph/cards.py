@@ -1,15 +1,14 @@
-"""A subgraph as cards and the links between them, measured but not yet placed. Free of Qt."""
+"""The cards of a graph and the links between them, measured but not yet placed. Free of Qt."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
 from quantscope.gui.graph import families
-from quantscope.gui.graph.marks import Item
-from quantscope.quant.analysis.blocks import constant_decoders
+from quantscope.gui.graph.marks import Part
+from quantscope.quant.analysis.blocks import Block
 from quantscope.quant.base import text
-from quantscope.quant.base.progress import Progress
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Model, Operator, Subgraph, Tensor
 from quantscope.schema.sources import read_elements
@@ -17,11 +16,15 @@ from quantscope.schema.tflite.options import option_text
 
 HEADER, ROW, FOOTER, ROW_MARGIN, LABEL_HEIGHT = 26, 19, 20, 3, 16
 PADDING, GAP = 9, 7
+CHEVRON = 22  # the width at the left of a block's title in which a click expands or collapses it
 BADGE_ROOM, LABEL_BADGE_ROOM = 62, 30  # kept free, so that a new plan needs no new layout
 
 _MOST_ROWS = 48  # a bidirectional LSTM's inputs just fit
 _MOST_VALUES = 6
 _NAME_LENGTH = 32
+_FOOT = 6
+# Room is kept for a block's figures, which come after the layout.
+_WIDEST_FIGURES, _WIDEST_VALUE = "000 MB → 000 MB  00.0 M MACs", "00.0 dB"
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,9 @@ class Role(Enum):
     OUTPUT = auto()
     FROM_AFAR = auto()  # the two stubs that stand for a link too long to draw
     TO_AFAR = auto()
+    BLOCK = auto()  # a collapsed one
+    HEAD = auto()  # the bars at the top and the bottom of an expanded block's frame
+    FOOT = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +53,7 @@ class Row:
     target: Tensor | Subgraph | None
     folded: tuple[Operator, ...] = ()  # decode the stored tensor for this card, and have no card of their own
 
-    def shows(self, item: Item | None) -> bool:
+    def shows(self, item: Part | None) -> bool:
         if item is None:
             return False
         return item is self.target or any(item is step or item is step.outputs[0] for step in self.folded)
@@ -56,7 +62,7 @@ class Row:
 @dataclass(frozen=True, slots=True, eq=False)
 class Card:
     role: Role
-    item: Item
+    item: Part
     title: str
     width: int
     height: int
@@ -64,6 +70,7 @@ class Card:
     footer: str = ""
     column: int = 0  # the width of the rows' names
     hidden: tuple["Link", ...] = ()  # the links that a stub stands for
+    is_compact: bool = False  # only its header is drawn
 
     def row_top(self, number: int) -> int:
         return HEADER + ROW_MARGIN + number * ROW
@@ -77,45 +84,12 @@ class Link:
     label: str = ""
 
 
-def cards_and_links(
-    model: Model, subgraph: Subgraph, ruler: Ruler, progress: Progress
-) -> tuple[list[Card], list[Link]]:
-    names = {
-        tensor: name
-        for signature in model.signatures
-        for name, tensor in (*signature.inputs, *signature.outputs)
-    }
-    folded = constant_decoders(subgraph)
-    cards = [_terminal(Role.INPUT, t, names, ruler) for t in subgraph.inputs if t.producer is None]
-    origins = {card.item: number for number, card in enumerate(cards)}
-    operators = [operator for operator in subgraph.operators if operator not in folded]
-    for number, operator in enumerate(operators, len(cards)):
-        progress.check()
-        origins.update(dict.fromkeys(operator.outputs, number))
-
-    links: list[Link] = []
-
-    def connect(tensor: Tensor) -> None:
-        known = model.format == "tflite" or tensor.has_rank or tensor.shape
-        links.append(
-            Link(tensor, origins[tensor], len(cards), text.elided(text.shape(tensor), 28) if known else "")
-        )
-
-    for operator in operators:
-        progress.check()
-        rows = []
-        for slot, tensor in enumerate(operator.inputs):
-            if tensor is not None and tensor not in origins:
-                rows.append(_tensor_row(families.input_name(operator, slot), tensor, folded))
-        for tensor in dict.fromkeys(operator.inputs):
-            if tensor is not None and tensor in origins:
-                connect(tensor)
-        cards.append(_operator_card(model, operator, rows, ruler))
-    for tensor in dict.fromkeys(subgraph.outputs):
-        if tensor in origins:
-            connect(tensor)
-        cards.append(_terminal(Role.OUTPUT, tensor, names, ruler))
-    return cards, links
+def block_card(role: Role, block: Block, ruler: Ruler) -> Card:
+    title, figures = text.elided(block.name, _NAME_LENGTH), ruler.body(_WIDEST_FIGURES)
+    header = CHEVRON + ruler.title(title) + GAP + ruler.body(_WIDEST_VALUE) + PADDING
+    if role is Role.BLOCK:
+        return Card(role, block, title, _stepped(max(header, figures + 2 * PADDING)), _even(HEADER + ROW))
+    return Card(role, block, title, _stepped(header + figures + GAP), HEADER if role is Role.HEAD else _FOOT)
 
 
 def stub(role: Role, hidden: Sequence[Link], ruler: Ruler) -> Card:
@@ -152,7 +126,20 @@ def _values(tensor: Tensor) -> str:
     return "= " + ", ".join(text.number(v) if isinstance(v, float) else str(v) for v in values)
 
 
-def _operator_card(model: Model, operator: Operator, rows: list[Row], ruler: Ruler) -> Card:
+def operator_card(
+    model: Model,
+    operator: Operator,
+    carried: Container[Tensor],
+    folded: set[Operator],
+    ruler: Ruler,
+    is_compact: bool,
+) -> Card:
+    """Each input that is not `carried` by an edge is a row."""
+    rows = [
+        _tensor_row(families.input_name(operator, slot), tensor, folded)
+        for slot, tensor in enumerate(operator.inputs)
+        if tensor is not None and tensor not in carried
+    ]
     if len(rows) > _MOST_ROWS:
         rows[_MOST_ROWS - 1 :] = [Row("", f"and {len(rows) - _MOST_ROWS + 1:,} more", None)]
     for role, index in operator.called_subgraphs.items():
@@ -164,21 +151,38 @@ def _operator_card(model: Model, operator: Operator, rows: list[Row], ruler: Rul
     title = text.elided(families.title(operator), _NAME_LENGTH)
 
     width = ruler.title(title) + GAP + BADGE_ROOM
+    if is_compact:
+        width += 2 * PADDING + (ruler.body(footer) + GAP if footer else 0)
+        return Card(
+            Role.OPERATOR, operator, title, _stepped(width), HEADER, tuple(rows), footer, is_compact=True
+        )
     column = math.ceil(max((ruler.body(row.name) for row in rows), default=0))
     for row in rows:
         has_badge = isinstance(row.target, Tensor) and not is_setting(row.target)
         room = BADGE_ROOM if has_badge else 10
         width = max(width, column + ruler.body(row.detail) + 2 * GAP + room)
     height = HEADER + (len(rows) * ROW + 2 * ROW_MARGIN if rows else 0) + (FOOTER if footer else 0)
-    # Widths in steps make neighbouring cards line up, and make more pieces of the layout alike.
-    stepped = 16 * math.ceil((width + 2 * PADDING) / 16)
-    return Card(Role.OPERATOR, operator, title, stepped, _even(height), tuple(rows), footer, column)
+    return Card(
+        Role.OPERATOR,
+        operator,
+        title,
+        _stepped(width + 2 * PADDING),
+        _even(height),
+        tuple(rows),
+        footer,
+        column,
+    )
 
 
-def _terminal(role: Role, tensor: Tensor, names: dict[Tensor, str], ruler: Ruler) -> Card:
+def terminal(role: Role, tensor: Tensor, names: dict[Tensor, str], ruler: Ruler) -> Card:
     title = text.elided(names.get(tensor) or tensor.label, _NAME_LENGTH)
     width = ruler.title(title) + GAP + ruler.body(tensor.dtype.short_label) + 4 * PADDING + 10
     return Card(role, tensor, title, _even(width), HEADER + 2)
+
+
+def _stepped(width: float) -> int:
+    """Widths in steps make neighbouring cards line up, and make more pieces of the layout alike."""
+    return 16 * math.ceil(width / 16)
 
 
 def _even(length: float) -> int:

@@ -1,31 +1,27 @@
 """A subgraph laid out: where everything is, and what lies at a point. Built off the interface thread."""
 
-from collections.abc import Sequence
+from collections import Counter
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from quantscope.gui.graph import families, layout, pieces
-from quantscope.gui.graph.cards import (
-    LABEL_BADGE_ROOM,
-    LABEL_HEIGHT,
-    ROW,
-    Card,
-    Link,
-    Role,
-    Row,
-    Ruler,
-    cards_and_links,
-    stub,
-)
-from quantscope.gui.graph.marks import Item
+from quantscope.gui.graph import families
+from quantscope.gui.graph.cards import CHEVRON, HEADER, ROW, Card, Role, Row, Ruler
+from quantscope.gui.graph.columns import in_columns
+from quantscope.gui.graph.frames import Drawing, Framer, around
+from quantscope.gui.graph.layout import Placer
+from quantscope.gui.graph.levels import Form, Levels
+from quantscope.gui.graph.marks import Part
+from quantscope.gui.widgets.theme import Family
+from quantscope.quant.analysis.blocks import Block
 from quantscope.quant.base.progress import SILENT, Progress
 from quantscope.schema.dtypes import Array
 from quantscope.schema.model import Model, Operator, Subgraph, Tensor
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom
 
-_MOST_STUBS = 3  # at one card; more become a single one
+_FLAT = Form()
 
 
 class BoxIndex:
@@ -51,28 +47,23 @@ class BoxIndex:
 
 
 class Hit(NamedTuple):
-    target: Item | Subgraph
+    target: Part | Subgraph
     card: int | None = None
     row: Row | None = None
+    is_chevron: bool = False
 
 
 class Diagram:
-    def __init__(
-        self,
-        subgraph: Subgraph,
-        cards: list[Card],
-        links: list[Link],
-        flows: list[Link],
-        placement: layout.Placement,
-        label_sizes: Sequence[layout.Size | None],
-    ) -> None:
-        self.subgraph = subgraph
-        self.cards = cards
-        self.links = links  # as drawn, to and from stubs too
-        self.flows = flows  # as in the model: from the card that writes a tensor to one that reads it
-        self.routes = routes = placement.routes
-        self.card_boxes = BoxIndex(_around(placement.centres, [(card.width, card.height) for card in cards]))
-        self.label_boxes = BoxIndex(_around(placement.labels, [size or (0, 0) for size in label_sizes]))
+    def __init__(self, subgraph: Subgraph, form: Form, cards: list[Card], drawing: Drawing) -> None:
+        self.subgraph, self.form, self.cards = subgraph, form, cards
+        self.links = links = drawing.links  # as drawn, to and from stubs too
+        self.flows = flows = drawing.flows  # from the card that gives a tensor to one that takes it
+        self.routes = routes = drawing.placement.routes
+        self.card_boxes = BoxIndex(_card_boxes(cards, drawing)[np.argsort(drawing.numbers)])
+        self.label_boxes = BoxIndex(around(drawing.placement.labels, drawing.label_sizes))
+        heads = np.array([number for number, card in enumerate(cards) if card.role is Role.HEAD], int)
+        corners = self.card_boxes.boxes  # a foot is the card after its head
+        self.frame_boxes = BoxIndex(np.hstack([corners[heads, :2], corners[heads + 1, 2:]]))
 
         corners = np.concatenate([np.zeros((0, 2)), *routes])
         owners = np.repeat(np.arange(len(routes)), [len(route) for route in routes])
@@ -94,20 +85,39 @@ class Diagram:
         self.bounds: Box = (left, top, right, bottom)
 
         self._inputs = [number for number, card in enumerate(cards) if card.role is Role.INPUT]
-        self._card_of: dict[Item, int] = {}
-        self.families = [families.family(c.item) if isinstance(c.item, Operator) else None for c in cards]
+        self._card_of: dict[Part, int] = {}
+        self.families = [_family(card) for card in cards]
         for number, card in enumerate(cards):
             if not card.hidden:
                 self._card_of.setdefault(card.item, number)
+        for block in form.grouping.blocks if form.grouping else ():
+            if cards[number := self._card_of[block]].role is Role.BLOCK and form.grouping:
+                covered = (member for member in block.members if member not in form.grouping.decoders)
+                self._card_of.update(dict.fromkeys(covered, number))
 
-    def cards_showing(self, item: Item | None) -> list[int]:
-        """An operator's card, a constant's readers, or the card that a tensor comes from."""
+    def extent(self, card: int) -> Box:
+        """A card's box, or for a head that of its whole frame."""
+        left, top, right, bottom = self.card_boxes.box(card)
+        return (
+            left,
+            top,
+            right,
+            self.card_boxes.box(card + 1)[3] if self.cards[card].role is Role.HEAD else bottom,
+        )
+
+    def cards_showing(self, item: Part | None) -> list[int]:
+        """An operator's card, a constant's readers, or the card that a tensor comes from.
+
+        What lies in a collapsed block has that block's card.
+        """
         if item is None or item.subgraph is not self.subgraph:
             return []
         if item in self._card_of:
             return [self._card_of[item]]
         if isinstance(item, Tensor) and item.producer and item.producer in self._card_of:
             return [self._card_of[item.producer]]
+        if isinstance(item, Block):
+            return []
         found, pending = [], list(item.consumers) if isinstance(item, Tensor) else [item]
         while pending:
             operator = pending.pop()
@@ -141,11 +151,12 @@ class Diagram:
     def hit(self, x: float, y: float, reach: float) -> Hit | None:
         """What lies at a point. An edge counts from `reach` away."""
         for number in self.card_boxes.meeting((x, y, x, y)).tolist():
-            card = self.cards[number]
-            line = int((y - self.card_boxes.box(number)[1] - card.row_top(0)) // ROW)
+            card, (left, top, _, _) = self.cards[number], self.card_boxes.box(number)
+            line = int((y - top - card.row_top(0)) // ROW)
             if 0 <= line < len(card.rows) and (target := card.rows[line].target):
                 return Hit(target, number, card.rows[line])
-            return Hit(card.item, number)
+            is_chevron = card.role in (Role.BLOCK, Role.HEAD) and x < left + CHEVRON and y < top + HEADER
+            return Hit(card.item, number, is_chevron=is_chevron)
         for number in self.label_boxes.meeting((x, y, x, y)).tolist():
             return Hit(self.links[number].tensor)
         near = self.segment_boxes.meeting((x - reach, y - reach, x + reach, y + reach))
@@ -158,55 +169,31 @@ class Diagram:
         return Hit(nearest.tensor) if distance.min() <= reach else None
 
 
-def lay_out(model: Model, subgraph: Subgraph, ruler: Ruler, progress: Progress = SILENT) -> Diagram:
-    cards, flows = cards_and_links(model, subgraph, ruler, progress)
-    loops_back = {
-        number
-        for number, flow in enumerate(flows)
-        if flow.tensor.producer and flow.tensor.producer.kind == "NextIteration"
-    }
-    cut = pieces.cut(len(cards), [(flow.source, flow.target) for flow in flows], loops_back)
-    progress.check()
-    links = [flow for number, flow in enumerate(flows) if number not in cut.far]
-    upward = [cut.position[link.source] > cut.position[link.target] for link in links]
-    edges = [
-        (k.target, k.source) if up else (k.source, k.target) for k, up in zip(links, upward, strict=True)
-    ]
-
-    piece_of = {card: members for members in cut.members for card in members}
-    for role, card, hidden in _stubs([flows[number] for number in sorted(cut.far)]):
-        edges.append((len(cards), card) if role is Role.FROM_AFAR else (card, len(cards)))
-        single = all(link.tensor is hidden[0].tensor for link in hidden)
-        links.append(Link(hidden[0].tensor, *edges[-1], hidden[0].label if single else ""))
-        piece_of[card].append(len(cards))
-        cards.append(stub(role, hidden, ruler))
-
-    label_sizes = [
-        (8 * int(ruler.body(link.label) / 8 + 1) + LABEL_BADGE_ROOM, LABEL_HEIGHT) if link.label else None
-        for link in links
-    ]
-    placement = layout.place([(c.width, c.height) for c in cards], edges, label_sizes, cut.members, progress)
-    for number, up in enumerate(upward):
-        if up:
-            placement.routes[number] = placement.routes[number][::-1]
-    return Diagram(subgraph, cards, links, flows, placement, label_sizes)
+def lay_out(
+    model: Model,
+    subgraph: Subgraph,
+    ruler: Ruler,
+    progress: Progress = SILENT,
+    form: Form = _FLAT,
+    placer: Placer | None = None,
+) -> Diagram:
+    levels = Levels(model, subgraph, form, ruler, progress)
+    drawing = Framer(levels.cards, ruler, placer or Placer(form.is_compact), progress).draw(levels.top)
+    if form.room:
+        boxes = [_card_boxes(levels.cards, drawing), around(drawing.placement.labels, drawing.label_sizes)]
+        drawing = replace(drawing, placement=in_columns(drawing.placement, np.vstack(boxes), form.room))
+    return Diagram(subgraph, form, levels.cards, drawing)
 
 
-def _stubs(far: Sequence[Link]) -> list[tuple[Role, int, list[Link]]]:
-    """For each stub: its role, the card that it sits at, and the links that it stands for."""
-    grouped: dict[tuple[Role, int], dict[Tensor, list[Link]]] = {}
-    for link in far:
-        for end in ((Role.TO_AFAR, link.source), (Role.FROM_AFAR, link.target)):
-            grouped.setdefault(end, {}).setdefault(link.tensor, []).append(link)
-    stubs = []
-    for (role, card), by_tensor in grouped.items():
-        groups = list(by_tensor.values())
-        if len(groups) > _MOST_STUBS:
-            groups = [[link for group in groups for link in group]]
-        stubs += [(role, card, group) for group in groups]
-    return stubs
+def _card_boxes(cards: list[Card], drawing: Drawing) -> Array:
+    return around(drawing.placement.centres, [(cards[n].width, cards[n].height) for n in drawing.numbers])
 
 
-def _around(centres: Array, sizes: Sequence[layout.Size]) -> Array:
-    half = np.array(sizes, float).reshape(-1, 2) / 2
-    return np.hstack([centres - half, centres + half])
+def _family(card: Card) -> Family | None:
+    """A collapsed block counts as a layer if it has one, and else as what it has most of."""
+    if isinstance(card.item, Operator):
+        return families.family(card.item)
+    if not isinstance(card.item, Block) or card.role is not Role.BLOCK:
+        return None
+    counts = Counter(map(families.family, card.item.operators))
+    return "layer" if "layer" in counts else counts.most_common(1)[0][0]

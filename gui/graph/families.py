@@ -68,6 +68,7 @@ _INPUTS = {
 _CAPITALS = {"LSTM", "RNN", "SVDF", "ND", "LSH", "2D", "3D", "RFFT2D"}
 
 
+@lru_cache(maxsize=512)
 def _key(kind: str) -> str:
     return kind.removeprefix("STABLEHLO_").replace("_", "").lower()
 

@@ -1,17 +1,17 @@
 """Places boxes and routes edges: each piece by graphlay, then the pieces one below the other."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from quantscope.gui.graph.pieces import Edge
-from quantscope.quant.base.progress import Progress
 from quantscope.schema.dtypes import Array
 
 Size = tuple[int, int]
 _Pair = tuple[float, float]
+ABOVE, BELOW = -1, -2  # as an edge's end: outside, before the first piece or after the last
 
 _OPTIONS: dict[str, Any] = {
     "spacing": {
@@ -28,6 +28,7 @@ _OPTIONS: dict[str, Any] = {
     "coords": {"terminal_centering": False},
     "effort": "fast",
 }
+_TIGHT = {"spacing": _OPTIONS["spacing"] | {"layer_gap": 20, "node_gap": 18, "dummy_gap": 14, "stub": 9}}
 # In a dense tangle the engine now and then straightens an edge into a node. Plainer routes avoid that.
 _ATTEMPTS: tuple[dict[str, Any], ...] = (
     {},
@@ -56,61 +57,77 @@ class _Request(NamedTuple):
 
     nodes: tuple[tuple[Size, str | None], ...]  # a gate has its row: "first" or "last"
     edges: tuple[tuple[int, int, Size | None], ...]
+    is_tight: bool
 
 
-def place(
-    sizes: Sequence[Size],
-    edges: Sequence[Edge],
-    label_sizes: Sequence[Size | None],
-    members: Sequence[Sequence[int]],
-    progress: Progress,
-) -> Placement:
-    """The edges must form no cycle, and each must end in its own piece or in the next."""
-    home = {node: (piece, local) for piece, nodes in enumerate(members) for local, node in enumerate(nodes)}
-    touching: list[list[int]] = [[] for _ in members]
-    for number, (a, b) in enumerate(edges):
-        for piece in {home[a][0], home[b][0]}:
-            touching[piece].append(number)
+class Placer:
+    """Remembers the pieces that it has laid out, so that expanding a block costs only what changes."""
 
-    centres = np.zeros((len(sizes), 2))
-    labels = np.full((len(edges), 2), np.nan)
-    routes: dict[int, Array] = {}
-    solved: dict[_Request, Placement] = {}
-    bottom = 0.0
-    for piece, nodes in enumerate(members):
-        progress.report("Laying out the graph", piece / len(members))
-        local_nodes: list[tuple[Size, str | None]] = [(sizes[node], None) for node in nodes]
-        local_edges = []
-        for number in touching[piece]:
-            (source_piece, a), (target_piece, b) = home[edges[number][0]], home[edges[number][1]]
-            if source_piece != piece:
-                a = len(local_nodes)
-                local_nodes.append((_GATE, "first"))
-            elif target_piece != piece:
-                b = len(local_nodes)
-                local_nodes.append((_GATE, "last"))
-            local_edges.append((a, b, label_sizes[number] if source_piece == piece else None))
-        request = _Request(tuple(local_nodes), tuple(local_edges))
-        if request not in solved:
-            solved[request] = _solve(request)
-        part = solved[request]
+    def __init__(self, is_tight: bool = False) -> None:
+        self._is_tight = is_tight
+        self._solved: dict[_Request, Placement] = {}
 
-        arriving = {n: route for n, route in zip(touching[piece], part.routes, strict=True) if n in routes}
-        top, end = _extent(part, request)
-        across = _alignment(part, [routes[n][-1, 0] - route[0, 0] for n, route in arriving.items()])
-        steps = {n: (routes[n][-1, 0], route[0, 0] + across) for n, route in arriving.items()}
-        heights, gap = _channel(steps)
-        shift = np.array([across, bottom + gap - top])
-        centres[list(nodes)] = part.centres[: len(nodes)] + shift
-        for local, number in enumerate(touching[piece]):
-            route = part.routes[local] + shift
-            if number in arriving:
-                corners = np.transpose([steps[number], np.add(heights[number], bottom)])
-                routes[number] = np.vstack([routes[number], corners, route])
-            else:
-                routes[number], labels[number] = route, part.labels[local] + shift
-        bottom = end + shift[1]
-    return Placement(centres, [routes[number] for number in range(len(edges))], labels)
+    def place(
+        self,
+        sizes: Sequence[Size],
+        edges: Sequence[Edge],
+        label_sizes: Sequence[Size | None],
+        members: Sequence[Sequence[int]],
+        advance: Callable[[int], object],
+    ) -> Placement:
+        """The edges must form no cycle, and each must end in its own piece or in the next.
+
+        `advance` is told the number of nodes in each piece that is begun.
+        """
+        home = {
+            node: (piece, local) for piece, nodes in enumerate(members) for local, node in enumerate(nodes)
+        }
+        home |= {ABOVE: (ABOVE, 0), BELOW: (BELOW, 0)}
+        touching: list[list[int]] = [[] for _ in members]
+        for number, (a, b) in enumerate(edges):
+            for piece in {home[a][0], home[b][0]} - {ABOVE, BELOW}:
+                touching[piece].append(number)
+
+        centres = np.zeros((len(sizes), 2))
+        labels = np.full((len(edges), 2), np.nan)
+        routes: dict[int, Array] = {}
+        bottom = 0.0
+        for piece, nodes in enumerate(members):
+            advance(len(nodes))
+            local_nodes: list[tuple[Size, str | None]] = [(sizes[node], None) for node in nodes]
+            local_edges = []
+            for number in touching[piece]:
+                (source_piece, a), (target_piece, b) = home[edges[number][0]], home[edges[number][1]]
+                if source_piece != piece:
+                    a = len(local_nodes)
+                    local_nodes.append((_GATE, "first"))
+                elif target_piece != piece:
+                    b = len(local_nodes)
+                    local_nodes.append((_GATE, "last"))
+                local_edges.append((a, b, label_sizes[number] if source_piece in (piece, ABOVE) else None))
+            request = _Request(tuple(local_nodes), tuple(local_edges), self._is_tight)
+            if request not in self._solved:
+                self._solved[request] = _solve(request)
+            part = self._solved[request]
+
+            arriving = {
+                n: route for n, route in zip(touching[piece], part.routes, strict=True) if n in routes
+            }
+            top, end = _extent(part, request)
+            across = _alignment(part, [routes[n][-1, 0] - route[0, 0] for n, route in arriving.items()])
+            steps = {n: (routes[n][-1, 0], route[0, 0] + across) for n, route in arriving.items()}
+            heights, gap = _channel(steps)
+            shift = np.array([across, bottom + gap - top])
+            centres[list(nodes)] = part.centres[: len(nodes)] + shift
+            for local, number in enumerate(touching[piece]):
+                route = part.routes[local] + shift
+                if number in arriving:
+                    corners = np.transpose([steps[number], np.add(heights[number], bottom)])
+                    routes[number] = np.vstack([routes[number], corners, route])
+                else:
+                    routes[number], labels[number] = route, part.labels[local] + shift
+            bottom = end + shift[1]
+        return Placement(centres, [routes[number] for number in range(len(edges))], labels)
 
 
 def _extent(part: Placement, request: _Request) -> tuple[float, float]:
@@ -118,7 +135,8 @@ def _extent(part: Placement, request: _Request) -> tuple[float, float]:
     ends = np.concatenate(
         [part.centres[:, 1] - half, part.centres[:, 1] + half, *(r[:, 1] for r in part.routes)]
     )
-    return ends.min() - 8, ends.max() + 8
+    ends = np.concatenate([ends, part.labels[:, 1]])
+    return np.nanmin(ends) - 8, np.nanmax(ends) + 8
 
 
 def _alignment(part: Placement, offsets: list[float]) -> float:
@@ -161,8 +179,9 @@ def _solve(request: _Request) -> Placement:
         "nodes": [{"size": sized(size)} | ({"rank": row} if row else {}) for size, row in request.nodes],
         "edges": [{"source": a, "target": b, "label_size": sized(size)} for a, b, size in request.edges],
     }
+    options = _OPTIONS | _TIGHT if request.is_tight else _OPTIONS
     for attempt in _ATTEMPTS:
-        drawing = graphlay.layout(graph, preset="process_map", options=_OPTIONS | attempt)
+        drawing = graphlay.layout(graph, preset="process_map", options=options | attempt)
         part = Placement(
             points([node["center"] for node in drawing.nodes]),
             [points(edge["points"]) for edge in drawing.edges],
@@ -170,7 +189,16 @@ def _solve(request: _Request) -> Placement:
         )
         if not _cuts_a_node(part, request):
             break
+    _drop_crowded_labels(part, request)
     return part
+
+
+def _drop_crowded_labels(part: Placement, request: _Request) -> None:
+    """Many edges between the same two blocks leave the engine no room for all of their labels."""
+    sizes = [*(size for size, _ in request.nodes), *(size or (0, 0) for _, _, size in request.edges)]
+    centres, half, first = np.vstack([part.centres, part.labels]), np.array(sizes) / 2, len(request.nodes)
+    meets = (np.abs(centres[first:, None] - centres) + 1 < half[first:, None] + half).all(axis=2)
+    part.labels[np.tril(meets, first - 1).any(axis=1)] = np.nan
 
 
 def _cuts_a_node(part: Placement, request: _Request) -> bool:

@@ -1,13 +1,15 @@
 """What the view is told about a model beyond its structure. None of it changes the layout."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from quantscope.quant.analysis.blocks import Block
 from quantscope.quant.base import text
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Operator, Tensor
 
 Item = Tensor | Operator
+Part = Item | Block  # whatever can be selected
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,12 +28,33 @@ class Badge:
         return Badge(label, after, reason, after.short_label)
 
 
+@dataclass(frozen=True, slots=True)
+class Summary:
+    """What a block's card says of it. A figure that is not known is empty."""
+
+    size: str = ""
+    work: str = ""
+    error: str = ""
+    facts: Sequence[tuple[str, str]] = ()  # titles and values, for the tooltip
+
+
 @dataclass(frozen=True)
 class Marks:
     """The view asks only about what is on screen, so a new plan costs nothing on a large model."""
 
     badge: Callable[[Item], Badge | None] = lambda _item: None
     warning: Callable[[Item], str | None] = lambda _item: None
+    summary: Callable[[Block], Summary] = lambda _block: Summary()
+    _within: dict[Block, list[str]] = field(default_factory=dict, init=False, compare=False)
+
+    def warnings(self, part: Part) -> list[str]:
+        """A block has those of everything in it."""
+        if not isinstance(part, Block):
+            return [said] if (said := self.warning(part)) else []
+        if part not in self._within:
+            items: list[Item] = [*part.operators, *(t for each in part.operators for t in each.outputs)]
+            self._within[part] = list(dict.fromkeys(filter(None, map(self.warning, items))))
+        return self._within[part]
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,4 +86,4 @@ class Choice:
     refusal: str = ""  # disables the entry, and says why
 
 
-Choices = Callable[[Item], Sequence[Choice]]
+Choices = Callable[[Part], Sequence[Choice]]

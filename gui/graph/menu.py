@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import takewhile
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QActionGroup, QGuiApplication
 from PySide6.QtWidgets import QMenu, QWidget
 
-from quantscope.gui.graph.marks import Choice, Item
+from quantscope.gui.graph.folding import Folding
+from quantscope.gui.graph.marks import Choice, Part
 from quantscope.gui.graph.tips import as_tooltip
+from quantscope.quant.analysis.blocks import Block
 from quantscope.quant.base import text
 from quantscope.schema.model import Model, Operator, Subgraph
 
@@ -16,10 +19,12 @@ from quantscope.schema.model import Model, Operator, Subgraph
 def card_menu(
     parent: QWidget,
     model: Model,
-    item: Item,
+    item: Part,
     choices: Sequence[Choice],
-    choose: Callable[[Item, object], object],
+    choose: Callable[[Part, object], object],
     step_into: Callable[[Subgraph], None],
+    folding: Folding,
+    toggle: Callable[[Block], None],
 ) -> QMenu:
     menu = QMenu(parent, toolTipsVisible=True)
     menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
@@ -35,6 +40,10 @@ def card_menu(
             action.setEnabled(False)
             action.setToolTip(as_tooltip([choice.text, choice.refusal]))
     menu.addSeparator()
+    if isinstance(item, Block):
+        menu.addAction("Collapse" if folding.is_expanded(item) else "Expand", partial(toggle, item))
+    for block in list(takewhile(folding.is_expanded, folding.around(item)))[-1:]:
+        menu.addAction(f"Collapse {_literal(block.name)}", partial(toggle, block))
     for index in item.called_subgraphs.values() if isinstance(item, Operator) else ():
         if 0 <= index < len(model.subgraphs):
             called = model.subgraphs[index]

@@ -6,6 +6,7 @@ from PySide6.QtGui import QColor, QFont, QPainter, QPainterPath, QPen, QPolygonF
 from quantscope.gui.graph import edges
 from quantscope.gui.graph.cards import (
     BADGE_ROOM,
+    CHEVRON,
     FOOTER,
     GAP,
     HEADER,
@@ -17,10 +18,13 @@ from quantscope.gui.graph.cards import (
     is_setting,
 )
 from quantscope.gui.graph.diagram import Box
-from quantscope.gui.graph.marks import Badge, Item
+from quantscope.gui.graph.marks import Badge, Part
 from quantscope.gui.graph.overview import paint_overview
 from quantscope.gui.graph.scene import Scene
+from quantscope.gui.widgets.elision import shortened
 from quantscope.gui.widgets.theme import faded, mixed, text_on
+from quantscope.quant.analysis.blocks import Block
+from quantscope.quant.base import text
 from quantscope.quant.base.progress import SILENT, Progress
 from quantscope.schema.model import Operator, Subgraph, Tensor
 
@@ -52,6 +56,8 @@ def paint_cards(
         painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.TextAntialiasing)
         painter.scale(zoom, zoom)
         painter.translate(0.5 - left, 0.5 - top)  # a line of one pixel then covers one pixel, not half of two
+        for number in diagram.frame_boxes.meeting(wider).tolist():
+            brush.frame(number)
         links = set(diagram.segment_links[diagram.segment_boxes.meeting(wider)].tolist())
         for number in sorted(links, key=scene.highlight.links.__contains__):
             progress.check()
@@ -77,6 +83,11 @@ class _Brush:
         self.painter, self.scene, self.zoom = painter, scene, zoom
         self.theme, self.fonts, self.marks = scene.shading.theme, scene.fonts, scene.marks
         self.body_width = scene.fonts.ruler.body
+
+    def frame(self, number: int) -> None:
+        self.painter.setPen(QPen(self.theme.border, max(1, 0.7 / self.zoom)))
+        self.painter.setBrush(faded(self.theme.line, 0.06))
+        self.painter.drawRoundedRect(_rectangle(self.scene.diagram.frame_boxes.box(number)), _RADIUS, _RADIUS)
 
     def edge(self, number: int) -> None:
         painter, lit = self.painter, number in self.scene.highlight.links
@@ -108,36 +119,99 @@ class _Brush:
     def card(self, number: int, detailed: bool) -> None:
         scene, theme = self.scene, self.theme
         card, box = scene.diagram.cards[number], _rectangle(scene.diagram.card_boxes.box(number))
-        radius = _RADIUS if card.role is Role.OPERATOR else card.height / 2
+        if card.role in (Role.HEAD, Role.FOOT):
+            return self._bar(number, box, detailed)
+        is_boxy = card.role in (Role.OPERATOR, Role.BLOCK)
+        radius, highlight = _RADIUS if is_boxy else card.height / 2, scene.highlight
         if number in scene.matches:
             self._fill(box.adjusted(-6, -6, 6, 6), faded(theme.warning, 0.45), radius + 6)
-        chosen = card.item is scene.highlight.item or (not detailed and number in scene.highlight.cards)
+        # A card stands in for a selection that it holds but does not draw.
+        stands_in = not detailed or (not highlight.links and (card.is_compact or card.role is Role.BLOCK))
+        chosen = card.item == highlight.item or (stands_in and number in highlight.cards)
         if chosen:
             self._fill(box.adjusted(-6, -6, 6, 6), faded(theme.accent, 0.22), radius + 6)
 
-        if card.role is not Role.OPERATOR:
+        if not is_boxy:
             self._pill(card, box, detailed)
-        elif detailed:
-            self._operator(card, box, scene.shading.colour(number))
-        else:
+        elif not detailed:
             self._distant(card, box, scene.shading.colour(number))
+        elif card.role is Role.BLOCK:
+            self._block(card, box, scene.shading.colour(number))
+        else:
+            self._operator(card, box, scene.shading.colour(number))
 
-        if chosen or number in scene.highlight.neighbours:
-            self.painter.setPen(QPen(theme.accent, (2.2 if chosen else 1) / min(1, self.zoom)))
-            self.painter.setBrush(_NO_BRUSH)
-            self.painter.drawRoundedRect(box.adjusted(-2, -2, 2, 2), radius + 2, radius + 2)
+        if chosen or number in highlight.neighbours:
+            self._outline(box, radius, 2.2 if chosen else 1)
         if not card.hidden and self._warned(card.item, *(step for row in card.rows for step in row.folded)):
             self._warning(box.right() - 1, box.top() + 1, 1.25 if detailed else 2.2)
 
-    def _warned(self, *items: Item) -> bool:
-        return any(self.marks.warning(item) for item in items)
+    def _outline(self, box: QRectF, radius: float, width: float) -> None:
+        self.painter.setPen(QPen(self.theme.accent, width / min(1, self.zoom)))
+        self.painter.setBrush(_NO_BRUSH)
+        self.painter.drawRoundedRect(box.adjusted(-2, -2, 2, 2), radius + 2, radius + 2)
+
+    def _warned(self, *parts: Part) -> bool:
+        return any(self.marks.warnings(part) for part in parts)
+
+    def _block(self, card: Card, box: QRectF, colour: QColor) -> None:
+        """It looks like a pile of cards."""
+        assert isinstance(card.item, Block)
+        theme, summary, ink = self.theme, self.marks.summary(card.item), text_on(colour)
+        self.painter.setPen(QPen(mixed(theme.border, colour, 0.3), 1))
+        self.painter.setBrush(mixed(theme.surface, colour, 0.2))
+        self.painter.drawRoundedRect(box.adjusted(5, 5, -5, 3), _RADIUS, _RADIUS)
+        self._body(box, colour)
+        self._title(card, box, ink)
+        count = text.counted(len(card.item.operators), "op")
+        value = self.scene.shading.value(card.item) if self.scene.shading.overlay else summary.error or count
+        self._to_the_left(box.right() - PADDING, box.top() + HEADER / 2, value, ink)
+        middle = (box.top() + HEADER + box.bottom()) / 2
+        self._text(box.left() + PADDING, middle, summary.size, self.fonts.body, theme.text)
+        self._to_the_left(box.right() - PADDING, middle, summary.work, theme.muted)
+
+    def _bar(self, number: int, box: QRectF, detailed: bool) -> None:
+        card, theme = self.scene.diagram.cards[number], self.theme
+        assert isinstance(card.item, Block)
+        fill = mixed(theme.canvas, theme.border, 0.55)
+        self.painter.fillPath(_rounded_at_one_end(box, top=card.role is Role.HEAD), fill)
+        if card.role is Role.FOOT:
+            return
+        if detailed:
+            self._title(card, box, theme.text)
+            summary = self.marks.summary(card.item)
+            figures = "  ".join(filter(None, (summary.size, summary.work, summary.error)))
+            # Beside the title, since the far end of a wide frame is often out of view.
+            left = box.left() + CHEVRON + self.fonts.ruler.title(card.title) + 2 * GAP
+            self._text(left, box.center().y(), figures, self.fonts.body, theme.muted)
+        else:
+            self._text(box.left() + PADDING, box.center().y(), card.title, self.fonts.distant, theme.text)
+        if card.item == self.scene.highlight.item:
+            self._outline(_rectangle(self.scene.diagram.extent(number)), _RADIUS, 2.2)
+
+    def _title(self, card: Card, box: QRectF, ink: QColor) -> None:
+        """A block's, after a chevron that points down once it is expanded."""
+        x, y = box.left() + CHEVRON / 2 + 1, box.top() + HEADER / 2
+        corners = ((-4, -2), (0, 2), (4, -2)) if card.role is Role.HEAD else ((-2, -4), (2, 0), (-2, 4))
+        self.painter.setPen(QPen(ink, 1.6, c=Qt.PenCapStyle.RoundCap, j=Qt.PenJoinStyle.RoundJoin))
+        self.painter.drawPolyline([QPointF(x + across, y + down) for across, down in corners])
+        self._text(box.left() + CHEVRON, y, card.title, self.fonts.title, ink)
+
+    def _to_the_left(self, right: float, middle: float, words: str, colour: QColor) -> None:
+        self._text(right - self.body_width(words), middle, words, self.fonts.body, colour)
+
+    def _body(self, box: QRectF, colour: QColor) -> None:
+        self.painter.setPen(QPen(mixed(self.theme.border, colour, 0.3), 1))
+        self.painter.setBrush(self.theme.surface)
+        self.painter.drawRoundedRect(box, _RADIUS, _RADIUS)
+        header = QRectF(box.left() - 0.5, box.top() - 0.5, box.width() + 1, HEADER)
+        self.painter.fillPath(_rounded_at_one_end(header, top=True), colour)
 
     def _distant(self, card: Card, box: QRectF, colour: QColor) -> None:
         self._fill(box, colour, _RADIUS)
         painter = self.painter
         painter.setFont(self.fonts.distant)
         painter.setPen(text_on(colour))
-        title = painter.fontMetrics().elidedText(card.title, Qt.TextElideMode.ElideMiddle, card.width - 6)
+        title = shortened(card.title, painter.fontMetrics(), card.width - 6)
         painter.drawText(box, Qt.AlignmentFlag.AlignCenter, title)
 
     def _operator(self, card: Card, box: QRectF, colour: QColor) -> None:
@@ -145,20 +219,21 @@ class _Brush:
         assert isinstance(card.item, Operator)
         self._fill(box.adjusted(-1, 0, 1, 2.5), QColor(0, 0, 0, 70 if theme.is_dark else 22), _RADIUS + 1)
         if card.height > HEADER:
-            painter.setPen(QPen(mixed(theme.border, colour, 0.3), 1))
-            painter.setBrush(theme.surface)
-            painter.drawRoundedRect(box, _RADIUS, _RADIUS)
-            header = QRectF(box.left() - 0.5, box.top() - 0.5, card.width + 1, HEADER)
-            painter.fillPath(_rounded_at_one_end(header, top=True), colour)
+            self._body(box, colour)
         else:
             self._fill(box.adjusted(-0.5, -0.5, 0.5, 0.5), colour, _RADIUS)
 
         ink, middle, right = text_on(colour), box.top() + HEADER / 2, box.right() - PADDING + 3
         self._text(box.left() + PADDING, middle, card.title, self.fonts.title, ink)
         if value := self.scene.shading.value(card.item):
-            self._text(right - 3 - self.body_width(value), middle, value, self.fonts.body, ink)
-        elif badge := self.marks.badge(card.item):
+            self._to_the_left(right - 3, middle, value, ink)
+        elif (badge := self.marks.badge(card.item)) or (
+            card.is_compact and (badge := self._weights_badge(card))
+        ):
             self._chip(right, middle, badge)
+        if card.is_compact:
+            left = box.left() + PADDING + self.fonts.ruler.title(card.title) + GAP
+            return self._text(left, middle, card.footer, self.fonts.body, ink)
         for line, row in enumerate(card.rows):
             self._row(row, card.column, QRectF(box.left(), box.top() + card.row_top(line), card.width, ROW))
         if card.footer:
@@ -168,6 +243,12 @@ class _Brush:
             painter.fillPath(_rounded_at_one_end(footer, top=False), tint)
             ink = mixed(hue, theme.text, 0.7 if theme.is_dark else 0.25)
             self._text(box.left() + PADDING, footer.center().y(), card.footer, self.fonts.body, ink)
+
+    def _weights_badge(self, card: Card) -> Badge | None:
+        weights = [
+            row.target for row in card.rows if isinstance(row.target, Tensor) and not is_setting(row.target)
+        ]
+        return self._badge(max(weights, key=lambda tensor: tensor.size)) if weights else None
 
     def _row(self, row: Row, column: int, box: QRectF) -> None:
         theme, target, middle = self.theme, row.target, box.center().y()

@@ -72,10 +72,6 @@ class Finder(QObject):
         self._field.clear()
         self._search("")
 
-    def begin(self) -> None:
-        self._field.setFocus()
-        self._field.selectAll()
-
     def _search(self, query: str) -> None:
         self._steps_owed = 0
         if self._model and query.strip():

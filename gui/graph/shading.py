@@ -1,13 +1,18 @@
 """The colour of each card: its family's, or the one that an overlay gives it."""
 
 import math
+from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 from PySide6.QtGui import QColor
 
+from quantscope.gui.graph import families
+from quantscope.gui.graph.cards import Role
 from quantscope.gui.graph.diagram import Diagram
-from quantscope.gui.graph.marks import NumericOverlay, Overlay, PrecisionOverlay
+from quantscope.gui.graph.marks import NumericOverlay, Overlay, Part, PrecisionOverlay
 from quantscope.gui.widgets.theme import Theme, mixed
+from quantscope.quant.analysis.blocks import Block
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Operator
 
@@ -18,8 +23,8 @@ _WIDE_RANGE = 100  # from this ratio of largest to smallest, the scale is logari
 class Scale:
     """Spans an overlay's values in the whole model, so that a colour means the same in every subgraph."""
 
-    def __init__(self, overlay: NumericOverlay) -> None:
-        values = np.fromiter(overlay.values.values(), float, len(overlay.values))
+    def __init__(self, overlay: NumericOverlay, of_blocks: Iterable[float] = ()) -> None:
+        values = np.array([*overlay.values.values(), *of_blocks], float)
         values = values[np.isfinite(values)]
         positive = values[values > 0]
         self.low, self.high = (float(values.min()), float(values.max())) if len(values) else (0.0, 0.0)
@@ -47,15 +52,30 @@ class Shading:
     def __init__(self, diagram: Diagram, overlay: Overlay | None, theme: Theme) -> None:
         self.overlay = overlay
         self.theme = theme
-        self.scale = Scale(overlay) if isinstance(overlay, NumericOverlay) else None
+        self.scale: Scale | None = None
         # Colours are listed from the least to the most telling, which is painted on top where cards merge.
         self.colours = [mixed(theme.surface, theme.border, 0.55)]
         self.key: list[tuple[str, QColor]] = []  # for the legend, unless there is a scale
-        items = [card.item if isinstance(card.item, Operator) else None for card in diagram.cards]
+        self._of_blocks: dict[Block, str] = {}
+        blocks = [
+            card.item for card in diagram.cards if card.role is Role.BLOCK and isinstance(card.item, Block)
+        ]
+        items = [card.item if card.role in (Role.OPERATOR, Role.BLOCK) else None for card in diagram.cards]
 
-        if isinstance(overlay, NumericOverlay) and self.scale:
+        if isinstance(overlay, NumericOverlay):
+            figures: dict[Part | None, float] = {}
+            for block in blocks:
+                if inside := [overlay.values[each] for each in block.operators if each in overlay.values]:
+                    figures[block] = min(inside) if overlay.low_stands_out else sum(inside)
+                    self._of_blocks[block] = overlay.format(figures[block])
+            self.scale = Scale(overlay, figures.values())
             self.colours += [theme.sequential(step / _STEPS) for step in range(_STEPS + 1)]
-            values = [overlay.values.get(item, math.nan) if item else math.nan for item in items]
+            values = [
+                overlay.values.get(item, math.nan)
+                if isinstance(item, Operator)
+                else figures.get(item, math.nan)
+                for item in items
+            ]
             step_of = {
                 v: 1 + round(self.scale.prominence(v) * _STEPS) for v in set(values) if not math.isnan(v)
             }
@@ -65,9 +85,13 @@ class Shading:
             self.colours += [theme.precision(dtype) for dtype in types]
             self.key = [(dtype.label, theme.precision(dtype)) for dtype in reversed(types)]
             code_of = {dtype: code for code, dtype in enumerate(types, 1)}
-            codes = [
-                code_of[overlay.values[item]] if item and item in overlay.values else 0 for item in items
-            ]
+            typed = dict[Part | None, DType](overlay.values.items())
+            for block in blocks:
+                layers = [each for each in block.operators if families.family(each) == "layer"]
+                if counts := Counter(typed[each] for each in layers or block.operators if each in typed):
+                    typed[block] = counts.most_common(1)[0][0]
+                    self._of_blocks[block] = typed[block].short_label if len(counts) == 1 else "mixed"
+            codes = [code_of[typed[item]] if item in typed else 0 for item in items]
         else:
             present = sorted(
                 {family for family in diagram.families if family}, key=lambda f: (f == "layer", f)
@@ -80,8 +104,10 @@ class Shading:
     def colour(self, card: int) -> QColor:
         return self.colours[int(self.codes[card])]
 
-    def value(self, operator: Operator) -> str:
+    def value(self, operator: Operator | Block) -> str:
         """The overlay's value in words; empty if it has none."""
+        if isinstance(operator, Block):
+            return self._of_blocks.get(operator, "")
         overlay = self.overlay
         if overlay is None or operator not in overlay.values:
             return ""

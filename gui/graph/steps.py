@@ -2,7 +2,7 @@
 
 from quantscope.gui.graph.cards import Card, Role
 from quantscope.gui.graph.diagram import Box, Diagram, Hit
-from quantscope.gui.graph.marks import Item
+from quantscope.gui.graph.marks import Part
 from quantscope.gui.graph.scene import Scene
 from quantscope.schema.model import Operator, Tensor
 
@@ -53,7 +53,7 @@ def step(scene: Scene, card: int | None, right: int, down: int, in_view: Box) ->
 def within(scene: Scene, number: int) -> Hit:
     """The next of a card's parts: the operator, each weight, each output, and round again."""
     card = scene.diagram.cards[number]
-    parts: list[Item] = [card.item, *(row.target for row in card.rows if isinstance(row.target, Tensor))]
+    parts: list[Part] = [card.item, *(row.target for row in card.rows if isinstance(row.target, Tensor))]
     if isinstance(card.item, Operator):
         parts += card.item.outputs
     parts = list(dict.fromkeys(parts))

@@ -7,11 +7,12 @@ from quantscope.gui.graph.cards import Role
 from quantscope.gui.graph.diagram import Hit
 from quantscope.gui.graph.marks import Item
 from quantscope.gui.graph.scene import Scene
+from quantscope.quant.analysis.blocks import Block
 from quantscope.quant.base import text
 from quantscope.schema.model import Operator, Subgraph, Tensor
 from quantscope.schema.tflite.options import option_text
 
-_MOST_OPTIONS = 10
+_MOST_OPTIONS, _MOST_WARNINGS = 10, 3
 
 
 def as_tooltip(lines: list[str]) -> str:
@@ -30,6 +31,8 @@ def describe(scene: Scene, hit: Hit) -> list[str]:
             "Click to step in.",
         ]
     card = None if hit.card is None else scene.diagram.cards[hit.card]
+    if isinstance(target, Block):
+        return _block(scene, target)
     lines = _tensor(target) if isinstance(target, Tensor) else _operator(scene, target)
     if card and card.hidden:
         names = list(dict.fromkeys(link.tensor.label for link in card.hidden))
@@ -38,6 +41,8 @@ def describe(scene: Scene, hit: Hit) -> list[str]:
             *(lines if len(names) == 1 else [text.listed(names)]),
             f"Double-click to go to where it {end}.",
         ]
+    if card and card.is_compact:
+        lines += [f"{row.name}: {row.detail}" for row in card.rows[:_MOST_OPTIONS]]
     folded = hit.row.folded if hit.row else ()
     if folded:
         lines.append("Read through " + ", then ".join(families.title(step) for step in reversed(folded)))
@@ -49,6 +54,15 @@ def describe(scene: Scene, hit: Hit) -> list[str]:
     return lines + [
         f"Warning: {warning}" for warning in dict.fromkeys(map(scene.marks.warning, warned)) if warning
     ]
+
+
+def _block(scene: Scene, block: Block) -> list[str]:
+    lines = [text.elided(block.name, 160), text.counted(len(block.operators), "operator")]
+    lines += [f"{title}: {value}" for title, value in scene.marks.summary(block).facts]
+    if scene.shading.overlay and (value := scene.shading.value(block)):
+        lines.append(f"{scene.shading.overlay.title}: {value}")
+    lines += [f"Warning: {warning}" for warning in scene.marks.warnings(block)[:_MOST_WARNINGS]]
+    return [*lines, f"Double-click to {'collapse' if block in scene.diagram.form.expanded else 'expand'} it."]
 
 
 def _tensor(tensor: Tensor) -> list[str]:

@@ -4,17 +4,18 @@ from collections.abc import Sequence
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent, QStandardItemModel
-from PySide6.QtWidgets import QComboBox, QLabel, QLineEdit, QSizePolicy, QToolButton, QWidget
+from PySide6.QtWidgets import QComboBox, QLabel, QMenu, QSizePolicy, QToolButton, QWidget
 
+from quantscope.gui.graph.levels import Form
 from quantscope.gui.graph.marks import Overlay
 from quantscope.gui.graph.tips import as_tooltip
-from quantscope.gui.widgets.basic import ElidedComboBox
+from quantscope.gui.widgets.basic import ElidedComboBox, FilterBox
 from quantscope.gui.widgets.layouts import hbox
 from quantscope.quant.base import text
 from quantscope.schema.model import Model
 
 
-class SearchField(QLineEdit):
+class SearchField(FilterBox):
     stepped = Signal(int)  # 1 for the next match, -1 for the one before
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
@@ -31,13 +32,24 @@ class Toolbar(QWidget):
         super().__init__()
         self.back = _button("← Back", "Back to the subgraph before", "Backspace")
         self.subgraphs = _chooser("Signature or subgraph", 16)
-        self.search = SearchField(placeholderText="Find name or operator", clearButtonEnabled=True)
+        self.search = SearchField("Find name or operator")
         self.search.setAccessibleName("Find in the graph")
         self.search.setToolTip("Enter goes to the next match, Shift+Enter to the one before")
         self.search.setMinimumWidth(70)
         self.search.setMaximumWidth(280)
         self.count = QLabel()
         self.overlays = _chooser("Colour the cards by", 11)
+        self.form = _button("Cards", "Expand or collapse the blocks, or make the cards compact")
+        self.form.setMenu(menu := QMenu(self.form))
+        self.form.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+        self.form.setObjectName("menu")
+        self.expand, self.collapse = (
+            menu.addAction("&Expand All Blocks"),
+            menu.addAction("&Collapse All Blocks"),
+        )
+        menu.addSeparator()
+        self.compact = menu.addAction("Co&mpact Cards")
+        self.compact.setCheckable(True)
         self.zoom_out = _button("−", "Zoom out", "-")
         self.zoom = _button("100%", "Actual size", "0")
         self.zoom.setFixedWidth(self.zoom.sizeHint().width())
@@ -51,7 +63,7 @@ class Toolbar(QWidget):
         row.addWidget(self.count)
         row.addStretch()
         row.addWidget(self.overlays, 4)
-        for button in (self.zoom_out, self.zoom, self.zoom_in, self.fit, self.export):
+        for button in (self.form, self.zoom_out, self.zoom, self.zoom_in, self.fit, self.export):
             row.addWidget(button)
         self.list_overlays((), None)
 
@@ -82,9 +94,15 @@ class Toolbar(QWidget):
             if overlay is shown:
                 self.overlays.setCurrentIndex(number)
 
+    def show_form(self, form: Form) -> None:
+        blocks = len(form.grouping.blocks) if form.grouping else 0
+        self.expand.setEnabled(len(form.expanded) < blocks)
+        self.collapse.setEnabled(bool(form.expanded))
+        self.compact.setChecked(form.is_compact)
+
     def show_zoom(self, zoom: float | None) -> None:
         """None when there is no graph to zoom."""
-        for control in (self.zoom_out, self.zoom, self.zoom_in, self.fit, self.export):
+        for control in (self.form, self.zoom_out, self.zoom, self.zoom_in, self.fit, self.export):
             control.setEnabled(zoom is not None)
         self.zoom.setText("<1%" if zoom and zoom < 0.01 else f"{zoom or 1:.0%}")
 

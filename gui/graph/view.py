@@ -1,21 +1,22 @@
 """The graph view as one widget. It knows a model and plain data about it, and nothing of the window."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QEvent, QPoint, Qt, Signal
-from PySide6.QtGui import QKeySequence, QShortcut
+from PySide6.QtCore import QEvent, QPoint, QSizeF, Qt, QTimer, Signal
 from PySide6.QtWidgets import QFileDialog, QWidget
 
-from quantscope.gui.graph.camera import Camera
+from quantscope.gui.graph.camera import Camera, room_in
 from quantscope.gui.graph.canvas import Canvas
 from quantscope.gui.graph.diagram import Diagram, lay_out
 from quantscope.gui.graph.export import export_picture
+from quantscope.gui.graph.folding import Folding
 from quantscope.gui.graph.fonts import Fonts
+from quantscope.gui.graph.layout import Placer
 from quantscope.gui.graph.legend import Legend
-from quantscope.gui.graph.marks import Choices, Item, Marks, Overlay
+from quantscope.gui.graph.marks import Choices, Item, Marks, Overlay, Part
 from quantscope.gui.graph.menu import card_menu
 from quantscope.gui.graph.notice import Notice
 from quantscope.gui.graph.scene import Highlight, Scene
@@ -25,16 +26,18 @@ from quantscope.gui.graph.toolbar import Toolbar
 from quantscope.gui.state.jobs import Jobs, failure_message
 from quantscope.gui.widgets import dialogs, theme
 from quantscope.gui.widgets.layouts import vbox
+from quantscope.quant.analysis.blocks import Block, Grouping
 from quantscope.schema.model import Model, Subgraph
 
 _CANCEL, _RETRY, _CLOSE = "Cancel", "Lay out the graph", "Close"
+_RESIZE_MILLISECONDS = 80
 
 
 class GraphView(QWidget):
     """Signals tell of what the user did; the setters emit none, so two views can be linked both ways."""
 
-    selected = Signal(object)  # a tensor, an operator or None
-    precision_chosen = Signal(object, object)  # the tensor or operator, and the `value` of the Choice
+    selected = Signal(object)  # a tensor, an operator, a block or None
+    precision_chosen = Signal(object, object)  # what it is for, and the `value` of the Choice
     laid_out = Signal()  # a subgraph has come on show
     exported = Signal(object)  # the picture's Path
 
@@ -43,7 +46,7 @@ class GraphView(QWidget):
         super().__init__(parent)
         self.model: Model | None = None
         self.subgraph: Subgraph | None = None
-        self.selection: Item | None = None
+        self.selection: Part | None = None
         self._jobs, self._fonts = jobs, Fonts()
         self._marks = Marks()
         self._choices: Choices | None = None
@@ -52,11 +55,13 @@ class GraphView(QWidget):
         self._diagrams: dict[Subgraph, Diagram] = {}
         self._cameras: dict[Subgraph, Camera] = {}
         self._trail: list[Subgraph] = []
-        self._to_reveal: Item | None = None
+        self._to_reveal: Part | None = None
+        self._folding = Folding({})
+        self._placers: dict[bool, Placer] = {}  # for full and for compact cards
+        self._refit = QTimer(self, singleShot=True, interval=_RESIZE_MILLISECONDS)
 
         self.toolbar, self.canvas, self.legend = Toolbar(), Canvas(jobs), Legend()
         self.notice = Notice(self.canvas)
-        self.find_key = QShortcut(QKeySequence.StandardKey.Find, self)
         self._finder = Finder(self.toolbar.search, self.toolbar.count, jobs.add())
         self._layout, self._export = jobs.add(goes_first=True), jobs.add()
         vbox(self.toolbar, self.canvas, self.legend, on=self, grows=self.canvas)
@@ -83,31 +88,41 @@ class GraphView(QWidget):
         self.notice.clicked.connect(self._answer_notice)
         self._layout.changed.connect(self._show_progress)
         self._export.changed.connect(self._show_progress)
-        self.find_key.setContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
-        self.find_key.activated.connect(self._finder.begin)
+        bar.expand.triggered.connect(lambda: self.set_all_expanded(True))
+        bar.collapse.triggered.connect(lambda: self.set_all_expanded(False))
+        bar.compact.triggered.connect(self.set_compact)
+        canvas.toggled.connect(self.toggle)
+        canvas.refitted.connect(self._refit.start)
+        self._refit.timeout.connect(self._fill_the_room)
 
-    def set_model(self, model: Model | None) -> None:
+    def set_model(self, model: Model | None, groupings: Mapping[Subgraph, Grouping] | None = None) -> None:
         """Forgets all about the model before, marks and overlays too, and stops the work on it."""
         self._export.drop()
         self._jobs.free_later(list(self._diagrams.values()) or None)
         self.model, self.selection, self._to_reveal = model, None, None
         self._marks, self._diagrams, self._cameras, self._trail = Marks(), {}, {}, []
+        self._folding = Folding(groupings or {})
+        self._placers = {is_compact: Placer(is_compact) for is_compact in (False, True)}
+        self.toolbar.form.setVisible(groupings is not None)
         self.canvas.set_scene(None)
         self.set_overlays(())
         self.toolbar.list_subgraphs(model)
         self._finder.set_model(model)
         self._open(model.subgraphs[0] if model and model.subgraphs else None)
 
-    def set_selection(self, item: Item | None, *, reveal: bool = True) -> None:
-        """With `reveal`, steps into the item's subgraph and scrolls to it. Another model's item is None."""
+    def set_selection(self, item: Part | None, *, reveal: bool = True, uncover: bool = True) -> None:
+        """With `reveal`, steps into the item's subgraph and scrolls to it. Another model's item is None.
+
+        Unless `uncover` is false, that also expands the blocks around it.
+        """
         if item and not (self.model and item.subgraph in self.model.subgraphs):
             item = None
-        if item is self.selection:  # as when the window repeats what the user has just picked here
+        if item == self.selection:  # as when the window repeats what the user has just picked here
             return
         self.selection = item
         if scene := self.canvas.scene:
             self.canvas.set_scene(replace(scene, highlight=Highlight.of(scene.diagram, item)))
-        self._reveal(item if reveal else None)
+        self._reveal(item if reveal else None, uncover)
 
     def set_marks(self, marks: Marks) -> None:
         self._marks = marks
@@ -135,6 +150,21 @@ class GraphView(QWidget):
     def overlay(self) -> Overlay | None:
         return next((o for o in self._overlays if o.title == self._overlay_title and o.values), None)
 
+    def toggle(self, block: Block) -> None:
+        self._folding.toggle(block)
+        self._to_reveal = block
+        self._rearrange()
+
+    def set_all_expanded(self, is_expanded: bool) -> None:
+        """For the subgraph on show."""
+        if self.subgraph:
+            self._folding.set_all(self.subgraph, is_expanded)
+            self._rearrange_about_selection()
+
+    def set_compact(self, is_compact: bool) -> None:
+        self._folding.is_compact = is_compact
+        self._rearrange_about_selection()
+
     def show_subgraph(self, subgraph: Subgraph) -> None:
         if self.subgraph and subgraph is not self.subgraph:
             self._trail.append(self.subgraph)
@@ -148,7 +178,11 @@ class GraphView(QWidget):
         """Starts to save the subgraph on show as PNG or SVG; `exported` follows, or a notice says why not."""
         if scene := self.canvas.scene:
             self.notice.say("Saving the picture…", _CANCEL, working=True)
-            work = partial(export_picture, replace(scene, fonts=Fonts()), path)
+            # A block's figures may change while the picture is drawn, so they are read now.
+            blocks = {card.item for card in scene.diagram.cards if isinstance(card.item, Block)}
+            summaries = {block: scene.marks.summary(block) for block in blocks}
+            marks = replace(scene.marks, summary=summaries.__getitem__)
+            work = partial(export_picture, replace(scene, fonts=Fonts(), marks=marks), path)
             self._export.start(work, self._export_finished, self._export_failed)
 
     def _open(self, subgraph: Subgraph | None) -> None:
@@ -162,32 +196,67 @@ class GraphView(QWidget):
         self.legend.set_scene(None)
         if self.model is None or subgraph is None:
             self.notice.dismiss()
-        elif subgraph in self._diagrams:
-            self._take_diagram(self._diagrams[subgraph])
         else:
-            self.notice.say(f"Laying out {len(subgraph.operators):,} operators…", _CANCEL, working=True)
-            work = partial(lay_out, self.model, subgraph, self._fonts.ruler)
-            self._layout.start(work, self._take_diagram, self._layout_failed)
+            self._rearrange()
+
+    def _rearrange_about_selection(self) -> None:
+        is_here = self.selection is not None and self.selection.subgraph is self.subgraph
+        self._to_reveal = self.selection if is_here else None
+        self._rearrange()
+
+    def _fill_the_room(self) -> None:
+        if self.canvas.scene and self.canvas.scene.diagram.form.room:
+            self._rearrange()
+
+    def _rearrange(self) -> None:
+        """Brings the subgraph on show into the form that is wanted. The old one stays until then."""
+        if not self.model or not (subgraph := self.subgraph):
+            return
+        form = self._folding.form(subgraph, room_in(QSizeF(self.canvas.size())))
+        self.toolbar.show_form(form)
+        if (diagram := self._diagrams.get(subgraph)) and diagram.form == form:
+            self._layout.drop()
+            return self._take_diagram(diagram)
+        self.notice.say(f"Laying out {len(subgraph.operators):,} operators…", _CANCEL, working=True)
+        placer = self._placers[form.is_compact]
+        work = partial(lay_out, self.model, subgraph, self._fonts.ruler, form=form, placer=placer)
+        self._layout.start(work, self._take_diagram, self._layout_failed)
 
     def _take_diagram(self, diagram: Diagram) -> None:
+        item, self._to_reveal = self._to_reveal, None
+        is_first = self.canvas.scene is None
+        if not self.canvas.scene or self.canvas.scene.diagram is not diagram:
+            self._show_diagram(diagram, item)
+        if item and is_first and diagram.subgraph not in self._cameras:
+            self.canvas.open_on(item)
+        elif item:
+            self.canvas.reveal(item)
+        if not diagram.cards:
+            self.notice.say("This subgraph is empty.")
+        elif not self._export.is_running:
+            self.notice.dismiss()
+        if is_first:
+            self.laid_out.emit()
+            self._fill_the_room()  # the view may have been resized during the layout
+
+    def _show_diagram(self, diagram: Diagram, anchor: Part | None) -> None:
+        if (earlier := self._diagrams.get(diagram.subgraph)) is not diagram:
+            self._jobs.free_later(earlier)
+            self._cameras.pop(diagram.subgraph, None)
         self._diagrams[diagram.subgraph] = diagram
         shading, highlight = (
             Shading(diagram, self.overlay, theme.current()),
             Highlight.of(diagram, self.selection),
         )
-        self.canvas.set_scene(Scene(diagram, shading, self._fonts, self._marks, highlight))
-        self.legend.set_scene(self.canvas.scene)
-        self._show_matches()
-        if diagram.subgraph in self._cameras:
-            self.canvas.set_camera(self._cameras[diagram.subgraph])
-        item, self._to_reveal = self._to_reveal, None
-        if item:
-            self.canvas.reveal(item)
-        if diagram.cards:
-            self.notice.dismiss()
+        scene = Scene(diagram, shading, self._fonts, self._marks, highlight)
+        if self.canvas.scene:
+            self.canvas.rearrange(scene, anchor)
         else:
-            self.notice.say("This subgraph is empty.")
-        self.laid_out.emit()
+            self.canvas.set_scene(scene)
+            if diagram.subgraph in self._cameras:
+                self.canvas.set_camera(self._cameras[diagram.subgraph])
+        self.legend.set_scene(scene)
+        self._show_matches()
 
     def _shade(self) -> None:
         if scene := self.canvas.scene:
@@ -196,16 +265,19 @@ class GraphView(QWidget):
             )
             self.legend.set_scene(self.canvas.scene)
 
-    def _reveal(self, item: Item | None) -> None:
+    def _reveal(self, item: Part | None, uncover: bool = True) -> None:
         self._to_reveal = item
-        if item and item.subgraph is not self.subgraph:
+        if item is None:
+            return
+        if uncover:
+            self._folding.uncover(item)
+        if item.subgraph is not self.subgraph:
             self.show_subgraph(item.subgraph)
-        elif item and self.canvas.scene:
-            self._to_reveal = None
-            self.canvas.reveal(item)
+        elif self.canvas.scene or (uncover and self._layout.is_running and self._folding.groupings):
+            self._rearrange()
 
-    def _pick(self, item: Item | None) -> None:
-        if item is not self.selection:
+    def _pick(self, item: Part | None) -> None:
+        if item != self.selection:
             self.set_selection(item, reveal=False)
             self.selected.emit(item)
 
@@ -233,18 +305,22 @@ class GraphView(QWidget):
     def _choose_overlay(self, index: int) -> None:
         self.show_overlay(self._overlays[index - 1].title if index else "")
 
-    def _show_menu(self, item: Item, at: QPoint) -> None:
+    def _show_menu(self, item: Part, at: QPoint) -> None:
         if self.model:
-            choices = self._choices(item) if self._choices else ()
-            card_menu(self, self.model, item, choices, self.precision_chosen.emit, self.show_subgraph).popup(
-                at
+            choices, choose = self._choices(item) if self._choices else (), self.precision_chosen.emit
+            menu = card_menu(
+                self, self.model, item, choices, choose, self.show_subgraph, self._folding, self.toggle
             )
+            menu.popup(at)
 
     def _answer_notice(self, button: str) -> None:
         if button == _RETRY:
             self._open(self.subgraph)
-        elif self.canvas.scene:
+        elif scene := self.canvas.scene:
             self._export.drop()
+            self._layout.drop()
+            self._folding.go_back_to(scene.diagram.form)
+            self.toolbar.show_form(scene.diagram.form)
             self.notice.dismiss()
         else:
             self._layout.drop()

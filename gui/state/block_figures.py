@@ -25,6 +25,12 @@ class Totals(NamedTuple):
     size_after: int | None  # None without a preview
     macs: int
 
+    @property
+    def size_text(self) -> str:
+        if self.size_after is None or self.size_after == self.size:
+            return text.size(self.size)
+        return f"{text.size(self.size)} → {text.size(self.size_after)}"
+
 
 class WorstLayer(NamedTuple):
     operator: Operator
@@ -49,9 +55,7 @@ class BlockFigures(QObject):
         """Titles and values, for the figures that are known so far."""
         rows = []
         if totals := self.totals.get(block):
-            changes = totals.size_after not in (None, totals.size)
-            after = f" → {text.size(totals.size_after or 0)}" if changes else ""
-            rows += [("Constants", text.size(totals.size) + after), ("MACs", text.amount(totals.macs))]
+            rows += [("Constants", totals.size_text), ("MACs", text.amount(totals.macs))]
         if worst := self.worst.get(block):
             name = text.elided(self._document.groupings[block.subgraph].name(worst.operator), 40)
             stale = " (stale)" if self.worst_is_stale else ""

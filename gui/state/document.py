@@ -80,6 +80,7 @@ class Document(QObject):
         self.other: Model | None = None  # a second file, to compare with
         self.recipe = Recipe()
         self.subject: Subject | None = None  # what the inspector shows
+        self.first_subject: Subject | None = None  # what was selected when the model opened
         self.preview: Preview | None = None  # the last that was made; None once one fails
         self.preview_is_stale = False  # the recipe or the samples changed since
         self.preview_error: Exception | None = None
@@ -287,6 +288,7 @@ class Document(QObject):
     ) -> None:
         self.jobs.free_later(self.preview, self.calibration, self.groupings or None, self.statistics)
         self.statistics, self.groupings, self.subject = statistics, groupings, first
+        self.first_subject = first
         self.task = INFERRED
         self.calibrating.drop()
         self.undo_stack.clear()

@@ -41,6 +41,21 @@ class Settings:
     def clear_recent_files(self) -> None:
         self._store("recent_files", [])
 
+    @property
+    def theme(self) -> str:
+        stored = self._content.get("theme")
+        return stored if stored in ("light", "dark") else "system"
+
+    def store_theme(self, theme: str) -> None:
+        self._store("theme", theme)
+
+    @property
+    def plots_are_folded(self) -> bool:
+        return self._content.get("plots_folded") is True
+
+    def store_plots_folded(self, are_folded: bool) -> None:
+        self._store("plots_folded", are_folded)
+
     def layout(self, part: str) -> QByteArray:
         stored = self._content.get("layout")
         state = stored.get(part) if isinstance(stored, dict) else None

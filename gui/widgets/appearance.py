@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QApplication
 from quantscope.gui.widgets import theme
 from quantscope.resources import icons
 
+THEMES = {"system": Qt.ColorScheme.Unknown, "light": Qt.ColorScheme.Light, "dark": Qt.ColorScheme.Dark}
 _ICONS = Path(icons.__file__).parent
 _PRIMARY = QColor("#1a66e0")  # under white text in either theme
 _SHEET = Template("""
@@ -27,6 +28,12 @@ QToolButton { border: 1px solid transparent; border-radius: 5px; padding: 3px; }
 QToolBar QToolButton { padding: 3px 6px; }
 QToolButton:hover, QToolButton:checked { background: $hover; }
 QToolButton:pressed { background: $rule; }
+QToolButton#corner { color: $muted; margin-right: 6px; background: none; }
+QToolButton#corner:hover { background: $hover; }
+QToolButton#menu { padding-right: 14px; }
+QToolButton#menu::menu-indicator {
+    image: url("$icons/down.svg"); width: 12px; subcontrol-position: center right; right: 2px;
+}
 QToolButton#disclosure { color: $muted; background: none; padding: 2px 0; }
 QPushButton { background: $surface; border: 1px solid $border; border-radius: 5px; padding: 4px 12px; }
 QPushButton:hover { background: $hover; }
@@ -119,17 +126,29 @@ QFrame[level="error"] { background: $error_tint; }
 """)
 
 
-def follow_system(application: QApplication) -> None:
-    hints, started_dark = application.styleHints(), theme.current().is_dark
-
-    def follow() -> None:
-        scheme = hints.colorScheme()
-        set_dark(started_dark if scheme is Qt.ColorScheme.Unknown else scheme is Qt.ColorScheme.Dark)
-
+def set_up(application: QApplication, chosen: str) -> None:
     application.setStyle("Fusion")
     application.setWindowIcon(logo())
-    hints.colorSchemeChanged.connect(follow)
-    follow()
+    application.styleHints().colorSchemeChanged.connect(_follow_scheme)
+    choose_theme(chosen)
+
+
+def choose_theme(chosen: str) -> None:
+    """One of `THEMES`. The system is told too, since it draws the title bar and the file dialogs."""
+    hints = QApplication.styleHints()
+    if hints.property("started_dark") is None:  # all there is to go by where the system names no scheme
+        hints.setProperty("started_dark", theme.current().is_dark)
+    hints.setProperty("chosen_theme", chosen)
+    hints.setColorScheme(THEMES[chosen])
+    _follow_scheme()
+
+
+def _follow_scheme() -> None:
+    hints = QApplication.styleHints()
+    known = [
+        s for s in (THEMES[hints.property("chosen_theme")], hints.colorScheme()) if s is not THEMES["system"]
+    ]
+    set_dark(known[0] is Qt.ColorScheme.Dark if known else hints.property("started_dark"))
 
 
 def set_dark(is_dark: bool) -> None:

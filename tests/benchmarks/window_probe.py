@@ -177,8 +177,11 @@ def mouse(widget, kind, at, button, held):
 
 
 def navigate(player, _model):
-    """The slowest of the zoom levels counts."""
+    """The slowest of the zoom levels counts, with every block expanded and full cards."""
     yield player.shows_all
+    view = player.window.tabs.show_tab("Graph").view
+    view.set_compact(False)
+    view.set_all_expanded(True)
     yield player.settle()
     canvas, rates = player.canvas, []
     for zoom in (1, 0.5, 0.25, 0.1, 0.01, 0.001, 0):

@@ -6,6 +6,8 @@ import pytest
 from quantscope.gui.graph import layout
 from quantscope.gui.graph.cards import Role, Ruler
 from quantscope.gui.graph.diagram import BoxIndex, lay_out
+from quantscope.gui.graph.levels import Form
+from quantscope.quant.analysis.blocks import Block, Grouping
 from quantscope.quant.base.progress import Cancelled, Progress
 from quantscope.schema.dtypes import DType
 from quantscope.schema.files import read_model
@@ -32,16 +34,55 @@ def on_border(point, box):
     return inside and np.abs(np.tile(point, 2) - box).min() <= 1
 
 
-def assert_sound(diagram):
+def assert_apart(diagram):
     cards, labels = diagram.card_boxes.boxes, diagram.label_boxes.boxes
     assert [(a, b) for a, b in overlaps(cards, cards) if a != b] == []
     assert [(a, b) for a, b in overlaps(labels, labels) if a != b] == []
     assert overlaps(labels, cards) == []
     assert overlaps(diagram.segment_boxes.boxes, cards) == []
     for link, route in zip(diagram.links, diagram.routes, strict=True):
-        assert on_border(route[0], cards[link.source])
-        assert on_border(route[-1], cards[link.target])
+        for number, point in ((link.source, route[0]), (link.target, route[-1])):
+            # An edge that leads up meets a frame at its other bar.
+            bars = {Role.HEAD: [number + 1], Role.FOOT: [number - 1]}.get(diagram.cards[number].role, [])
+            assert any(on_border(point, cards[each]) for each in (number, *bars))
 
+
+def assert_sound_with_blocks(model, subgraph):
+    grouping = Grouping(subgraph)
+    for form in (
+        Form(grouping, frozenset(), True, (660, 240)),
+        Form(grouping, frozenset(), False, (1200, 700)),
+        Form(grouping, frozenset(grouping.blocks[::2]), True),
+        Form(grouping, frozenset(grouping.blocks)),
+    ):
+        diagram = lay_out(model, subgraph, RULER, form=form)
+        assert_apart(diagram)
+        for head, card in enumerate(diagram.cards):
+            if card.role is Role.HEAD:
+                met = diagram.card_boxes.meeting(diagram.extent(head)).tolist()
+                held = {diagram.cards[n].item for n in met if not diagram.cards[n].hidden}
+                assert all(item == card.item or card.item in grouping.ancestors(item) for item in held)
+                assert held >= set(card.item.members) - grouping.decoders
+        assert_flows_arrive(diagram, grouping)
+
+
+def assert_flows_arrive(diagram, grouping):
+    """Each tensor can be followed from its writer to each reader, through any heads and feet between."""
+    drawn = {*diagram.links, *(link for card in diagram.cards for link in card.hidden)}
+    assert drawn >= set(diagram.flows)
+    sources = {(flow.tensor, flow.target): flow.source for flow in diagram.flows}
+    for operator in set(diagram.subgraph.operators) - grouping.decoders:
+        for tensor in (
+            t for t in operator.inputs if t and t.producer and t.producer not in grouping.decoders
+        ):
+            (at,), (writer,) = diagram.cards_showing(operator), diagram.cards_showing(tensor.producer)
+            while at != writer:
+                at = sources[tensor, at]
+                assert at == writer or isinstance(diagram.cards[at].item, Block)
+
+
+def assert_sound(diagram):
+    assert_apart(diagram)
     # Every operator can be found, and every flow is either drawn or has a stub at each end.
     assert all(diagram.cards_showing(operator) for operator in diagram.subgraph.operators)
     stubs = Counter(link for card in diagram.cards for link in card.hidden)
@@ -68,7 +109,9 @@ def assert_sound(diagram):
     ],
 )
 def test_built_graphs_are_sound(shape, operators):
-    assert_sound(drawn(getattr(graph_shapes, shape)(operators)))
+    model = getattr(graph_shapes, shape)(operators)
+    assert_sound(drawn(model))
+    assert_sound_with_blocks(model, model.subgraphs[0])
 
 
 @pytest.mark.parametrize("path", shared_files(*EVERY_TFLITE, "corpus/graphdef/*"))
@@ -76,6 +119,7 @@ def test_public_models_are_sound(path):
     model = read_model(path)
     for subgraph in model.subgraphs:
         assert_sound(lay_out(model, subgraph, RULER))
+        assert_sound_with_blocks(model, subgraph)
 
 
 def test_edges_lead_down_and_a_skip_connection_is_drawn():
