@@ -9,11 +9,12 @@ from PySide6.QtGui import QColor, QPainter, QPen
 
 from quantscope.gui.graph.diagram import Box
 from quantscope.gui.graph.scene import Scene
-from quantscope.gui.widgets.theme import mixed
+from quantscope.gui.widgets.theme import faded, mixed
 from quantscope.schema.dtypes import Array
 
 _LIMIT = 2**15 - 1  # four coordinates pack into one integer
 _MOST_LINES = 2500
+_LOWEST_FRAME = 12  # pixels
 
 
 def paint_overview(painter: QPainter, scene: Scene, area: Box, target: QRectF) -> None:
@@ -47,6 +48,11 @@ def paint_overview(painter: QPainter, scene: Scene, area: Box, target: QRectF) -
     painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
     painter.translate(target.topLeft())
     painter.scale(1 / ratio, 1 / ratio)
+    frames = _distinct(pixels(diagram.frame_boxes.boxes[diagram.frame_boxes.meeting(area)]))
+    frames[:, 2:] -= frames[:, :2]
+    painter.setPen(Qt.PenStyle.NoPen)
+    painter.setBrush(faded(theme.line, 0.1))
+    painter.drawRects(list(starmap(QRectF, frames[frames[:, 3] >= _LOWEST_FRAME].tolist())))
     segments, cards = diagram.segment_boxes.meeting(area), diagram.card_boxes.meeting(area)
     lines(segments, mixed(theme.line, theme.canvas, 0.3), 0.7)
     if scene.highlight.links:

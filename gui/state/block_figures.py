@@ -57,7 +57,8 @@ class BlockFigures(QObject):
         if totals := self.totals.get(block):
             rows += [("Constants", totals.size_text), ("MACs", text.amount(totals.macs))]
         if worst := self.worst.get(block):
-            name = text.elided(self._document.groupings[block.subgraph].name(worst.operator), 40)
+            grouping = self._document.groupings[block.subgraph]
+            name = text.elided(grouping.path(worst.operator).removeprefix(f"{grouping.path(block)}/"), 60)
             stale = " (stale)" if self.worst_is_stale else ""
             rows.append(("Worst error", f"{text.decibels(worst.sqnr_db)} in {name}{stale}"))
         return rows
