@@ -2,14 +2,18 @@
 
 from collections.abc import Callable
 from importlib import import_module
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from PySide6.QtCore import Qt
+from PySide6.QtSvg import QSvgGenerator  # noqa: F401  # for the graph; see `_import_panels`
 from PySide6.QtWidgets import QTabWidget, QWidget
 
 from quantscope.gui.state.document import Document
 from quantscope.gui.widgets.layouts import vbox
 from quantscope.quant.base.progress import Progress
+
+if TYPE_CHECKING:
+    from quantscope.gui.browser.tensors_tab import TensorsTab
 
 
 class Tab(NamedTuple):
@@ -20,6 +24,7 @@ class Tab(NamedTuple):
 
 # A panel may be made at any time, so it starts by showing the document as it is.
 TABS = (
+    Tab("Overview", "overview.tab:OverviewTab", shows_plots=False),
     Tab("Graph", "browser.graph_tab:GraphTab"),
     Tab("Tensors", "browser.tensors_tab:TensorsTab"),
     Tab("Compare", "compare.tab:CompareTab", shows_plots=False),
@@ -74,6 +79,10 @@ class Tabs(QTabWidget):
         self.setCurrentIndex(self.titles.index(title))
         self._build_current()
         return self._panels[title]
+
+    def show_ailing(self, label: str) -> None:
+        """The Tensors tab, listing those with this health finding."""
+        cast("TensorsTab", self.show_tab("Tensors")).list_ailing(label)
 
     def _load_the_rest(self) -> None:
         """Imports the other tabs once the first screen is complete, so that none stalls when first shown."""

@@ -91,6 +91,7 @@ class MainWindow(QMainWindow):
         document.data_wanted.connect(commands.add_data)
         document.diagnosis_wanted.connect(lambda: self.tabs.show_tab("Diagnose"))
         document.diagnosis_wanted.connect(document.diagnoses.run_if_needed)
+        document.overview.finding_wanted.connect(self._show_finding)
         document.model_changed.connect(self._show_model)
         document.recipe_changed.connect(self._show_title)
         document.other_changed.connect(self._show_other)
@@ -215,6 +216,11 @@ class MainWindow(QMainWindow):
         """To drag the plots shut is to fold them."""
         if self.plots.isVisible() and not self._splitters["rows"].sizes()[1]:
             self.plots_shown.trigger()
+
+    def _show_finding(self, label: str, plot: str) -> None:
+        self.tabs.show_ailing(label)
+        bar = self.plots.tabs
+        bar.setCurrentIndex([bar.tabText(index) for index in range(bar.count())].index(plot))
 
     def _show_other(self) -> None:
         self._show_title()

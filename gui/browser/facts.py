@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 from quantscope.gui.state.document import Subject
 from quantscope.quant.analysis.blocks import Block
-from quantscope.quant.analysis.cost import macs, stored_constant, weight_bytes
+from quantscope.quant.analysis.cost import stored_constant, weight_bytes
 from quantscope.quant.analysis.distribution import Distribution
 from quantscope.quant.analysis.size import bytes_by_kind, model_size
 from quantscope.quant.base import text
 from quantscope.quant.numerics.encoding import Encoding, stored_encoding
 from quantscope.quant.operators.table import input_name
 from quantscope.quant.plan.plan import Plan
+from quantscope.quant.runtime.work import Work, macs_in
 from quantscope.quant.targets.oldest import oldest_runtime
 from quantscope.schema.dtypes import Array
 from quantscope.schema.model import (
@@ -57,7 +58,9 @@ def kind_of(subject: Subject) -> str:
     return "Packed file" if isinstance(subject, PackedFile) else type(subject).__name__
 
 
-def facts_about(subject: Subject, model: Model, plan: Plan | None, found: Distribution | None) -> Facts:
+def facts_about(
+    subject: Subject, model: Model, plan: Plan | None, found: Distribution | None, work: Work | None
+) -> Facts:
     if isinstance(subject, Metadata):
         size = subject.data.nbytes if subject.data else 0
         described = read_model_metadata(model) if subject.name == MODEL_METADATA else None
@@ -69,13 +72,13 @@ def facts_about(subject: Subject, model: Model, plan: Plan | None, found: Distri
     if isinstance(subject, Tensor):
         rows = list(_tensor(subject, plan, found))
     elif isinstance(subject, Operator):
-        rows = list(_operator(subject))
+        rows = list(_operator(subject, work))
     elif isinstance(subject, Block):
         rows = list(_block(subject))
     elif isinstance(subject, Signature):
         rows = [("Subgraph", subject.subgraph.label), *_ends(subject.inputs, subject.outputs)]
     else:
-        rows = list(_graph(subject))
+        rows = list(_graph(subject, work))
     if len(rows) > _MOST_FACTS:
         rows[_MOST_FACTS:] = [("", f"and {len(rows) - _MOST_FACTS:,} more")]
     return Facts([(text.plain(title), text.elided(value, 300)) for title, value in rows if value])
@@ -140,7 +143,7 @@ def _option_title(operator: Operator, name: str) -> str:
     return name.replace("fused_activation_function", "activation").replace("_", " ").capitalize()
 
 
-def _operator(operator: Operator) -> Iterator[Fact]:
+def _operator(operator: Operator, work: Work | None) -> Iterator[Fact]:
     for name, value in operator.options.fields if operator.options else ():
         yield (
             _option_title(operator, name),
@@ -151,7 +154,7 @@ def _operator(operator: Operator) -> Iterator[Fact]:
         yield input_name(operator, slot).capitalize(), _port(tensor) if tensor else ""
     for tensor in operator.outputs:
         yield "Output", _port(tensor)
-    yield "MACs", text.amount(count) if (count := macs(operator)) else ""
+    yield "MACs", _macs([operator], work)
     yield "Constants", text.size(count) if (count := weight_bytes(operator)) else ""
 
 
@@ -166,6 +169,11 @@ def _block(block: Block) -> Iterator[Fact]:
     yield from _kinds(block.operators)
 
 
+def _macs(operators: Sequence[Operator], work: Work | None) -> str:
+    count = sum(macs_in(work, operator) for operator in operators)
+    return "at least " * bool(work and work.basis == "unknown") + text.amount(count) if count else ""
+
+
 def _kinds(operators: Sequence[Operator]) -> Iterator[Fact]:
     yield "Operators", f"{len(operators):,}"
     for kind, count in Counter(operator.label for operator in operators).most_common():
@@ -178,7 +186,7 @@ def _ends(inputs: Sequence[tuple[str, Tensor]], outputs: Sequence[tuple[str, Ten
             yield title, f"{text.elided(name, 22)}  {_port(tensor)}"
 
 
-def _graph(graph: Model | Subgraph) -> Iterator[Fact]:
+def _graph(graph: Model | Subgraph, work: Work | None) -> Iterator[Fact]:
     subgraphs = graph.subgraphs if isinstance(graph, Model) else [graph]
     operators = [operator for subgraph in subgraphs for operator in subgraph.operators]
     if isinstance(graph, Model):
@@ -190,7 +198,7 @@ def _graph(graph: Model | Subgraph) -> Iterator[Fact]:
         yield "Subgraphs", f"{len(subgraphs):,}"
     for main in subgraphs[:1]:
         yield from _ends([(t.label, t) for t in main.inputs], [(t.label, t) for t in main.outputs])
-    yield "MACs", text.amount(count) if (count := sum(map(macs, operators))) else ""
+    yield "MACs", _macs(operators, work)
     yield "Tensors", f"{sum(len(subgraph.tensors) for subgraph in subgraphs):,}"
     yield from _kinds(operators)
 

@@ -21,6 +21,7 @@ from quantscope.quant.base import text
 from quantscope.quant.base.progress import Progress
 from quantscope.quant.plan.plan import Plan
 from quantscope.quant.recipe.recipe import PRECISIONS, TENSOR_TYPES
+from quantscope.quant.runtime.work import Work
 from quantscope.schema.model import Model, Operator
 
 _STALE = " (stale)"
@@ -41,6 +42,7 @@ class GraphTab(QWidget):
         self.view.selected.connect(document.select)
         self.view.precision_chosen.connect(self._set_precision)
         self.view.exported.connect(lambda path: document.tell("done", f"Saved the graph as {path}."))
+        document.overview.work_changed.connect(self._follow_work)
         document.model_changed.connect(self._start_over)
         document.selection_changed.connect(self._follow_selection)
         document.preview_changed.connect(self._follow_preview)
@@ -87,8 +89,15 @@ class GraphTab(QWidget):
         if model and not self._document.preview_is_stale:
             marks = figures.plan_marks(preview) if preview else Marks()
             self.view.set_marks(replace(marks, summary=self._summary))
-            work = partial(_measure, model, preview.plan if preview else None, self._figures[1:])
+            plan, counted = preview.plan if preview else None, self._document.overview.work
+            work = partial(_measure, model, plan, self._figures[1:], counted)
             self._job.start(work, self._take_figures)
+
+    def _follow_work(self) -> None:
+        if (work := self._document.overview.work) and work.basis != "file":
+            self._job.drop()
+            del self._figures[1:]
+            self._follow_preview()
 
     def _take_figures(self, overlays: list[Overlay]) -> None:
         self._figures = overlays
@@ -121,8 +130,10 @@ class GraphTab(QWidget):
         self._document.set_recipe(*with_ruled_precision(self._document.recipe, item, precision))
 
 
-def _measure(model: Model, plan: Plan | None, costs: list[Overlay], progress: Progress) -> list[Overlay]:
+def _measure(
+    model: Model, plan: Plan | None, costs: list[Overlay], counted: Work | None, progress: Progress
+) -> list[Overlay]:
     return [
         figures.precision_overlay(model, plan, progress),
-        *(costs or figures.cost_overlays(model, progress)),
+        *(costs or figures.cost_overlays(model, progress, counted)),
     ]

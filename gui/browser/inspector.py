@@ -78,6 +78,7 @@ class Inspector(QWidget):
             signal.connect(self._show)
         document.tensor_figures.changed.connect(self._list_facts)
         document.block_figures.changed.connect(self._list_facts)
+        document.overview.work_changed.connect(self._list_facts)
         self._show()
 
     def _show(self) -> None:
@@ -128,12 +129,13 @@ class Inspector(QWidget):
         plan = document.preview.plan if document.preview and is_tensor else None
         found = figures.distribution if is_tensor else None
         totals = document.block_figures.facts(subject) if isinstance(subject, Block) else []
-        earlier, self._asked = self._asked, (subject, plan, found, totals)
+        work = None if is_tensor else document.overview.work
+        earlier, self._asked = self._asked, (subject, plan, found, totals, work)
         if earlier == self._asked:
             return
         if subject and model:
             self._job.start(
-                lambda _: facts_about(subject, model, plan, found),
+                lambda _: facts_about(subject, model, plan, found, work),
                 partial(self._show_facts, totals),
                 self._show_failure,
             )

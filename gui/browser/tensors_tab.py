@@ -4,45 +4,61 @@ from functools import partial
 from typing import Any
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QResizeEvent
+from PySide6.QtGui import QResizeEvent, QShowEvent
 from PySide6.QtWidgets import (
     QStyledItemDelegate,
     QStyleOptionViewItem,
     QWidget,
 )
 
-from quantscope.gui.browser.listing import COLUMNS, KINDS, Listing, Query, list_tensors
+from quantscope.gui.browser.listing import AILING, COLUMNS, KINDS, Known, Listing, Query, list_tensors
+from quantscope.gui.browser.sparklines import BAR_WIDTH, BARS, Sparklines
 from quantscope.gui.state.document import Document
-from quantscope.gui.widgets import theme
-from quantscope.gui.widgets.basic import Choice, EmptyState, FilterBox, Index, Label, Table
+from quantscope.gui.widgets import appearance, theme
+from quantscope.gui.widgets.basic import (
+    Choice,
+    EmptyState,
+    FilterBox,
+    Index,
+    Label,
+    Table,
+    for_the_window,
+    tip,
+)
 from quantscope.gui.widgets.layouts import hbox, stack, vbox
-from quantscope.gui.widgets.text_rows import COLOUR, DISPLAY, TextRows
+from quantscope.gui.widgets.text_rows import COLOUR, DISPLAY, TIP, TextRows
 from quantscope.quant.base import text
-from quantscope.quant.plan.plan import Plan
 from quantscope.schema.model import Tensor
 
-_NAME, _SIZE, _TYPE, _DECISION = 1, 3, 4, 5
-_WIDEST_CELLS = {0: "0:0000", 2: "000×0×0×000", _SIZE: "00.0 MB", _TYPE: "f32 → f16"}
+_NAME, _SIZE, _TYPE, _VALUES, _HEALTH, _DECISION = 1, 3, 4, 5, 6, 7
+_WIDEST_CELLS = {0: "0:000", 2: "000×0×0×000", _SIZE: "00.0 MB", _TYPE: "f32 → f16", _HEALTH: "dead channels"}
+_VALUES_TIP = "A histogram from its least to its greatest value. The column sorts by the largest magnitude."
 _NOTHING = Listing([], {}, 0)
 
 
 class _Rows(TextRows):
     listing = _NOTHING
-    plan: Plan | None = None
+    known: Known | None = None
 
-    def show_listing(self, listing: Listing, plan: Plan | None) -> None:
-        earlier, self.listing, self.plan = self.listing, listing, plan
+    def show_listing(self, listing: Listing, known: Known | None) -> None:
+        earlier, self.listing, self.known = self.listing, listing, known
         if listing.tensors != earlier.tensors:  # a reset loses the scroll position
             self.show(len(listing.tensors), self._wording)
 
     def _wording(self, row: int, column: int) -> str:
-        return COLUMNS[column].cell(self.listing.tensors[row], self.plan)
+        return COLUMNS[column].cell(self.listing.tensors[row], self.known) if self.known else ""
 
     def data(self, index: Index, role: int = DISPLAY) -> Any:
-        if role != COLOUR:
+        if role not in (COLOUR, TIP) or not self.known:
             return super().data(index, role)
-        number, tensor = index.column(), self.listing.tensors[index.row()]
-        changes = self.plan is not None and self.plan.of_tensor(tensor).encoding is not None
+        number, tensor, plan = index.column(), self.listing.tensors[index.row()], self.known.plan
+        ailments = self.known.ailments.get(tensor, ()) if number == _HEALTH else ()
+        if role == TIP:
+            lines = [_VALUES_TIP] if number == _VALUES else [for_the_window(each.text) for each in ailments]
+            return tip(*lines) if lines else super().data(index, role)
+        if ailments and ailments[0].level != "note":
+            return appearance.level_colour(ailments[0].level)
+        changes = plan is not None and plan.of_tensor(tensor).encoding is not None
         is_quiet = number == 0 or (number in (_TYPE, _DECISION) and not changes)
         return theme.current().muted if is_quiet else None
 
@@ -58,18 +74,22 @@ class TensorsTab(QWidget):
         super().__init__()
         self._document, self._job = document, document.jobs.add()
         self._rows = _Rows([column.title for column in COLUMNS], len(COLUMNS), self)
-        self.filter, self.count = FilterBox("Filter by name, type or decision"), Label(tone="muted")
+        self.filter, self.count = FilterBox("Filter by name, type, health or decision"), Label(tone="muted")
         self.kind = Choice("Tensors to list", ((kind, kind) for kind in KINDS))
-        self.kind.setMinimumContentsLength(15)
+        self.kind.setMinimumContentsLength(17)
         self.table = Table("Tensors")
         self.table.setModel(self._rows)
-        self.table.setItemDelegateForColumn(_DECISION, _Sentence(self))
+        self.sparklines = Sparklines(document, self.table, lambda row: self._rows.listing.tensors[row])
+        self.table.setItemDelegateForColumn(_VALUES, self.sparklines)
+        for column in (_HEALTH, _DECISION):
+            self.table.setItemDelegateForColumn(column, _Sentence(self))
         header = self.table.horizontalHeader()
         header.setStretchLastSection(True)
         header.setSortIndicatorShown(True)
         header.setSortIndicator(_SIZE, Qt.SortOrder.DescendingOrder)
         for column, widest in _WIDEST_CELLS.items():
-            header.resizeSection(column, self.fontMetrics().horizontalAdvance(widest) + 18)
+            header.resizeSection(column, self.fontMetrics().horizontalAdvance(widest) + 12)
+        header.resizeSection(_VALUES, max(BARS * BAR_WIDTH + 12, header.sectionSizeHint(_VALUES)))
         no_match = EmptyState("No tensor matches", "Clear the filter, or list all tensors.")
         self._pages = stack(self.table, no_match)
 
@@ -82,12 +102,23 @@ class TensorsTab(QWidget):
         document.model_changed.connect(self._start_over)
         document.preview_changed.connect(self._follow_preview)
         document.selection_changed.connect(self._show_selection)
+        document.overview.health_changed.connect(self._list)
         self._list()
+
+    def list_ailing(self, label: str) -> None:
+        """Only the tensors with this health finding, the worst first."""
+        self.kind.show_value(AILING)
+        self.filter.setText(label)
+        self.table.horizontalHeader().setSortIndicator(_HEALTH, Qt.SortOrder.DescendingOrder)
+        self._list()
+
+    def showEvent(self, _event: QShowEvent) -> None:
+        self._document.overview.check_health()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
-        rest = self.width() - sum(self.table.columnWidth(column) for column in _WIDEST_CELLS)
-        self.table.setColumnWidth(_NAME, max(90, int(rest * 0.42)))
+        rest = self.width() - sum(self.table.columnWidth(column) for column in (*_WIDEST_CELLS, _VALUES))
+        self.table.setColumnWidth(_NAME, max(110, rest // 2))
 
     def _start_over(self) -> None:
         self._rows.show_listing(_NOTHING, None)
@@ -97,18 +128,21 @@ class TensorsTab(QWidget):
     def _follow_preview(self) -> None:
         if not self._document.preview_is_stale:
             self._list()
+            if self.isVisible():
+                self._document.overview.check_health()
 
     def _list(self) -> None:
-        model, preview, header = self._document.model, self._document.preview, self.table.horizontalHeader()
-        if not model:
+        document, header = self._document, self.table.horizontalHeader()
+        if not document.statistics:
             return self._job.drop()
-        plan = preview.plan if preview else None
+        plan = document.preview.plan if document.preview else None
+        known = Known(document.statistics, plan, document.overview.ailments)
         descending = header.sortIndicatorOrder() is Qt.SortOrder.DescendingOrder
         query = Query(self.kind.currentData(), self.filter.text(), header.sortIndicatorSection(), descending)
-        self._job.start(partial(list_tensors, model, plan, query), partial(self._show, plan))
+        self._job.start(partial(list_tensors, known, query), partial(self._show, known))
 
-    def _show(self, plan: Plan | None, listing: Listing) -> None:
-        self._rows.show_listing(listing, plan)
+    def _show(self, known: Known, listing: Listing) -> None:
+        self._rows.show_listing(listing, known)
         self.table.viewport().update()
         shown, total = len(listing.tensors), listing.total
         self.count.setText(text.counted(total, "tensor") if shown == total else f"{shown:,} of {total:,}")

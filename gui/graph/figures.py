@@ -5,7 +5,7 @@ from typing import Any
 
 from quantscope.gui.graph.cards import is_setting
 from quantscope.gui.graph.marks import Badge, Item, Marks, NumericOverlay, PrecisionOverlay
-from quantscope.quant.analysis.cost import macs, stored_constant, weight_bytes
+from quantscope.quant.analysis.cost import stored_constant, weight_bytes
 from quantscope.quant.analysis.fake_quant import read_fake_quant
 from quantscope.quant.base import text
 from quantscope.quant.base.progress import SILENT, Progress
@@ -14,6 +14,7 @@ from quantscope.quant.numerics.fake_quant import fake_quant_encoding
 from quantscope.quant.pipeline.preview import Preview
 from quantscope.quant.plan.plan import Plan
 from quantscope.quant.recipe.recipe import mode_of
+from quantscope.quant.runtime.work import Work, macs_in
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Model, Operator, Tensor
 
@@ -110,13 +111,15 @@ def main_weight(operator: Operator) -> Tensor | None:
     return max(constants, key=lambda tensor: tensor.size, default=None)
 
 
-def cost_overlays(model: Model, progress: Progress = SILENT) -> list[NumericOverlay]:
+def cost_overlays(
+    model: Model, progress: Progress = SILENT, counted: Work | None = None
+) -> list[NumericOverlay]:
     sizes, work = {}, {}
     for operator in model.operators():
         progress.check()
         if count := weight_bytes(operator):
             sizes[operator] = count
-        if count := macs(operator):
+        if count := macs_in(counted, operator):
             work[operator] = count
     return [
         NumericOverlay("Bytes", sizes, text.size, "The constants that each layer reads, in the opened file."),

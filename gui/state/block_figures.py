@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, NamedTuple
 from PySide6.QtCore import QObject, Signal
 
 from quantscope.quant.analysis.blocks import Block, Grouping
-from quantscope.quant.analysis.cost import macs, stored_constant
+from quantscope.quant.analysis.cost import stored_constant
 from quantscope.quant.base import text
 from quantscope.quant.base.progress import Progress
+from quantscope.quant.runtime.work import Work, macs_in
 from quantscope.schema.model import Operator
 from quantscope.schema.sources import Source
 
@@ -48,7 +49,8 @@ class BlockFigures(QObject):
         self._document, self._totalling, self._ranking = document, document.jobs.add(), document.jobs.add()
         self._ranked: ComparisonResult | None = None
         document.model_changed.connect(self._forget)
-        document.preview_changed.connect(self._follow_preview)
+        for signal in (document.preview_changed, document.overview.work_changed):
+            signal.connect(self._follow_preview)
         document.comparisons.changed.connect(self._follow_comparison)
 
     def facts(self, block: Block) -> list[tuple[str, str]]:
@@ -72,7 +74,7 @@ class BlockFigures(QObject):
         document = self._document
         if document.model and not document.preview_is_stale:
             written = document.preview.result.operators if document.preview else None
-            work = partial(_totals, list(document.groupings.values()), written)
+            work = partial(_totals, list(document.groupings.values()), written, document.overview.work)
             self._totalling.start(work, self._take_totals)
 
     def _follow_comparison(self) -> None:
@@ -104,7 +106,10 @@ def _constants(operator: Operator | None) -> set[Source]:
 
 
 def _totals(
-    groupings: Sequence[Grouping], written: Mapping[Operator, Operator] | None, progress: Progress
+    groupings: Sequence[Grouping],
+    written: Mapping[Operator, Operator] | None,
+    counted: Work | None,
+    progress: Progress,
 ) -> dict[Block, Totals]:
     totals: dict[Block, Totals] = {}
     held: dict[Block, tuple[set[Source], set[Source]]] = {}
@@ -117,7 +122,11 @@ def _totals(
             if isinstance(member, Block):
                 (old, new), count = held.pop(member), totals[member].macs
             else:
-                old, new, count = _constants(member), _constants((written or {}).get(member)), macs(member)
+                old, new, count = (
+                    _constants(member),
+                    _constants((written or {}).get(member)),
+                    macs_in(counted, member),
+                )
             before |= old
             after |= new
             work += count

@@ -13,6 +13,7 @@ from quantscope.gui.state.chosen_sample import ChosenSample
 from quantscope.gui.state.comparisons import Comparisons
 from quantscope.gui.state.diagnoses import Diagnoses
 from quantscope.gui.state.jobs import Jobs, failure_message
+from quantscope.gui.state.overview import Overview
 from quantscope.gui.state.plot_figures import PlotFigures
 from quantscope.gui.state.quality import Quality
 from quantscope.gui.state.recipe_edit import RecipeEdit
@@ -99,6 +100,7 @@ class Document(QObject):
         self.chosen_sample = ChosenSample(self)
         self.plot_figures = PlotFigures(self)
         self.sample_sets, self.quality = SampleSets(self), Quality(self)
+        self.overview = Overview(self)
         self.comparisons, self.searches = Comparisons(self), Searches(self)
         self.diagnoses = Diagnoses(self, "Diagnosing")
         self.block_figures = BlockFigures(self)

@@ -65,7 +65,7 @@ class Quality(Measurement[Comparison]):
 
     def _work(self, request: MeasurementRequest) -> Callable[[Progress], Comparison] | None:
         preview, calibration = self._document.current_preview, self._document.calibration
-        return partial(_measure, preview, request.evidence(calibration), self._worker) if preview else None
+        return partial(quick_look, preview, request.evidence(calibration), self._worker) if preview else None
 
     def _forget(self) -> None:
         self._was_slow = self._is_requested = False
@@ -99,7 +99,7 @@ class Quality(Measurement[Comparison]):
         self._worker.close()
 
 
-def _measure(preview: Preview, evidence: Evidence, worker: Worker, progress: Progress) -> Comparison:
+def quick_look(preview: Preview, evidence: Evidence, worker: Worker, progress: Progress) -> Comparison:
     from quantscope.quant.pipeline.compare import compare_models  # kept out of the launch
 
     worker.progress = progress.quiet()

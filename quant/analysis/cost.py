@@ -8,7 +8,7 @@ from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Model, Operator, Tensor
 
 Shapes = Mapping[Tensor, tuple[int, ...]]
-UNPACKING = ("DEQUANTIZE", "DENSIFY", "FAKE_QUANT", "QUANTIZE")
+UNPACKING = ("DEQUANTIZE", "DENSIFY", "FAKE_QUANT", "QUANTIZE", "Dequantize")
 FROZEN_LAYERS = ("Conv2D", "Conv3D", "DepthwiseConv2dNative", "MatMul", "BatchMatMul", "BatchMatMulV2")
 _FLOATS = (DType.FLOAT64, DType.FLOAT32, DType.FLOAT16, DType.BFLOAT16)
 _AS_STORED: Shapes = {}

@@ -73,6 +73,16 @@ def profile_models(models: Sequence[Model], samples: Samples | None, worker: Wor
     ]
 
 
+def time_against(
+    original: Model, results: Sequence[Model], samples: Samples | None, worker: Worker
+) -> list[Latency]:
+    """The latency of the original, and then of each result. They run in turns, with the same kernels."""
+    with placing(worker.progress) as place:
+        runnables = [place(model) for model in (original, *results)]
+        chosen = timing_samples(original, runnables[0], samples, worker)
+        return with_best_kernels(partial(time_models, runnables, chosen, worker))[0]
+
+
 def timing_samples(model: Model, runnable: Runnable, samples: Samples | None, worker: Worker) -> list[Sample]:
     """The first sample of each signature."""
     first: dict[int, Sample] = {}

@@ -28,7 +28,7 @@ LABELS = {
     "beyond-float16": "beyond float16",
     "duplicate-constant": "duplicate",
 }
-_NOTABLE_SHARE = 0.05
+_NOTABLE_SHARE, _LEAST_NAMED_SHARE = 0.05, 0.01
 _LARGE_BYTES, _LARGE_SHARE = 4096, 0.005  # A large constant has both.
 
 
@@ -54,6 +54,14 @@ class Finding:
     @property
     def code(self) -> str:
         return self.symptoms[0].code
+
+    @property
+    def label(self) -> str:
+        return LABELS[self.code]
+
+    @property
+    def is_of_channels(self) -> bool:
+        return self.code in ("dead-channels", "outlier-channels")
 
 
 def health(statistics: Statistics, plan: Plan | None, progress: Progress = SILENT) -> list[Finding]:
@@ -101,11 +109,10 @@ def _non_finite(symptoms: list[Symptom]) -> Iterator[Finding]:
 def _dead(symptoms: list[Symptom], weights: int) -> Iterator[Finding]:
     if symptoms:
         share = sum(symptom.extent for symptom in symptoms) / weights
-        advice = (
-            "They are zero or next to it, and make the spike in a histogram. "
-            "They lose nothing when quantized, but still cost bytes and time."
-        )
+        advice = "They are the histograms' spike at zero: harmless, but costly."
         title = f"{text.share(share)} of the weights are in dead channels"
+        if share < _LEAST_NAMED_SHARE:
+            title = f"A few dead channels in {_count(symptoms, 'weight')}"
         yield Finding("warning" if share >= _NOTABLE_SHARE else "note", title, advice, symptoms)
 
 
@@ -143,7 +150,7 @@ def _stays_float(
     yield Finding(
         "warning" if total >= _NOTABLE_SHARE * model_size(plan.model) else "note",
         f"{text.size(total)} in {_count(symptoms, 'large constant')} will stay float",
-        "They are as large in the result as they are now.",
+        f"Why{', for the largest' * (len(symptoms) > 1)}: {plan.of_tensor(symptoms[0].tensor).reason}.",
         symptoms,
         _tried(wish, statistics, plan, _is_float, progress),
     )

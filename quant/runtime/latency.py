@@ -17,7 +17,7 @@ from quantscope.quant.samples.sample import Sample
 
 _Result = TypeVar("_Result")
 _FEWEST_ROUNDS, _MOST_ROUNDS = 5, 200
-_SECONDS_A_MODEL = 0.4
+_SECONDS_A_MODEL, _SHORT_SECONDS = 0.4, 0.05
 # Two loads of one file differ by a few percent, however steady the runs of each are.
 _LEAST_DIFFERENCE = 0.05
 
@@ -91,8 +91,13 @@ def _time_models(runnables: Sequence[Runnable], samples: Sequence[Sample], xnnpa
             seconds += runner.seconds
         return seconds
 
+    def run_warm(runner: Runner) -> float:
+        """A short run depends on what the model before it left in the caches, so it is repeated."""
+        seconds = run(runner)
+        return run(runner) if seconds < _SHORT_SECONDS else seconds
+
     runners = [Runner(runnable, xnnpack=xnnpack, carries_state=True) for runnable in runnables]
-    steps = [partial(run, runner) for runner in runners]
+    steps = [partial(run_warm, runner) for runner in runners]
     return in_turns(steps, _SECONDS_A_MODEL * len(steps), "Timing")
 
 

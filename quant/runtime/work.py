@@ -44,7 +44,12 @@ class Work:
         return f"at least {text.amount(self.total)}" if self.total else "unknown"
 
 
-def count_work(model: Model, progress: Progress = SILENT) -> Work:
+def macs_in(work: Work | None, operator: Operator) -> int:
+    """At the stored shapes, while the work has not been counted."""
+    return work.macs.get(operator, 0) if work else macs(operator)
+
+
+def count_work(model: Model, progress: Progress = SILENT, *, may_run: bool = True) -> Work:
     """Runs the model once, and only if the file's own shapes do not settle the count."""
     layers = list(filter(multiplies, model.operators()))
     stored = {layer: macs(layer) for layer in layers}
@@ -56,6 +61,8 @@ def count_work(model: Model, progress: Progress = SILENT) -> Work:
     wanted = [t for layer in layers for t in (*layer.inputs, *layer.outputs) if t and t in doubtful]
     if not wanted:
         return Work(stored)
+    if not may_run:
+        return Work(stored, "unknown", "Some shapes are dynamic, and the model is too large to run unasked.")
     try:
         shapes, note = _run_for_shapes(model, wanted, progress)
     except QuantscopeError as error:

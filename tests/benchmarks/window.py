@@ -69,7 +69,7 @@ def launch(play, rounds):
     bare, *ours = (
         {name: median(run[name] for run in runs) for name in runs[0]} for runs in zip(*turns, strict=True)
     )
-    print_heading("Launch", "Tree", "Graph and histogram", "Ratio", "Size preview", "Peak memory", "Goal")
+    print_heading("Launch", "Tree", "Overview", "Ratio", "Size preview", "Peak memory", "Goal")
     print_row("Baseline", "", f"{bare['painted']:.2f} s", "", "", "", "")
     for (name, (_, goal)), found in zip(goals.items(), ours, strict=True):
         ratio, is_bounded = found["painted"] / bare["painted"], name == "1 GiB"

@@ -60,6 +60,10 @@ class Player:
     def canvas(self):
         return self.window.tabs.show_tab("Graph").view.canvas
 
+    def shows_overview(self):
+        tab = self.window.tabs.show_tab("Overview")
+        return tab.costs.map.tiles and self.document.overview.work
+
     def shows_all(self):
         return self.canvas.scene and self.document.tensor_figures.distribution
 
@@ -89,7 +93,7 @@ def launch(player, _model):
     yield lambda: player.document.model
     QApplication.sendPostedEvents()  # paints what is due
     tree = time.time()
-    yield player.shows_all
+    yield player.shows_overview
     QApplication.sendPostedEvents()
     painted = time.time()
     yield lambda: player.document.preview
@@ -108,14 +112,17 @@ def stalls(player, model, samples, output):
             job.cancel()
         yield after(0.5)
 
-    yield lambda: player.shows_all() and document.current_preview
-    yield after(1.5)
-
-    player.phase = "toggling"
-    for _ in range(2):
-        window.controls.float16.click()
+    for is_shown in (player.shows_overview, player.shows_all):
+        player.phase = "opening"
+        yield is_shown
         yield lambda: document.current_preview
-        yield after(1)
+        yield player.settle(1.5)
+
+        player.phase = "toggling"
+        for _ in range(2):
+            window.controls.float16.click()
+            yield lambda: document.current_preview
+            yield after(1)
 
     player.phase = "exporting"
     document.export(output, replace=True)
@@ -148,9 +155,9 @@ def stalls(player, model, samples, output):
         assert not tab.searches.failure, tab.searches.failure
 
     player.phase = "reopening"
-    window.tabs.show_tab("Graph")
+    window.tabs.show_tab("Overview")
     document.open(model)
-    yield lambda: not document.opening.is_running and player.shows_all() and document.current_preview
+    yield lambda: not document.opening.is_running and player.shows_overview() and document.current_preview
     yield after(3)
     return {"longest": player.stalls, "cancelled": cancelled}
 

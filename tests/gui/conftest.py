@@ -36,13 +36,21 @@ def quality_delay():
 
 
 @pytest.fixture
-def user(qtbot, tmp_path_factory, monkeypatch, quality_delay):
+def starting_tab():
+    """Most tests look at the plots, which the Overview hides. None leaves the window as it starts."""
+    return "Graph"
+
+
+@pytest.fixture
+def user(qtbot, tmp_path_factory, monkeypatch, quality_delay, starting_tab):
     """The main window. Fails the test if a widget, a thread or a child process outlives it."""
     monkeypatch.setattr(quality, "_SETTLE_MS", quality_delay)
     widgets, threads = set(QApplication.allWidgets()), set(threading.enumerate())
     had_children = has_children()
     window = MainWindow(Settings(tmp_path_factory.mktemp("config") / "settings.json"))
     window.resize(1280, 720)
+    if starting_tab:
+        window.tabs.show_tab(starting_tab)
     window.show()
     driver = Driver(qtbot, window)
     yield driver

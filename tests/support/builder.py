@@ -120,6 +120,19 @@ def save(model, path):
     return path
 
 
+def framed_model(first_operator=None):
+    """Cuts its input into 16 rows, of which the stored shapes know nothing."""
+    graph = Graph()
+    x = graph.input((1, 128), shape_signature=(-1, 128))
+    if first_operator:
+        x = graph.op("CUSTOM", [x], graph.tensor((1, 128), shape_signature=(-1, 128)))
+        graph.operators[-1].custom_code = first_operator
+    rows = graph.op("RESHAPE", [x, graph.ints([-1, 8])], graph.tensor((1, 8), shape_signature=(-1, 8)))
+    result = graph.dense(rows, 4)
+    result.shape_signature = (-1, 4)
+    return graph.model(result)
+
+
 def small_cnn(seed=0):
     """Conv, depthwise, a skip connection and dense; three weights of at least 1,024 elements."""
     graph = Graph(seed=seed)

@@ -23,7 +23,7 @@ def test_table_sorts_filters_and_gives_reasons(user, cnn):
     user.settle()
     assert column(tab.table, 1) == sorted(tensor.name for tensor in user.document.model.tensors())
     user.type(tab.filter, "THRESHOLD head")
-    assert column(tab.table, 5) == ["480 elements, below the threshold of 1,024"]
+    assert column(tab.table, 7) == ["480 elements, below the threshold of 1,024"]
     user.type(user.window.controls.min_elements, "0")
     assert column(tab.table, 1) == [] and not tab.table.isVisible()
 

@@ -2,20 +2,7 @@
 
 from quantscope import quant
 from quantscope.quant.runtime.work import count_work
-from support.builder import Graph, save
-
-
-def framed_model(first_operator=None):
-    """Cuts its input into 16 rows, of which the stored shapes know nothing."""
-    graph = Graph()
-    x = graph.input((1, 128), shape_signature=(-1, 128))
-    if first_operator:
-        x = graph.op("CUSTOM", [x], graph.tensor((1, 128), shape_signature=(-1, 128)))
-        graph.operators[-1].custom_code = first_operator
-    rows = graph.op("RESHAPE", [x, graph.ints([-1, 8])], graph.tensor((1, 8), shape_signature=(-1, 8)))
-    result = graph.dense(rows, 4)
-    result.shape_signature = (-1, 4)
-    return graph.model(result)
+from support.builder import Graph, framed_model, save
 
 
 def test_litert_works_out_a_dynamic_dimension_inside_the_graph(tmp_path):
