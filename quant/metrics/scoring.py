@@ -23,7 +23,7 @@ from quantscope.schema.dtypes import Array
 _MOST_BYTES = 2**27  # of the original's outputs; a model with large ones needs few samples
 _BATCH_BYTES = 2**22
 _CHANCE_DB_ON_ONE_SAMPLE = 4.0
-_references: dict[bytes, list[list[Array]]] = {}
+_references: dict[tuple[bytes, int], list[list[Array]]] = {}
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Score:
 
 @dataclass(frozen=True)
 class EvalSet:
-    key: bytes  # names these samples and this original, whose outputs the child keeps
+    key: tuple[bytes, int]  # names a search, and these of its samples; the child keeps the original's outputs
     original: Runnable
     samples: Samples
     count: int
@@ -75,6 +75,8 @@ class EvalSet:
 
 
 def score(eval_set: EvalSet, candidate: Runnable) -> Score:
+    if any(search != eval_set.key[0] for search, _ in _references):  # A child may outlive a search.
+        _references.clear()
     expected = _references.get(eval_set.key) or _references.setdefault(eval_set.key, _reference(eval_set))
     metrics, logits = eval_set.tasks.metrics, eval_set.logits
     stand_ins = [

@@ -88,14 +88,15 @@ def tune_file(
     for mode in MODES if picks_mode else [base.mode]:  # before the search, whichever it picks
         to.check(model, mode, request.files())
     statistics = Statistics(model)
-    evidence = request.open(statistics, progress)
-    tuning = tune_model(statistics, evidence, goal, base, picks_mode=picks_mode, progress=progress)
-    if not tuning.best:
-        return Tuned(tuning, None, unjudged("not-run", "No file could be built and run."))
-    preview = make_preview(
-        statistics, tuning.best.trial.recipe, progress, evidence.calibration, evidence.task
-    )
-    outcome = deliver(preview, evidence, to if tuning.is_met else Destination(dry_run=True), progress)
+    with request.sharing_children():
+        evidence = request.open(statistics, progress)
+        tuning = tune_model(statistics, evidence, goal, base, picks_mode=picks_mode, progress=progress)
+        if not tuning.best:
+            return Tuned(tuning, None, unjudged("not-run", "No file could be built and run."))
+        preview = make_preview(
+            statistics, tuning.best.trial.recipe, progress, evidence.calibration, evidence.task
+        )
+        outcome = deliver(preview, evidence, to if tuning.is_met else Destination(dry_run=True), progress)
     return Tuned(tuning, outcome if tuning.is_met else None, outcome.verdict)
 
 

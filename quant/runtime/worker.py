@@ -9,8 +9,9 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from itertools import islice
 from multiprocessing.connection import Connection
 from typing import Any, Self, TypeVar
@@ -26,6 +27,7 @@ _TICK_SECONDS = 0.05
 _LOG_TAIL_BYTES = 4096
 _PART_BYTES = 2**20
 _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+_spares: ContextVar["list[_Child] | None"] = ContextVar("spares", default=None)
 
 
 class RuntimeFailure(QuantscopeError):
@@ -52,7 +54,10 @@ class Worker:
         self._child = self._child or _start_child()
         return self
 
-    def __exit__(self, *_exception: object) -> None:
+    def __exit__(self, failure: object, *_details: object) -> None:
+        if self._child and not failure and (spares := _spares.get()) is not None:
+            spares.append(self._child)
+            self._child = None
         self.close()
 
     def close(self) -> None:
@@ -80,7 +85,28 @@ class Worker:
         return self.step_seconds if seconds is None else min(seconds, self.step_seconds)
 
 
+@contextmanager
+def sharing_children() -> Iterator[None]:
+    """In this block, a worker that is done hands its child on. Starting one can cost more than its work."""
+    if _spares.get() is not None:
+        yield
+        return
+    spares: list[_Child] = []
+    token = _spares.set(spares)
+    try:
+        yield
+    finally:
+        _spares.reset(token)
+        for child in spares:
+            child.stop()
+
+
 def _start_child() -> "_Child":
+    spares = _spares.get()
+    while spares:
+        if (child := spares.pop()).process.poll() is None:
+            return child
+        child.stop()
     try:
         return _Child()
     except OSError as error:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import count, repeat
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Self
@@ -68,7 +69,8 @@ class Trials:
         self._count = min(_MOST_WORKERS, os.cpu_count() or 1)
         self._idle: SimpleQueue[Worker] = SimpleQueue()
         self._is_closing = False
-        self._done: dict[tuple[bytes, Recipe], Trial | None] = {}
+        self._done: dict[tuple[object, Recipe], Trial | None] = {}
+        self._keys = zip(repeat(os.urandom(8)), count())
         self._stack = ExitStack()
 
     def __enter__(self) -> Self:
@@ -111,7 +113,7 @@ class Trials:
             }
             for entry in self._entries
         ]
-        return EvalSet(os.urandom(8), self._original, samples, most, tasks, logits)
+        return EvalSet(next(self._keys), self._original, samples, most, tasks, logits)
 
     def layer_eval_set(self, samples: Samples, most: int) -> EvalSet:
         """For the many runs that measure one layer each: the costlier the model, the fewer samples."""
