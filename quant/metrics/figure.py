@@ -109,7 +109,7 @@ def _interval(metric: Metric, blocks: Array, value: float, cases: int) -> tuple[
     if metric.is_counted:
         least, most = wilson(value, cases)
     else:
-        factor = math.exp(Z * math.sqrt(2 / cases))  # as for a variance
+        factor = math.exp(Z * math.sqrt(2 * metric.variances / cases))
         least, most = 1 - (1 - value) * factor, 1 - (1 - value) / factor
     return max(min(float(low), least, value), 0 if metric.poor <= value else _LEAST), max(
         float(high), most, value

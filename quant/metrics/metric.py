@@ -34,6 +34,7 @@ class Metric(ABC):
     case: ClassVar[str] = "sample"
     fewest: ClassVar[int] = 16  # cases, for a verdict of good
     is_counted: ClassVar[bool] = True  # the figure is a share of the cases
+    variances: ClassVar[int] = 1  # if it is not, how many estimated ones it rests on
 
     entry: int
     places: tuple[int, ...]

@@ -76,11 +76,14 @@ class Observed:
     def has_like_columns(self) -> bool:
         columns = self.values.reshape(-1, self.width)
         spreads = columns.std(axis=0)
+        # A feature that seldom fires spreads little too, but is no smaller in kind.
+        least = spreads[(spreads > 0) & columns.all(axis=0)].min(initial=np.inf)
         spreads = spreads[spreads > 0]
         if len(columns) < 2 or not len(spreads):
             return False
         offset = np.ptp(columns.mean(axis=0)) / np.median(spreads)
-        return bool(spreads.max() < _UNLIKE * np.quantile(spreads, 0.1) and offset < _UNLIKE)
+        small = min(np.quantile(spreads, 0.1), 3 * least)
+        return bool(spreads.max() < _UNLIKE * small and offset < _UNLIKE)
 
     @property
     def input_picture(self) -> tuple[int, int] | None:

@@ -9,6 +9,7 @@ from quantscope.quant.metrics.box_layouts import layout_of
 from quantscope.quant.metrics.boxes import Boxes
 from quantscope.quant.metrics.classes import Classes
 from quantscope.quant.metrics.embedding import Embedding
+from quantscope.quant.metrics.hidden_logits import logit_guards
 from quantscope.quant.metrics.mask import Mask
 from quantscope.quant.metrics.metric import Metric
 from quantscope.quant.metrics.observed import Observed
@@ -98,7 +99,8 @@ def _of_entry(outputs: list[Observed], asked: Asked, roles: BoxRequest) -> Itera
     if (kind := asked.get(None, AUTO)) != AUTO:
         yield from take(kind, [output for output in free if output not in named], True)
     for kind in METRICS:
-        yield from take(kind, list(free), False)
+        yield from (inferred := take(kind, list(free), False))
+        yield from logit_guards(inferred, outputs)
 
 
 def _misfit(outputs: Sequence[Observed], kind: str) -> str:

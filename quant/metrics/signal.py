@@ -16,6 +16,8 @@ from quantscope.schema.dtypes import Array
 
 _SHORTEST = 128  # Fewer values than this are more likely a table's columns.
 _LONG = 4096
+_MOST_SERIES = 32
+_SHIFTED = 4  # Columns whose means differ by so many deviations would pass their offsets off as signal.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -63,10 +65,17 @@ def _why(output: Observed) -> str:
         return "it has the shape of a picture"
     if output.is_ids:
         return "it is a long run of 16-bit values" if output.values.dtype == np.int16 else ""
-    spreads = output.values.reshape(-1, output.width).std(axis=0)
-    is_even = spreads.max() <= 100 * np.median(spreads) and np.median(spreads) <= 100 * np.quantile(
-        spreads, 0.02
-    )
-    if is_even and any(math.prod(port.shape) == output.size for port in output.facts.inputs):
+    if _is_even(output) and any(math.prod(port.shape) == output.size for port in output.facts.inputs):
         return "it has the size of an input"
     return "it is one long run of values" if len(output.dims) == 1 and output.size > _LONG else ""
+
+
+def _is_even(output: Observed) -> bool:
+    """A spectrum's bins may differ widely and still count together. A few series side by side may not."""
+    if output.width <= _MOST_SERIES:
+        return output.has_like_columns
+    columns = output.values.reshape(-1, output.width)
+    spreads = columns.std(axis=0)
+    usual = np.median(spreads)
+    is_shifted = len(columns) > 1 and columns.mean(axis=0).std() > _SHIFTED * spreads.mean()
+    return bool(spreads.max() <= 100 * usual and usual <= 100 * np.quantile(spreads, 0.02) and not is_shifted)

@@ -54,6 +54,23 @@ class Columns:
         sums = np.einsum("ijk->ik", self.table(values).astype(np.float64, copy=False))
         return np.asarray(np.pad(sums, [(0, 0), (0, self.count - sums.shape[1])]))
 
+    def extremes(self, values: Array) -> tuple[Array, Array]:
+        """Each column's least and greatest value."""
+        if self.groups is None:
+            table = self.table(values)
+            return table.min(axis=(0, 1)), table.max(axis=(0, 1))
+        flat, (low, high) = values.reshape(len(values), -1), np.full((self.count, 2), [np.inf, -np.inf]).T
+        np.minimum.at(low, self.groups, flat.min(axis=0))
+        np.maximum.at(high, self.groups, flat.max(axis=0))
+        return low, high
+
+    def picked(self, values: Array, chosen: Array) -> Array:
+        """Each sample's values in the chosen columns. Of a shape that has no such columns, none."""
+        if self.groups is not None and values[:1].size == len(self.groups):
+            return np.asarray(values.reshape(len(values), -1)[:, chosen[self.groups]])
+        table = self.table(values)
+        return np.asarray(table[..., chosen] if table.shape[2] == len(chosen) else table[..., :0])
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Values(Metric):
@@ -61,7 +78,7 @@ class Values(Metric):
     figure = "r2"
     label = "R²"
     good, poor, needs_repair = 0.98, 0.8, 0.01
-    is_counted = False
+    is_counted, variances = False, 2
 
     columns: Columns
     is_pooled: bool = False  # the columns are alike, so they count together
