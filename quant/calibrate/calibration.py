@@ -46,7 +46,7 @@ class Calibration(Memory):
         weakref.finalize(self, folder.cleanup)
         with Worker(progress) as worker:
             self.samples = worker.call(cache_samples, samples, Path(folder.name, "samples"))
-        seen, self.held_out = self.samples.split(_HELD_OUT_EVERY, FEWEST_TO_SPLIT)
+        seen, self.held_out = self.samples.split(_HELD_OUT_EVERY, FEWEST_TO_SPLIT, in_runs=True)
         self.fitting, self.set_aside = seen.split(_SET_ASIDE_EVERY, _SET_ASIDE_EVERY)
         self.notes, self.warnings = samples.notes, samples.warnings
         if not self.samples:

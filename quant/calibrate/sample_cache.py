@@ -20,6 +20,7 @@ from quantscope.quant.samples.sample import Sample, Samples
 from quantscope.quant.samples.streams import Loops
 
 FEWEST_TO_SPLIT = 8
+_STRETCHES = 32  # Each part gets several, since a slow signal hardly varies within one.
 
 
 class _Record(NamedTuple):
@@ -75,13 +76,20 @@ class SampleCache:
     def first(self, count: int) -> SampleCache:
         return replace(self, records=self.records[: max(0, count)])
 
-    def split(self, every: int, fewest: int) -> tuple[SampleCache, SampleCache]:
-        """Most samples, and every `every`th of each entry that has `fewest` different ones."""
+    def split(self, every: int, fewest: int, in_runs: bool = False) -> tuple[SampleCache, SampleCache]:
+        """Most samples, and every `every`th of each entry that has `fewest` different ones.
+
+        `in_runs` keeps neighbouring stretches of a stream together, so that they are unlike what is left.
+        """
+        has_stretches = 0 < len({frame.start for frame in self.frames}) < FEWEST_TO_SPLIT
         aside: set[tuple[int, bytes]] = set()
         for entry in {record.entry for record in self.records}:
             distinct = sorted({record.unit for record in self.records if record.entry == entry})
             if len(distinct) >= fewest:
-                aside.update((entry, unit) for unit in distinct[every - 1 :: every])
+                run = min(len(distinct), _STRETCHES) // fewest if in_runs and has_stretches else 1
+                aside.update(
+                    (entry, unit) for n, unit in enumerate(distinct) if n // run % every == every - 1
+                )
         return (
             replace(self, records=tuple(r for r in self.records if (r.entry, r.unit) not in aside)),
             replace(self, records=tuple(r for r in self.records if (r.entry, r.unit) in aside)),
@@ -131,7 +139,7 @@ def cache_samples(samples: Samples, path: Path) -> SampleCache:
 def _in_units(records: list[_Record]) -> Iterator[_Record]:
     """Whole streams are split off where there are enough of them, and otherwise stretches of each."""
     streams = [list(group) for _, group in groupby(records, lambda record: record.start)]
-    stretches = 1 if len(streams) >= FEWEST_TO_SPLIT else FEWEST_TO_SPLIT
+    stretches = 1 if len(streams) >= FEWEST_TO_SPLIT else _STRETCHES
     for frames in streams:
         key = hashlib.sha256(b"".join(frame.digest for frame in frames)).digest()
         for position, frame in enumerate(frames):

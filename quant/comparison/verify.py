@@ -20,6 +20,9 @@ from quantscope.schema.errors import QuantscopeError
 
 KERNELS = {True: "with XNNPACK", False: "without XNNPACK"}
 _SPOT_CHECK = 32  # samples for each entry, in every way of running but the one that LiteRT takes by default
+_SPOT_CHECK_OF_A_STREAM = (
+    2048  # Over a few frames a slow signal hardly varies, and any noise looks like ruin.
+)
 
 
 def verify(
@@ -52,8 +55,9 @@ def _run_both(original: Runnable, result: Runnable, basis: Basis, worker: Worker
     for xnnpack, how in KERNELS.items():
         try:
             for carries in original.ways_to_run(samples.is_stream):
-                most, shown = (_SPOT_CHECK, basis.rest or samples) if passes else (None, samples)
-                job = OutputJob(pair, shown, basis.tasks, xnnpack, most, carries, activity="Verifying")
+                most = _SPOT_CHECK_OF_A_STREAM if samples.is_stream or carries else _SPOT_CHECK
+                limit, shown = (most, basis.rest or samples) if passes else (None, samples)
+                job = OutputJob(pair, shown, basis.tasks, xnnpack, limit, carries, activity="Verifying")
                 passes.append((job, _measure(job, worker)))
         except RuntimeFailure as error:
             reason = f"the original does not run {how}: {str(error).rstrip('.')}"

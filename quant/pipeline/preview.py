@@ -44,6 +44,12 @@ class Preview:
     risks: tuple[Reason, ...] = ()  # seen in the weights and the graph, while there is no data
 
     @property
+    def repaired_recipe(self) -> Recipe:
+        """As it was given, unless `auto` added rules: those need the choices that they were made for."""
+        given, settled = self.recipe, self.plan.recipe
+        return given if (given.tensors, given.operators) == (settled.tensors, settled.operators) else settled
+
+    @property
     def size_text(self) -> str:
         ratio = self.original_size / self.size
         return f"{text.size(self.original_size)} → {text.size(self.size)} ({text.number(ratio)}×)"

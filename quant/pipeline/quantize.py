@@ -75,9 +75,10 @@ def quantize_file(
 ) -> Outcome:
     to.check(model, recipe.mode, request.files())
     statistics = Statistics(model)
-    evidence = request.open(statistics, progress)
-    preview = make_preview(statistics, recipe, progress, evidence.calibration, evidence.task)
-    return deliver(preview, evidence, to, progress)
+    with request.sharing_children():
+        evidence = request.open(statistics, progress)
+        preview = make_preview(statistics, recipe, progress, evidence.calibration, evidence.task)
+        return deliver(preview, evidence, to, progress)
 
 
 def deliver(preview: Preview, evidence: Evidence, to: Destination, progress: Progress = SILENT) -> Outcome:
@@ -98,7 +99,7 @@ def deliver(preview: Preview, evidence: Evidence, to: Destination, progress: Pro
     if done.path and to.c_array:
         write_c_array(preview.result.model, preview.pieces, to.c_array, replace=to.force, progress=progress)
     if to.save_recipe and not is_withheld:
-        write_recipe(recipe, to.save_recipe, replace=to.force)
+        write_recipe(preview.repaired_recipe, to.save_recipe, replace=to.force)
     notes, said = evidence.notes + preview.notes, tuple(dict.fromkeys(warnings))
     return Outcome(preview, done.path, done.verification, notes, said, to.dry_run, is_withheld)
 

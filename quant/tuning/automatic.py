@@ -16,7 +16,8 @@ from quantscope.quant.numerics.ranges import METHOD_LABELS
 from quantscope.quant.planners.planner import make_plan
 from quantscope.quant.recipe.recipe import Recipe, mode_of
 from quantscope.quant.runtime.worker import ChildLost
-from quantscope.quant.tuning.repair import AIM, Repair, clip_logits, split_scales
+from quantscope.quant.tuning.headroom import with_headroom
+from quantscope.quant.tuning.repair import AIM, CLEARLY_BETTER_DB, Repair, clip_logits, split_scales
 from quantscope.quant.tuning.trials import Trial, Trials
 from quantscope.quant.tuning.widening import widen_layers
 from quantscope.schema.errors import QuantscopeError
@@ -114,6 +115,8 @@ def choose(trials: Trials, recipe: Recipe, set_aside: SampleCache, may_refit: bo
         )
         if trial and trial.score.loss < best.score.loss:
             best = trial
+    if "activation_range" in names:
+        best = with_headroom(trials, judging, best, may_unequalize="equalize" in names)
     note = (
         f"auto chose {_described(best.recipe, names)}: it leaves the task "
         f"{text.decibels(best.score.task_db)} against "
@@ -163,6 +166,10 @@ def _ranked(trials: Trials, eval_set: EvalSet, recipe: Recipe) -> list[Recipe]:
     usual = {name: values[0] for name, values in options.items()}
     if recipe.weight_type == "int4" and "weight_range" in usual:
         usual["weight_range"] = "mse"
+    # A slow state takes few independent values, so the next stream's may lie where this one's were rare.
+    margins = {"activation_range": CLEARLY_BETTER_DB} if eval_set.samples.is_stream else {}
+    if margins.keys() & usual.keys():
+        usual["activation_range"] = "minmax"
     start = replace(plain_recipe(recipe), **usual)
     # Trials plan quietly, so the calibration passes that this needs are run here, where they show progress.
     make_plan(trials.statistics, start, trials.progress, trials.calibration)
@@ -174,7 +181,7 @@ def _ranked(trials: Trials, eval_set: EvalSet, recipe: Recipe) -> list[Recipe]:
         rivals = [replace(best.recipe, **{name: value}) for value in values]
         for trial in filter(None, trials.run_each(eval_set, rivals)):
             tried.append(trial)
-            if trial.score.gain_over(best.score) > chance:
+            if trial.score.gain_over(best.score) > max(chance, margins.get(name, 0)):
                 best = trial
     return list(dict.fromkeys(trial.recipe for trial in [best, *sorted(tried, key=lambda t: t.score.loss)]))
 

@@ -11,7 +11,7 @@ from quantscope.quant.tuning.outliers import OUTLIER_RATIO, weight_spread
 from quantscope.quant.tuning.trials import Trial, Trials
 
 AIM = 0.3  # the strain that a repair aims for, which leaves room for the luck of the samples
-WORTHWHILE_DB = 1.0
+WORTHWHILE_DB, CLEARLY_BETTER_DB = 1.0, 3.0
 
 
 class Repair(NamedTuple):

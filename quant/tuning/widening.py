@@ -11,13 +11,12 @@ from quantscope.quant.plan.plan import Plan
 from quantscope.quant.recipe.matching import match_rules
 from quantscope.quant.recipe.recipe import Recipe
 from quantscope.quant.tuning.layers import Layer, alone, find_layers, with_rules
-from quantscope.quant.tuning.repair import AIM, WORTHWHILE_DB, Repair
+from quantscope.quant.tuning.repair import AIM, CLEARLY_BETTER_DB, WORTHWHILE_DB, Repair
 from quantscope.quant.tuning.trials import Trial, Trials
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Operator, Tensor
 
 _SAMPLES_A_LAYER = 32
-_CLEARLY_BETTER_DB = 3.0
 # Of the original's size: how far the file may grow for a layer that does harm, and for one that ruins it.
 _LARGEST, _LARGEST_IF_RUINED = 0.5, 0.9
 
@@ -61,7 +60,7 @@ def widen_layers(trials: Trials, eval_set: EvalSet, best: Trial, with_weights: b
     for count in _counts(len(mended)):
         trials.progress.report("Widening those layers", count / len(recipes))
         trial = next(trials.run_each(eval_set, [recipes[count]]))
-        needed = WORTHWHILE_DB if best.score.strain > 1 else _CLEARLY_BETTER_DB
+        needed = WORTHWHILE_DB if best.score.strain > 1 else CLEARLY_BETTER_DB
         if trial and trial.score.gain_over(best.score) >= needed:
             best, taken = trial, count
         if best.score.strain <= AIM or (best.score.strain <= 1 and count > 2 * taken):
