@@ -34,10 +34,11 @@ def find_risks(statistics: Statistics, plan: Plan) -> tuple[Reason, ...]:
 def _of_input(statistics: Statistics, plan: Plan, tensor: Tensor) -> Iterator[Reason]:
     """Normalization that was folded into a layer, or stands before it, mirrors the sizes of the columns."""
     for operator in tensor.consumers:
+        has_one_scale = _is_integer(plan, operator)
         if operator.kind in ("ADD", "SUB") and len(operator.outputs[0].consumers) == 1:
             operator = operator.outputs[0].consumers[0]
         ratio = _spread(_reaches(statistics, operator, axis=1))
-        if ratio > _UNLIKE and _is_rounded(plan, operator):
+        if ratio > _UNLIKE and (has_one_scale or _is_rounded(plan, operator)):
             yield Reason(
                 "unlike-inputs",
                 f'The columns of input "{text.elided(tensor.label, 40)}" seem to differ '
@@ -54,10 +55,11 @@ def _of_output(statistics: Statistics, plan: Plan, tensor: Tensor) -> Iterator[R
     decision = plan.of_tensor(source)
     encoding = decision.encoding or plan.of_tensor(tensor).read_as
     has_one_scale = bool(encoding and encoding.is_quantized)
-    weight = stored_constant(given) if (given := operator.input(1)) else None
+    scaling = _scaling(operator)
+    weight = stored_constant(given) if (given := scaling.input(1)) else None
     stored = plan.of_tensor(weight).encoding if weight else None
     shares_a_scale = has_one_scale or bool(stored and stored.is_quantized and len(stored.scale) == 1)
-    if shares_a_scale and (ratio := _spread(_reaches(statistics, operator, axis=0))) > _UNLIKE:
+    if shares_a_scale and (ratio := _spread(_reaches(statistics, scaling, axis=0))) > _UNLIKE:
         said = f"The columns of output {name} seem to differ {ratio:,.0f} times in size."
         yield Reason("unlike-outputs", f"{said} One scale would lose the small ones. {_MEASURE}")
     if has_one_scale and (offset := _offset(statistics, operator)):
@@ -76,6 +78,17 @@ def _of_output(statistics: Statistics, plan: Plan, tensor: Tensor) -> Iterator[R
             "them all to 0."
         )
         yield Reason("joined-output", f"{said} {_MEASURE}")
+
+
+def _scaling(operator: Operator) -> Operator:
+    """The one that gives the columns their sizes, before a constant shifts them."""
+    sources = [tensor for tensor in operator.inputs if tensor and not stored_constant(tensor)]
+    is_shift = operator.kind in ("ADD", "SUB") and len(sources) == 1
+    return (sources[0].producer if is_shift else None) or operator
+
+
+def _is_integer(plan: Plan, operator: Operator) -> bool:
+    return plan.of_operator(operator).kernel == "int8"
 
 
 def _is_rounded(plan: Plan, operator: Operator) -> bool:
@@ -106,10 +119,9 @@ def _spread(reaches: Array) -> float:
 
 def _offset(statistics: Statistics, operator: Operator) -> float | None:
     """An added constant that dwarfs the factors before it."""
-    added, scaling = bias_of(operator), operator
-    if operator.kind == "ADD":
+    added, scaling = bias_of(operator), _scaling(operator)
+    if scaling is not operator:
         added = next((tensor for tensor in operator.inputs if tensor and stored_constant(tensor)), None)
-        scaling = next((t.producer for t in operator.inputs if t and t is not added and t.producer), operator)
     constant = stored_constant(added) if added else None
     if not constant or not constant.size or scaling.kind not in ("FULLY_CONNECTED", "MUL"):
         return None

@@ -12,7 +12,7 @@ from quantscope.quant.base.progress import SILENT, Progress
 from quantscope.quant.samples.files import FileSamples, Part, file_stamp
 from quantscope.quant.samples.folders import is_folder, listing, packed_labels
 from quantscope.quant.samples.labelling import with_label_file, with_own_labels
-from quantscope.quant.samples.ranges import stated_range
+from quantscope.quant.samples.ranges import stated_range, stored_statistics
 from quantscope.quant.samples.readers.reader import Opened, Source
 from quantscope.quant.samples.readers.registry import open_source
 from quantscope.quant.samples.request import (
@@ -190,7 +190,10 @@ class _Loader:
         tensors = self._model.subgraphs[self._entries[parts[0].entry].subgraph].tensors
         ports = [scaling.port for scaling in parts[0].scalings]
         inputs = [tensors[port.index] for port in ports]
-        expected = [stated_range(x, port_metadata(self._model, x), binding=True) for x in inputs]
+        expected = [
+            (stated_range(x, port_metadata(self._model, x), binding=True), stored_statistics(x))
+            for x in inputs
+        ]
         screen(self._screened(parts), ports, expected, self._remarks)
 
     def _screened(self, parts: list[Part]) -> Iterator[tuple[tuple[Array, ...], str]]:

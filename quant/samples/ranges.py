@@ -24,17 +24,21 @@ def stated_range(tensor: Tensor, described: PortMetadata | None, binding: bool =
             candidates.append((-max(described.mean) / spread, (255 - min(described.mean)) / spread))
         if described.minimum and described.maximum:
             candidates.append((min(described.minimum), max(described.maximum)))
-    stored = tensor.quantization
-    if not binding and stored and stored.minimum is not None and stored.maximum is not None:
-        candidates.append(
-            (float(stored.minimum.min(initial=np.inf)), float(stored.maximum.max(initial=-np.inf)))
-        )
+    if not binding:
+        candidates.append(stored_statistics(tensor))
     for reader in tensor.consumers:
         if reader.kind == "QUANTIZE" and reader.outputs:
             candidates.append(quantized_range(Port.of(reader.outputs[0])))
         elif reader.kind == "FAKE_QUANT":
             candidates.append((reader.option("min", 0.0), reader.option("max", 0.0)))
     return next((c for c in candidates if c and c[0] < c[1] and math.isfinite(c[1] - c[0])), None)
+
+
+def stored_statistics(tensor: Tensor) -> Bounds | None:
+    stored = tensor.quantization
+    if not stored or stored.minimum is None or stored.maximum is None:
+        return None
+    return float(stored.minimum.min(initial=np.inf)), float(stored.maximum.max(initial=-np.inf))
 
 
 def quantized_range(port: Port) -> Bounds | None:

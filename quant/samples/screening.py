@@ -17,8 +17,9 @@ _LEAST_SHARE_OF_RANGE = 0.02
 
 
 class _Watch:
-    def __init__(self, port: Port, expected: Bounds | None) -> None:
+    def __init__(self, port: Port, expected: Bounds | None, stored: Bounds | None) -> None:
         self._input, self._expected = f'input "{text.elided(port.name)}"', expected
+        self._stored = stored
         self._low, self._high = math.inf, -math.inf
         self._peaks = array("d")
         self._highest = (0.0, "")
@@ -37,6 +38,12 @@ class _Watch:
             self._peaks.append(peak)
             self._highest = max(self._highest, (peak, name))
 
+    def _misfit(self, bounds: Bounds) -> str:
+        (low, high), span = bounds, bounds[1] - bounds[0]
+        if self._low < low - span / 2 or self._high > high + span / 2:
+            return "far outside"
+        return "a sliver of" if self._high - self._low < _LEAST_SHARE_OF_RANGE * span else ""
+
     def report(self, remarks: Remarks) -> None:
         if self._not_finite:
             remarks.warnings.append(
@@ -45,18 +52,18 @@ class _Watch:
             )
         if not self._peaks:
             return
-        if self._expected:
-            low, high = self._expected
-            span = high - low
-            is_outside = self._low < low - span / 2 or self._high > high + span / 2
-            if is_outside or self._high - self._low < _LEAST_SHARE_OF_RANGE * span:
-                remarks.doubt(
-                    "data-range",
-                    f"The samples run from {text.number(self._low)} to {text.number(self._high)}, "
-                    f"{'far outside' if is_outside else 'a sliver of'} the range that {self._input} expects, "
-                    f"{text.number(low)} to {text.number(high)}. Check the mean and std.",
-                )
-                return
+        if self._expected and (misfit := self._misfit(self._expected)):
+            said = (
+                f"The samples run from {text.number(self._low)} to {text.number(self._high)}, {misfit} the "
+                f"range that {self._input} expects, {text.number(self._expected[0] + 0.0)} to "
+                f"{text.number(self._expected[1])}."
+            )
+            # Where a file contradicts itself, only the original's behaviour can cast a doubt.
+            if self._stored and not self._misfit(self._stored):
+                remarks.warnings.append(f"{said} They do fit the statistics that the file also holds.")
+            else:
+                remarks.doubt("data-range", f"{said} Check the mean and std.")
+            return
         usual = float(np.median(self._peaks))
         if self._highest[0] > _OUTLIER_FACTOR * usual:
             remarks.warnings.append(
@@ -68,10 +75,11 @@ class _Watch:
 def screen(
     samples: Iterable[tuple[Sequence[Array], str]],
     ports: Sequence[Port],
-    expected: Sequence[Bounds | None],
+    expected: Sequence[tuple[Bounds | None, Bounds | None]],
     remarks: Remarks,
 ) -> None:
-    watches = [_Watch(port, bounds) for port, bounds in zip(ports, expected, strict=True)]
+    """`expected` has each input's binding range, and its stored statistics."""
+    watches = [_Watch(port, *bounds) for port, bounds in zip(ports, expected, strict=True)]
     for inputs, name in samples:
         for watch, values in zip(watches, inputs, strict=True):
             watch.see(values, name)

@@ -1,5 +1,6 @@
 import pickle
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -93,6 +94,13 @@ def test_samples_are_held_against_the_range_of_a_quantized_input(load, tmp_path,
     np.save(tmp_path / "d.npy", X)
     warnings = load(tmp_path / "d.npy", SHAPE, DType.INT8, per_tensor(1 / 255, -128), std=(std,)).warnings
     assert all(words in warning for words, warning in zip(said, warnings, strict=True))
+
+
+def test_samples_that_fit_one_of_two_stated_ranges_are_not_doubted(load, tmp_path):
+    np.save(tmp_path / "d.npy", X)
+    stated = replace(per_tensor(1 / 255, -128), minimum=np.float32([0]), maximum=np.float32([360]))
+    samples = load(tmp_path / "d.npy", SHAPE, DType.INT8, stated, std=(1,))
+    assert ("They do fit the statistics" in samples.warnings[0], samples.doubts) == (True, ())
 
 
 def test_several_inputs_and_signatures(tmp_path):
