@@ -3,18 +3,21 @@
 import json
 import os
 import subprocess
+import tempfile
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
-from benchmarks import task_measures as measures
 from benchmarks.timing import QUANTSCOPE, print_heading, print_row
 from quantscope.quant.samples.loader import open_samples
 from quantscope.quant.samples.request import DataPath, DataRequest
 from quantscope.schema.files import read_model
 from support import litert
+from support import task_measures as measures
 from support.shared import SHARED
 
 _DATA = SHARED / "corpus" / "data"
@@ -112,36 +115,34 @@ def _inputs(case, model, split):
         sound = np.load(_DATA / names[0])["x"][:8].ravel() / 32768
         frames = np.lib.stride_tricks.sliding_window_view(sound, 512)[::128]
         return np.abs(np.fft.rfft(frames)).astype(np.float32)
-    paths = tuple(DataPath(_DATA / name) for name in names)
-    limit = case.most if split == "test" else None
-    request = DataRequest(paths, mean=(case.mean,), std=(case.std,), limit=limit, bgr=case.bgr)
-    return np.concatenate([sample.inputs[0] for sample in open_samples(read_model(model), request)])
+    with tempfile.TemporaryDirectory() as folder:
+        paths = tuple(DataPath(_resizable(_DATA / name, Path(folder))) for name in names)
+        limit = case.most if split == "test" else None
+        request = DataRequest(paths, mean=(case.mean,), std=(case.std,), limit=limit, bgr=case.bgr)
+        return np.concatenate([sample.inputs[0] for sample in open_samples(read_model(model), request)])
+
+
+def _resizable(path, folder):
+    """Only picture files are resized to fit a model."""
+    if not path.name.startswith("vww"):
+        return path
+    for number, pixels in enumerate(np.load(path)["x"]):
+        Image.fromarray(pixels).save(folder / f"{number:03}.png")
+    return folder
 
 
 def _outputs(case, path, inputs):
-    if not case.flags:
-        return litert.run(path, ([x] for x in inputs))
-    loaded, results = litert.interpreter(path), []
-    (frame, *states), (answer, *new_states) = loaded.get_input_details(), loaded.get_output_details()
-    values = [np.zeros(state["shape"], np.float32) for state in states]
-    for x in inputs:
-        for detail, given in zip([frame, *states], [x, *values], strict=True):
-            loaded.set_tensor(detail["index"], given.reshape(detail["shape"]))
-        loaded.invoke()
-        values = [loaded.get_tensor(state["index"]) for state in new_states]
-        results.append(loaded.get_tensor(answer["index"]))
-    return [np.array(results, np.float64)]
+    return litert.run_stream(path, inputs) if case.flags else litert.run(path, ([x] for x in inputs))
 
 
 def _json(*arguments):
-    done = subprocess.run(
-        [QUANTSCOPE, *arguments, "--json"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, check=True
-    )
+    done = subprocess.run([QUANTSCOPE, *arguments, "--json"], stdout=subprocess.PIPE, check=True)
     return json.loads(done.stdout)
 
 
 def _graded(found):
-    grade = found["verdict"]["grade"]
+    grade, code = found["verdict"]["grade"], found["verdict"]["reasons"][0]["code"]
+    grade += "" if code in ("kept", "loss", "ruined") else f" ({code})"
     return f"{grade}, {found['task']['value']:.3f}" if found["task"] else grade
 
 

@@ -68,3 +68,17 @@ def worst_decibels(original, result, samples=None):
 def accuracy(path, x, y, xnnpack=True):
     (scores,) = run(path, ([sample.astype(np.float32)] for sample in x), xnnpack)
     return float(np.mean(scores.reshape(len(y), -1).argmax(axis=1) == y))
+
+
+def run_stream(path, frames):
+    """The first output for each frame. Every later output is fed back to the input at its place."""
+    loaded, results = interpreter(path), []
+    (frame, *states), (answer, *new_states) = loaded.get_input_details(), loaded.get_output_details()
+    values = [np.zeros(state["shape"], np.float32) for state in states]
+    for x in frames:
+        for detail, given in zip([frame, *states], [x, *values], strict=True):
+            loaded.set_tensor(detail["index"], given.reshape(detail["shape"]))
+        loaded.invoke()
+        values = [loaded.get_tensor(state["index"]) for state in new_states]
+        results.append(loaded.get_tensor(answer["index"]))
+    return [np.array(results, np.float64)]
