@@ -19,7 +19,8 @@ from quantscope.schema.model import Operator
 
 _TITLES = ("Before", "After")
 _GAP = 12
-_LEAST_AREA = 60  # in pixels; smaller tiles are merged, so painting costs the same for any model
+# Smaller tiles are merged, so laying out and painting cost the same for any model and any screen.
+_LEAST_AREA, _MOST_TILES = 60, 1000
 _FEWEST_LETTERS = 6  # of a shortened name; fewer say nothing
 _PADDING = 4
 _STEPS = {Qt.Key.Key_Right: 1, Qt.Key.Key_Down: 1, Qt.Key.Key_Left: -1, Qt.Key.Key_Up: -1}
@@ -46,11 +47,18 @@ class Treemap(QWidget):
         self.setFont(scaled_font(self.font(), 0.88))
         self.breakdown: Breakdown | None = None
         self.inside: Node | None = None  # the block that fills the view
-        self.tiles: list[Tile] = []  # each before those inside it
+        self._laid_out: list[Tile] | None = None
         self._captions: list[tuple[QRectF, str, str]] = []
         self._selection: object = None
         self._hovered: Part | None = None
         self._line = self.fontMetrics().height()
+
+    @property
+    def tiles(self) -> list[Tile]:
+        """Each before those inside it. They are laid out on demand, since changes come in bursts."""
+        if self._laid_out is None:
+            self._laid_out = list(self._lay_out())
+        return self._laid_out
 
     def minimumSizeHint(self) -> QSize:
         return QSize(200, 130)
@@ -66,15 +74,15 @@ class Treemap(QWidget):
     def zoom(self, part: Part | None) -> None:
         node = self.breakdown.sides[0].nodes.get(part) if self.breakdown and part else None
         self.inside = node if node and node.children else None
-        self._lay_out()
+        self._laid_out = None
+        self.update()
         self.zoomed.emit()
 
     def resizeEvent(self, _event: QResizeEvent) -> None:
-        self._lay_out()
+        self._laid_out = None
 
-    def _lay_out(self) -> None:
-        self.tiles, self._captions = [], []
-        self.update()
+    def _lay_out(self) -> Iterator[Tile]:
+        self._captions = []
         if not (breakdown := self.breakdown):
             return
         part, sides = self.inside and self.inside.part, breakdown.sides
@@ -96,11 +104,12 @@ class Treemap(QWidget):
         for root, title, total, room in zip(roots, _TITLES, totals, widths, strict=False):
             self._captions.append((QRectF(left, 0, room, self._line), title, total))
             if root.children:
-                self.tiles += self._tiles(root, QRectF(left, top, room, root.cost.value * scale / room), ())
+                yield from self._tiles(root, QRectF(left, top, room, root.cost.value * scale / room), ())
             left += room + _GAP
 
     def _tiles(self, parent: Node, room: QRectF, blocks: tuple[Node, ...]) -> Iterator[Tile]:
-        least = _LEAST_AREA * parent.cost.value / max(room.width() * room.height(), 1)
+        pixels = max(_LEAST_AREA, self.width() * self.height() / _MOST_TILES)
+        least = pixels * parent.cost.value / max(room.width() * room.height(), 1)
         nodes = [node for node in parent.children if node.cost.value >= least]
         if small := parent.children[len(nodes) :]:
             merged = Cost(sum(node.cost.value for node in small), small[0].cost.dtype)
@@ -108,7 +117,8 @@ class Treemap(QWidget):
         places = squarified([n.cost.value for n in nodes], (room.x(), room.y(), room.width(), room.height()))
         for node, place in zip(nodes, places, strict=True):
             box = QRectF(*place)
-            is_open = bool(node.children) and min(box.width(), box.height()) > 12
+            is_roomy = min(box.width(), box.height()) > 12 and box.width() * box.height() > 4 * pixels
+            is_open = bool(node.children) and is_roomy
             # Titles within titles would leave no room for the layers.
             lines = (2.4 + 2 * len(blocks)) if is_open else 1.2
             title = self._title(node, nodes, box) if box.height() > lines * self._line else ""
@@ -126,7 +136,7 @@ class Treemap(QWidget):
         return next((form for form in forms if form == node.name or len(form) >= _FEWEST_LETTERS), "")
 
     def paintEvent(self, _event: QPaintEvent) -> None:
-        colours, bold = theme.current(), scaled_font(self.font(), bold=True)
+        colours, bold, tiles = theme.current(), scaled_font(self.font(), bold=True), self.tiles
         with QPainter(self) as painter:
             for box, title, total in self._captions:
                 painter.setPen(colours.muted)
@@ -137,10 +147,10 @@ class Treemap(QWidget):
                 indent = self.fontMetrics().horizontalAdvance(f"{title}  ")
                 painter.drawText(box.adjusted(indent, 0, _GAP, 0), LEFT, total)
             painter.setFont(self.font())
-            for tile in self.tiles:
+            for tile in tiles:
                 self._paint_tile(painter, tile, colours)
             for marked, width in ((self._hovered, 1), (self._selection, 2)):
-                for box in (tile.box for tile in self.tiles if marked and tile.node.part == marked):
+                for box in (tile.box for tile in tiles if marked and tile.node.part == marked):
                     for colour, inset in ((colours.surface, 1), (colours.text, 0)):
                         painter.setPen(QPen(colour, width, j=Qt.PenJoinStyle.MiterJoin))
                         painter.drawRect(_snapped(box).adjusted(inset, inset, -1 - inset, -1 - inset))
