@@ -219,6 +219,8 @@ class MainWindow(QMainWindow):
 
     def _show_finding(self, label: str, plot: str) -> None:
         self.tabs.show_ailing(label)
+        if not self.plots_shown.isChecked():
+            self.plots_shown.trigger()
         bar = self.plots.tabs
         bar.setCurrentIndex([bar.tabText(index) for index in range(bar.count())].index(plot))
 

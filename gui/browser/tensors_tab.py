@@ -32,6 +32,7 @@ from quantscope.schema.model import Tensor
 
 _NAME, _SIZE, _TYPE, _VALUES, _HEALTH, _DECISION = 1, 3, 4, 5, 6, 7
 _WIDEST_CELLS = {0: "0:000", 2: "000×0×0×000", _SIZE: "00.0 MB", _TYPE: "f32 → f16", _HEALTH: "dead channels"}
+_ROOMY_LETTERS = 100
 _VALUES_TIP = "A histogram from its least to its greatest value. The column sorts by the largest magnitude."
 _NOTHING = Listing([], {}, 0)
 
@@ -117,8 +118,14 @@ class TensorsTab(QWidget):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
+        self._share_width()
+
+    def _share_width(self) -> None:
+        """The name and the decision need all the room that they can get."""
+        is_narrow = self.width() < _ROOMY_LETTERS * self.fontMetrics().horizontalAdvance("0")
+        self.table.setColumnHidden(0, is_narrow)
         rest = self.width() - sum(self.table.columnWidth(column) for column in (*_WIDEST_CELLS, _VALUES))
-        self.table.setColumnWidth(_NAME, max(110, rest // 2))
+        self.table.setColumnWidth(_NAME, max(110, int(rest * 0.55)))
 
     def _start_over(self) -> None:
         self._rows.show_listing(_NOTHING, None)
@@ -143,6 +150,9 @@ class TensorsTab(QWidget):
 
     def _show(self, known: Known, listing: Listing) -> None:
         self._rows.show_listing(listing, known)
+        if self.table.isColumnHidden(_HEALTH) == bool(known.ailments):
+            self.table.setColumnHidden(_HEALTH, not known.ailments)
+            self._share_width()
         self.table.viewport().update()
         shown, total = len(listing.tensors), listing.total
         self.count.setText(text.counted(total, "tensor") if shown == total else f"{shown:,} of {total:,}")
@@ -155,7 +165,7 @@ class TensorsTab(QWidget):
         if row is None:
             self.table.selectionModel().clear()
         elif not self.table.selectionModel().isRowSelected(row):
-            self.table.setCurrentIndex(self._rows.index(row, 0))
+            self.table.setCurrentIndex(self._rows.index(row, _NAME))
 
     def _pick(self) -> None:
         for index in self.table.selectionModel().selectedIndexes()[:1]:

@@ -20,7 +20,7 @@ _TASKS = {
     "mask": "Segmenter",
     "values": "Regression",
     "embedding": "Embedding",
-    "signal": "Makes a picture or a sound",
+    "signal": "Picture, sound or spectrum",
     "tokens": "Language model",
 }
 _MOST_PORTS = 12
@@ -87,8 +87,9 @@ class SummaryCard(Card):
         operators = text.counted(sum(len(subgraph.operators) for subgraph in model.subgraphs), "operator")
         what = tasks.capitalize() or ("Frozen graph" if model.format == "graphdef" else "Model")
         if quality.result and quality.result.synthetic and self._document.task == INFERRED:
-            # Values are what is left when nothing is recognised, and noise hides much.
-            what = "Task unclear without data" if tasks == _TASKS["values"] else what
+            # These two go by little more than the shape, and noise hides what the values would show.
+            guesses = {_TASKS["values"]: "Task unclear without data", _TASKS["signal"]: f"{what}, at a guess"}
+            what = guesses.get(tasks, what)
             reasons.insert(0, "Inferred from the file and from synthetic inputs. Real samples tell more.")
         unknown = quality.failure_text or "The task is known once the model has been run."
         self.task.show_text(f"{what}  ·  {operators}", "\n".join(reasons[:_MOST_PORTS]) or unknown)

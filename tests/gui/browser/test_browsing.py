@@ -36,7 +36,7 @@ def test_selection_is_shared(user, cnn):
     current = tree.currentIndex()
     assert (current.parent().data(), current.data()) == ("stem", "filter  48×3×3×3")
     user.click_row(tree, current.siblingAtRow(0))
-    assert tab.table.selectedIndexes()[1].data() == "image"
+    assert "image" in [cell.data() for cell in tab.table.selectedIndexes()]
     assert user.pane.empty.title.text() == "Computed at run time"
     user.click_row(tree, current.parent())
     assert user.pane.name.text() == "stem/filter" and not tab.table.selectedIndexes()

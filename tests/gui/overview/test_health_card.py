@@ -46,6 +46,7 @@ def test_a_finding_leads_to_its_tensors_and_their_channels(user, tab, tmp_path):
     open_ailing(user, tmp_path)
     dead = tab.health.entries[0]
     assert dead.title.text() == "25% of the weights are in dead channels" and not dead.mend.isVisible()
+    user.window.plots_shown.trigger()  # folds them away
     user.click(dead.see)
     assert user.window.tabs.current.title == "Tensors" and user.pane.isVisible()
     assert user.pane.tabs.tabText(user.pane.tabs.currentIndex()) == "Channels"
