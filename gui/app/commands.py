@@ -35,7 +35,9 @@ class Commands(QObject):
         model = self._document.model
         if not model:
             return None
-        return self._folder / default_output(model, self._document.recipe.mode).name
+        preview = self._document.current_preview
+        mode = "unchanged" if preview and preview.plan.changes_nothing else self._document.recipe.mode
+        return self._folder / default_output(model, mode).name
 
     @property
     def _folder(self) -> Path:

@@ -28,7 +28,7 @@ TABS = (
     Tab("Graph", "browser.graph_tab:GraphTab"),
     Tab("Tensors", "browser.tensors_tab:TensorsTab"),
     Tab("Compare", "compare.tab:CompareTab", shows_plots=False),
-    Tab("Diagnose", "diagnose.tab:DiagnoseTab", shows_plots=False),
+    Tab("Diagnose", "diagnose.tab:DiagnoseTab"),
     Tab("Tune", "tune.tab:TuneTab", shows_plots=False),
     Tab("Target", "target.tab:TargetTab", shows_plots=False),
 )

@@ -1,26 +1,28 @@
 """Layer by layer: the chart, the ranking, and the selected layer's activations."""
 
 from PySide6.QtCore import QModelIndex, Qt
-from PySide6.QtWidgets import QSplitter, QStackedWidget, QWidget
+from PySide6.QtGui import QHideEvent, QShowEvent
+from PySide6.QtWidgets import QPushButton, QSplitter, QStackedWidget, QWidget
 
 from quantscope.gui.compare.charts import ActivationPlot, LayerChart
-from quantscope.gui.compare.rows import RowTable, layer_title
+from quantscope.gui.compare.rows import NOISE_IS_NOT_HARM, Ratio, RowTable, layer_title
 from quantscope.gui.state.comparisons import ComparisonResult
 from quantscope.gui.state.document import Document
 from quantscope.gui.widgets.basic import ElidedLabel, EmptyState, Key
 from quantscope.gui.widgets.layouts import hbox, stack, vbox
 from quantscope.quant.base import text
-from quantscope.quant.report.wording import ratio_text
 
 
 class LayersPage(QStackedWidget):
     def __init__(self, document: Document) -> None:
         super().__init__()
         self._document = document
-        self._result: ComparisonResult | None = None
+        self._result: ComparisonResult | None = None  # that is shown
+        self._all: ComparisonResult | None = None
+        self.all_samples = QPushButton("All samples", flat=True)
         self._is_following = False
         self.chart, self.activations = LayerChart(), ActivationPlot()
-        self.table = RowTable("Layers, the worst first", ("Worst first", "Own", "Accum."))
+        self.table = RowTable("Layers, the noisiest first", ("Noisiest first", "Own", "Accum."))
         self.caption, self.name = ElidedLabel(tone="muted", scale=0.92), ElidedLabel(bold=True, scale=0.92)
         self.unmatched, self.no_layer = EmptyState(), EmptyState()
         self._detail = stack(self.no_layer, self.activations)
@@ -29,7 +31,7 @@ class LayersPage(QStackedWidget):
         below, self._whole = QSplitter(), QSplitter(Qt.Orientation.Vertical)
         below.addWidget(self.table)
         below.addWidget(_headed(self._detail, self.name, Key("before", "before"), Key("after", "after")))
-        self._whole.addWidget(_headed(self.chart, self.caption, own, total))
+        self._whole.addWidget(_headed(self.chart, self.caption, self.all_samples, own, total))
         self._whole.addWidget(below)
         for splitter in (below, self._whole):
             splitter.setChildrenCollapsible(False)
@@ -40,20 +42,39 @@ class LayersPage(QStackedWidget):
 
         self.chart.picked.connect(self._select)
         self.table.selectionModel().currentRowChanged.connect(self._select_row)
+        self.all_samples.clicked.connect(lambda: document.chosen_sample.choose(None))
         document.selection_changed.connect(self._follow_selection)
+        document.sample_layers.changed.connect(self._show)
+
+    def showEvent(self, _event: QShowEvent) -> None:
+        self._document.sample_layers.watch(True)
+
+    def hideEvent(self, _event: QHideEvent) -> None:
+        self._document.sample_layers.watch(False)
 
     def show_result(self, result: ComparisonResult) -> None:
+        self._all = result
+        self._show()
+
+    def _show(self) -> None:
+        alone, sample = self._document.sample_layers.result, self._document.chosen_sample.sample
+        self.all_samples.setVisible(sample is not None)
+        if (result := alone or self._all) is None or result is self._result:
+            return
         self._result, found = result, result.comparison
         self.setCurrentWidget(self._whole if found.layers else self.unmatched)
         why = "None could be matched and measured in both.", *found.warnings
         self.unmatched.say("No layers to compare", "\n".join(why))
         data = text.counted(found.layer_samples, "synthetic sample" if found.synthetic else "sample")
-        self.caption.show_text(f"{text.counted(len(found.layers), 'layer')} on {data}. Taller is worse.")
+        data = text.elided(sample.name, 40) if alone and sample else data
+        self.caption.show_text(
+            f"{text.counted(len(found.layers), 'layer')} on {data}. Taller is noisier.", NOISE_IS_NOT_HARM
+        )
         self.chart.show_layers(found.layers)
 
-        def cells(row: int) -> tuple[str, str, str]:
+        def cells(row: int) -> tuple[str, Ratio, Ratio]:
             layer = found.layers[result.ranking[row]]
-            return layer_title(layer), ratio_text(layer.own_sqnr_db), ratio_text(layer.sqnr_db)
+            return layer_title(layer), Ratio(layer.own_sqnr_db), Ratio(layer.sqnr_db)
 
         self.table.show_rows(len(found.layers), cells)
         self._follow_selection()
@@ -91,7 +112,7 @@ class LayersPage(QStackedWidget):
         self._detail.setCurrentWidget(self.activations if layer and layer.before else self.no_layer)
 
 
-def _headed(body: QWidget, title: QWidget, *keys: Key) -> QWidget:
+def _headed(body: QWidget, title: QWidget, *keys: QWidget) -> QWidget:
     whole = QWidget()
     for key in keys:
         key.setFixedWidth(key.sizeHint().width())

@@ -21,6 +21,7 @@ class QualityFigure(QWidget):
         hbox(self.label, self.measure, on=self, spacing=6)
         self.measure.clicked.connect(self._quality.measure)
         self._quality.changed.connect(self._show)
+        document.comparisons.changed.connect(self._show)
         self._show()
 
     def _show(self) -> None:
@@ -35,12 +36,14 @@ class QualityFigure(QWidget):
         quality, model = self._quality, self._document.model
         if model is None or model.format != "tflite":
             return "", "muted", ""
-        if found := quality.result:
-            if quality.staleness:
+        # One file has one headline figure, so the full comparison's replaces the quick one.
+        full = None if self._document.comparisons.other else self._document.comparisons.freshest
+        if found := full or quality.result:
+            if quality.staleness and not full:
                 why = "The recipe or the data changed after it was measured."
                 return f"{_figure(found)} (stale)", "muted", why
             tone = "warning" if found.warnings and found.verdict.grade != "poor" else tone_of(found.verdict)
-            return _figure(found), tone, _explanation(found)
+            return _figure(found), tone, _explanation(found, found is quality.result)
         if quality.failure:
             return "Output cannot be measured", "error", quality.failure_text
         if self._document.preview_error:
@@ -57,9 +60,9 @@ def _figure(found: Comparison) -> str:
     return f"{grade}: {value} on {text.counted(found.samples, 'sample')}"
 
 
-def _explanation(found: Comparison) -> str:
+def _explanation(found: Comparison, is_quick: bool) -> str:
     lines = [verdict_text(found.verdict), *verdict_lines(found.verdict)]
     lines.append(f"The worst output's signal-to-noise ratio is {ratio_text(found.sqnr_db)}.")
-    if not found.synthetic:
+    if is_quick and not found.synthetic:
         lines.append("This is a quick look. The Compare tab and the export use every sample.")
     return "\n".join(dict.fromkeys([*lines, *map(for_the_window, found.warnings)]))

@@ -4,18 +4,19 @@ from PySide6.QtCore import QRectF, Qt, Signal
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QGridLayout, QWidget
 
-from quantscope.gui.compare.rows import RowTable, layer_title
+from quantscope.gui.compare.rows import NOISE_IS_NOT_HARM, Ratio, RowTable, layer_title
 from quantscope.gui.state.comparisons import ComparisonResult
 from quantscope.gui.widgets import theme
-from quantscope.gui.widgets.basic import Label, fill_rounded, for_the_window, tip
+from quantscope.gui.widgets.basic import Label, Tone, fill_rounded, for_the_window, tip
 from quantscope.gui.widgets.cards import Card, CardGrid, Sheet, line, remark
 from quantscope.gui.widgets.layouts import RIGHT, grid_of
-from quantscope.gui.widgets.verdicts import verdict_card
+from quantscope.gui.widgets.verdicts import tone_of_ratio, verdict_card
 from quantscope.quant.base import text
 from quantscope.quant.comparison.comparison import Comparison
 from quantscope.quant.metrics.accuracy import Accuracy
 from quantscope.quant.metrics.figure import figure_text
 from quantscope.quant.report import wording
+from quantscope.quant.runtime.latency import duration
 
 _WORST_SHOWN = 3
 _OUTPUTS_SHOWN = 6
@@ -41,13 +42,11 @@ class SummaryPage(Sheet):
 
     def _worst_layers(self, result: ComparisonResult) -> Card:
         layers = result.comparison.worst_layers[:_WORST_SHOWN]
-        self.worst = table = RowTable(
-            "Worst layers", ("Layers that add the most error", "Own", "Accumulated")
-        )
-        cells = [
+        self.worst = table = RowTable("Worst layers", ("Noisiest layers", "Own", "Accumulated"))
+        cells: list[tuple[str | Ratio, ...]] = [
             (
                 f"{layer_title(layer)}   {layer.name}",
-                *map(wording.ratio_text, (layer.own_sqnr_db, layer.sqnr_db)),
+                *map(Ratio, (layer.own_sqnr_db, layer.sqnr_db)),
             )
             for layer in layers
         ]
@@ -56,7 +55,9 @@ class SummaryPage(Sheet):
         table.viewport().setCursor(Qt.CursorShape.PointingHandCursor)
         for signal in (table.clicked, table.activated):
             signal.connect(lambda at: self.layer_chosen.emit(result.operators[result.ranking[at.row()]]))
-        return _framed(table)
+        card = _framed(table)
+        card.column.addWidget(Label(NOISE_IS_NOT_HARM, "muted", wraps=True, scale=0.92))
+        return card
 
 
 class _Spans(QWidget):
@@ -80,7 +81,6 @@ class _Spans(QWidget):
 def _tiles(found: Comparison) -> list[Card]:
     before, after, accuracy = found.original, found.quantized, found.accuracy
     size = wording.factor_text(before.size, after.size, "smaller", "larger")
-    speed = wording.factor_text(before.seconds, after.seconds, "faster", "slower")
     data = "synthetic inputs" if found.synthetic else text.counted(found.samples, "sample")
     worst = "Worst output" if len(found.outputs) > 1 else "Output"
     figure = found.verdict.figure
@@ -93,21 +93,27 @@ def _tiles(found: Comparison) -> list[Card]:
     else:
         largest = max((output.largest_error for output in found.outputs), default=0)
         score = "Largest error", text.number(largest), "in any output", "nothing to judge by"
-    latencies = [wording.duration_text(side.seconds) for side in (after, before)]
+    old, new = before.latency, after.latency
     tiles = [
         _tile(*score),
         _tile("Size", text.size(after.size), f"from {text.size(before.size)}", size),
-        _tile(worst, wording.ratio_text(found.sqnr_db), "signal to noise", f"on {data}"),
-        _tile("Latency here", latencies[0], f"from {latencies[1]}", speed),
+        _tile(
+            worst,
+            str(Ratio(found.sqnr_db)),
+            "signal to noise",
+            f"on {data}",
+            tone=tone_of_ratio(found.sqnr_db),
+        ),
+        _tile("Latency here", duration(new.median), f"from {old.text}", new.against(old)),
     ]
-    tiles[-1].setToolTip(tip("The median run on one thread of this machine. Your device will differ."))
+    tiles[-1].setToolTip(tip(f"{new.text}: the median run on one thread here. Your device will differ."))
     return tiles
 
 
-def _tile(title: str, figure: str, *remarks: str) -> Card:
+def _tile(title: str, figure: str, *remarks: str, tone: Tone = "text") -> Card:
     card = Card()
     card.column.addWidget(line(title, "muted"))
-    card.column.addWidget(line(figure, bold=True, scale=1.75))
+    card.column.addWidget(line(figure, tone, bold=True, scale=1.75))
     for words in remarks:
         card.column.addWidget(line(words, "muted", scale=0.92))
     return card
@@ -160,7 +166,10 @@ def _accuracy(accuracy: Accuracy) -> Card:
 
 def _outputs(found: Comparison) -> Card:
     table = RowTable("Outputs", ("Output", "Signal to noise", "Largest error"))
-    rows = wording.output_rows(found)
+    rows: list[tuple[str | Ratio, ...]] = [
+        (name, Ratio(output.sqnr_db), largest)
+        for (name, _, largest), output in zip(wording.output_rows(found), found.outputs, strict=True)
+    ]
     table.show_rows(len(rows), rows.__getitem__)
     table.fit_height(_OUTPUTS_SHOWN)
     table.setSelectionMode(RowTable.SelectionMode.NoSelection)

@@ -11,10 +11,10 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from quantscope.gui.compare.changed import ChangedPage
 from quantscope.gui.compare.graphs import GraphsPage
 from quantscope.gui.compare.layers import LayersPage
 from quantscope.gui.compare.summary import SummaryPage
+from quantscope.gui.outputs.page import OutputsPage
 from quantscope.gui.state.comparisons import ComparisonResult
 from quantscope.gui.state.document import Document
 from quantscope.gui.widgets import dialogs
@@ -24,7 +24,8 @@ from quantscope.gui.widgets.layouts import hbox, stack, vbox
 from quantscope.quant.base import text
 from quantscope.schema.model import Operator
 
-_PAGES = ("Summary", "Layers", "Samples", "Graphs")
+_PAGES = ("Outputs", "Summary", "Layers", "Graphs")
+_SELF_FED = ("Outputs", "Graphs")  # They follow the document, and need no result.
 _PROMISE = "Runs both in LiteRT on the same inputs, and shows what changed and which layer is the cause."
 
 
@@ -48,7 +49,7 @@ class CompareTab(QWidget):
         self.pages.setAccessibleName("Results")
         for title in _PAGES:
             self.pages.addTab(title)
-        self.pages.setCurrentIndex(_PAGES.index("Graphs" if document.other else "Summary"))
+        self.pages.setCurrentIndex(_PAGES.index("Graphs" if document.other else "Outputs"))
         self._lay_out()
 
         self.against.activated.connect(self._choose)
@@ -61,7 +62,12 @@ class CompareTab(QWidget):
         document.other_changed.connect(self._show_both_graphs)
         self._comparisons.job.changed.connect(self._show_banner)
         # Queued, so that a new model's resets are all through before anything runs.
-        for signal in (document.model_changed, document.other_changed, document.samples_changed):
+        for signal in (
+            document.model_changed,
+            document.other_changed,
+            document.samples_changed,
+            document.task_changed,
+        ):
             signal.connect(self._run_unasked, Qt.ConnectionType.QueuedConnection)
 
     def _lay_out(self) -> None:
@@ -81,9 +87,11 @@ class CompareTab(QWidget):
         self._run_unasked()
 
     def _run_unasked(self) -> None:
-        """For a new pair of models or new data. A new recipe only marks the result as stale."""
+        """For a new pair of models, new data or a new task. A new recipe only marks the result as stale."""
         request, asked = self._comparisons.request, self._comparisons.asked
-        is_new = request and (asked is None or asked.samples is not request.samples)
+        is_new = request and (
+            asked is None or asked.samples is not request.samples or asked.task != request.task
+        )
         if request and is_new and self.isVisible() and not request.is_large:
             self._comparisons.run()
 
@@ -115,11 +123,13 @@ class CompareTab(QWidget):
             page.deleteLater()
         if not self.isVisible():
             return
-        has_page = self._document.model if title == "Graphs" else result
+        request = self._comparisons.request
+        is_waiting = title == "Outputs" and request and request.is_large and not result
+        has_page = self._document.model if title in _SELF_FED and not is_waiting else result
         if has_page and title not in self._pages:
             self._pages[title] = self._make_page(title)
             self._stack.addWidget(self._pages[title])
-        if result and title != "Graphs" and self._results.get(title) is not result:
+        if result and title not in _SELF_FED and self._results.get(title) is not result:
             self._results[title] = result
             self._pages[title].show_result(result)
         self._stack.setCurrentWidget(self._pages[title] if has_page else self.empty)
@@ -134,7 +144,16 @@ class CompareTab(QWidget):
             summary = SummaryPage()
             summary.layer_chosen.connect(self._show_layer)
             return summary
-        return ChangedPage() if title == "Samples" else GraphsPage(self._document)
+        if title == "Outputs":
+            outputs = OutputsPage(self._document)
+            outputs.layers_wanted.connect(self._show_layers)
+            return outputs
+        return GraphsPage(self._document)
+
+    def _show_layers(self) -> None:
+        if self._comparisons.staleness and not self._comparisons.is_running:
+            self._comparisons.run()
+        self.pages.setCurrentIndex(_PAGES.index("Layers"))
 
     def _show_layer(self, operator: Operator) -> None:
         self._document.select(operator)
@@ -179,7 +198,9 @@ class CompareTab(QWidget):
 
     def _show_banner(self) -> None:
         state, is_empty = self._comparisons, self.page is self.empty
-        if state.is_running:
+        if isinstance(self.page, OutputsPage) and not state.failure:  # It is never stale for long.
+            self.banner.hide()
+        elif state.is_running:
             stale = "The figures below are stale." if state.staleness else ""
             self.banner.say("accent", f"{state.activity}…", stale, state.job.fraction or 0)
         elif state.failure and not is_empty:

@@ -8,7 +8,7 @@ from quantscope.quant.analysis.entries import Port, entry_points, shape_text
 from quantscope.quant.base import text
 from quantscope.quant.base.progress import Progress
 from quantscope.quant.samples.loader import open_samples
-from quantscope.quant.samples.preview import InputPreview, preview
+from quantscope.quant.samples.preview import preview, sketch
 from quantscope.quant.samples.request import DataRequest
 from quantscope.quant.samples.sample import Samples
 from quantscope.quant.samples.synthetic import synthetic_samples
@@ -17,8 +17,6 @@ from quantscope.schema.model import Model
 
 _MOST_SHOWN = 12
 _VALUES_SHOWN = 2**24
-_POINTS = 128
-_LEAST_MATRIX_SIDE = 4
 
 
 class Glimpse(NamedTuple):
@@ -52,7 +50,7 @@ def preview_samples(
             lines += [given.port.name] if len(sample.inputs) > 1 else []
             lines += [shape_text(given.values.shape)]
             lines += [" to ".join(map(text.number, given.bounds))] if given.bounds else []
-            glimpses.append(Glimpse(sample.name, tuple(lines), *_drawing(given)))
+            glimpses.append(Glimpse(sample.name, tuple(lines), *sketch(given.values)))
     return SamplePreview(samples, tuple(glimpses[: 2 * _MOST_SHOWN]))
 
 
@@ -63,21 +61,3 @@ def inputs_text(model: Model) -> str:
     ports = list(dict.fromkeys(described(port) for entry in entry_points(model) for port in entry.inputs))
     more = f" and {len(ports) - 4:,} more" if len(ports) > 4 else ""
     return f"The model takes {', '.join(ports[:4]) or 'no input'}{more}."
-
-
-def _drawing(given: InputPreview) -> tuple[Array | None, Array | None]:
-    if given.picture is not None or given.bounds is None:
-        return given.picture, None
-    low, high = given.bounds
-    values = given.values.squeeze()
-    is_matrix = values.ndim == 2 and min(values.shape) >= _LEAST_MATRIX_SIDE
-    if is_matrix:
-        values = values[:: -(-values.shape[0] // _POINTS), :: -(-values.shape[1] // _POINTS)]
-    elif (values := values.ravel()).size > 2 * _POINTS:  # the extremes of each stretch, as for a waveform
-        starts = np.linspace(0, values.size, _POINTS, endpoint=False).astype(np.intp)
-        values = np.stack([np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)], 1).ravel()
-    finite = np.nan_to_num(values.astype(np.float64), nan=low, neginf=low, posinf=high)
-    heights = (finite - low) / (high - low) if high > low else np.full(finite.shape, 0.5)
-    if is_matrix:
-        return np.repeat(np.rint(255 * heights).astype(np.uint8)[..., None], 3, axis=2), None
-    return None, heights

@@ -1,4 +1,6 @@
-"""The ranked layers: each with its share of the noise, its cause, and the fix that was measured for it."""
+"""The ranked layers: each with its share of the task's loss, its cause, and the fix that was
+measured for it.
+"""
 
 import heapq
 from collections.abc import Sequence
@@ -35,7 +37,7 @@ def cause_text(entry: Sensitivity) -> str:
 
 def effect_text(entry: Sensitivity) -> str:
     saving = f"saves {text.size(entry.saved_bytes)}" if entry.saved_bytes > 0 else "saves nothing"
-    return f"{text.share(round(entry.share, 3))} of the noise, {saving}"
+    return f"{text.share(round(entry.share, 3))} of the loss, {entry.score.text} alone, {saving}"
 
 
 def trade_text(fix: Fix) -> str:

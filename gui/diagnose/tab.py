@@ -10,7 +10,7 @@ from quantscope.gui.state.document import Document
 from quantscope.gui.state.request import MeasurementRequest
 from quantscope.gui.widgets.banner import Banner
 from quantscope.gui.widgets.basic import ElidedLabel, EmptyState, Label, set_obstacle
-from quantscope.gui.widgets.headline import Headline, score_text
+from quantscope.gui.widgets.headline import Headline
 from quantscope.gui.widgets.layouts import hbox, stack, vbox
 from quantscope.quant.base import text
 from quantscope.quant.recipe.recipe import Recipe
@@ -130,12 +130,14 @@ def _automatic(recipe: Recipe) -> Recipe:
 def _summary(result: Diagnosis, use: str) -> tuple[str, str]:
     sensitivities, score = result.sensitivities, result.whole.score
     worst = max(sensitivities, key=lambda entry: entry.share)
-    title = f"{layer_name(worst)} makes {text.share(round(worst.share, 3))} of the noise: {worst.cause}"
+    title = (
+        f"{layer_name(worst)} causes {text.share(round(worst.share, 3))} of the task's loss: {worst.cause}"
+    )
     samples = text.counted(score.samples, f"{use} sample")
-    lines = [f"The result has {score_text(score)}, on {samples}."]
+    lines = [f"The result has {score.text} on {samples}."]
     if use == "synthetic":
         lines.append("Real data may rank the layers otherwise.")
     if not any(entry.fix for entry in sensitivities):
         lines.append("No fix that was tried made a measurable difference.")
-    order = "Layers are ranked by noise for each byte saved."
-    return title if worst.share else "No layer adds measurable noise", f"{' '.join(lines)}\n{order}"
+    lines.append("Layers are ranked by loss for each byte saved.")
+    return title if worst.share else "No layer causes a measurable loss", " ".join(lines)

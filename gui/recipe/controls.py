@@ -121,6 +121,7 @@ class Controls(QWidget):
         self.reset.clicked.connect(self._reset)
         self._document.recipe_changed.connect(self._show)
         self._document.samples_changed.connect(self._show)
+        self._document.preview_changed.connect(self._show_equalized)
 
     def eventFilter(self, _watched: QObject, event: QEvent) -> bool:
         if is_wheel := event.type() is QEvent.Type.Wheel:
@@ -146,6 +147,7 @@ class Controls(QWidget):
         for name, (form, control) in self._rows.items():
             purpose = MODES[recipe.mode].purpose if name == "mode" else OPTIONS[name].purpose
             form.set_obstacle(control, option_obstacle(name, model, recipe, has_samples), purpose)
+        self._show_equalized()
         self.schemes[recipe.hybrid_scheme].setChecked(True)
         self.float16.setChecked(recipe.mode == "float16")
         set_obstacle(self.float16, mode_obstacle(model, "float16"), MODES["float16"].purpose)
@@ -163,6 +165,19 @@ class Controls(QWidget):
         ]
         self.more.setText(f"More ({len(hidden)} changed)" if hidden else "More")
         self.more.setToolTip(tip(", ".join(hidden)))
+
+    def _show_equalized(self) -> None:
+        document, (form, box) = self._document, self._rows["equalize"]
+        if not document.model:
+            return
+        preview, recipe = document.current_preview, document.recipe
+        is_chosen = bool(preview and preview.plan.recipe.equalize and not recipe.equalize)
+        self.boxes["equalize"].setChecked(recipe.equalize or is_chosen)
+        obstacle = option_obstacle(
+            "equalize", document.model, recipe, document.calibration_samples is not None
+        )
+        chosen = "Auto chose this. Choose the activation range to decide for yourself."
+        form.set_obstacle(box, chosen if is_chosen else obstacle, OPTIONS["equalize"].purpose)
 
     def _set(self, name: str, value: object, gesture: object = None) -> None:
         recipe = with_option(self._document.recipe, name, value)

@@ -29,6 +29,19 @@ class ComparisonResult:
     operators: list[Operator]  # of the original, one for each of the comparison's layers
     places: dict[Operator, int]
     ranking: list[int]  # places, from the layer that adds the most error
+    models: tuple[Model, Model]
+    tensor_map: Mapping[Tensor, Tensor]
+
+    @staticmethod
+    def of(
+        comparison: Comparison, models: tuple[Model, Model], tensor_map: Mapping[Tensor, Tensor]
+    ) -> ComparisonResult:
+        layers, subgraphs = comparison.layers, models[0].subgraphs
+        operators = [subgraphs[layer.operator[0]].operators[layer.operator[1]] for layer in layers]
+        places = {operator: place for place, operator in enumerate(operators)}
+        rank = {layer: number for number, layer in enumerate(comparison.worst_layers)}
+        ranking = sorted(range(len(layers)), key=lambda place: rank.get(layers[place], len(rank)))
+        return ComparisonResult(comparison, operators, places, ranking, models, tensor_map)
 
     def place_of(self, item: Tensor | Operator | None) -> int | None:
         """An activation belongs to the layer that makes it, and a weight to the first that reads it."""
@@ -55,6 +68,14 @@ class Comparisons(Measurement[ComparisonResult]):
         if not self.other and (why := self._document.preview_obstacle):
             return "The recipe has no result yet", why
         return None
+
+    @property
+    def freshest(self) -> Comparison | None:
+        """Of what is being compared now: this one's, or while that is stale the status bar's quick one."""
+        if self.result and not self.staleness:
+            return self.result.comparison
+        quality = self._document.quality
+        return None if self.other or quality.staleness else quality.result
 
     def compare_with(self, other: Model | None) -> None:
         if other is not self.other:
@@ -90,18 +111,9 @@ def _measure(
 ) -> ComparisonResult:
     from quantscope.quant.pipeline.compare import compare_models  # kept out of the launch
 
-    model = statistics.model
     with Worker(progress) as worker:
         comparison = compare_models(statistics, other, worker, evidence, tensor_map=known)
-    layers = comparison.layers
-    operators = [model.subgraphs[layer.operator[0]].operators[layer.operator[1]] for layer in layers]
-    rank = {layer: number for number, layer in enumerate(comparison.worst_layers)}
-    return ComparisonResult(
-        comparison,
-        operators,
-        {operator: place for place, operator in enumerate(operators)},
-        sorted(range(len(layers)), key=lambda place: rank.get(layers[place], len(rank))),
-    )
+    return ComparisonResult.of(comparison, (statistics.model, other), known)
 
 
 def _save(request: MeasurementRequest, comparison: Comparison, path: Path, _progress: Progress) -> None:

@@ -13,10 +13,12 @@ from quantscope.gui.state.chosen_sample import ChosenSample
 from quantscope.gui.state.comparisons import Comparisons
 from quantscope.gui.state.diagnoses import Diagnoses
 from quantscope.gui.state.jobs import Jobs, failure_message
+from quantscope.gui.state.outputs import Outputs
 from quantscope.gui.state.overview import Overview
 from quantscope.gui.state.plot_figures import PlotFigures
 from quantscope.gui.state.quality import Quality
 from quantscope.gui.state.recipe_edit import RecipeEdit
+from quantscope.gui.state.sample_layers import SampleLayers
 from quantscope.gui.state.sample_sets import SampleSets
 from quantscope.gui.state.searches import Searches
 from quantscope.gui.state.tensor_figures import TensorFigures, plotted_tensor, tensor_request
@@ -102,6 +104,7 @@ class Document(QObject):
         self.sample_sets, self.quality = SampleSets(self), Quality(self)
         self.overview = Overview(self)
         self.comparisons, self.searches = Comparisons(self), Searches(self)
+        self.outputs, self.sample_layers = Outputs(self), SampleLayers(self)
         self.diagnoses = Diagnoses(self, "Diagnosing")
         self.block_figures = BlockFigures(self)
         self.calibrating.cancelled.connect(
@@ -257,9 +260,7 @@ class Document(QObject):
     def set_task(self, task: TaskRequest) -> None:
         """It changes the file too, since `auto` works for the task."""
         if task != self.task:
-            self.task = task
-            self.refresh_preview()
-            self.task_changed.emit()
+            self.undo_stack.push(RecipeEdit(self._take_task, self.task, task, "Change the task", None))
 
     def refresh_preview(self) -> None:
         self._give_up_export("the model, the recipe or the samples changed first")
@@ -337,6 +338,11 @@ class Document(QObject):
         self.recipe, self.preview_is_stale = recipe, True
         self.recipe_changed.emit()
         self.refresh_preview()
+
+    def _take_task(self, task: TaskRequest) -> None:
+        self.task = task
+        self.refresh_preview()
+        self.task_changed.emit()
 
     def _take_preview(self, preview: Preview) -> None:
         self.jobs.free_later(self.preview)

@@ -1,18 +1,19 @@
 """One undoable change of the recipe."""
 
 from collections.abc import Callable
+from typing import Generic, TypeVar
 
 from PySide6.QtGui import QUndoCommand
 
-from quantscope.quant.recipe.recipe import Recipe
+_Value = TypeVar("_Value")  # a recipe, or what the user says of the task
 
 
-class RecipeEdit(QUndoCommand):
+class RecipeEdit(QUndoCommand, Generic[_Value]):
     def __init__(
         self,
-        apply: Callable[[Recipe], None],
-        before: Recipe,
-        after: Recipe,
+        apply: Callable[[_Value], None],
+        before: _Value,
+        after: _Value,
         description: str,
         gesture: object,
     ) -> None:

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 PROMISE = (
     "Tune searches each layer's precision for the best file within your limit, and runs every one it shows."
 )
+_SHARE_OF_AN_ACTIVITY = 0.2  # A search has about a dozen.
 _NOT_SEARCHED = {
     "target": "target",
     "io_type": "input and output type",
@@ -129,6 +130,6 @@ def _tune(search: SearchRequest, on_point: Callable[[Point], None], progress: Pr
     return tune_model(
         *given,
         picks_mode=search.picks_mode,
-        progress=progress,
+        progress=progress.steady(_SHARE_OF_AN_ACTIVITY),
         on_point=on_point,
     )

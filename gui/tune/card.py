@@ -77,10 +77,6 @@ class PointCard(QWidget):
             self.choices.show_text("")
             return
         recipe, score = point.trial.recipe, point.trial.score
-        kind = "plain" if point.is_reference else "tuned"
-        self.title.show_text(
-            f"{figures.option_text('mode', recipe.mode)}, {kind}: {point.trial.size:,} bytes"
-        )
         samples = text.counted(score.samples, "sample")
         self.figures.show_text(f"{score_text(score)}, on {samples} of the search")
         choices = [
@@ -97,6 +93,13 @@ class PointCard(QWidget):
         self.layers.show_text(failure_message(error))
 
     def _show_mix(self, mix: Mix) -> None:
+        if point := self._point:
+            mode, kind = mode_of(point.trial.recipe), "plain" if point.is_reference else "tuned"
+            left = text.counted(mix.float_operators, "operator")
+            label = (
+                f"{mode.name} with {left} in float" if mode.is_integer and mix.float_operators else mode.label
+            )
+            self.title.show_text(f"{label}, {kind}: {point.trial.size:,} bytes")
         self._bar.mix = mix
         self._bar.update()
         weights = ", ".join(f"{count} {dtype.label}" for dtype, count in mix.weights)

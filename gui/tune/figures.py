@@ -22,6 +22,7 @@ class Mix(NamedTuple):
 
     weights: list[tuple[DType, int]]
     activations: list[tuple[str, int]]
+    float_operators: int = 0
 
 
 def mix_of(plan: Plan) -> Mix:
@@ -34,17 +35,19 @@ def mix_of(plan: Plan) -> Mix:
         if own := [tensor for tensor in stored if tensor and plan.of_tensor(tensor).is_weight]:
             weights[plan.dtype_of(max(own, key=lambda tensor: tensor.size))] += 1
             activations[_ACTIVATIONS.get(plan.of_operator(operator).kernel, "float32")] += 1
-    return Mix(sorted(weights.items(), key=lambda pair: pair[0].bits), activations.most_common())
+    floats = sum(decision.kernel in ("float", "hybrid") for decision in plan.operators.values())
+    return Mix(sorted(weights.items(), key=lambda pair: pair[0].bits), activations.most_common(), floats)
 
 
 def quality(point: Point, goal: Goal) -> float:
-    """What the plot's upright axis shows: accuracy or fidelity in percent for those goals, else decibels."""
+    """What the plot's upright axis shows: the figure that the goal limits, or that the search optimises."""
     score = point.trial.score
     if goal.max_accuracy_drop is not None and score.accuracy:
         return 100 * score.accuracy.quantized
     if goal.min_fidelity is not None:
         return 100 * max(0.0, score.fidelity or 0.0)
-    return -math.inf if math.isnan(score.sqnr_db) else score.sqnr_db
+    value = score.task_db if goal.min_sqnr is None else score.sqnr_db
+    return -math.inf if math.isnan(value) else value
 
 
 def quality_names(goal: Goal | None) -> tuple[str, str]:
@@ -53,6 +56,8 @@ def quality_names(goal: Goal | None) -> tuple[str, str]:
         return "Top-1", "Accuracy (%)"
     if goal and goal.min_fidelity is not None:
         return "Fidelity", "Fidelity to the original (%)"
+    if goal and goal.max_size is not None:
+        return "Task", "Signal to noise in the task (dB)"
     return "SQNR", "Signal to noise (dB)"
 
 

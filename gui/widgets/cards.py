@@ -85,32 +85,40 @@ class Drawing(QWidget):
     def __init__(self, picture: Array | None, curve: Array | None, height: int) -> None:
         super().__init__()
         self.setFixedHeight(height)
-        self.image: QImage | None = None
+        self.image = None if picture is None else image_of(picture)
         self.curve: list[float] = [] if curve is None else curve.tolist()
-        if picture is not None:
-            rows, columns, _ = picture.shape
-            pixels = picture.tobytes()
-            self.image = QImage(pixels, columns, rows, 3 * columns, QImage.Format.Format_RGB888).copy()
 
     def paintEvent(self, _event: QPaintEvent) -> None:
-        room = QRectF(self.rect()).adjusted(0, 2, 0, -4)
         with QPainter(self) as painter:
-            if self.image:
-                size = QSizeF(self.image.size()).scaled(room.size(), Qt.AspectRatioMode.KeepAspectRatio)
-                place = QRectF(QPointF(), size)
-                place.moveCenter(room.center())
-                # A small picture keeps its pixels: they are what the model sees.
-                is_small = size.width() > 2 * self.image.width()
-                painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, not is_small)
-                painter.drawImage(place, self.image)
-            elif self.curve:
-                heights = self.curve * 2 if len(self.curve) == 1 else self.curve
-                step = room.width() / (len(heights) - 1)
-                painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-                painter.setPen(QPen(theme.current().before, 1))
-                painter.drawPolyline(
-                    [QPointF(n * step, room.bottom() - y * room.height()) for n, y in enumerate(heights)]
-                )
+            paint_sketch(painter, QRectF(self.rect()).adjusted(0, 2, 0, -4), self.image, self.curve)
+
+
+def image_of(picture: Array) -> QImage:
+    """From uint8 RGB."""
+    rows, columns, _ = picture.shape
+    pixels = picture.tobytes()
+    return QImage(pixels, columns, rows, 3 * columns, QImage.Format.Format_RGB888).copy()
+
+
+def paint_sketch(painter: QPainter, room: QRectF, image: QImage | None, curve: Sequence[float]) -> None:
+    if image:
+        size = QSizeF(image.size()).scaled(room.size(), Qt.AspectRatioMode.KeepAspectRatio)
+        place = QRectF(QPointF(), size)
+        place.moveCenter(room.center())
+        # A small picture keeps its pixels: they are what the model sees.
+        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, size.width() <= 2 * image.width())
+        painter.drawImage(place, image)
+    elif curve:
+        heights = [*curve, *curve] if len(curve) == 1 else curve
+        step = room.width() / (len(heights) - 1)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(QPen(theme.current().before, 1))
+        painter.drawPolyline(
+            [
+                QPointF(room.left() + n * step, room.bottom() - y * room.height())
+                for n, y in enumerate(heights)
+            ]
+        )
 
 
 def remark(tone: Tone | None, title: str, *lines: str) -> Card:

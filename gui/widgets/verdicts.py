@@ -2,7 +2,7 @@
 
 from quantscope.gui.widgets.basic import Label, Level, Tone, for_the_window
 from quantscope.gui.widgets.cards import Card
-from quantscope.quant.metrics.verdict import Grade, Verdict
+from quantscope.quant.metrics.verdict import NOISY_DB, RUINED_DB, Grade, Verdict
 
 _LEVELS: dict[Grade, Level] = {"good": "done", "doubtful": "warning", "poor": "error", "unknown": "note"}
 _TONES: dict[Grade, Tone] = {"good": "accent", "doubtful": "warning", "poor": "error", "unknown": "muted"}
@@ -14,6 +14,13 @@ def level_of(verdict: Verdict) -> Level:
 
 def tone_of(verdict: Verdict) -> Tone:
     return _TONES[verdict.grade]
+
+
+def tone_of_ratio(sqnr_db: float | None) -> Tone:
+    """By the levels at which a verdict on synthetic inputs warns, and calls a file ruined."""
+    if sqnr_db is None or sqnr_db >= NOISY_DB:
+        return "text"
+    return "warning" if sqnr_db >= RUINED_DB else "error"
 
 
 def verdict_text(verdict: Verdict) -> str:

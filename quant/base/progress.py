@@ -26,5 +26,18 @@ class Progress:
         """For a small step of a larger activity: can be cancelled, but does not report."""
         return Progress(is_cancelled=self.is_cancelled)
 
+    def steady(self, share: float) -> "Progress":
+        """For work of many activities, whose number is not known: each fills `share` of what is left."""
+        start, last = 0.0, ("", 0.0)
+
+        def report(activity: str, fraction: float) -> None:
+            nonlocal start, last
+            if last[0] and (activity != last[0] or fraction < last[1]):
+                start += (1 - start) * share * last[1]
+            last = activity, fraction
+            self.on_report(activity, start + (1 - start) * share * fraction)
+
+        return Progress(report, self.is_cancelled)
+
 
 SILENT = Progress()

@@ -15,7 +15,7 @@ def number(value: float) -> str:
     """Three significant digits, without an exponent where a person would not write one."""
     if math.isfinite(value) and 999.5 <= abs(value) < 1e6:
         return f"{float(f'{value:.3g}'):,.0f}"
-    return f"{value:.3g}"
+    return f"{value + 0.0:.3g}"  # Adding zero takes the sign off a negative zero.
 
 
 def _scaled(value: float, units: Sequence[str]) -> str:

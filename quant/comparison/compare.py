@@ -21,6 +21,7 @@ from quantscope.quant.comparison.output_pass import (
 from quantscope.quant.comparison.ports import Pair, pair_models
 from quantscope.quant.metrics.request import INFERRED, TaskRequest
 from quantscope.quant.metrics.verdict import judge
+from quantscope.quant.runtime.latency import Latency
 from quantscope.quant.runtime.placing import placing
 from quantscope.quant.runtime.worker import RuntimeFailure, RuntimeTimeout, Worker
 from quantscope.quant.samples.preview import class_names_for, class_text, thumbnail
@@ -67,11 +68,11 @@ def compare(
             raise ModelError(f"{file.path} changed on disk during the comparison. Open it again.")
     missed = [entry.key or "" for entry, n in zip(pair.original.entries, totals.counts, strict=True) if not n]
     verdict = judge(totals.findings, basis.with_grounds(gaps=unjudged_signatures(missed)).grounds)
-    classes = {entry: class_names_for(original, given, entry) for entry in totals.seconds}
+    classes = {entry: class_names_for(original, given, entry) for entry in totals.latencies}
     outputs = tuple(_output_figures(pair, totals, warnings))
     return Comparison(
-        _file_figures(original, "original", sum(seconds[0] for seconds in totals.seconds.values())),
-        _file_figures(quantized, "quantized", sum(seconds[1] for seconds in totals.seconds.values())),
+        _file_figures(original, "original", Latency.total(pair[0] for pair in totals.latencies.values())),
+        _file_figures(quantized, "quantized", Latency.total(pair[1] for pair in totals.latencies.values())),
         count,
         f"{samples.description} held out from calibration" if basis.rest else samples.description,
         samples.is_synthetic,
@@ -115,9 +116,9 @@ def _nothing_to_compare(culprit: str, failure: RuntimeFailure) -> RuntimeFailure
     return type(failure)(f"{culprit} does not run, so there is nothing to compare. {failure}.")
 
 
-def _file_figures(model: Model, unnamed: str, seconds: float) -> FileFigures:
+def _file_figures(model: Model, unnamed: str, latency: Latency) -> FileFigures:
     name = model.file.path.name if model.file else unnamed
-    return FileFigures(name, model_size(model), tuple(bytes_by_kind(model).items()), seconds)
+    return FileFigures(name, model_size(model), tuple(bytes_by_kind(model).items()), latency)
 
 
 def _output_figures(pair: Pair, totals: OutputTotals, warnings: list[str]) -> Iterator[OutputFigures]:

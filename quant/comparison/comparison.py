@@ -10,6 +10,7 @@ from quantscope.quant.metrics.figure import figure_text
 from quantscope.quant.metrics.verdict import Verdict
 from quantscope.quant.numerics.error import json_decibels
 from quantscope.quant.numerics.histogram import Histogram
+from quantscope.quant.runtime.latency import Latency
 from quantscope.schema.dtypes import Array
 from quantscope.schema.errors import QuantscopeError
 
@@ -21,7 +22,7 @@ class FileFigures:
     name: str
     size: int
     bytes_by_kind: tuple[tuple[str, int], ...]
-    seconds: float  # the median inference on one thread; summed over the signatures that ran
+    latency: Latency  # on one thread; summed over the signatures that ran
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,7 +126,7 @@ class Comparison:
             "synthetic": self.synthetic,
             "xnnpack": self.xnnpack,
             "size": {side: {"total": file.size, **dict(file.bytes_by_kind)} for side, file in sides.items()},
-            "latency_ms": {side: round(1000 * file.seconds, 6) for side, file in sides.items()},
+            "latency_ms": {side: round(1000 * file.latency.median, 6) for side, file in sides.items()},
             "agreement": self.agreement,
             "accuracy": {side: accuracy and getattr(accuracy, side) for side in sides},
             "accuracy_interval": {

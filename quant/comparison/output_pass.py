@@ -15,6 +15,7 @@ from quantscope.quant.metrics.difference import Difference
 from quantscope.quant.metrics.scorer import Changes, Scorer, Tasks
 from quantscope.quant.metrics.verdict import Findings
 from quantscope.quant.numerics.error import decibels
+from quantscope.quant.runtime.latency import Latency
 from quantscope.quant.runtime.runnable import Runnable
 from quantscope.quant.runtime.runner import Runner
 from quantscope.quant.runtime.worker import tick
@@ -49,7 +50,7 @@ class OutputTotals:
     agreement: float | None
     findings: Findings
     changes: list[Change]
-    seconds: dict[int, tuple[float, float]]  # medians, for each entry
+    latencies: dict[int, tuple[Latency, Latency]]  # for each entry
 
 
 def measure_outputs(job: OutputJob) -> OutputTotals:
@@ -77,8 +78,8 @@ def measure_outputs(job: OutputJob) -> OutputTotals:
     ratios = [(d.sqnr_db, name) for d, name, key in named if d.sqnr_db is not None and key not in exempt]
     broken = tuple(name for difference, name, _ in named if difference.broken)
     findings = Findings(scorer.figures(), scorer.accuracy, min(ratios, default=None), ports.causes(), broken)
-    seconds = runners.median_seconds() if job.is_timed else {}
-    return OutputTotals(scorer.differences, scorer.counts, scorer.agreement, findings, changes, seconds)
+    latencies = runners.latencies() if job.is_timed else {}
+    return OutputTotals(scorer.differences, scorer.counts, scorer.agreement, findings, changes, latencies)
 
 
 def _worst(found: Changes, seen: int) -> Iterator[Change]:

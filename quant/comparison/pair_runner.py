@@ -8,6 +8,7 @@ from itertools import islice
 
 from quantscope.quant.comparison.ports import Pair
 from quantscope.quant.metrics.scorer import Run
+from quantscope.quant.runtime.latency import Latency
 from quantscope.quant.runtime.runner import Runner
 from quantscope.quant.runtime.worker import tick
 from quantscope.quant.samples.sample import Sample, Samples
@@ -52,16 +53,16 @@ class PairRunner:
                 tick(activity, done / total)
                 yield runs
 
-    def median_seconds(self) -> dict[int, tuple[float, float]]:
+    def latencies(self) -> dict[int, tuple[Latency, Latency]]:
         """For each entry that ran. With few samples, the last one is run again."""
-        medians = {}
+        found = {}
         for entry, timings in self._timings.items():
             deadline = time.monotonic() + _EXTRA_TIMING_SECONDS
             while len(timings) < _TIMINGS and (len(timings) < 2 or time.monotonic() < deadline):
                 self._timed(self._latest[entry])
-            ours, theirs = (sorted(side) for side in zip(*timings[1:], strict=True))  # the first warms up
-            medians[entry] = ours[len(ours) // 2], theirs[len(theirs) // 2]
-        return medians
+            ours, theirs = map(Latency.of, zip(*timings[1:], strict=True))  # the first warms up
+            found[entry] = ours, theirs
+        return found
 
     def _run(self, batch: Sequence[Sample], helper: ThreadPoolExecutor) -> list[Run]:
         timings = [self._timings.get(entry, []) for entry in {sample.entry for sample in batch}]

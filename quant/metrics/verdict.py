@@ -13,7 +13,7 @@ from quantscope.schema.errors import QuantscopeError
 Grade = Literal["good", "doubtful", "poor", "unknown"]
 REQUIRABLE = ("good", "doubtful")
 NOISY_DB = 15.0
-_RUINED_DB = 6.0
+RUINED_DB = 6.0
 _WORST_FIRST: tuple[Grade, ...] = ("poor", "doubtful", "unknown", "good")
 # Few cases leave a wide interval. They are still enough if the outputs hardly move at all.
 _SURE, _QUIET = 0.9, 0.008
@@ -213,5 +213,5 @@ def _of_synthetic(figures: Sequence[Figure], noisiest: tuple[float, str] | None)
         f'The result may compute the wrong thing: output "{text.elided(noisiest[1])}" has {level}. '
         "Synthetic inputs can mislead: compare the two files on real data before you use it."
     )
-    is_ruined = noisiest[0] < _RUINED_DB and any(map(_is_poor, figures))
+    is_ruined = noisiest[0] < RUINED_DB and any(map(_is_poor, figures))
     return ("poor", Reason("ruined", said)) if is_ruined else ("unknown", Reason("noisy", said))

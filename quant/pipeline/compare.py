@@ -5,8 +5,13 @@ from collections.abc import Mapping
 from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.comparison.compare import compare
 from quantscope.quant.comparison.comparison import Comparison
+from quantscope.quant.comparison.layers import LayerDetail, compare_layers
+from quantscope.quant.comparison.ports import pair_models
 from quantscope.quant.pipeline.evidence import NO_EVIDENCE, Evidence
+from quantscope.quant.runtime.placing import placing
 from quantscope.quant.runtime.worker import Worker
+from quantscope.quant.samples.sample import Sample, Samples
+from quantscope.quant.samples.seeking import OneSample, with_lead_in
 from quantscope.quant.samples.synthetic import synthetic_samples
 from quantscope.schema.model import Model, Tensor
 
@@ -39,3 +44,18 @@ def compare_models(
         calibration=evidence.calibration,
         most=most,
     )
+
+
+def compare_layers_on(
+    sample: Sample,
+    samples: Samples,
+    original: Model,
+    quantized: Model,
+    tensor_map: Mapping[Tensor, Tensor],
+    worker: Worker,
+) -> LayerDetail:
+    """For one sample. A frame of a stream gets its state from the frames before it in `samples`."""
+    with placing(worker.progress) as place:
+        pair = pair_models(place(original), place(quantized), [])
+        alone = OneSample(with_lead_in(sample, samples), samples)
+        return compare_layers(original, quantized, pair, alone, tensor_map, place, worker)

@@ -110,7 +110,7 @@ def _headline(comparison: Comparison) -> str:
     before, after = comparison.original, comparison.quantized
     figures = {
         "Size": factor_text(before.size, after.size, "smaller", "larger"),
-        "Latency": factor_text(before.seconds, after.seconds, "faster", "slower"),
+        "Latency": after.latency.against(before.latency),
         "Worst output": ratio_text(comparison.sqnr_db),
     }
     if (agreement := shown_agreement(comparison)) is not None:

@@ -13,12 +13,6 @@ def percent_text(fraction: float) -> str:
     return f"{100 * fraction:.2f}%"
 
 
-def duration_text(seconds: float) -> str:
-    if seconds >= 0.9995:
-        return f"{text.number(seconds)} s"
-    return f"{text.number(seconds * 1e3)} ms"
-
-
 def factor_text(before: float, after: float, less: str, more: str) -> str:
     """`3.2× smaller`."""
     if not (before and after) or 0.995 < before / after < 1.005:
@@ -54,8 +48,7 @@ def overview_rows(comparison: Comparison) -> list[tuple[str, str, str, str]]:
     ]
     for (kind, ours), (_, theirs) in zip(before.bytes_by_kind, after.bytes_by_kind, strict=True):
         rows.append((f"  {kind}", text.size(ours), text.size(theirs), ""))
-    speed = factor_text(before.seconds, after.seconds, "faster", "slower")
-    rows.append(("Latency", duration_text(before.seconds), duration_text(after.seconds), speed))
+    rows.append(("Latency", before.latency.text, after.latency.text, after.latency.against(before.latency)))
     if accuracy:
         sides = accuracy.original, accuracy.quantized
         first, second = ("{:.1%} to {:.1%}".format(*accuracy.interval(side)) for side in sides)

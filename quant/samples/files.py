@@ -99,6 +99,11 @@ class FileSamples:
         noun = "labelled sample" if self.is_labelled else "sample"
         return f"{text.counted(len(self), noun)} from {text.listed(names)}"
 
+    @property
+    def sample_rate(self) -> int | None:
+        """Of sound clips, as the model receives them."""
+        return getattr(self.parts[0].rows, "rate", None)
+
     def class_names(self, entry: int) -> tuple[str, ...]:
         return next((part.class_names for part in self.parts if part.entry == entry and part.class_names), ())
 

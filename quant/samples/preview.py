@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,14 @@ from quantscope.schema.dtypes import Array
 from quantscope.schema.model import Model
 
 _THUMBNAIL_SIDE = 128
-_LEAST_SIDE = 8
+_LEAST_SIDE, _LEAST_MATRIX_SIDE = 8, 4
+
+
+class Sketch(NamedTuple):
+    """Any numbers, small enough to draw: a picture, or else a curve."""
+
+    picture: Array | None = None  # uint8 RGB
+    curve: Array | None = None  # heights from 0 to 1
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -67,17 +75,43 @@ def _input_preview(port: Port, values: Array) -> InputPreview:
     return InputPreview(port, values, bounds, thumbnail(values))
 
 
-def thumbnail(values: Array) -> Array | None:
+def picture_of(values: Array) -> Array | None:
     """Contiguous uint8 RGB, height×width×3, stretched over the values' range; None if not a picture."""
     axes = picture_axes(values.shape)
     if axes is None or values.dtype.kind not in "iuf" or min(values.shape[n] for n in axes[:2]) < _LEAST_SIDE:
         return None
-    from PIL import Image
-
     height, width = values.shape[axes[0]], values.shape[axes[1]]
     pixels = (np.moveaxis(values, 1, -1) if axes[2] == 1 else values).reshape(height, width, -1)[..., :3]
-    pixels = np.nan_to_num(pixels.astype(np.float64), posinf=0, neginf=0)
+    pixels = np.nan_to_num(pixels.astype(np.float32), posinf=0, neginf=0)
     pixels = np.rint((pixels - pixels.min()) * (255 / (np.ptp(pixels) or 1))).astype(np.uint8)
-    image = Image.fromarray(np.broadcast_to(pixels, (height, width, 3)).copy())
+    return np.broadcast_to(pixels, (height, width, 3)).copy()
+
+
+def thumbnail(values: Array) -> Array | None:
+    if (picture := picture_of(values)) is None:
+        return None
+    from PIL import Image
+
+    image = Image.fromarray(picture)
     image.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
     return np.array(image)
+
+
+def sketch(values: Array) -> Sketch:
+    if (picture := thumbnail(values)) is not None:
+        return Sketch(picture)
+    if values.dtype.kind not in "biuf" or not (finite := values[np.isfinite(values)]).size:
+        return Sketch()
+    low, high, points = float(finite.min()), float(finite.max()), _THUMBNAIL_SIDE
+    values = values.squeeze()
+    is_matrix = values.ndim == 2 and min(values.shape) >= _LEAST_MATRIX_SIDE
+    if is_matrix:
+        values = values[:: -(-values.shape[0] // points), :: -(-values.shape[1] // points)]
+    elif (values := values.ravel()).size > 2 * points:  # the extremes of each stretch, as for a waveform
+        starts = np.linspace(0, values.size, points, endpoint=False).astype(np.intp)
+        values = np.stack([np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)], 1).ravel()
+    finite = np.nan_to_num(values.astype(np.float64), nan=low, neginf=low, posinf=high)
+    heights = (finite - low) / (high - low) if high > low else np.full(finite.shape, 0.5)
+    if is_matrix:
+        return Sketch(np.repeat(np.rint(255 * heights).astype(np.uint8)[..., None], 3, axis=2))
+    return Sketch(curve=heights)

@@ -55,7 +55,7 @@ class _Watch:
         if self._expected and (misfit := self._misfit(self._expected)):
             said = (
                 f"The samples run from {text.number(self._low)} to {text.number(self._high)}, {misfit} the "
-                f"range that {self._input} expects, {text.number(self._expected[0] + 0.0)} to "
+                f"range that {self._input} expects, {text.number(self._expected[0])} to "
                 f"{text.number(self._expected[1])}."
             )
             # Where a file contradicts itself, only the original's behaviour can cast a doubt.

@@ -1,6 +1,9 @@
 """Finds one sample among many. They can only be read in order, so each search starts from the first."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +11,23 @@ from quantscope.quant.base.progress import SILENT, Progress
 from quantscope.quant.samples.sample import Sample, Samples
 
 _MOST_BEHIND, _MOST_AHEAD, _MOST_BYTES = 32, 8, 2**25
+
+
+@dataclass(frozen=True)
+class OneSample:
+    """It is described, and feeds its states back, as the `whole` does."""
+
+    sample: Sample
+    whole: Samples
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "whole"), name)
+
+    def __len__(self) -> int:
+        return 1
+
+    def __iter__(self) -> Iterator[Sample]:
+        yield self.sample
 
 
 def is_same(first: Sample, second: Sample) -> bool:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from support import litert
 from support.builder import RELU, Graph
 
 
@@ -17,10 +18,11 @@ def two_layers(path, outlier=1):
     return graph.save(path, graph.softmax(scores))
 
 
-def write_samples(path, count, labelled=False):
+def write_samples(path, count, labelled_by=None):
     random = np.random.default_rng(count)
-    labels = {"y": random.integers(0, 16, count)} if labelled else {}
-    np.savez(path, x=random.standard_normal((count, 64), np.float32), **labels)
+    inputs = random.standard_normal((count, 64), np.float32)
+    (outputs,) = litert.run(labelled_by, ([x[None]] for x in inputs)) if labelled_by else (None,)
+    np.savez(path, x=inputs, **({"y": outputs.reshape(count, -1).argmax(axis=1)} if labelled_by else {}))
     return path
 
 

@@ -118,7 +118,9 @@ def test_an_impossible_size_says_what_is_reachable(user, tab, samples):
 
 
 def test_cancel_keeps_the_best_so_far(user, tab, tmp_path):
-    add_samples(user, calibration=write_samples(tmp_path / "labelled.npz", 48, labelled=True))
+    add_samples(
+        user, calibration=write_samples(tmp_path / "labelled.npz", 48, labelled_by=user.document.path)
+    )
     user.choose(tab.limit.kind, "max_accuracy_drop")
     QTest.keyClicks(tab.limit.field, "50")
     user.click(tab.run, settle=False)
