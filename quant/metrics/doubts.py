@@ -20,6 +20,8 @@ from quantscope.quant.samples.usual_scalings import UsualScaling, usual_scalings
 from quantscope.schema.model import Model
 
 _SAMPLES, _SAMPLES_A_SCALING = 256, 64
+_MOST_SAMPLES = 4096
+_CURED_BY_MORE = ("no-detections", "one-class", "flat")
 _RARE = 0.8
 _BEYOND_DOUBT = 0.9  # With such an accuracy, no other scaling is worth a try.
 
@@ -33,16 +35,31 @@ def try_scalings(
     model: Model, original: Runnable, samples: FileSamples, tasks: Tasks, worker: Worker
 ) -> list[Tried]:
     """The one in use first, and all on the same samples."""
-    count, first = affordable_samples(model, _SAMPLES_A_SCALING), FirstLayer.of(model)
-    return [
+    count, scalings = affordable_samples(model, _SAMPLES_A_SCALING), usual_scalings(samples)
+    if not scalings:
+        return []
+    given = _confirmed(model, original, samples, count, _SAMPLES_A_SCALING, tasks, worker)
+    arguments = given.samples, tasks, FirstLayer.of(model)
+    others = (
         Tried(
             usual,
-            worker.call(
-                observe, original, usual.of(samples), count, tasks, first, seconds=original.step_seconds
-            ),
+            worker.call(observe, original, usual.of(samples), *arguments, seconds=original.step_seconds),
         )
-        for usual in usual_scalings(samples)
-    ]
+        for usual in scalings[1:]
+    )
+    return [Tried(scalings[0], given), *others]
+
+
+def _confirmed(
+    model: Model, original: Runnable, samples: Samples, count: int, most: int, tasks: Tasks, worker: Worker
+) -> Behaviour:
+    """The first few samples may happen to show nothing, or be sorted by class."""
+    first, most = FirstLayer.of(model), min(most, len(samples))
+    while True:
+        found = worker.call(observe, original, samples, count, tasks, first, seconds=original.step_seconds)
+        if count >= most or not any(symptom.code in _CURED_BY_MORE for symptom in found.symptoms):
+            return found
+        count = min(4 * count, most)
 
 
 def merit(found: Tried) -> tuple[float, ...]:
@@ -88,8 +105,8 @@ def find_doubts(
 def _of_behaviour(
     model: Model, original: Runnable, samples: FileSamples, tasks: Tasks, worker: Worker
 ) -> list[Reason]:
-    count, first = min(len(samples), affordable_samples(model, _SAMPLES)), FirstLayer.of(model)
-    given = worker.call(observe, original, samples, count, tasks, first, seconds=original.step_seconds)
+    most = max(_SAMPLES, affordable_samples(model, _MOST_SAMPLES))
+    given = _confirmed(model, original, samples, affordable_samples(model, _SAMPLES), most, tasks, worker)
     if not given.symptoms and (given.accuracy is None or given.accuracy >= _BEYOND_DOUBT):
         return []
     better = better_scaling(try_scalings(model, original, samples, tasks, worker))

@@ -17,7 +17,14 @@ from quantscope.quant.planners.planner import make_plan
 from quantscope.quant.recipe.recipe import Recipe, mode_of
 from quantscope.quant.runtime.worker import ChildLost
 from quantscope.quant.tuning.headroom import with_headroom
-from quantscope.quant.tuning.repair import AIM, CLEARLY_BETTER_DB, Repair, clip_logits, split_scales
+from quantscope.quant.tuning.repair import (
+    AIM,
+    CLEARLY_BETTER_DB,
+    Repair,
+    clip_logits,
+    split_scales,
+    without_idle_ranges,
+)
 from quantscope.quant.tuning.trials import Trial, Trials
 from quantscope.quant.tuning.widening import widen_layers
 from quantscope.schema.errors import QuantscopeError
@@ -148,16 +155,20 @@ def _repaired(
         ("weight_range" in names, AIM, split_scales),
         (may_widen, 1, widen),
     ]
-    warnings: tuple[str, ...] = ()
+    warnings: dict[object, tuple[str, ...]] = {}
     for is_allowed, bearable, repair in repairs:
         if is_allowed and (best := trials.run(eval_set, chosen.recipe)).score.strain > bearable:
             best, said = repair(trials, eval_set, best)
             if said:
-                warnings += said
+                warnings[repair] = said
                 chosen = improved(
                     replace(recipe, tensors=best.recipe.tensors, operators=best.recipe.operators), best
                 )
-    return chosen, warnings
+    if clip_logits in warnings:
+        chosen = without_idle_ranges(trials, chosen, recipe)
+        if not any(rule.range for rule in set(chosen.recipe.tensors) - set(recipe.tensors)):
+            del warnings[clip_logits]
+    return chosen, sum(warnings.values(), ())
 
 
 def _ranked(trials: Trials, eval_set: EvalSet, recipe: Recipe) -> list[Recipe]:

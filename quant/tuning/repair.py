@@ -1,10 +1,12 @@
 """Adds rules for what ruins a model's task, when no choice of range or rounding can mend it."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from quantscope.quant.base import text
 from quantscope.quant.metrics.scoring import EvalSet
 from quantscope.quant.recipe.matching import match_rules
+from quantscope.quant.recipe.recipe import Recipe
 from quantscope.quant.tuning.layers import find_layers, with_rules
 from quantscope.quant.tuning.logit_ranges import logit_ranges
 from quantscope.quant.tuning.outliers import OUTLIER_RATIO, weight_spread
@@ -39,6 +41,19 @@ def clip_logits(trials: Trials, eval_set: EvalSet, best: Trial) -> Repair:
         "far from the threshold come out nearer to it. Choosing the activation range yourself turns that off."
     )
     return Repair(trial, (warning,))
+
+
+def without_idle_ranges(trials: Trials, trial: Trial, given: Recipe) -> Trial:
+    """A tensor whose range one repair cut may have been left in float by the next."""
+    plan = trials.plan(trial.recipe)
+    idle = {
+        tensor: {"range": None}
+        for tensor, rule in match_rules(plan.model, trial.recipe).tensors.items()
+        if rule.range and plan.of_tensor(tensor).range_method is None
+    }
+    own = match_rules(plan.model, given).tensors
+    idle = {tensor: change for tensor, change in idle.items() if tensor not in own}
+    return replace(trial, recipe=with_rules(plan.model, trial.recipe, idle)) if idle else trial
 
 
 def split_scales(trials: Trials, eval_set: EvalSet, best: Trial) -> Repair:

@@ -53,9 +53,7 @@ def widen_layers(trials: Trials, eval_set: EvalSet, best: Trial, with_weights: b
     # Each step keeps those before it: among several bad layers, mending one alone hardly shows.
     recipes = [best.recipe]
     for suspect, way in mended:
-        recipes.append(
-            way.applied(plan, recipes[-1], f"quantized alone, its layer leaves {suspect.score.text}")
-        )
+        recipes.append(way.applied(plan, recipes[-1], _reason(suspect.score)))
     before, taken = best.score, 0
     for count in _counts(len(mended)):
         trials.progress.report("Widening those layers", count / len(recipes))
@@ -75,6 +73,13 @@ def widen_layers(trials: Trials, eval_set: EvalSet, best: Trial, with_weights: b
         f"{changed}. Choosing the {setting} range yourself turns that off."
     )
     return Repair(best, (warning,))
+
+
+def _reason(alone: Score) -> str:
+    figure = alone.figure
+    if figure and figure.value is not None and figure.value < figure.metric.good:
+        return f"quantized alone, its layer leaves {alone.text}"
+    return "its layer is among those whose noise adds up to harm the task"
 
 
 def _counts(most: int) -> Iterator[int]:

@@ -241,3 +241,10 @@ def test_ctrl_c_during_the_trials_leaves_no_scratch_file(delicate, tmp_path):
             time.sleep(0.002)
         process.send_signal(signal.SIGINT)
     assert (process.returncode, list(scratch.iterdir()), set(tmp_path.iterdir())) == (130, [], before)
+
+
+def test_samples_that_are_sorted_by_class_raise_no_doubt(digits, tmp_path):
+    x, y = misleading.classifier()[1](2000, 1)
+    np.save(tmp_path / "sorted.npy", x[np.argsort(y)])
+    grade, _, report = judged(digits[0], eval=tmp_path / "sorted.npy")
+    assert (grade, report["warnings"]) == ("good", [])
