@@ -85,15 +85,33 @@ def _boxes_with_scores(outputs: list[Observed], is_asked: bool) -> Iterator[Foun
                 "offsets", field._replace(stop=4), Field(1, width, 0, None, is_transposed), extras=extras
             )
             layout = _with_scores(layout, _read(scores, layout.scores), scores.facts.is_selected)
-            used = [boxes, scores]
-            for name, size in (("classes", rows), ("count", 1)) if width == 1 else ():
-                fitting = (o for o in outputs if o not in used and o.size == size and o.is_whole)
-                if (other := next(fitting, None)) and (name == "classes" or layout.is_final):
-                    layout, used = replace(layout, **{name: Field(len(used), 1)}), [*used, other]  # type: ignore[arg-type]
+            layout, used = _with_companions(layout, [boxes, scores], outputs, rows)
             if is_asked or layout.is_final or _is_sparse(layout, used):
                 yield Found(
                     _with_coding(layout, used), used, "it has boxes, and another output has their scores"
                 )
+
+
+def _with_companions(
+    layout: Layout, used: list[Observed], outputs: list[Observed], rows: int
+) -> tuple[Layout, list[Observed]]:
+    """Adds the classes, the count and all else that was picked with the boxes, and so is in their order."""
+    if layout.scores.width > 1:
+        return layout, used
+    others = [output for output in outputs if output not in used]
+    ids = [output for output in others if output.size == rows and output.is_whole]
+    # Beside the classes there may be the anchors' own numbers, which the boxes already speak for.
+    ids.sort(key=lambda output: len(np.unique(output.values)))
+    if ids and ids[0].facts.last != "TOPK_V2":
+        layout, used = replace(layout, classes=Field(len(used), 1)), [*used, ids.pop(0)]
+    if not layout.is_final:
+        return layout, used
+    if count := next((o for o in others if o not in used + ids and o.size == 1 and o.is_whole), None):
+        layout, used = replace(layout, count=Field(len(used), 1)), [*used, count]
+    picked = [o for o in others if o.facts.is_selected and not o.is_whole and o.dims[:1] == (rows,)]
+    if picked and not layout.extras:
+        layout, used = replace(layout, extras=Field(len(used), picked[0].size // rows)), [*used, picked[0]]
+    return layout, used + [output for output in ids if output.facts.is_selected]
 
 
 def _with_scores(layout: Layout, scores: Array, is_selected: bool) -> Layout:

@@ -110,6 +110,7 @@ def logit_tail_in_a_map():
 
 
 def sorted_detections():
+    """With the anchors' numbers and two keypoints, whose order in the background is chance too."""
     graph = Graph()
     offsets, logits = _heads(graph)
     boxes = _decoded(graph, offsets, np.hstack([_CENTRES - 0.5, _CENTRES + 0.5]), 1 / _COLUMNS)
@@ -118,8 +119,11 @@ def sorted_detections():
     top, places = graph.tensor((1, 12)), graph.tensor((1, 12), DType.INT32)
     graph.op("TOPK_V2", [best, graph.ints(12)], [top, places])
     picked = graph.op("GATHER", [graph.reshape(boxes, _ANCHORS, 4), places], (1, 12, 4), "GatherOptions")
-    measure = measures.f1(lambda scores, boxes: (boxes, scores, 0 * scores))
-    return Case(graph.model(top, picked), _scenes, measure, "boxes")
+    points = graph.op(
+        "GATHER", [graph.reshape(graph.mul(boxes, boxes), _ANCHORS, 4), places], (1, 12, 4), "GatherOptions"
+    )
+    measure = measures.f1(lambda _anchors, scores, boxes, _points: (boxes, scores, 0 * scores))
+    return Case(graph.model(places, top, picked, points), _scenes, measure, "boxes")
 
 
 def post_processed():
