@@ -9,7 +9,7 @@ from quantscope.quant.base import text
 from quantscope.quant.metrics.scoring import EvalSet, Score
 from quantscope.quant.plan.plan import Plan
 from quantscope.quant.recipe.matching import match_rules
-from quantscope.quant.recipe.recipe import Recipe
+from quantscope.quant.recipe.recipe import Recipe, mode_of
 from quantscope.quant.tuning.layers import Layer, alone, find_layers, with_rules
 from quantscope.quant.tuning.repair import AIM, CLEARLY_BETTER_DB, WORTHWHILE_DB, Repair
 from quantscope.quant.tuning.trials import Trial, Trials
@@ -19,6 +19,9 @@ from quantscope.schema.model import Operator, Tensor
 _SAMPLES_A_LAYER = 32
 # Of the original's size: how far the file may grow for a layer that does harm, and for one that ruins it.
 _LARGEST, _LARGEST_IF_RUINED = 0.5, 0.9
+# Whoever asks for integers wants most layers to keep them. More are widened only while the harm is plain.
+_SHARE_OF_LAYERS, _FEW_LAYERS = 1 / 6, 8
+_PLAIN_STRAIN, _PLAIN_FIGURE = 2.5, 0.92
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,10 +58,14 @@ def widen_layers(trials: Trials, eval_set: EvalSet, best: Trial, with_weights: b
     for suspect, way in mended:
         recipes.append(way.applied(plan, recipes[-1], _reason(suspect.score)))
     before, taken = best.score, 0
-    for count in _counts(len(mended)):
+    allowed = max(_FEW_LAYERS, int(_SHARE_OF_LAYERS * len(find_layers(plan))))
+    allowed = allowed if mode_of(plan.recipe).is_integer else len(mended)
+    for count in sorted({*_counts(len(mended)), min(allowed, len(mended))} - {0}):
+        if count > allowed and not _is_plainly_harmed(best.score):
+            break
         trials.progress.report("Widening those layers", count / len(recipes))
         trial = next(trials.run_each(eval_set, [recipes[count]]))
-        needed = WORTHWHILE_DB if best.score.strain > 1 else CLEARLY_BETTER_DB
+        needed = WORTHWHILE_DB / 2 if best.score.strain > 1 else CLEARLY_BETTER_DB
         if trial and trial.score.gain_over(best.score) >= needed:
             best, taken = trial, count
         if best.score.strain <= AIM or (best.score.strain <= 1 and count > 2 * taken):
@@ -73,6 +80,11 @@ def widen_layers(trials: Trials, eval_set: EvalSet, best: Trial, with_weights: b
         f"{changed}. Choosing the {setting} range yourself turns that off."
     )
     return Repair(best, (warning,))
+
+
+def _is_plainly_harmed(score: Score) -> bool:
+    is_low = score.fidelity is not None and score.fidelity < _PLAIN_FIGURE
+    return score.strain > (1 if is_low else _PLAIN_STRAIN)
 
 
 def _reason(alone: Score) -> str:
