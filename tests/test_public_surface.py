@@ -124,7 +124,7 @@ def test_the_keys_of_quantize_and_compare(tmp_path):
     assert_keys(
         quant.compare(SAMPLE_MODEL, report["output"], data=quant.Data(SAMPLE_TEST_DATA, samples=20)),
         {
-            "": f"{top} layers most_changed notes warnings task verdict",
+            "": f"{top} layers most_changed notes warnings unmet_limits task verdict",
             "size original": "total weights scales names rest",
             "latency_ms": "original quantized",
             "accuracy": "original quantized",

@@ -156,7 +156,7 @@ def test_names_stay_text(user, tmp_path):
     tips = [widget.toolTip() for widget in window.findChildren(QWidget) if "big" in widget.toolTip()]
     tips += [
         index.data(Qt.ItemDataRole.ToolTipRole)
-        for index in (table.selectedIndexes()[1], window.tree.view.currentIndex())
+        for index in (table.selectedIndexes()[0], window.tree.view.currentIndex())
     ]
     assert len(tips) >= 4 and all(MARKUP in QTextDocumentFragment.fromHtml(tip).toPlainText() for tip in tips)
     window.commands.output.touch()

@@ -49,7 +49,7 @@ def open_flip_and_export(user, path):
     user.click(window.menus.export_button)
     output = path.with_name(f"{path.stem}.dynamic.tflite")
     assert output.stat().st_size == first
-    assert "Verified in LiteRT with and without XNNPACK" in window.messages.latest.text.text()
+    assert "It runs in LiteRT with and without XNNPACK" in window.messages.latest.text.text()
     assert not window.isWindowModified()
     return output
 

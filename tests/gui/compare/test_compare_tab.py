@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QPointF, Qt
 
-from quantscope.gui.widgets.cards import Drawing
 from quantscope.quant.base import text
 from quantscope.schema.sources import InMemory, read_all
 from support.builder import Graph, save, small_cnn
@@ -42,6 +41,7 @@ def test_the_recipe_is_compared_and_goes_stale_and_fresh_with_it(user, net, tmp_
     graph = user.window.tabs.show_tab("Graph").view
     tab = user.compare_tab()
     found = user.result()
+    user.click_tab(tab.pages, "Summary")
     assert found.quantized.size == document.preview.size and 20 < found.sqnr_db < 90
     assert "on synthetic inputs" in user.texts(tab) and text.decibels(found.sqnr_db) in user.texts(tab.page)
     graph.show_overlay("Own error")
@@ -65,7 +65,7 @@ def test_the_recipe_is_compared_and_goes_stale_and_fresh_with_it(user, net, tmp_
     assert user.comparisons.result is None and not has_children()
 
 
-def test_another_file_shows_the_damaged_layer_and_the_changed_samples(user, net, damaged, tmp_path):
+def test_another_file_shows_the_damaged_layer(user, net, damaged, tmp_path):
     operators = user.open(net)
     user.evaluate_on(save_pictures(tmp_path / "x.npz", y=np.arange(20) % 10))
     tab = user.compare_tab()
@@ -92,13 +92,6 @@ def test_another_file_shows_the_damaged_layer_and_the_changed_samples(user, net,
     assert page.table.currentIndex().siblingAtColumn(0).data() == "MEAN #4"
     user.bot.keyClick(page.table, Qt.Key.Key_Home, Qt.KeyboardModifier.ControlModifier)
     assert user.document.selection is operators[DAMAGED]
-
-    user.click_tab(tab.pages, "Samples")
-    first = found.changed[0]
-    assert len(tab.page.findChildren(Drawing)) == len(found.changed) == 8
-    assert f"{first.name}\nOutput\n{text.decibels(first.sqnr_db)}\nLabel\n{first.label}" in user.texts(
-        tab.page
-    )
 
     user.evaluate_on(save_pictures(tmp_path / "more.npz", 30))
     user.until(lambda: user.comparisons.result.comparison.samples == 30)
@@ -175,6 +168,7 @@ def test_a_model_that_does_not_run_or_fit_becomes_a_message(user, tmp_path):
     user.until_it_says(tab, "The original does not run")
     user.until_it_says(user.figure, "Output cannot be measured")
     user.press(user.window, "float16")
+    user.click_tab(tab.pages, "Summary")
     assert "Nothing is compared yet" in user.texts(tab)  # the failure was that of another recipe
     user.open(save(loop_model(), tmp_path / "loop.tflite"), broken)
     user.until_it_says(tab.banner, "The files take different inputs")

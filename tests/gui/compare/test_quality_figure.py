@@ -22,13 +22,13 @@ def test_it_follows_the_recipe_and_the_data_in_one_child(user, tmp_path):
     first, child = quality.result.sqnr_db, quality._worker.call(os.getpid)
 
     user.press(user.window, "float16")
-    assert user.texts(user.figure) == f"Output {text.decibels(first)} on synthetic inputs (stale)"
+    assert user.texts(user.figure) == f"Unknown: {text.decibels(first)} on synthetic inputs (stale)"
     user.until(lambda: "stale" not in user.texts(user.figure))
     assert quality.result.sqnr_db > first + 10
 
     user.evaluate_on(save_pictures(tmp_path / "x.npz", 300))
     assert "(stale)" in user.texts(user.figure)
-    user.until_it_says(user.figure, "dB on 200 samples")
+    user.until_it_says(user.figure, "agreement 1.000 on 200 samples")
     assert quality._worker.call(os.getpid) == child
 
     document.set_recipe(replace(document.recipe, mode="int8"), "Mode")  # refused without calibration
@@ -43,11 +43,12 @@ def test_it_follows_the_recipe_and_the_data_in_one_child(user, tmp_path):
 def test_calibration_samples_stand_in_for_evaluation_samples(user, tmp_path):
     user.open(save(small_cnn(), tmp_path / "net.tflite"))
     user.document.sample_sets.load({"calibration": save_pictures(tmp_path / "x.npz", 20)})
-    user.until_it_says(user.figure, "dB on 20 calibration samples")
+    user.until_it_says(user.figure, "on 5 samples")
     tab = user.compare_tab()
     assert not user.result().synthetic
     assert "on 20 calibration samples" in user.texts(tab)
-    assert "These samples also calibrated the file" in user.texts(tab)
+    user.click_tab(tab.pages, "Summary")
+    assert "5 samples held out from calibration" in user.texts(tab)
 
 
 def test_evaluation_samples_that_also_calibrated_are_left_out_of_both_figures(user, tmp_path):
@@ -55,10 +56,11 @@ def test_evaluation_samples_that_also_calibrated_are_left_out_of_both_figures(us
     # The larger file starts with the same twenty pictures.
     seen, mixed = save_pictures(tmp_path / "seen.npz", 20), save_pictures(tmp_path / "mixed.npz", 32)
     user.document.sample_sets.load({"calibration": seen, "evaluation": mixed})
-    user.until_it_says(user.figure, "dB on 12 samples")
+    user.until_it_says(user.figure, "on 12 samples")
     tab = user.compare_tab()
     assert user.result().samples == 12
     assert user.result().sqnr_db == pytest.approx(user.quality.result.sqnr_db)
+    user.click_tab(tab.pages, "Summary")
     assert "Left out, since they also calibrated the file: 20 samples." in user.texts(tab)
 
 

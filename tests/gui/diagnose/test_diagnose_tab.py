@@ -17,7 +17,7 @@ def test_the_layer_that_hurts_is_named_and_fixed(user, tmp_path):
     user.click(open_tab(user, "Compare").diagnose)
     assert user.window.tabs.current.title == "Diagnose"
     tab = open_tab(user, "Diagnose")
-    assert tab.summary.title.text().startswith("FULLY_CONNECTED #0 makes")
+    assert tab.summary.title.text().startswith("FULLY_CONNECTED #0 causes")
     assert tab.summary.title.text().endswith("an outlier channel")
     assert "18 calibration samples" in tab.summary.detail.text()
     user.click_row(tab.layers, tab.layers.model().index(0, 0))

@@ -130,7 +130,7 @@ def test_cancel_keeps_the_best_so_far(user, tab, tmp_path):
     tuning = tab.searches.result
     assert tuning.was_cancelled and tab.headline.title.text().startswith("Cancelled. The best so far meets")
     assert "no final check" in tab.headline.detail.text()
-    assert tab.chart.limit.value() == pytest.approx(100 * tuning.best.trial.score.accuracy[0] - 50)
+    assert tab.chart.limit.value() == pytest.approx(100 * tuning.best.trial.score.accuracy.original - 50)
     user.click(tab.headline.button)
     assert user.document.recipe == tuning.best.trial.recipe
 

@@ -44,7 +44,7 @@ def test_the_threshold_is_inclusive(mode, values, tmp_path):
     left = original.quantize(mode=mode, min_elements=1025)
     assert left.stored("w").values.tobytes() == values.tobytes()
     assert left.reason("w") == "1,024 elements, below the threshold of 1,025"
-    assert "Nothing to quantize: the largest weight has 1,024 elements" in left.warnings
+    assert "Nothing to quantize: the largest float weight has 1,024 elements" in left.warnings
 
 
 @pytest.mark.parametrize("shift", [0, 1.5, -1.5])
