@@ -29,7 +29,7 @@ bench: $(VENV)/installed-dev
 	@.ci/qt-libraries offscreen
 	PYTHONPATH=tests $(BIN)/python -m benchmarks $(ONLY) --rounds $(ROUNDS)
 
-# ONLY=int8, ONLY=tune or ONLY=verdicts runs one table.
+# ONLY runs one table: int8, tune, verdicts, no-data or int4.
 bench-quality: $(VENV)/installed-dev
 	PYTHONPATH=tests $(BIN)/python -m benchmarks.quality $(ONLY)
 

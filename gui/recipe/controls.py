@@ -1,5 +1,6 @@
 """The recipe's options. Every change goes straight to the document; there is no Apply."""
 
+from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QEvent, QObject, QSignalBlocker, QSize, Qt
@@ -22,7 +23,7 @@ from quantscope.gui.widgets.layouts import hbox, vbox
 from quantscope.quant.base import text
 from quantscope.quant.planners.planner import mode_obstacle
 from quantscope.quant.recipe.modes import MODES
-from quantscope.quant.recipe.recipe import default_recipe, threshold
+from quantscope.quant.recipe.recipe import Recipe, default_recipe, mode_of, threshold
 
 _MAIN = ("mode", "hybrid_scheme", "min_elements", "weight_type", "target")
 _SLIDER_STEPS = 21  # 0, then the powers of two
@@ -59,6 +60,7 @@ class Controls(QWidget):
         self.boxes = {
             name: QCheckBox(OPTIONS[name].title) for name in ("equalize", "integer_only", "strip_names")
         }
+        self.upstream = QCheckBox("Same weights as TFLite's own")
         self.float16, self.reset = QCheckBox("float16"), QPushButton("Reset", flat=True)
         self.schemes = {
             value: having(QPushButton(label), checkable=True, objectName="segment")
@@ -92,6 +94,7 @@ class Controls(QWidget):
             self._rows[name] = form, control
             if name == "mode":
                 main.add("", self.float16)
+        more.addWidget(self.upstream, more.rowCount(), 0, 1, 2)
         title = Label("Quantization", bold=True)
         below = AutoNote(self._document), self.more, self._more_options, self.custom
         vbox(
@@ -114,6 +117,7 @@ class Controls(QWidget):
             group.addButton(button)
         group.buttonClicked.connect(self._choose_scheme)
         self.float16.clicked.connect(self._toggle_float16)
+        self.upstream.clicked.connect(self._toggle_upstream)
         self.min_elements.valueChanged.connect(partial(self._set, "min_elements"))
         self.slider.valueChanged.connect(self._slide)
         self.slider.sliderReleased.connect(self._end_slide)
@@ -149,6 +153,11 @@ class Controls(QWidget):
             form.set_obstacle(control, option_obstacle(name, model, recipe, has_samples), purpose)
         self._show_equalized()
         self.schemes[recipe.hybrid_scheme].setChecked(True)
+        self.upstream.setChecked(recipe == _as_upstream(recipe))
+        purpose = (
+            "Min-max ranges and rounding to nearest: bit for bit what TFLite's quantizer writes, and noisier."
+        )
+        set_obstacle(self.upstream, option_obstacle("rounding", model, recipe, has_samples), purpose)
         self.float16.setChecked(recipe.mode == "float16")
         set_obstacle(self.float16, mode_obstacle(model, "float16"), MODES["float16"].purpose)
         with QSignalBlocker(self.min_elements), QSignalBlocker(self.slider):
@@ -176,7 +185,8 @@ class Controls(QWidget):
         obstacle = option_obstacle(
             "equalize", document.model, recipe, document.calibration_samples is not None
         )
-        chosen = "Auto chose this. Choose the activation range to decide for yourself."
+        ranges = "activation" if mode_of(recipe).is_integer else "weight"
+        chosen = f"Auto chose this. Choose the {ranges} range to decide for yourself."
         form.set_obstacle(box, chosen if is_chosen else obstacle, OPTIONS["equalize"].purpose)
 
     def _set(self, name: str, value: object, gesture: object = None) -> None:
@@ -192,6 +202,13 @@ class Controls(QWidget):
     def _toggle_float16(self) -> None:
         self._set("mode", "float16" if self.float16.isChecked() else self._mode_before_float16)
 
+    def _toggle_upstream(self) -> None:
+        recipe = self._document.recipe
+        automatic = replace(recipe, weight_range="auto", rounding="auto")
+        self._document.set_recipe(
+            _as_upstream(recipe) if self.upstream.isChecked() else automatic, "Change ranges and rounding"
+        )
+
     def _slide(self, step: int) -> None:
         self._set("min_elements", 2**step // 2, ("slide", self._slides))
 
@@ -205,3 +222,7 @@ class Controls(QWidget):
     def _reset(self) -> None:
         if model := self._document.model:
             self._document.set_recipe(default_recipe(model), "Reset the recipe")
+
+
+def _as_upstream(recipe: Recipe) -> Recipe:
+    return replace(recipe, weight_range="minmax", rounding="nearest", equalize=False)

@@ -137,8 +137,9 @@ class Document(QObject):
 
     @property
     def current_preview(self) -> Preview | None:
-        """The preview, if it is that of the present recipe and samples."""
-        return None if self.preview_is_stale else self.preview
+        """The preview, if it is the very file that the present recipe and samples give."""
+        preview = None if self.preview_is_stale else self.preview
+        return None if preview and preview.plan.is_provisional else preview
 
     @property
     def evidence(self) -> Evidence:
@@ -268,7 +269,7 @@ class Document(QObject):
 
     def export(self, path: Path, replace: bool = False) -> None:
         """Writes the present recipe's result, as soon as its preview is there."""
-        if self.preview_is_stale:
+        if self.preview_is_stale or (self.preview and self.preview.plan.is_provisional):
             self._export_when_ready = path, replace
         elif preview := self.preview:
             work = partial(deliver, preview, self.evidence, Destination(path=path, force=replace))
@@ -278,7 +279,12 @@ class Document(QObject):
         self.preview_is_stale, self.preview_error = self.statistics is not None, None
         if self.statistics and not self.calibrating.is_running:
             work = partial(
-                make_preview, self.statistics, self.recipe, calibration=self.calibration, task=self.task
+                make_preview,
+                self.statistics,
+                self.recipe,
+                calibration=self.calibration,
+                task=self.task,
+                is_quick=True,
             )
             planning = work if self.preview else self.jobs.after_the_first(work)
             self.planning.start(planning, self._take_preview, self._preview_failed)
@@ -347,6 +353,9 @@ class Document(QObject):
     def _take_preview(self, preview: Preview) -> None:
         self.jobs.free_later(self.preview)
         self.preview, self.preview_is_stale = preview, False
+        if preview.plan.is_provisional:  # It is shown at once, and the better rounding follows.
+            work = partial(make_preview, preview.statistics, preview.recipe)
+            self.planning.start(work, self._take_preview, self._preview_failed)
         waiting, self._export_when_ready = self._export_when_ready, None
         self.preview_changed.emit()
         if waiting:

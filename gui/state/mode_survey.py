@@ -199,7 +199,9 @@ def _sized(
     """Ranges and rounding hardly change the size, and with samples they are slow to work out."""
     if calibration:
         recipe = replace(recipe, weight_range="minmax", activation_range="minmax", rounding="nearest")
-    return ModeFigures(make_preview(statistics, recipe, progress, calibration).size, calibration is not None)
+    return ModeFigures(
+        make_preview(statistics, recipe, progress, calibration, is_quick=True).size, calibration is not None
+    )
 
 
 def _judged(

@@ -38,6 +38,7 @@ OPTIONS = {
     "activation_range": Option("Activation range", "How each activation's range is chosen.", _RANGES),
     "rounding": Option(
         "Rounding",
+        "Automatic: makes a layer's rounding errors cancel, with or without samples.\n"
         "Compensated: uses calibration samples to make a layer's rounding errors cancel.\n"
         "Refitted: also makes up for the errors of the layers before it, and takes longer.",
         {

@@ -2,18 +2,22 @@
 
 An activation has one scale for all channels, so a quiet channel gets few steps. The float function stays
 the same, except that RELU6 clips an amplified channel sooner; no channel is amplified so far that this, or
-the tensor's range, affects any value seen in calibration.
+the tensor's range, affects any value seen in calibration. Without samples, the rows of a dense weight are
+evened out in the same way, since they too share one scale.
 """
 
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from quantscope.quant.analysis.channel_gains import nearest_gains
+from quantscope.quant.base.memory import Memory
 from quantscope.quant.calibrate.layer import MatrixLayer
 from quantscope.quant.numerics.encoded import scaled
 from quantscope.quant.numerics.encoding import FLOAT32
@@ -23,7 +27,9 @@ from quantscope.quant.numerics.values import real_tiles
 from quantscope.quant.operators.table import bias_of, facts_of
 from quantscope.quant.plan.constants import Constant
 from quantscope.quant.plan.draft import Draft
+from quantscope.quant.plan.effort import affordable_kinds
 from quantscope.quant.plan.plan import TensorDecision
+from quantscope.quant.plan.storage import below_threshold
 from quantscope.quant.recipe.recipe import NeedsSamples
 from quantscope.schema.dtypes import Array
 from quantscope.schema.model import Operator, Tensor
@@ -31,28 +37,40 @@ from quantscope.schema.model import Operator, Tensor
 if TYPE_CHECKING:
     from quantscope.quant.calibrate.calibration import Calibration
 
-_PROPORTIONAL_ACTIVATIONS = (0, 1, 3)  # none, RELU and RELU6
-_MOST_GAIN = 32
+_RELU6 = 3
+_PROPORTIONAL_ACTIVATIONS = (0, 1, _RELU6)  # The others are none and RELU.
+_MOST_GAIN, _UNEVEN_ROWS = 32, 3
 # Powers of the room that a channel has. Less than all of it is used, since new samples reach further.
 _MOST_OF_ROOM, _BEFORE_DEPTHWISE = 0.85, 0.75
 
 
 def equalize(draft: Draft) -> None:
     """Swaps the draft's constants and histograms for their equalized forms."""
-    calibration = draft.calibration
-    if not draft.recipe.equalize:
+    calibration, recipe = draft.calibration, draft.recipe
+    memory: Memory = calibration or draft.statistics
+    if "equalize" in draft.mode.ignores:
         return
-    if calibration is None:
+    if recipe.equalize and calibration:
+        every = calibration.keep(
+            equalize, lambda: _find_gains(draft, partial(_measured_reach, draft, calibration))
+        )
+    elif recipe.equalize and draft.mode.is_integer:
         raise NeedsSamples('"equalize" needs samples. Add data (--data), or turn it off.')
-    every = calibration.keep(equalize, lambda: _find_gains(draft, calibration))
-    counted = calibration.keep((equalize, Histogram), lambda: _count(draft, calibration, every))
+    elif recipe.weight_range == "auto" and not (calibration or draft.mode.is_integer):
+        every = _gains_for_weights(draft)
+    else:
+        return
     # A range that the user set is in the original's units.
     draft.gains = {
         tensor: gains
         for tensor, gains in every.items()
         if not any(isinstance(draft.rule(t).range, tuple) for t in (tensor, *_touched(draft, tensor)))
     }
-    draft.equalized_histograms = {tensor: counted[tensor] for tensor in draft.gains}
+    if calibration and draft.mode.is_integer:
+        counted = calibration.keep((equalize, Histogram), lambda: _count(draft, calibration, every))
+        draft.equalized_histograms = {tensor: counted[tensor] for tensor in draft.gains}
+    if not draft.gains:
+        return
     originals, draft.constants = draft.constants, dict(draft.constants)
     for tensor, gains in draft.gains.items():
         assert tensor.producer is not None
@@ -61,7 +79,7 @@ def equalize(draft: Draft) -> None:
         changes += [(reader.inputs[1], -1, 1 / gains) for reader in tensor.consumers]
         for read, axis, factors in changes:
             if read is not None:
-                draft.constants[read] = _scaled(calibration, draft.constants[read], tensor, axis, factors)
+                draft.constants[read] = _scaled(memory, draft.constants[read], tensor, axis, factors)
     draft.equalized = [
         draft.constants[read] for read in originals if draft.constants[read] is not originals[read]
     ]
@@ -80,16 +98,14 @@ def store_equalized(draft: Draft) -> None:
         draft.tensors[tensor] = replace(decision, reason=f"{decision.reason}; channels equalized")
 
 
-def _scaled(
-    calibration: Calibration, constant: Constant, cause: Tensor, axis: int, factors: Array
-) -> Constant:
+def _scaled(memory: Memory, constant: Constant, cause: Tensor, axis: int, factors: Array) -> Constant:
     def build() -> Constant:
         values = constant.values
         # A depthwise filter may have several output channels for each input channel.
         spread = np.repeat(factors, values.shape[axis] // len(factors))
         return replace(constant, new_values=scaled(values, axis % len(values.shape), spread))
 
-    return calibration.remember((constant, cause), build)
+    return memory.remember((constant, cause), build)
 
 
 def _touched(draft: Draft, tensor: Tensor) -> list[Tensor]:
@@ -129,15 +145,43 @@ def _can_amplify(draft: Draft, operator: Operator) -> bool:
     )
 
 
-def _find_gains(draft: Draft, calibration: Calibration) -> dict[Tensor, Array]:
-    extremes = calibration.extremes(draft.progress)
+def _measured_reach(draft: Draft, calibration: Calibration, operator: Operator) -> Array | None:
+    found = calibration.extremes(draft.progress).get(operator.outputs[0])
+    return np.maximum(-found.by_channel[0], found.by_channel[1]) if found and found.by_channel else None
+
+
+def _gains_for_weights(draft: Draft) -> dict[Tensor, Array]:
+    """Without samples: for dense layers whose one scale is set by a few loud rows."""
+    if draft.recipe.weight_type == "int4" or "FULLY_CONNECTED" not in affordable_kinds(draft):
+        return {}
+    every = draft.statistics.keep(equalize, lambda: _find_gains(draft, partial(_reach_of_rows, draft)))
+    weights = {
+        tensor: draft.constants[w] for tensor in every if tensor.producer and (w := tensor.producer.inputs[1])
+    }
+    return {tensor: every[tensor] for tensor, weight in weights.items() if not below_threshold(draft, weight)}
+
+
+def _reach_of_rows(draft: Draft, operator: Operator) -> Array | None:
+    """Only samples could tell how far a channel may be amplified before a RELU6 clips it."""
+    weight = operator.inputs[1]
+    if (
+        not weight
+        or operator.kind != "FULLY_CONNECTED"
+        or operator.option("fused_activation_function") == _RELU6
+    ):
+        return None
+    low, high, _ = draft.statistics.extent(draft.constants[weight].values, 0)
+    reach: Array = np.maximum(-low, high)
+    return reach if reach.max() > _UNEVEN_ROWS * np.median(reach[reach > 0] if reach.any() else 1) else None
+
+
+def _find_gains(draft: Draft, reach_of: Callable[[Operator], Array | None]) -> dict[Tensor, Array]:
     sharers = Counter(constant.stored.data for constant in draft.constants.values())
     found = {}
     for operator in draft.model.operators():
-        if not _can_amplify(draft, operator) or (result := operator.outputs[0]) not in extremes:
+        if not _can_amplify(draft, operator) or (reach := reach_of(operator)) is None:
             continue
-        lows, highs = extremes[result].by_channel or (np.zeros(1), np.zeros(1))
-        reach = np.maximum(-lows, highs)
+        result = operator.outputs[0]
         if not 0 < reach.max() < np.inf or any(sharers[t.data] > 1 for t in _touched(draft, result)):
             continue
         is_live = reach > 0

@@ -29,7 +29,7 @@ from quantscope.quant.samples.sample import Samples
 from quantscope.schema.model import Operator, Tensor
 
 # Each layer costs a run of both models, so a deep model has only some of its layers refitted.
-_MOST_LAYERS, _WIDEST_LAYER = 16, 1024
+_MOST_LAYERS, _WIDEST_LAYER = 32, 1024
 _FEWEST_SAMPLES, _MOST_SAMPLES, _MACS_A_LAYER = 16, 96, 2 * 10**9
 _RIDGE = 0.01
 _Replan = Callable[[dict[Tensor, Constant]], Plan]

@@ -68,7 +68,10 @@ class Sums:
 
 
 def measure_moments(
-    runnable: Runnable, samples: Samples, layers: Sequence[MatrixLayer]
+    runnable: Runnable,
+    samples: Samples,
+    layers: Sequence[MatrixLayer],
+    activity: str = "Calibrating: layer inputs",
 ) -> dict[MatrixLayer, Moments]:
     band = _WIDEST_BAND
     while band > _NARROWEST_BAND and _bytes(layers, band) > _BUDGET_BYTES:
@@ -80,7 +83,7 @@ def measure_moments(
     for subgraph, index in readers:
         watched[subgraph].append(index)
     with np.errstate(over="ignore", invalid="ignore"):
-        for place, values in watch(runnable, samples, watched, "Calibrating: layer inputs"):
+        for place, values in watch(runnable, samples, watched, activity):
             for layer in readers[place]:
                 sums[layer].add(layer.rows(values))
         return {layer: found for layer in list(sums) if (found := sums.pop(layer).moments())}

@@ -7,7 +7,7 @@ rather than its weights, come out as close as it can.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -48,6 +48,10 @@ class Moments:
         mean = self.mean
         bands = (band + mean[:, span, None] * mean[:, None, span] for span, band in self.spans())
         return Moments(self.count, np.zeros_like(mean), tuple(bands))
+
+    def hedged(self) -> Moments:
+        """For a mean that is only a guess: rounding leaves little error along it, so little depends on it."""
+        return replace(self.about_zero(), mean=self.mean)
 
 
 def pooled(several: Sequence[Moments]) -> Moments:

@@ -69,9 +69,19 @@ def make_preview(
     progress: Progress = SILENT,
     calibration: Calibration | None = None,
     task: TaskRequest = INFERRED,
+    *,
+    is_quick: bool = False,
 ) -> Preview:
-    """Raises QuantscopeError if the recipe does not fit the model, or the model cannot be written."""
-    plan, notes, warnings = _planned(statistics, recipe, calibration, task, progress)
+    """Raises QuantscopeError if the recipe does not fit the model, or the model cannot be written.
+
+    `is_quick` allows a provisional plan, which is for showing and not for export.
+    """
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    if calibration is None:
+        plan = make_plan(statistics, recipe, progress, is_quick=is_quick)
+    else:
+        plan, notes, warnings = _planned(statistics, recipe, calibration, task, progress)
     result = rewrite(plan, statistics, progress)
     progress.check()
     pieces = lay_out(result.model)
@@ -106,13 +116,11 @@ def as_in_the_original(findings: Sequence[Finding], result: Rewritten) -> list[F
 def _planned(
     statistics: Statistics,
     recipe: Recipe,
-    calibration: Calibration | None,
+    calibration: Calibration,
     task: TaskRequest,
     progress: Progress,
 ) -> tuple[Plan, tuple[str, ...], tuple[str, ...]]:
     """The plan, and the notes and warnings about what `auto` chose."""
-    if calibration is None:
-        return make_plan(statistics, recipe, progress), (), ()
     # Runs without data start sooner for not importing this.
     from quantscope.quant.tuning.automatic import settle
 

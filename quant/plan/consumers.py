@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -26,6 +26,15 @@ _ELEMENTS_A_SLICE = 2**21  # rows are independent, so a large weight goes throug
 _KEPT_OF_RANGE = np.array([1, 0.9, 0.8, 0.7, 0.6, 0.5], np.float32)
 
 
+def reading_layers(draft: Draft, constant: Constant) -> dict[Operator, MatrixLayer]:
+    """Empty unless all of its readers are layers of one form that take it as their weight."""
+    # Tensors on one buffer go together, or they would no longer be stored once.
+    uses = [use for twin in draft.twins(constant) for use in twin.uses]
+    layers = {operator: layer for operator, slot in uses if slot == 1 and (layer := MatrixLayer.of(operator))}
+    forms = {(layer.groups, layer.columns, layer.is_depthwise) for layer in layers.values()}
+    return layers if len(layers) == len(uses) and len(forms) == 1 else {}
+
+
 @dataclass(frozen=True, eq=False)
 class Consumers:
     values: Tensor
@@ -39,21 +48,18 @@ class Consumers:
         """None unless it is to be compensated and every reader is a layer that the samples reached."""
         if draft.calibration is None or not draft.uses_gptq(constant):
             return None
-        # Tensors on one buffer go together, or they would no longer be stored once.
-        uses = [use for twin in draft.twins(constant) for use in twin.uses]
-        layers = {
-            operator: layer for operator, slot in uses if slot == 1 and (layer := MatrixLayer.of(operator))
-        }
-        if (
-            len(layers) < len(uses)
-            or len({(x.groups, x.columns, x.is_depthwise) for x in layers.values()}) != 1
-        ):
-            return None
-        moments = {operator: found for operator in layers if (found := draft.moments(operator))}
+        return Consumers.given(draft, constant, draft.moments, draft.calibration)
+
+    @staticmethod
+    def given(
+        draft: Draft, constant: Constant, inputs: Callable[[Operator], Moments | None], memory: Memory
+    ) -> Consumers | None:
+        layers = reading_layers(draft, constant)
+        moments = {operator: found for operator in layers if (found := inputs(operator))}
         if not moments:
             return None
         with_bias = frozenset(operator for operator in moments if bias_of(operator) in draft.constants)
-        return Consumers(constant.values, next(iter(layers.values())), moments, with_bias, draft.calibration)
+        return Consumers(constant.values, next(iter(layers.values())), moments, with_bias, memory)
 
     def rounded(self, encoding: Encoding) -> tuple[InMemory, dict[Operator, Array]]:
         """The stored codes, and for each layer with a bias how much lower its channels now come out."""

@@ -37,6 +37,8 @@ class Draft:
     recipe: Recipe
     progress: Progress
     calibration: Calibration | None = None
+    is_quick: bool = False  # Steps that would keep the user waiting are left out.
+    is_provisional: bool = False  # One was.
     tensors: dict[Tensor, TensorDecision] = field(default_factory=dict)
     operators: dict[Operator, OperatorDecision] = field(default_factory=dict)
     outputs: dict[Tensor, Encoding] = field(default_factory=dict)
@@ -118,4 +120,5 @@ class Draft:
             self.outputs,
             tuple(self.warnings),
             self.gains,
+            self.is_provisional,
         )

@@ -61,6 +61,7 @@ class Plan:
     outputs: Mapping[Tensor, Encoding] = field(default_factory=dict)  # model outputs whose type changes
     warnings: tuple[str, ...] = ()
     gains: Mapping[Tensor, Array] = field(default_factory=dict)  # of equalized activations' channels
+    is_provisional: bool = False  # It was made in a hurry, and the full one will round better.
 
     def of_tensor(self, tensor: Tensor) -> TensorDecision:
         if decision := self.tensors.get(tensor):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from quantscope.quant.analysis.filter_banks import find_filter_banks
 from quantscope.quant.base import text
 from quantscope.quant.numerics.encoding import FLOAT32, Encoding
 from quantscope.quant.operators.table import bias_of, facts_of, input_name
@@ -72,6 +73,11 @@ def _direct_obstacle(draft: Draft, use: Use, reads: Mapping[int, Encoding]) -> s
     is_ruled_float = draft.rules.operators.get(operator) == "float32"
     if not facts.is_lookup and (is_ruled_float or (mode.is_integer and facts.integer)):
         return "the layer is meant to compute in float"
+    is_free = draft.recipe.weight_range == "auto" and operator not in draft.rules.operators
+    if is_free and operator in draft.statistics.keep(
+        find_filter_banks, lambda: find_filter_banks(draft.model)
+    ):
+        return "it leads to a logarithm, which needs the quiet values that int8 inputs would lose"
     if any(encoding.dtype is DType.UINT8 for encoding in reads.values()):
         return "hybrid kernels take only signed weights"
     if floats := [slot for slot in slots if slot not in reads]:

@@ -53,7 +53,7 @@ def _missed(tensor: Tensor, rule: TensorRule, decision: TensorDecision) -> Itera
         yield rule.type
     if rule.range and decision.range_method != storage.range_method(rule.range):
         yield "in that range"
-    if rule.rounding and rule.rounding != (decision.rounding or "nearest"):
+    if rule.rounding not in (None, "auto", decision.rounding or "nearest"):
         yield f"rounded the {rule.rounding} way"
     granularity = encoding.block or ("tensor" if encoding.axis is None else "channel")
     if rule.granularity and (rule.granularity != granularity or not encoding.is_quantized):

@@ -37,6 +37,8 @@ def make_plan(
     progress: Progress = SILENT,
     calibration: Calibration | None = None,
     refitted: dict[Tensor, Constant] | None = None,
+    *,
+    is_quick: bool = False,
 ) -> Plan:
     """Raises RecipeError if the recipe does not fit the model."""
     model = statistics.model
@@ -44,7 +46,7 @@ def make_plan(
         raise RecipeError(obstacle)
     if recipe.weight_type not in mode_of(recipe).weight_types:
         raise RecipeError("uint8 weights run only behind DEQUANTIZE. Use them with the weight-only mode.")
-    draft = Draft(statistics, recipe, progress, calibration, refitted=refitted or {})
+    draft = Draft(statistics, recipe, progress, calibration, is_quick, refitted=refitted or {})
     for step in draft.mode.steps[model.format]:
         STEPS[step](draft)
     _show_annotations(draft)

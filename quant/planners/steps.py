@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from quantscope.quant.algorithms.bias_correction import correct_biases
+from quantscope.quant.algorithms.data_free import round_without_data
 from quantscope.quant.algorithms.equalization import equalize, store_equalized
 from quantscope.quant.algorithms.gptq import apply_gptq
 from quantscope.quant.plan.draft import Draft
@@ -18,5 +19,6 @@ STEPS: dict[str, Step] = {
     "frozen-graph": plan_frozen_graph,
     "store-equalized": store_equalized,
     "gptq": apply_gptq,
+    "data-free": round_without_data,
     "bias-correction": correct_biases,
 }

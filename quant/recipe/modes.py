@@ -22,14 +22,14 @@ class Mode:
         return self.activation_bits is not None
 
 
-_WEIGHT_STEPS = ("weights", "gptq", "bias-correction")
+_WEIGHT_STEPS = ("equalization", "weights", "store-equalized", "gptq", "data-free", "bias-correction")
 _INTEGER_STEPS = ("equalization", "integer", "store-equalized", "gptq", "bias-correction")
 _FLOAT_IGNORES = dict.fromkeys(
-    ("activation_range", "io_type", "equalize", "integer_only"),
+    ("activation_range", "io_type", "integer_only"),
     "Only the full integer modes quantize activations.",
 )
 _FLOAT16_IGNORES = _FLOAT_IGNORES | dict.fromkeys(
-    ("hybrid_scheme", "weight_type", "weight_range", "rounding", "block_size"),
+    ("hybrid_scheme", "weight_type", "weight_range", "rounding", "block_size", "equalize"),
     "Float16 has no scales or ranges.",
 )
 _INTEGER_IGNORES = {

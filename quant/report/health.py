@@ -210,7 +210,7 @@ def _tried(
 
 def _planned(statistics: Statistics, recipe: Recipe, progress: Progress) -> Plan | None:
     try:
-        return make_plan(statistics, recipe, progress.quiet())
+        return make_plan(statistics, recipe, progress.quiet(), is_quick=True)
     except QuantscopeError:
         return None
 

@@ -22,6 +22,7 @@ from quantscope.quant.tuning.repair import (
     CLEARLY_BETTER_DB,
     Repair,
     clip_logits,
+    spare_small_weights,
     split_scales,
     without_idle_ranges,
 )
@@ -48,7 +49,7 @@ class Settled(NamedTuple):
 
 
 def plain_recipe(recipe: Recipe) -> Recipe:
-    """What `auto` means without data."""
+    """With upstream's ranges and rounding wherever it says `auto`."""
     changes: dict[str, Any] = {
         name: value for name, value in _PLAIN.items() if getattr(recipe, name) == "auto"
     }
@@ -65,7 +66,9 @@ def has_int4(recipe: Recipe) -> bool:
 
 def open_choices(recipe: Recipe) -> list[str]:
     names = [name for name in _PLAIN if getattr(recipe, name) == "auto"]
-    names += ["equalize"] * ("activation_range" in names and not recipe.equalize)
+    # Whoever chooses the ranges means those of the tensors as they are.
+    ranges = "activation_range" if mode_of(recipe).is_integer else "weight_range"
+    names += ["equalize"] * (ranges in names and not recipe.equalize)
     return [name for name in _OPTIONS if name in names and name not in mode_of(recipe).ignores]
 
 
@@ -79,8 +82,8 @@ def settle(
     if calibration is None or not open_choices(recipe):
         return Settled(recipe)
     if not calibration.set_aside:
-        note = "With under 8 different samples none can be set aside, so auto is min-max and nearest."
-        return Settled(plain_recipe(recipe), (note,))
+        note = "With under 8 different samples none can be set aside, so auto does as it does without data."
+        return Settled(replace(plain_recipe(recipe), rounding=recipe.rounding), (note,))
 
     def measure() -> Settled:
         # A recipe that does not fit the model is the caller's error, and must not pass for a failed trial.
@@ -100,7 +103,7 @@ def settle(
 
 
 def choose(trials: Trials, recipe: Recipe, set_aside: SampleCache, may_refit: bool = True) -> Settled:
-    """The last word is with `set_aside`: nothing is chosen that does not beat plain min-max there."""
+    """`set_aside` has a veto, but only where a choice loses there by more than the luck of so few samples."""
     assert trials.calibration is not None
     # A dozen samples rank close rivals by luck. Fitting samples flatter all of them about equally.
     top_up = trials.calibration.fitting.first(_ENOUGH_SAMPLES - len(set_aside))
@@ -108,19 +111,25 @@ def choose(trials: Trials, recipe: Recipe, set_aside: SampleCache, may_refit: bo
     ranking = trials.eval_set(set_aside + top_up, _MOST_SAMPLES) if top_up else judging
 
     def improved(base: Recipe, to_beat: Trial) -> Trial:
-        to_beat = trials.run(judging, to_beat.recipe)
-        found = (next(trials.run_each(judging, [rival])) for rival in _ranked(trials, ranking, base))
-        return next((trial for trial in found if trial and trial.score.loss < to_beat.score.loss), to_beat)
+        bar, to_beat = trials.run(ranking, to_beat.recipe).score.loss, trials.run(judging, to_beat.recipe)
+        rivals = [
+            rival for rival in _ranked(trials, ranking, base) if trials.run(ranking, rival).score.loss < bar
+        ]
+        found = filter(None, (next(trials.run_each(judging, [rival])) for rival in rivals))
+        return next((trial for trial in found if _holds_up(trial, to_beat)), to_beat)
 
     names = open_choices(recipe)
     plain = trials.run(judging, plain_recipe(recipe))
     best, warnings = _repaired(trials, ranking, recipe, improved(recipe, plain), improved)
+    if may_refit and "weight_range" in names and recipe.weight_type == "int4":
+        best = spare_small_weights(trials, ranking, best)
+        best = trials.run(judging, best.recipe)
     # Refitting is slow. It gained about a decibel at four bits on every network tried, and nothing at eight.
     if may_refit and "rounding" in names and best.recipe.rounding == "compensated" and has_int4(best.recipe):
         trial = next(
             trials.run_each(judging, [replace(best.recipe, rounding="refitted")], "Refitting layers")
         )
-        if trial and trial.score.loss < best.score.loss:
+        if trial and _holds_up(trial, best):
             best = trial
     if "activation_range" in names:
         best = with_headroom(trials, judging, best, may_unequalize="equalize" in names)
@@ -131,6 +140,10 @@ def choose(trials: Trials, recipe: Recipe, set_aside: SampleCache, may_refit: bo
         f"{text.counted(best.score.samples, 'sample')} set aside."
     )
     return Settled(best.recipe, (note,), warnings)
+
+
+def _holds_up(trial: Trial, against: Trial) -> bool:
+    return trial.score.gain_over(against.score) > -trial.score.chance_db
 
 
 def _repaired(

@@ -3,16 +3,20 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from quantscope.quant.base import text
 from quantscope.quant.metrics.scoring import EvalSet
 from quantscope.quant.recipe.matching import match_rules
-from quantscope.quant.recipe.recipe import Recipe
+from quantscope.quant.recipe.recipe import Recipe, mode_of
 from quantscope.quant.tuning.layers import find_layers, with_rules
 from quantscope.quant.tuning.logit_ranges import logit_ranges
 from quantscope.quant.tuning.outliers import OUTLIER_RATIO, weight_spread
 from quantscope.quant.tuning.trials import Trial, Trials
+from quantscope.schema.dtypes import DType
 
 AIM = 0.3  # the strain that a repair aims for, which leaves room for the luck of the samples
+_SPARED_SHARE = 1 / 32  # of the weights, so that the file grows by at most 3%
 WORTHWHILE_DB, CLEARLY_BETTER_DB = 1.0, 3.0
 
 
@@ -80,3 +84,24 @@ def split_scales(trials: Trials, eval_set: EvalSet, best: Trial) -> Repair:
         "turns that off."
     )
     return Repair(trial, (warning,))
+
+
+def spare_small_weights(trials: Trials, eval_set: EvalSet, best: Trial) -> Trial:
+    """Four bits save next to nothing on the smallest weights, such as depthwise filters, and often
+    cost most.
+    """
+    plan, best = trials.plan(best.recipe), trials.run(eval_set, best.recipe)
+    if mode_of(best.recipe).is_integer:  # There the activations' noise hid the gain when it was measured.
+        return best
+    ruled = match_rules(plan.model, best.recipe).tensors
+    narrow = [
+        weight for weight in plan.tensors if plan.dtype_of(weight) is DType.INT4 and weight not in ruled
+    ]
+    sizes = np.sort([weight.size for weight in narrow])
+    too_large = sizes[np.cumsum(sizes) > _SPARED_SHARE * sizes.sum()].min(initial=2**62)
+    spared = {weight: {"type": "int8"} for weight in narrow if weight.size < too_large}
+    recipe = with_rules(
+        plan.model, best.recipe, spared, reason="four bits would save little on so small a weight"
+    )
+    trial = next(trials.run_each(eval_set, [recipe]))
+    return trial if trial and trial.score.gain_over(best.score) > best.score.chance_db else best

@@ -137,7 +137,7 @@ def _weight_cause(
 
 
 def _rounded(rounding: str | None) -> str:
-    return "with compensation" if rounding else "to nearest"
+    return "to nearest" if not rounding else "in balance" if rounding == "balanced" else "with compensation"
 
 
 def _activation_cause(

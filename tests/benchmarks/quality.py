@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks import verdicts
+from benchmarks import verdicts, weights
 from benchmarks.timing import (
     QUANTSCOPE,
     ROOT,
@@ -201,7 +201,13 @@ def tune(folder):
 
 
 def main():
-    sections = {"int8": int8, "tune": tune, "verdicts": verdicts.run}
+    sections = {
+        "int8": int8,
+        "tune": tune,
+        "verdicts": verdicts.run,
+        "no-data": weights.without_data,
+        "int4": weights.int4,
+    }
     parser = argparse.ArgumentParser("make bench-quality")
     parser.add_argument("section", nargs="?", choices=sections)
     chosen = parser.parse_args().section

@@ -107,7 +107,7 @@ CASES = {
 }
 
 
-def _inputs(case, model, split):
+def inputs_of(case, model, split):
     names = case.calibration if split == "calib" else case.tests
     if not names:
         return np.load(model.with_name(f"{model.stem}_{split}.npz"))["x"]
@@ -131,7 +131,7 @@ def _resizable(path, folder):
     return folder
 
 
-def _outputs(case, path, inputs):
+def outputs_of(case, path, inputs):
     return litert.run_stream(path, inputs) if case.flags else litert.run(path, ([x] for x in inputs))
 
 
@@ -160,19 +160,19 @@ def run(folder):
         "",
     )
     calibration, tests, result = folder / "calib.npz", folder / "test.npz", folder / "result.tflite"
-    for name, case in _picked(CASES, "CASES"):
+    for name, case in picked(CASES, "CASES"):
         model = SHARED / f"{case.model}.tflite"
-        np.savez(calibration, x=_inputs(case, model, "calib"))
-        np.savez(tests, x=(inputs := _inputs(case, model, "test")))
-        expected, flags = _outputs(case, model, inputs), case.flags.split()
-        for recipe, chosen in _picked(_RECIPES, "RECIPES"):
+        np.savez(calibration, x=inputs_of(case, model, "calib"))
+        np.savez(tests, x=(inputs := inputs_of(case, model, "test")))
+        expected, flags = outputs_of(case, model, inputs), case.flags.split()
+        for recipe, chosen in picked(_RECIPES, "RECIPES"):
             if case.recipe and recipe != "int8":
                 continue
             started, chosen = time.perf_counter(), f"{chosen} {case.recipe}".split()
             made = _json("quantize", model, "--data", calibration, *flags, *chosen, "-o", result, "--force")
             seconds = time.perf_counter() - started
             compared = _json("compare", model, result, "--eval", tests, *flags, "--no-layers")
-            value = case.measure(expected, _outputs(case, result, inputs))
+            value = case.measure(expected, outputs_of(case, result, inputs))
             grades = made["verdict"]["grade"], compared["verdict"]["grade"]
             is_wrong = (value < _RUINED and "good" in grades) or (value >= _KEPT and grades[1] != "good")
             floats = sum(operator["kernel"] == "float" for operator in made["operators"])
@@ -181,6 +181,6 @@ def run(folder):
             print_row(f"`{name}`", recipe, *cells, f"{seconds:.0f} s", "WRONG" * bool(is_wrong))
 
 
-def _picked(rows, variable):
+def picked(rows, variable):
     starts = tuple(os.environ.get(variable, "").split()) or ""
     return [(name, row) for name, row in rows.items() if name.startswith(starts)]

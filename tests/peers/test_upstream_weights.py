@@ -4,6 +4,7 @@ Each deliberate difference is recognised by its cause in the source model, never
 """
 
 from collections import Counter
+from functools import partial
 
 import flatbuffers
 import numpy as np
@@ -22,12 +23,13 @@ from support import bindings
 from support.builder import save
 from support.shared import SHARED
 
+_upstream = partial(Recipe, weight_range="minmax", rounding="nearest")
 RECIPES = {
-    "updated": Recipe(),
-    "previous": Recipe(hybrid_scheme="previous"),
-    "updated-from-100": Recipe(min_elements=100),
-    "previous-from-4096": Recipe(hybrid_scheme="previous", min_elements=4096),
-    "float16": Recipe(mode="float16"),
+    "updated": _upstream(),
+    "previous": _upstream(hybrid_scheme="previous"),
+    "updated-from-100": _upstream(min_elements=100),
+    "previous-from-4096": _upstream(hybrid_scheme="previous", min_elements=4096),
+    "float16": _upstream(mode="float16"),
 }
 
 

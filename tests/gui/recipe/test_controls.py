@@ -3,6 +3,8 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QAbstractSlider, QAbstractSpinBox, QComboBox
 
+from quantscope import quant
+from quantscope.gui.recipe.controls import Controls
 from quantscope.gui.widgets.basic import Choice
 from quantscope.quant.recipe.recipe import CustomOp, Recipe
 from quantscope.schema.dtypes import DType
@@ -142,3 +144,26 @@ def test_a_list_that_is_too_narrow_still_shows_the_end_of_its_entry(qtbot):
     first = choice.grab().toImage()
     choice.show_value(2)
     assert choice.grab().toImage() != first
+
+
+def test_the_better_rounding_follows_and_one_switch_gives_upstream_s(user, tmp_path):
+    graph, document, seen = Graph(), user.document, []
+    path = graph.save(tmp_path / "m.tflite", graph.conv(graph.conv(graph.input((1, 16, 16, 3)), 16), 16))
+
+    def export_at_once():
+        seen.append(document.preview and document.preview.plan.is_provisional)
+        if seen[-1] and not document.is_exporting:
+            document.export(tmp_path / "window.tflite")
+
+    document.preview_changed.connect(export_at_once)
+    user.open(path)
+    user.wait((tmp_path / "window.tflite").exists)
+    quant.quantize(path, tmp_path / "auto.tflite", verify=False)
+    assert seen[-2:] == [True, False]
+    assert (tmp_path / "window.tflite").read_bytes() == (tmp_path / "auto.tflite").read_bytes()
+    controls = user.window.findChild(Controls)
+    controls.more.setChecked(True)
+    user.click(controls.upstream)
+    assert document.recipe == quant.Recipe(weight_range="minmax", rounding="nearest")
+    user.click(controls.upstream)
+    assert document.recipe == quant.Recipe()
