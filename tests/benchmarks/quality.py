@@ -110,11 +110,20 @@ class Task:
             path.stat().st_size, decibels, None if self.labels is None else np.mean(guesses == self.labels)
         )
 
-    def ours(self, verb, *flags):
+    def ours(self, verb, *flags, with_data=True):
         """The file, and the seconds that the whole command took."""
         path = self.folder / "ours.tflite"
         return path, timed(
-            [QUANTSCOPE, verb, self.model, "--data", self.calibration, "-o", path, "--force", *flags]
+            [
+                QUANTSCOPE,
+                verb,
+                self.model,
+                *["--data", self.calibration] * with_data,
+                "-o",
+                path,
+                "--force",
+                *flags,
+            ]
         ).seconds
 
     def theirs(self, python, script, argument):
@@ -127,6 +136,13 @@ class Task:
             return self.figures(path)
         except (RuntimeError, ValueError):
             return None
+
+    def their_int4(self):
+        """litert-quantizer's, with the better of its two kinds of range."""
+        python, ranges = LITERT_QUANTIZER.python(), ("MIN_MAX_UNIFORM_QUANT", "OCTAV")
+        tries = filter(None, (self.theirs(python, "litert_quantizer_int4.py", kind) for kind in ranges))
+        best = max(tries, key=lambda figures: figures.accuracy, default=None)
+        return "fails" if not best else "leaves it float" if best.decibels == np.inf else best
 
     def float_pass(self):
         """Seconds for a bare interpreter to run the calibration samples once, at its fastest of five."""
@@ -166,6 +182,25 @@ def int8(folder):
     print(f"\nMean gain on the first four: {np.mean(gains):.1f} dB; {goal_text('3 dB', np.mean(gains) >= 3)}")
 
 
+def int4(folder):
+    print_heading(
+        "Model",
+        "Float top-1",
+        "With data",
+        "With data, int8 mode",
+        "Without data",
+        "To nearest",
+        "litert-quantizer",
+    )
+    for name in HEADLINE:
+        task, ways = Task(name, folder, _INT8_SAMPLES), ((), ("--mode", "int8"), (), weights.UPSTREAM)
+        ours = [
+            task.figures(task.ours("quantize", "--weight-type", "int4", *flags, with_data=number < 2)[0])
+            for number, flags in enumerate(ways)
+        ]
+        print_row(f"`{name}`", f"{task.original.accuracy:.2%}", *ours, task.their_int4())
+
+
 def tune(folder):
     print_heading(
         "Model, limit, target", "Float top-1", "Quantscope", "litert-quantizer int4", "Time", "Goal"
@@ -180,14 +215,7 @@ def tune(folder):
                 "",
             )
         else:
-            tries = (
-                task.theirs(LITERT_QUANTIZER.python(), "litert_quantizer_int4.py", a)
-                for a in ("MIN_MAX_UNIFORM_QUANT", "OCTAV")
-            )
-            ours, theirs = (
-                task.figures(path),
-                max(filter(None, tries), key=lambda f: f.accuracy, default="fails"),
-            )
+            ours, theirs = task.figures(path), task.their_int4()
         goal = goal_text("1.0 point", ours.size <= limit and ours.accuracy >= task.original.accuracy - 0.01)
         spent = f"{seconds:.0f} s"
         if name == "resnet8_cifar10":
@@ -206,7 +234,7 @@ def main():
         "tune": tune,
         "verdicts": verdicts.run,
         "no-data": weights.without_data,
-        "int4": weights.int4,
+        "int4": int4,
     }
     parser = argparse.ArgumentParser("make bench-quality")
     parser.add_argument("section", nargs="?", choices=sections)

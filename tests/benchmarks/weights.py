@@ -1,4 +1,4 @@
-"""The weight modes beside upstream's weights and litert-quantizer's, judged by each model's task.
+"""The default without data, beside upstream's weights and litert-quantizer's, judged by each model's task.
 
 Upstream's column is our file with min-max ranges and rounding to nearest, whose weights and scales
 `make test-peers` shows to be upstream's, bit for bit.
@@ -16,8 +16,8 @@ from support import litert
 from support import task_measures as measures
 from support.shared import SHARED
 
-_SCRIPTS = ROOT / "tests" / "peers" / "scripts"
-_UPSTREAM = ("--weight-range", "minmax", "--rounding", "nearest")
+_SCRIPT = ROOT / "tests" / "peers" / "scripts" / "litert_quantizer_dynamic.py"
+UPSTREAM = ("--weight-range", "minmax", "--rounding", "nearest")
 
 
 def _classifier(name, data, std=1):
@@ -26,14 +26,9 @@ def _classifier(name, data, std=1):
 
 
 _REAL = {name: case for name, case in verdicts.CASES.items() if case.model.startswith("corpus")}
-_CLASSIFIERS = {
-    "resnet8_cifar10": _REAL["resnet8_cifar10"],
-    "mobilenet_v1_025_224": _REAL["mobilenet_v1_025_224"],
-    "kws_dscnn": _classifier("kws_dscnn", "kws_mfcc"),
-    "vww_mobilenet_96": _classifier("vww_mobilenet_96", "vww", 255),
-}
 CASES = {
-    **_CLASSIFIERS,
+    "vww_mobilenet_96": _classifier("vww_mobilenet_96", "vww", 255),
+    "kws_dscnn": _classifier("kws_dscnn", "kws_mfcc"),
     "mnist_cnn": _classifier("mnist_cnn", "mnist", 255),
     "mnist_lstm": _classifier("mnist_lstm", "mnist", 255),
     "kws_gru_while": _classifier("kws_gru_while", "speech_mfcc25"),
@@ -57,9 +52,9 @@ class _Bench:
         seconds = timed([QUANTSCOPE, "quantize", self.model, "-o", self.result, "--force", *flags]).seconds
         return self._figures(), seconds
 
-    def theirs(self, script, *arguments):
+    def theirs(self):
         """None if litert-quantizer fails, or its file does not run."""
-        command = [LITERT_QUANTIZER.python(), _SCRIPTS / script, self.model, *arguments, self.result]
+        command = [LITERT_QUANTIZER.python(), _SCRIPT, self.model, self.result]
         self.result.unlink(missing_ok=True)
         try:
             subprocess.run(command, capture_output=True, check=True)
@@ -74,6 +69,8 @@ class _Bench:
 
 
 def _cell(figures):
+    if figures and figures[1] == np.inf:
+        return "leaves it float"
     return "{:,} B, {:.1f} dB, {:.3f}".format(*figures) if figures else "fails"
 
 
@@ -82,10 +79,10 @@ def without_data(folder):
     gains, growth = [], []
     for name, case in picked(CASES, "CASES"):
         bench = _Bench(case, folder)
-        (ours, seconds), (upstream, _) = bench.ours(), bench.ours(*_UPSTREAM, "--no-verify")
+        (ours, seconds), (upstream, _) = bench.ours(), bench.ours(*UPSTREAM, "--no-verify")
         gains.append(ours[1] - upstream[1])
         growth.append(ours[0] / upstream[0] - 1)
-        cells = map(_cell, (ours, upstream, bench.theirs("litert_quantizer_dynamic.py")))
+        cells = map(_cell, (ours, upstream, bench.theirs()))
         print_row(f"`{name}`", *cells, f"{gains[-1]:+.1f} dB", f"{seconds:.1f} s")
     print(
         f"\nMean gain {np.mean(gains):.1f} dB, median {np.median(gains):.1f}; "
@@ -93,17 +90,3 @@ def without_data(folder):
     )
     print(f"Least gain {min(gains):.1f} dB; {goal_text('−0.3 dB', min(gains) >= -0.3)}")
     print(f"Most growth {max(growth):.1%}; {goal_text('3%', max(growth) <= 0.03)}")
-
-
-def int4(folder):
-    print_heading(
-        "Model", "With data", "With data, int8 mode", "Without data", "To nearest", "litert-quantizer"
-    )
-    for name, case in picked(_CLASSIFIERS, "CASES"):
-        bench, flags = _Bench(case, folder), ("--weight-type", "int4", "--no-verify")
-        np.save(data := folder / "calibration.npy", inputs_of(case, bench.model, "calib")[:200])
-        ways = ("--data", data), ("--data", data, "--mode", "int8"), (), _UPSTREAM
-        ours = [bench.ours(*flags, *way)[0] for way in ways]
-        tries = (bench.theirs("litert_quantizer_int4.py", way) for way in ("MIN_MAX_UNIFORM_QUANT", "OCTAV"))
-        theirs = max(filter(None, tries), key=lambda figures: figures[2], default=None)
-        print_row(f"`{name}`", *map(_cell, (*ours, theirs)))
