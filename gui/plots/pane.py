@@ -1,6 +1,6 @@
 """The plots of the selected tensor, under one row of tabs."""
 
-from PySide6.QtCore import QSize
+from PySide6.QtCore import QSignalBlocker, QSize
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QPushButton, QTabBar, QWidget
 
@@ -78,7 +78,8 @@ class PlotPane(QWidget):
         self._ask()
 
     def hideEvent(self, _event: QHideEvent) -> None:
-        self._plotted.want(None)
+        with QSignalBlocker(self._plotted):  # There is nothing to redraw, and the plots may be gone already.
+            self._plotted.want(None)
 
     def _ask(self) -> None:
         self._plotted.want(_NEEDS.get(self.tabs.tabText(self.tabs.currentIndex()), "counts"))

@@ -117,7 +117,7 @@ class ElidedLabel(Label):
         self.setToolTip(tip(more or text))
 
     def paintEvent(self, _event: QPaintEvent) -> None:
-        room = self.contentsRect()
+        room = self.contentsRect().adjusted(max(self.indent(), 0), 0, 0, 0)
         shown = shortened(self.text(), self.fontMetrics(), room.width() + 1)
         with QPainter(self) as painter:
             painter.setPen(getattr(theme.current(), self.tone if self.isEnabled() else "muted"))
@@ -130,7 +130,7 @@ class Key(ElidedLabel):
     def __init__(self, role: str, words: str = "", more: str = "", *, is_line: bool = False) -> None:
         super().__init__(tone="muted", scale=0.92)
         self._role, self._thickness = role, 2.0 if is_line else 9.0
-        self.setContentsMargins(14, 0, 0, 0)
+        self.setIndent(14)  # A new style sheet would reset a margin.
         self.show_text(words, more)
 
     def paintEvent(self, event: QPaintEvent) -> None:

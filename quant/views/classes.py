@@ -59,9 +59,10 @@ class ClassesViewer(Viewer[Classes]):
         )
         step = int((ours != theirs).argmax()) if scene.choice is None else min(scene.choice, len(ours) - 1)
         old, new, label = int(ours[step]), int(theirs[step]), shown.sample.label
-        said = f"Both say {self.name(old)}." if old == new else f"{self.name(old)} became {self.name(new)}."
+        said = f"Both say {self._quoted(old)}."
+        said = said if old == new else f"{self._quoted(old)} became {self._quoted(new)}."
         if label is not None and len(ours) == 1:
-            said += f" The label is {self.name(label)}."
+            said += f" The label is {self._quoted(label)}."
         if metric.count is None:
             bars = [Bar(self.name(n), n == old, n == new) for n in dict.fromkeys((old, new))]
         else:
@@ -75,6 +76,9 @@ class ClassesViewer(Viewer[Classes]):
             ]
         parts = shown.input_part(), Bars("Top classes", tuple(bars))
         return View(said, (parts,), steps if len(steps) > 1 else (), step)
+
+    def _quoted(self, index: int) -> str:
+        return f'"{self.name(index)}"' if self._names else self.name(index)
 
     def of_all(self, scene: Scene, survey: Survey) -> View:
         pairs = Counter(pair for note in survey.notes for pair in zip(note.lost, note.gained, strict=True))

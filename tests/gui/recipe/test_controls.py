@@ -11,6 +11,7 @@ from quantscope.schema.dtypes import DType
 from support.builder import Graph
 from support.driver import LEFT
 from support.shared import shared
+from support.tune_user import add_samples, write_samples
 
 
 def is_offered(choice, value):
@@ -167,3 +168,25 @@ def test_the_better_rounding_follows_and_one_switch_gives_upstream_s(user, tmp_p
     assert document.recipe == quant.Recipe(weight_range="minmax", rounding="nearest")
     user.click(controls.upstream)
     assert document.recipe == quant.Recipe()
+
+
+def test_an_export_that_quantizes_nothing_is_not_named_after_the_mode(user, tmp_path):
+    graph = Graph()
+    user.open(graph.save(tmp_path / "m.tflite", graph.dense(graph.input((1, 8)), 8)))
+    assert user.window.commands.output.name == "m.unchanged.tflite"
+    user.document.set_recipe(quant.Recipe(min_elements=0), "Threshold")
+    user.settle()
+    assert user.window.commands.output.name == "m.dynamic.tflite"
+
+
+def test_equalization_shows_as_ticked_when_auto_chose_it(user, tmp_path):
+    graph, loudness = Graph(), np.r_[[30] * 4, np.ones(60)]
+    x = graph.dense(graph.input((1, 64)), weight=graph.constant(graph.normal(64, 64) * loudness[:, None]))
+    user.open(
+        graph.save(
+            tmp_path / "m.tflite", graph.dense(x, weight=graph.constant(graph.normal(32, 64) / loudness))
+        )
+    )
+    add_samples(user, calibration=write_samples(tmp_path / "x.npz", 48))
+    box = user.window.findChild(Controls).boxes["equalize"]
+    assert box.isChecked() and "Auto chose this" in box.toolTip() and not user.document.recipe.equalize
