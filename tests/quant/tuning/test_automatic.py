@@ -200,7 +200,7 @@ def test_a_refitted_layer_makes_up_for_the_error_before_it(mode, tmp_path):
 
 def test_four_bits_spare_a_small_weight_that_does_much_harm(tmp_path):
     graph = Graph()
-    small = graph.normal(16, 64) * np.r_[[12] * 2, np.ones(62)]
+    small = graph.normal(32, 64) * np.r_[[12] * 2, np.ones(62)]
     x = graph.mul(graph.input((4, 64)), graph.constant(np.r_[[1 / 12] * 2, np.ones(62)]))
     x = graph.dense(graph.dense(x, weight=graph.constant(small, name="small")), 4096, name="large")
     result = Subject.calibrated(graph.save(tmp_path / "m.tflite", x)).quantize(
