@@ -20,7 +20,7 @@ _SAMPLES_A_LAYER = 32
 # Of the original's size: how far the file may grow for a layer that does harm, and for one that ruins it.
 _LARGEST, _LARGEST_IF_RUINED = 0.5, 0.9
 # Whoever asks for integers wants most layers to keep them. More are widened only while the harm is plain.
-_SHARE_OF_LAYERS, _FEW_LAYERS = 1 / 6, 8
+_SHARE_OF_OPERATORS, _FEW_LAYERS = 1 / 3, 8
 _PLAIN_STRAIN, _PLAIN_FIGURE = 2.5, 0.92
 
 
@@ -58,8 +58,7 @@ def widen_layers(trials: Trials, eval_set: EvalSet, best: Trial, with_weights: b
     for suspect, way in mended:
         recipes.append(way.applied(plan, recipes[-1], _reason(suspect.score)))
     before, taken = best.score, 0
-    allowed = max(_FEW_LAYERS, int(_SHARE_OF_LAYERS * len(find_layers(plan))))
-    allowed = allowed if mode_of(plan.recipe).is_integer else len(mended)
+    allowed = _affordable(plan, [way for _, way in mended])
     for count in sorted({*_counts(len(mended)), min(allowed, len(mended))} - {0}):
         if count > allowed and not _is_plainly_harmed(best.score):
             break
@@ -80,6 +79,14 @@ def widen_layers(trials: Trials, eval_set: EvalSet, best: Trial, with_weights: b
         f"{changed}. Choosing the {setting} range yourself turns that off."
     )
     return Repair(best, (warning,))
+
+
+def _affordable(plan: Plan, ways: list[_Way]) -> int:
+    """How many of the first ones leave most operators in integers."""
+    if not mode_of(plan.recipe).is_integer:
+        return len(ways)
+    most = _SHARE_OF_OPERATORS * sum(len(layer.operators) for layer in find_layers(plan))
+    return max(_FEW_LAYERS, sum(total <= most for total in accumulate(len(way.operators) for way in ways)))
 
 
 def _is_plainly_harmed(score: Score) -> bool:
