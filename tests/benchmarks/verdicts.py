@@ -169,7 +169,13 @@ def run(folder):
             if case.recipe and recipe != "int8":
                 continue
             started, chosen = time.perf_counter(), f"{chosen} {case.recipe}".split()
-            made = _json("quantize", model, "--data", calibration, *flags, *chosen, "-o", result, "--force")
+            try:
+                made = _json(
+                    "quantize", model, "--data", calibration, *flags, *chosen, "-o", result, "--force"
+                )
+            except subprocess.CalledProcessError:  # It has said why.
+                print_row(f"`{name}`", recipe, "", "", "no file is written", "", "", "", "")
+                continue
             seconds = time.perf_counter() - started
             compared = _json("compare", model, result, "--eval", tests, *flags, "--no-layers")
             value = case.measure(expected, outputs_of(case, result, inputs))

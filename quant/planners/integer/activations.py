@@ -12,6 +12,7 @@ from quantscope.quant.plan import storage
 from quantscope.quant.plan.draft import Draft
 from quantscope.quant.plan.plan import OperatorDecision, TensorDecision
 from quantscope.quant.plan.qat import QatNode
+from quantscope.quant.planners.integer.constants import wants_int4
 from quantscope.quant.planners.integer.qat import plan_qat_node, qat_encoding
 from quantscope.quant.planners.integer.ranges import ActivationRanges
 from quantscope.quant.planners.integer.widths import Widths, weight_slot
@@ -196,7 +197,8 @@ class Activations:
         scales = [float(encoding.scale[0]) for encoding in reads.values()]
         weights = (slot := weight_slot(operator)) and operator.input(slot)
         if weights and (constant := self._draft.constants.get(weights)):
-            scales.append(self._draft.statistics.extent(constant.values).reach / 127)
+            steps = 7 if wants_int4(self._draft, constant) else 127
+            scales.append(self._draft.statistics.extent(constant.values).reach / steps)
         if weights or operator.kind in ("MUL", "BATCH_MATMUL"):
             return scales[0] * scales[-1] / _MOST_GAIN
         return max(scales) / _MOST_GAIN if operator.kind in ("ADD", "SUB", "MEAN") else 0

@@ -86,19 +86,19 @@ def _use(draft: Draft, layer: Operator, weight: Encoding) -> Use:
     return Use.of(layer, reads, [draft.planned_encoding(tensor) for tensor in layer.outputs])
 
 
+def wants_int4(draft: Draft, constant: Constant) -> bool:
+    if ruled := storage.ruled_type(draft, constant, True):
+        return ruled == "int4"
+    return draft.recipe.weight_type == "int4" and not storage.below_threshold(draft, constant)
+
+
 def _grids(draft: Draft, constant: Constant, axis: int | None) -> Iterator[Grid]:
-    ruled = storage.ruled_type(draft, constant, True)
-    is_int4 = (
-        ruled == "int4"
-        if ruled
-        else draft.recipe.weight_type == "int4" and not storage.below_threshold(draft, constant)
-    )
     has_axis = axis is not None and axis < len(constant.stored.shape)
     asked = draft.constant_rule(constant).granularity
     axis = (
         axis if has_axis and asked != "tensor" and (asked or not _scales_outweigh(draft, constant)) else None
     )
-    if is_int4:
+    if wants_int4(draft, constant):
         yield Grid(INT4, axis)
     yield Grid(INT8, axis)
     yield Grid(INT8)

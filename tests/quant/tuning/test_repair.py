@@ -103,6 +103,11 @@ def test_one_scale_over_unlike_input_columns_is_named(tmp_path):
     assert (verdict["grade"], verdict["reasons"][1]["code"]) == ("poor", "input-too-coarse")
 
 
+def test_four_bit_weights_over_unlike_columns_still_run(tmp_path):
+    report = Trial(misleading.folded_inputs, tmp_path).quantize(replace(PLAIN_INT8, weight_type="int4"))
+    assert (report["verification"]["verified"], report["verdict"]["grade"]) == (True, "poor")
+
+
 def test_a_saved_recipe_holds_the_repairs_and_gives_the_same_bytes(tmp_path):
     trial, saved = Trial(misleading.offset_output, tmp_path), tmp_path / "recipe.json"
     flags = ["--data", trial.data.paths, "--mode", "int8", "-o", trial.result, "--save-recipe", saved]
