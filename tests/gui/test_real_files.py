@@ -17,7 +17,11 @@ def test_each_file_opens_with_its_graph_and_plots(user, monkeypatch):
     for path in files(
         "awkward/*.tflite", "corpus/models/*", "corpus/graphdef/*", "corpus/conformance/litert_runtime/*"
     ):
-        user.open(path)
+        user.window.commands.open(path)
+        # The next file does not wait for the better rounding, as a user would not.
+        user.wait(lambda: not (document.opening.is_running or document.preview_is_stale))
+        user.wait(lambda: graph.canvas.scene and graph.subgraph in document.model.subgraphs)
+        user.wait(lambda: document.jobs.is_idle or document.tensor_figures.distribution)
         assert document.path == path and graph.canvas.scene, path
         assert document.preview and document.preview_error is None, path  # the default recipe fits each
         assert [said for said in failures if said.startswith("Unexpected")] == [], path
