@@ -16,6 +16,7 @@ from quantscope.schema.dtypes import Array
 
 _SAMPLES, _PIXELS, _MIXED, _SIGNAL, _NOISE, _BY_CLASS = range(6)
 _MOST_CLASSES = 256
+_FEWEST_WITH_MANY_CLASSES, _ALL_BUT_EXACT = 32, 0.995
 _SPECK = 0.001  # of one picture: a class that covers less in all samples together does not occur
 _PIXELS_FOR_THE_LOSS = 8192
 
@@ -111,6 +112,10 @@ class Mask(Metric):
 
     def cases(self, totals: Array) -> float:
         return float(totals[_MIXED])
+
+    def needed(self, value: float | None) -> int:
+        """Rare classes pull the mean down, and a few pictures hold none of them."""
+        return self.fewest if self.count == 2 or (value or 0) >= _ALL_BUT_EXACT else _FEWEST_WITH_MANY_CLASSES
 
     def phrase(self, value: float) -> str:
         return f"has a mean IoU of {figure_text(value)}"

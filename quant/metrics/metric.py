@@ -68,6 +68,10 @@ class Metric(ABC):
     def phrase(self, value: float) -> str:
         """What the result does, such as "keeps 97% of the detections"."""
 
+    def needed(self, value: float | None) -> int:
+        """The cases that a verdict of good needs, at this figure."""
+        return self.fewest
+
     def changes(self, rows: Array) -> Array:
         """For each sample, a number that is greater the more it changed."""
         return np.asarray(np.nan_to_num(1 - self.value(rows)))

@@ -166,7 +166,7 @@ def _of_figure(figure: Figure, figures: Sequence[Figure], where: str, advises: b
     cases = sum(
         other.cases for other in figures if other.metric.kind == metric.kind and metric.case != "sample"
     )
-    is_enough = max(cases, figure.cases) >= metric.fewest
+    is_enough = max(cases, figure.cases) >= metric.needed(value)
     is_quiet = figure.loss <= _QUIET
     if value is None:
         if is_enough and is_quiet:

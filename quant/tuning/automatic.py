@@ -143,7 +143,8 @@ def choose(trials: Trials, recipe: Recipe, set_aside: SampleCache, may_refit: bo
 
 
 def _holds_up(trial: Trial, against: Trial) -> bool:
-    return trial.score.gain_over(against.score) > -trial.score.chance_db
+    """Luck alone often moves a figure by `chance_db`, and seldom by twice that."""
+    return trial.score.gain_over(against.score) > -2 * trial.score.chance_db
 
 
 def _repaired(

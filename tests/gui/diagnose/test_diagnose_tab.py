@@ -43,7 +43,7 @@ def test_the_layer_that_hurts_is_named_and_fixed(user, tmp_path):
     user.click(tab.run)  # before the fix's preview is there
     assert not tab.banner.isVisible()
     after = tab.diagnoses.result.whole
-    assert after.score.sqnr_db == pytest.approx(before.score.sqnr_db + worst.fix.gain_db)
+    assert after.score.task_db == pytest.approx(before.score.task_db + worst.fix.gain_db)
     assert worst.fix.gain_db > 10
 
     user.click(tab.summary.button)

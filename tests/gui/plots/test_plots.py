@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -42,6 +43,9 @@ def test_a_candidate_is_chosen_in_the_plot_or_in_the_inspector(user, cnn):
     user.click(rows["mse"].button)
     planned = document.preview.plan.of_tensor(document.selection)
     assert planned.range_method == "mse" and planned.encoding == document.tensor_figures.chosen.encoding
+    # Candidates are rounded to nearest, which `auto` is not.
+    document.set_recipe(replace(document.recipe, rounding="nearest"), "Nearest")
+    user.settle()
     assert document.tensor_figures.distribution.sqnr_db == pytest.approx(
         document.tensor_figures.chosen.sqnr_db, abs=1e-3
     )

@@ -174,11 +174,11 @@ def test_only_a_weight_that_was_refitted_says_so(tmp_path):
     assert second.endswith("refitted rounding")
 
 
-def test_compensation_without_data_is_refused_and_auto_is_nearest(uneven):
+def test_compensation_without_data_is_refused_and_auto_does_without(uneven):
     bare = Subject(uneven.path)
     with pytest.raises(RecipeError, match="needs samples"):
         bare.quantize(rounding="compensated")
-    assert bare.quantize(Recipe()).path.read_bytes() == bare.quantize().path.read_bytes()
+    assert bare.quantize(Recipe()).decibels(FRESH) > bare.quantize().decibels(FRESH)
 
 
 @pytest.mark.parametrize("mode", ["weight-only", "int8"])
