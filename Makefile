@@ -2,8 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 SAMPLE_RESULT := build/sample/digits.dynamic.tflite
+SWEEPS := tests/quant/test_public_files.py tests/gui/test_real_files.py
 
-.PHONY: run test test-peers bench bench-quality lint
+.PHONY: run test test-public test-peers bench bench-quality lint
 
 run: $(VENV)/installed
 	@if [ "$$(uname)" != Linux ] || [ -n "$$DISPLAY$$WAYLAND_DISPLAY" ]; then \
@@ -16,7 +17,13 @@ run: $(VENV)/installed
 
 test: $(VENV)/installed-dev
 	@.ci/qt-libraries offscreen
-	$(BIN)/pytest --numprocesses auto
+	$(BIN)/python -m compileall -q gui quant schema
+	$(BIN)/pytest --numprocesses auto $(addprefix --ignore=,$(SWEEPS))
+
+# Every public model, in every mode and in the window. They are too slow for every change.
+test-public: $(VENV)/installed-dev
+	@.ci/qt-libraries offscreen
+	$(BIN)/pytest --numprocesses auto $(SWEEPS)
 
 # Checks against TensorFlow and other runtimes. The tests build those environments under .venv-peers/.
 test-peers: $(VENV)/installed-dev
