@@ -1,5 +1,6 @@
 """One small float model for each operator row and each of its awkward forms, with ranges stored in it."""
 
+import json
 from functools import partial
 
 import numpy as np
@@ -25,7 +26,7 @@ def _operand(g, spec):
     return spec(g) if callable(spec) else None if spec is None else g.ints(spec)
 
 
-def case(name, operands, result, options=None, *, count=1, dtype=DType.FLOAT32, **fields):
+def case(name, operands, result, options=None, *, count=1, dtype=DType.FLOAT32, into=CASES, **fields):
     def build(g):
         inputs = [_operand(g, spec) for spec in operands]
         outputs = [
@@ -33,13 +34,18 @@ def case(name, operands, result, options=None, *, count=1, dtype=DType.FLOAT32, 
         ]
         return g.op(name.split("/")[0], inputs, outputs, options, **fields)
 
-    assert name not in CASES
-    CASES[name] = build
+    assert name not in into
+    into[name] = build
 
 
 def between(low, high, shape=IMAGE):
     """An input that is drawn evenly from a range; the name carries it to `samples`."""
     return lambda g: g.input(shape, name=f"{len(g.inputs)} between {low} {high}")
+
+
+def fed(values, dtype=DType.INT32):
+    """An input that always has these values, for a setting that is not constant."""
+    return lambda g: g.input(np.shape(values), dtype, f"{len(g.inputs)} always {values}")
 
 
 def weight(*shape, fan_in=None):
@@ -269,7 +275,9 @@ def samples(model, count=8):
     random = np.random.default_rng(1)
 
     def draw(tensor):
-        if tensor.dtype is not DType.FLOAT32:
+        if " always " in tensor.name:
+            values = json.loads(tensor.name.split(" always ")[1])
+        elif tensor.dtype is not DType.FLOAT32:
             values = random.integers(0, 2 if tensor.dtype is DType.BOOL else 9, tensor.shape)
         elif "between" in tensor.name:
             values = random.uniform(*map(float, tensor.name.split()[2:]), tensor.shape)
@@ -302,9 +310,9 @@ def store_ranges(model, path, inputs):
     return read_model(save(model, path))
 
 
-def build_case(name, path):
+def build_case(name, path, cases=CASES):
     """The case's model as read from `path`, and samples for it."""
     graph = Graph()
-    model = graph.model(*CASES[name](graph))
+    model = graph.model(*cases[name](graph))
     inputs = samples(model)
     return store_ranges(model, path, inputs), inputs
