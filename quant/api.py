@@ -24,7 +24,7 @@ from quantscope.quant.runtime.worker import Worker
 from quantscope.quant.samples.request import DataPath, DataRequest
 from quantscope.quant.targets.registry import parse_target
 from quantscope.quant.tuning.goal import Goal, parse_size
-from quantscope.schema.files import read_model
+from quantscope.schema.files import read_model, read_pair
 from quantscope.schema.model import Model
 
 _Path = str | PathLike[str]
@@ -47,9 +47,12 @@ class Data:
     state: Mapping[str | int, str | int] | None = None  # from each output to the input that it feeds
 
 
-def inspect(model: _Path, *, target: str | None = None) -> dict[str, Any]:
-    """Describes a model, and with `target` checks it against that runtime."""
-    return describe_model(read_model(Path(model)), parse_target(target) if target else None)
+def inspect(model: _Path, *, target: str | None = None, part: str | None = None) -> dict[str, Any]:
+    """Describes a model, and with `target` checks it against that runtime.
+
+    In every verb, `part` chooses among the models of a `.litertlm` or `.task` bundle.
+    """
+    return describe_model(read_model(Path(model), part), parse_target(target) if target else None)
 
 
 def quantize(
@@ -65,12 +68,13 @@ def quantize(
     dry_run: bool = False,
     verify: bool = True,
     force: bool = False,
+    part: str | None = None,
 ) -> dict[str, Any]:
-    """Writes a quantized model, by default to `<stem>.<mode>.tflite` beside the original.
+    """Writes a quantized model, by default to `<stem>.<mode>.<suffix>` beside the original.
 
     Below the grade in `require` nothing is written, and `"output"` is None.
     """
-    opened = read_model(Path(model))
+    opened = read_model(Path(model), part)
     to = Destination(path=_path(output), dry_run=dry_run, force=force, verify=verify, require=require)
     return quantize_file(
         opened, _recipe(opened, recipe), _evidence(data, eval, task, threshold), to
@@ -88,11 +92,12 @@ def compare(
     min_fidelity: float | None = None,
     require: str | None = None,
     layers: bool = True,
+    part: str | None = None,
 ) -> dict[str, Any]:
     """Runs both models on the same samples; without data, on seeded synthetic ones."""
     check_required(require)
     with Worker() as worker:
-        first, second = read_model(Path(original)), read_model(Path(quantized))
+        first, second = read_pair(Path(original), Path(quantized), part)
         evidence = _evidence(data, eval, task, threshold).open_to_compare(first, worker.progress)
         found = compare_models(Statistics(first), second, worker, evidence, layers=layers)
     return found.to_json() | {"unmet_limits": found.unmet_limits(min_fidelity=min_fidelity, require=require)}
@@ -115,12 +120,13 @@ def tune(
     target: str | None = None,
     verify: bool = True,
     force: bool = False,
+    part: str | None = None,
 ) -> dict[str, Any]:
     """Searches for the best file within one limit, and writes it if `"met"` is true.
 
     A `recipe` fixes the mode and whatever its rules settle; without one, the mode is searched too.
     """
-    opened = read_model(Path(model))
+    opened = read_model(Path(model), part)
     size = parse_size(max_size) if isinstance(max_size, str) else max_size
     goal = Goal(size, min_sqnr, max_accuracy_drop, min_fidelity)
     to = Destination(path=_path(output), force=force, verify=verify, require=require)

@@ -1,12 +1,9 @@
 """Says what a file is, by its content, when it is not a model that we read."""
 
 import re
-import zipfile
 from pathlib import Path
 
-from quantscope.schema.sources import OpenFile
-
-_MODEL_SUFFIXES = (".tflite", ".pb", ".lite")
+_MODEL_SUFFIXES = (".pb", ".task", ".litertlm")
 
 
 def _how_to_convert(call: str) -> str:
@@ -36,7 +33,7 @@ def describe_folder(path: Path) -> str:
     return "it is a folder. Choose a model file"
 
 
-def describe_other_file(file: OpenFile, head: bytes) -> str | None:
+def describe_other_file(head: bytes) -> str | None:
     """What the file is and what to do about it, if its first bytes give it away."""
     text = head.removeprefix(b"\xef\xbb\xbf").lstrip().lower()
     if not head:
@@ -53,8 +50,8 @@ def describe_other_file(file: OpenFile, head: bytes) -> str | None:
         return _KERAS
     if head.startswith(b"\x1f\x8b"):
         return "it is a gzip archive. Unpack it and open the model inside"
-    if head.lstrip(b"\0").startswith(b"PK"):  # MediaPipe pads the start of a .task bundle
-        return _describe_zip(file.path)
+    if head.startswith(b"PK\x05\x06"):
+        return describe_zip([])
     return None
 
 
@@ -64,12 +61,8 @@ def describe_other_protobuf(head: bytes) -> str | None:
     return _ONNX if _ONNX_START.match(head) else None
 
 
-def _describe_zip(path: Path) -> str:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            names = archive.namelist()
-    except (zipfile.BadZipFile, NotImplementedError, ValueError):
-        return "it is a truncated or damaged zip archive. Download it again and unzip it"
+def describe_zip(names: list[str]) -> str:
+    """For one that holds no TFLite model."""
     if "model.weights.h5" in names:
         return _KERAS
     models = [name for name in names if name.lower().endswith(_MODEL_SUFFIXES)]

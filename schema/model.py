@@ -12,9 +12,10 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from quantscope.schema.dtypes import Array, DType
-from quantscope.schema.sources import OpenFile, Source
+from quantscope.schema.sources import FileSpan, OpenFile, Source
 
 MODEL_METADATA = "TFLITE_METADATA"  # the entry in which a model describes its inputs and outputs
+MODEL_PART = "TFLiteModel"  # the kind of a bundle's parts that are models
 NODE_ATTRIBUTES = "Attributes"  # the name of every GraphDef operator's options
 
 
@@ -245,6 +246,45 @@ class ExternalBuffer:
     packing: str
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class Part:
+    """A section of a `.litertlm`, or an entry of a `.task`. Its name is text, never a path to open."""
+
+    name: str  # unique in the file; within an inner bundle, it starts with that one's
+    kind: str
+    data: FileSpan  # as stored
+    items: tuple[tuple[str, str], ...] = ()  # what the header says about it
+    parts: tuple[Part, ...] = ()  # of an inner bundle
+    compression: int | None = 0  # the zip's method; None if it is encrypted
+    checksum: int | None = None
+
+    def walk(self) -> Iterator[Part]:
+        yield self
+        for part in self.parts:
+            yield from part.walk()
+
+
+@dataclass(frozen=True, eq=False)
+class Bundle:
+    """The file that a model came in. Writing the model writes all the other parts around it."""
+
+    format: Literal["litertlm", "task"]
+    whole: FileSpan
+    parts: tuple[Part, ...]
+    opened: Part
+
+    @property
+    def label(self) -> str:
+        return "LiteRT-LM bundle" if self.format == "litertlm" else "MediaPipe bundle"
+
+    @property
+    def models(self) -> list[Part]:
+        return [part for part in self.walk() if part.kind == MODEL_PART]
+
+    def walk(self) -> Iterator[Part]:
+        return (each for part in self.parts for each in part.walk())
+
+
 @dataclass(slots=True, eq=False, repr=False)
 class Model:
     subgraphs: list[Subgraph]
@@ -260,12 +300,20 @@ class Model:
     frozen_graph: object = None  # a GraphDef is written from its own nodes; `subgraphs` is a view of them
 
     file: OpenFile | None = None  # None for a model built in memory
+    bundle: Bundle | None = None
     warnings: list[str] = field(default_factory=list)
     unknown_parts: list[str] = field(default_factory=list)  # from a newer schema; writing would lose them
 
     def __post_init__(self) -> None:
         for index, subgraph in enumerate(self.subgraphs):
             subgraph.index = index
+
+    @property
+    def stored(self) -> FileSpan | None:
+        """Its own bytes on disk: a whole file, or a part of a bundle."""
+        if not self.file:
+            return None
+        return self.bundle.opened.data if self.bundle else FileSpan(self.file, 0, self.file.size)
 
     def tensors(self) -> Iterator[Tensor]:
         return (tensor for subgraph in self.subgraphs for tensor in subgraph.tensors)

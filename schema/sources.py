@@ -1,8 +1,10 @@
 """Lazy data: bytes of known length that are produced only when somebody reads them."""
 
+import io
 import os
 import stat
 import weakref
+from collections.abc import Iterable
 from dataclasses import dataclass
 from operator import attrgetter
 from pathlib import Path
@@ -80,6 +82,11 @@ class FileSpan(NamedTuple):
     def read(self, start: int, stop: int) -> Array:
         return self.file.read(self.offset + start, self.offset + stop)
 
+    def within(self, start: int, stop: int) -> "FileSpan":
+        """Cut to what there is, like a slice."""
+        start, stop = min(start, self.nbytes), min(stop, self.nbytes)
+        return FileSpan(self.file, self.offset + start, max(0, stop - start))
+
 
 @dataclass(frozen=True, slots=True)
 class InMemory:
@@ -91,6 +98,36 @@ class InMemory:
 
     def read(self, start: int, stop: int) -> Array:
         return np.frombuffer(self.content, _BYTE)[start:stop]
+
+
+class SourceStream(io.RawIOBase):
+    """A source as a file object, for libraries that want one."""
+
+    def __init__(self, source: Source) -> None:
+        self._source, self._position = source, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET, /) -> int:
+        position = offset + (0, self._position, self._source.nbytes)[whence]
+        if position < 0:
+            raise OSError("a position lies before the start")
+        self._position = position
+        return position
+
+    def read(self, count: int = -1, /) -> bytes:
+        size = self._source.nbytes
+        start = min(self._position, size)
+        self._position = size if count < 0 else min(size, start + count)
+        return self._source.read(start, self._position).tobytes()
+
+
+def total_size(pieces: Iterable[Source]) -> int:
+    return sum(piece.nbytes for piece in pieces)
 
 
 def read_all(source: Source) -> bytes:

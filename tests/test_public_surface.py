@@ -10,13 +10,14 @@ from quantscope import quant
 from quantscope.resources import SAMPLE_CALIBRATION_DATA, SAMPLE_MODEL, SAMPLE_TEST_DATA
 
 SIGNATURES = {
-    "inspect": "model * target=None",
+    "inspect": "model * target=None part=None",
     "quantize": "model output=None * recipe=None data=None eval=None task=None threshold=None require=None "
-    "dry_run=False verify=True force=False",
+    "dry_run=False verify=True force=False part=None",
     "compare": "original quantized * data=None eval=None task=None threshold=None min_fidelity=None "
-    "require=None layers=True",
+    "require=None layers=True part=None",
     "tune": "model output=None * data eval=None task=None threshold=None require=None max_size=None "
-    "min_fidelity=None min_sqnr=None max_accuracy_drop=None recipe=None target=None verify=True force=False",
+    "min_fidelity=None min_sqnr=None max_accuracy_drop=None recipe=None target=None verify=True force=False "
+    "part=None",
     "load_recipe": "path",
     "save_recipe": "recipe path * force=False",
     "Data": "paths * labels=None label_column=None mean=None std=None samples=None bgr=False stream=False "
@@ -33,16 +34,16 @@ DATA_FLAGS = (
     "--data --labels --mean --std --samples --bgr --stream --state --eval --task --threshold --require"
 )
 QUANTIZE_FLAGS = (
-    f"{DATA_FLAGS} -o --output --c-array --dry-run --no-verify --force --json --mode "
+    f"{DATA_FLAGS} -o --output --c-array --dry-run --no-verify --part --force --json --mode "
     "--hybrid-scheme --weight-type "
     "--weight-range --activation-range --rounding --io-type --min-elements --block-size --integer-only "
     "--strip-names --target --custom-op --recipe --save-recipe"
 )
 FLAGS = {
-    "inspect": "--target --json",
+    "inspect": "--target --part --json",
     "quantize": QUANTIZE_FLAGS,
     "compare": f"{DATA_FLAGS} --no-layers --min-sqnr --max-accuracy-drop --min-fidelity "
-    "--html --force --json",
+    "--part --html --force --json",
     "tune": f"{QUANTIZE_FLAGS} --max-size --min-fidelity --min-sqnr --max-accuracy-drop",
 }
 TARGET = "name findings resolver arena_bytes"
@@ -86,7 +87,7 @@ def test_the_keys_of_inspect():
     assert_keys(
         quant.inspect(SAMPLE_MODEL, target="micro"),
         {
-            "": f"{top} packed_files subgraphs target warnings parameters macs_basis health",
+            "": f"{top} packed_files subgraphs target warnings parameters macs_basis health bundle",
             "macs_basis": "shapes note",
             "bytes_by_kind": "weights scales names rest",
             "signatures": "key subgraph inputs outputs",
@@ -105,7 +106,7 @@ def test_the_keys_of_quantize_and_compare(tmp_path):
     assert_keys(
         report,
         {
-            "": f"{top} notes warnings recipe tensors operators task verdict",
+            "": f"{top} notes warnings recipe tensors operators task verdict part",
             "verification": VERIFICATION,
             "target": TARGET,
             "verdict": "grade reasons",

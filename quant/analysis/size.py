@@ -8,11 +8,15 @@ from quantscope.schema.sources import Source
 
 
 def model_size(model: Model) -> int:
+    """Of its file, which for a model in a bundle is the whole bundle."""
     return model.file.size if model.file else file_size(model)
 
 
 def bytes_by_kind(model: Model) -> dict[str, int]:
-    """Weights, scales (with zero points and stored ranges), names and the rest; they add up to the size."""
+    """Weights, scales (with zero points and stored ranges), names and the rest; they add up to the size.
+
+    A bundle's other parts are one more kind.
+    """
     weights: set[Source] = set()
     block_scales: set[Source] = set()
     vectors: dict[Hashable, int] = {}
@@ -34,4 +38,6 @@ def bytes_by_kind(model: Model) -> dict[str, int]:
         "scales": sum(vectors.values()) + sum(source.nbytes for source in block_scales),
         "names": names,
     }
+    if bundle := model.bundle:
+        kinds["bundle"] = bundle.whole.nbytes - bundle.opened.data.nbytes
     return kinds | {"rest": max(0, model_size(model) - sum(kinds.values()))}

@@ -5,7 +5,7 @@ import argparse
 from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.base import text
 from quantscope.quant.cli.data_flags import add_data_flags, evidence_request, finite_number
-from quantscope.quant.cli.paths import input_path, output_path
+from quantscope.quant.cli.paths import add_part_flag, input_path, output_path
 from quantscope.quant.cli.terminal import (
     LIMIT_NOT_MET,
     print_json,
@@ -21,7 +21,7 @@ from quantscope.quant.pipeline.destinations import check_output
 from quantscope.quant.report.wording import output_rows, overview_rows, ratio_text, samples_text
 from quantscope.quant.runtime.worker import Worker
 from quantscope.schema.errors import QuantscopeError
-from quantscope.schema.files import read_model
+from quantscope.schema.files import read_pair
 from quantscope.schema.output import write_text
 
 _LAYERS_SHOWN = 10
@@ -31,6 +31,7 @@ _SAMPLES_SHOWN = 5
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("original", metavar="ORIGINAL", type=input_path)
     parser.add_argument("quantized", metavar="QUANTIZED", type=input_path)
+    add_part_flag(parser)
     add_data_flags(parser)
     parser.add_argument("--no-layers", action="store_true", help="compare only the outputs, which is faster")
     parser.add_argument(
@@ -54,7 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     with terminal_progress() as progress, Worker(progress) as worker:
-        original, quantized = read_model(arguments.original), read_model(arguments.quantized)
+        original, quantized = read_pair(arguments.original, arguments.quantized, arguments.part)
         request = evidence_request(arguments)
         if arguments.html:
             check_output(original, arguments.html, arguments.force, [arguments.quantized, *request.files()])

@@ -7,24 +7,26 @@ from pathlib import Path
 from quantscope.quant.analysis.cost import parameter_count, weight_bytes
 from quantscope.quant.analysis.size import bytes_by_kind, model_size
 from quantscope.quant.base import text
-from quantscope.quant.cli.paths import input_path
+from quantscope.quant.cli.paths import add_part_flag, input_path
 from quantscope.quant.cli.recipe_flags import target_name
 from quantscope.quant.cli.target_report import print_findings, print_micro_needs
 from quantscope.quant.cli.terminal import print_json, print_table, say, terminal_progress, warn
 from quantscope.quant.numerics.encoding import stored_encoding
+from quantscope.quant.report.bundle import choice_note
 from quantscope.quant.report.health import Finding, default_health
 from quantscope.quant.report.model import describe_model
 from quantscope.quant.runtime.work import Work, count_work
 from quantscope.quant.targets.oldest import oldest_runtime
 from quantscope.quant.targets.registry import parse_target
 from quantscope.schema.files import read_model
-from quantscope.schema.model import Model, Signature
+from quantscope.schema.model import Bundle, Model, Signature
 
 _LARGEST_SHOWN, _WORST_SHOWN = 15, 3
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", type=input_path)
+    add_part_flag(parser)
     parser.add_argument(
         "--target",
         metavar="T",
@@ -37,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    model = read_model(arguments.model)
+    model = read_model(arguments.model, arguments.part)
     target = parse_target(arguments.target) if arguments.target else None
     warn(model.warnings)
     if arguments.json:
@@ -46,6 +48,8 @@ def run(arguments: argparse.Namespace) -> int:
     with terminal_progress() as progress:
         work, findings = count_work(model, progress), default_health(model, progress)
     _print_overview(arguments.model, model, work)
+    if model.bundle:
+        _print_parts(model.bundle)
     _print_ports(model)
     _print_operators(model, work)
     _print_constants(model)
@@ -75,6 +79,17 @@ def _print_overview(path: Path, model: Model, work: Work) -> None:
     for name, fact in facts.items():
         if fact:
             say(f"{name + ':':14}{fact}")
+
+
+def _print_parts(bundle: Bundle) -> None:
+    rows = [
+        ("→" if part is bundle.opened else "", text.elided(part.name), part.kind, text.size(part.data.nbytes))
+        for part in bundle.walk()
+    ]
+    say()
+    print_table(("", f"Parts of the {bundle.label}", "Kind", "Size"), rows, numeric=(3,))
+    for note in choice_note(bundle):
+        say(note)
 
 
 def _print_ports(model: Model) -> None:

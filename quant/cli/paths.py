@@ -11,6 +11,14 @@ def input_path(typed: str) -> Path:
     return Path(typed)
 
 
+def add_part_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--part",
+        metavar="NAME",
+        help="which model of a .litertlm or .task bundle; by default its language model, or else its largest",
+    )
+
+
 def output_path(typed: str) -> Path:
     if typed.endswith(os.sep):  # a folder that does not exist would otherwise become the file's name
         raise argparse.ArgumentTypeError(f"{typed!r} is a folder; give the output a file name")

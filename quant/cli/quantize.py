@@ -4,7 +4,7 @@ import argparse
 
 from quantscope.quant.base import text
 from quantscope.quant.cli.data_flags import add_data_flags, evidence_request
-from quantscope.quant.cli.paths import input_path, output_path
+from quantscope.quant.cli.paths import add_part_flag, input_path, output_path
 from quantscope.quant.cli.recipe_flags import add_recipe_flags, recipe_from_flags, refuse_idle_integer_flags
 from quantscope.quant.cli.target_report import print_micro_needs
 from quantscope.quant.cli.terminal import (
@@ -33,8 +33,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_output_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", type=input_path)
+    add_part_flag(parser)
     parser.add_argument(
-        "-o", "--output", metavar="OUT", type=output_path, help="default: <stem>.<mode>.tflite beside it"
+        "-o", "--output", metavar="OUT", type=output_path, help="default: <stem>.<mode>.<suffix> beside it"
     )
     parser.add_argument(
         "--c-array",
@@ -49,7 +50,7 @@ def add_output_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    model = read_model(arguments.model)
+    model = read_model(arguments.model, arguments.part)
     recipe = recipe_from_flags(arguments, model)
     refuse_idle_integer_flags(arguments, recipe)
     with terminal_progress() as progress:

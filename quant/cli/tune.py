@@ -44,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    model = read_model(arguments.model)
+    model = read_model(arguments.model, arguments.part)
     base = recipe_from_flags(arguments, model)
     goal = Goal(arguments.max_size, arguments.min_sqnr, arguments.max_accuracy_drop, arguments.min_fidelity)
     picks_mode = not (arguments.mode or arguments.recipe)

@@ -118,6 +118,8 @@ def _nothing_to_compare(culprit: str, failure: RuntimeFailure) -> RuntimeFailure
 
 def _file_figures(model: Model, unnamed: str, latency: Latency) -> FileFigures:
     name = model.file.path.name if model.file else unnamed
+    if model.file and model.bundle and len(model.bundle.models) > 1:
+        name += f" ({model.bundle.opened.name})"
     return FileFigures(name, model_size(model), tuple(bytes_by_kind(model).items()), latency)
 
 

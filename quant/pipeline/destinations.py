@@ -49,7 +49,19 @@ class Destination:
 def default_output(model: Model, mode: str) -> Path:
     assert model.file is not None
     path = model.file.path
-    return path.with_name(f"{path.stem}.{mode}.{'pb' if model.format == 'graphdef' else 'tflite'}")
+    return path.with_name(f"{path.stem}.{mode}{_suffix(model)}")
+
+
+def misleading_name(model: Model, path: Path) -> tuple[str, ...]:
+    """A warning, if a bundle is written under the name of another format."""
+    suffix = _suffix(model)
+    if not model.bundle or path.suffix.lower() not in {".tflite", ".lite", ".litertlm", ".task"} - {suffix}:
+        return ()
+    return (f"Despite its name, {path.name} is a {model.bundle.label}. Rename it to end in {suffix}.",)
+
+
+def _suffix(model: Model) -> str:
+    return f".{model.bundle.format}" if model.bundle else ".pb" if model.format == "graphdef" else ".tflite"
 
 
 def check_output(model: Model, path: Path, force: bool, other_inputs: Sequence[Path] = ()) -> None:

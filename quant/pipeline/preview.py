@@ -20,9 +20,9 @@ from quantscope.quant.rewrite.rewrite import Rewritten, rewrite
 from quantscope.quant.targets.check import Finding, check_target, summarized
 from quantscope.quant.targets.oldest import oldest_runtime
 from quantscope.quant.targets.registry import parse_target
-from quantscope.schema.files import lay_out
+from quantscope.schema.files import as_file, lay_out
 from quantscope.schema.model import MODEL_METADATA
-from quantscope.schema.sources import Source
+from quantscope.schema.sources import Source, total_size
 
 if TYPE_CHECKING:
     from quantscope.quant.calibrate.calibration import Calibration
@@ -34,9 +34,9 @@ class Preview:
     recipe: Recipe  # as it was given; the plan's has what `auto` chose
     plan: Plan
     result: Rewritten
-    pieces: list[Source]  # the file, lazily
+    pieces: list[Source]  # the model, lazily; a bundle's other parts are not among them
     original_size: int
-    size: int  # exact
+    size: int  # exact, of the whole file
     runtime: str | None  # the oldest that computes it correctly; None for Micro, which has no releases
     warnings: tuple[str, ...]
     findings: tuple[Finding, ...] = ()  # what the target would still refuse or get wrong in the result
@@ -60,6 +60,7 @@ class Preview:
         model = self.result.model
         kept = ["the model metadata"] if model.metadata_named(MODEL_METADATA) else []
         kept += [text.counted(len(model.packed_files), "packed file")] if model.packed_files else []
+        kept += ["the rest of the bundle"] if model.bundle else []
         return f"Kept {' and '.join(kept)}." if kept else ""
 
 
@@ -85,7 +86,7 @@ def make_preview(
     result = rewrite(plan, statistics, progress)
     progress.check()
     pieces = lay_out(result.model)
-    before, after = model_size(plan.model), sum(piece.nbytes for piece in pieces)
+    before, after = model_size(plan.model), total_size(as_file(result.model, pieces))
     warnings += plan.warnings + result.warnings
     if after > before:
         warnings += (

@@ -16,6 +16,7 @@ from quantscope.quant.pipeline.preview import Preview, make_preview
 from quantscope.quant.plan.plan import Plan
 from quantscope.quant.recipe.file import recipe_to_json, write_recipe
 from quantscope.quant.recipe.recipe import Recipe, mode_of
+from quantscope.quant.report.bundle import choice_note
 from quantscope.quant.report.model import describe_target
 from quantscope.quant.targets.c_array import write_c_array
 from quantscope.quant.targets.registry import parse_target
@@ -42,6 +43,7 @@ class Outcome:
         return {
             **self.verdict.to_json(),
             "output": str(self.path) if self.path else None,
+            "part": plan.model.bundle and plan.model.bundle.opened.name,
             "mode": plan.recipe.mode,
             "original_size": preview.original_size,
             "size": preview.size,
@@ -100,7 +102,7 @@ def deliver(preview: Preview, evidence: Evidence, to: Destination, progress: Pro
         write_c_array(preview.result.model, preview.pieces, to.c_array, replace=to.force, progress=progress)
     if to.save_recipe and not is_withheld:
         write_recipe(preview.repaired_recipe, to.save_recipe, replace=to.force)
-    notes, said = evidence.notes + preview.notes, tuple(dict.fromkeys(warnings))
+    notes, said = choice_note(model.bundle) + evidence.notes + preview.notes, tuple(dict.fromkeys(warnings))
     return Outcome(preview, done.path, done.verification, notes, said, to.dry_run, is_withheld)
 
 

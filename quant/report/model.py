@@ -10,6 +10,7 @@ from quantscope.quant.analysis.cost import parameter_count, weight_bytes
 from quantscope.quant.analysis.size import bytes_by_kind, model_size
 from quantscope.quant.numerics.encoding import stored_encoding
 from quantscope.quant.operators.runtimes import needed_runtime
+from quantscope.quant.report.bundle import describe_bundle
 from quantscope.quant.targets.arena import estimate_arena
 from quantscope.quant.targets.check import Finding, check_target
 from quantscope.quant.targets.resolver import resolver_lines
@@ -28,6 +29,7 @@ def describe_model(model: Model, target: Target | None = None) -> dict[str, Any]
     work = count_work(model)
     return {
         "format": model.format,
+        "bundle": describe_bundle(model.bundle),
         "description": model.description,
         "size": model_size(model),
         "bytes_by_kind": bytes_by_kind(model),

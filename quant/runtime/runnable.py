@@ -8,6 +8,7 @@ from pathlib import Path
 from quantscope.quant.analysis.channel_gains import read_gains
 from quantscope.quant.analysis.entries import Entry, entry_points
 from quantscope.quant.runtime.narrow_range import narrow_operators, widened
+from quantscope.quant.runtime.unbundling import unbundled
 from quantscope.schema.dtypes import Array, DType
 from quantscope.schema.errors import ModelError
 from quantscope.schema.model import Model, Subgraph
@@ -95,7 +96,10 @@ class Runnable:
             assert model.file
             if not model.file.is_still_at_path():
                 raise ModelError(f"{model.file.path} changed on disk after it was opened. Open it again.")
-            file = _model_bytes(widened(model)) if narrow_operators(model) else model.file.path
+            if narrow_operators(model):
+                file = _model_bytes(widened(model))
+            else:
+                file = unbundled(model.bundle) if model.bundle else model.file.path
         kinds = {operator.kind for operator in model.operators()}
         size = len(file) if isinstance(file, bytes) else file.stat().st_size
         gains: dict[int, dict[int, Array]] = {}

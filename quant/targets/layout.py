@@ -5,7 +5,6 @@ from typing import Any
 
 from quantscope.quant.targets.constraints import ANY, refuses
 from quantscope.schema.model import Model
-from quantscope.schema.sources import FileSpan
 from quantscope.schema.tflite import tables
 from quantscope.schema.tflite.decoder import Decoder
 from quantscope.schema.tflite.options import operator_kind
@@ -13,8 +12,8 @@ from quantscope.schema.tflite.options import operator_kind
 
 def _listed(model: Model, place: int, table: tables.Table) -> Iterator[tuple[Decoder, Any]]:
     """The tables in one of the root's lists."""
-    if model.file:
-        decoder = Decoder(FileSpan(model.file, 0, model.file.size))
+    if stored := model.stored:
+        decoder = Decoder(stored)
         for fields in decoder.tables(decoder.table(decoder.root(), tables.MODEL)[place], table):
             yield decoder, fields
 

@@ -55,6 +55,11 @@ class Decoder:
             values[slot] += position + place
         return values
 
+    def place(self, position: int, slot: int) -> int:
+        """Where a field is stored, for a table that has been read and has it."""
+        vtable = position - self._unpack(_INT32, position)[0]
+        return position + int.from_bytes(self._read(vtable + 4 + 2 * slot, 2), "little")
+
     def count(self, position: int) -> int:
         return self._unpack(_UINT32, position)[0] if position else 0
 

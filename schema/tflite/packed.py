@@ -8,22 +8,22 @@ import zlib
 from quantscope.schema import limits
 from quantscope.schema.errors import damaged, truncated
 from quantscope.schema.model import PackedFile
-from quantscope.schema.sources import OpenFile
+from quantscope.schema.sources import FileSpan, SourceStream, read_all
 
 _ENTRY_MARK = b"PK\x03\x04"
 _EMPTY_MARK = b"PK\x05\x06"
 _MOST_PADDING = 4096
 
 
-def read_trailer(file: OpenFile, model_end: int) -> tuple[list[PackedFile], int]:
+def read_trailer(whole: FileSpan, model_end: int) -> tuple[list[PackedFile], int]:
     """The packed files after the model, and how many bytes there are something else."""
-    head = file.read(model_end, min(file.size, model_end + _MOST_PADDING)).tobytes()
+    head = read_all(whole.within(model_end, model_end + _MOST_PADDING))
     if _ENTRY_MARK not in head and _EMPTY_MARK not in head:
         rest = head.strip(b"\0")
         if rest and _ENTRY_MARK.startswith(rest):
             raise truncated("packed files")
-        return [], file.size - model_end if rest else 0
-    with os.fdopen(file.descriptor, "rb", closefd=False) as stream:
+        return [], whole.nbytes - model_end if rest else 0
+    with SourceStream(whole) as stream:
         if not zipfile.is_zipfile(stream):
             raise truncated("packed files")
         try:

@@ -21,7 +21,7 @@ from quantscope.schema.model import (
     Tensor,
     VariantSubtype,
 )
-from quantscope.schema.sources import FileSpan, OpenFile, Source
+from quantscope.schema.sources import FileSpan, Source
 from quantscope.schema.tflite import tables
 from quantscope.schema.tflite.decoder import Decoder
 from quantscope.schema.tflite.options import operator_kind, read_options
@@ -32,8 +32,9 @@ _DTYPES = {int(dtype): dtype for dtype in DType if dtype is not DType.UNKNOWN}
 _NO_PARAMETERS = Quantization()
 
 
-def read_tflite(file: OpenFile) -> Model:
-    return _Reader(file).model()
+def read_tflite(whole: FileSpan) -> Model:
+    """`whole` is a file, or a part of a bundle."""
+    return _Reader(whole).model()
 
 
 def _pick(items: Sequence[_Item], index: int, what: str) -> _Item:
@@ -43,9 +44,9 @@ def _pick(items: Sequence[_Item], index: int, what: str) -> _Item:
 
 
 class _Reader:
-    def __init__(self, file: OpenFile) -> None:
-        self._file = file
-        self._decoder = Decoder(FileSpan(file, 0, file.size))
+    def __init__(self, whole: FileSpan) -> None:
+        self._whole = whole
+        self._decoder = Decoder(whole)
         self._buffers: list[Source | None] = []
         self._codes: list[tuple[str, str, int]] = []
         self._tensor_count = self._operator_count = 0
@@ -86,9 +87,9 @@ class _Reader:
                 ExternalBuffer(number, group, offset, length, decoder.text(packing))
                 for number, group, offset, length, packing in decoder.tables(external, tables.EXTERNAL_BUFFER)
             ],
-            file=self._file,
+            file=self._whole.file,
         )
-        model.packed_files, stray_bytes = read_trailer(self._file, decoder.extent)
+        model.packed_files, stray_bytes = read_trailer(self._whole, decoder.extent)
         model.unknown_parts = sorted(decoder.unknown)
         model.warnings = _warnings(model, stray_bytes)
         return model
@@ -99,7 +100,7 @@ class _Reader:
         if not size:
             return None
         self._decoder.claim(offset, size, part)
-        return FileSpan(self._file, offset, size)
+        return FileSpan(self._whole.file, self._whole.offset + offset, size)
 
     def _subgraph(self, position: int) -> Subgraph:
         decoder = self._decoder
@@ -263,6 +264,7 @@ def _warnings(model: Model, stray_bytes: int) -> list[str]:
         warnings.append(f"The file has schema version {model.version}; runtimes load only version 3.")
     if model.external_buffers:
         warnings.append(
-            "Some weights are in other files. They are not shown, and an export keeps the references."
+            "Some weights are stored outside the model. They are neither shown nor quantized, and an "
+            "export keeps the references."
         )
     return warnings

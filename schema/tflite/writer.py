@@ -14,7 +14,7 @@ from quantscope.schema.model import (
     Subgraph,
     Tensor,
 )
-from quantscope.schema.sources import InMemory, Source
+from quantscope.schema.sources import InMemory, Source, total_size
 from quantscope.schema.tflite import tables
 from quantscope.schema.tflite.encoder import ALIGNMENT, Encoder
 from quantscope.schema.tflite.options import operator_code, write_options
@@ -39,10 +39,6 @@ def lay_out_tflite(model: Model, inline_limit: int = FLATBUFFER_LIMIT) -> list[S
     if pieces is None or total_size(pieces) > inline_limit:
         pieces = _with_data_outside(model, large)
     return [*pieces, InMemory(write_trailer(model.packed_files, total_size(pieces)))]
-
-
-def total_size(pieces: list[Source]) -> int:
-    return sum(piece.nbytes for piece in pieces)
 
 
 def _with_data_outside(model: Model, large: list[Source]) -> list[Source]:
