@@ -24,6 +24,7 @@ from quantscope.quant.numerics.encoding import FLOAT32
 from quantscope.quant.numerics.histogram import Histogram
 from quantscope.quant.numerics.tiles import Layout
 from quantscope.quant.numerics.values import real_tiles
+from quantscope.quant.operators.activations import NONE, RELU, RELU6
 from quantscope.quant.operators.table import bias_of, facts_of
 from quantscope.quant.plan.constants import Constant
 from quantscope.quant.plan.draft import Draft
@@ -37,8 +38,7 @@ from quantscope.schema.model import Operator, Tensor
 if TYPE_CHECKING:
     from quantscope.quant.calibrate.calibration import Calibration
 
-_RELU6 = 3
-_PROPORTIONAL_ACTIVATIONS = (0, 1, _RELU6)  # The others are none and RELU.
+_PROPORTIONAL_ACTIVATIONS = (NONE, RELU, RELU6)
 _MOST_GAIN, _UNEVEN_ROWS = 32, 3
 # Powers of the room that a channel has. Less than all of it is used, since new samples reach further.
 _MOST_OF_ROOM, _BEFORE_DEPTHWISE = 0.85, 0.75
@@ -167,7 +167,7 @@ def _reach_of_rows(draft: Draft, operator: Operator) -> Array | None:
     if (
         not weight
         or operator.kind != "FULLY_CONNECTED"
-        or operator.option("fused_activation_function") == _RELU6
+        or operator.option("fused_activation_function") == RELU6
     ):
         return None
     low, high, _ = draft.statistics.extent(draft.constants[weight].values, 0)

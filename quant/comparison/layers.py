@@ -10,8 +10,9 @@ from quantscope.quant.comparison.isolation import probes
 from quantscope.quant.comparison.layer_pass import LayerJob, LayerTotals, measure_layers
 from quantscope.quant.comparison.matching import match_layers
 from quantscope.quant.comparison.ports import Pair
+from quantscope.quant.runtime.latency import with_best_kernels
 from quantscope.quant.runtime.runnable import Runnable
-from quantscope.quant.runtime.worker import RuntimeFailure, RuntimeTimeout, Worker
+from quantscope.quant.runtime.worker import RuntimeFailure, Worker
 from quantscope.quant.samples.sample import Samples
 from quantscope.schema.model import Model, Operator, Tensor
 
@@ -75,12 +76,11 @@ def compare_layers(
 
 def _measure(job: LayerJob, worker: Worker) -> tuple[list[LayerTotals], set[int]]:
     """LiteRT's own kernels keep every activation. Some operators exist only in XNNPACK."""
-    try:
-        return worker.call(measure_layers, job, seconds=job.pair.step_seconds)
-    except RuntimeTimeout:
-        raise
-    except RuntimeFailure:
-        return worker.call(measure_layers, replace(job, xnnpack=True), seconds=job.pair.step_seconds)
+
+    def measure(xnnpack: bool) -> tuple[list[LayerTotals], set[int]]:
+        return worker.call(measure_layers, replace(job, xnnpack=xnnpack), seconds=job.pair.step_seconds)
+
+    return with_best_kernels(measure, prefers_xnnpack=False)[0]
 
 
 def _execution_order(model: Model, subgraphs: list[int], seen: set[int]) -> list[Operator]:

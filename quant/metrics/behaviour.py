@@ -14,6 +14,7 @@ from quantscope.quant.metrics.figure import Figure, wilson
 from quantscope.quant.metrics.scorer import Run, Scorer, Tasks
 from quantscope.quant.metrics.signal import Signal
 from quantscope.quant.numerics.values import real_values
+from quantscope.quant.operators.activations import RELU6
 from quantscope.quant.operators.table import bias_of
 from quantscope.quant.runtime.runnable import Runnable
 from quantscope.quant.runtime.runner import Runner
@@ -25,7 +26,6 @@ from quantscope.schema.model import Model
 FIRST_LAYER = "first-layer"
 CHANCE = "chance"
 _FEWEST_LABELS = 16
-_RELU6 = 3
 # Over the public models tried, rightly scaled pictures spread a first layer's output by 0.08 to 5.
 _LEAST_SPREAD, _MOST_SPREAD, _FAR_FROM_THE_BIAS = 0.01, 15, 30
 _MOST_CLIPPED = 0.25
@@ -44,7 +44,7 @@ class FirstLayer(NamedTuple):
         if not layer or not bias or not bias.stored_size or layer.outputs[0].dtype is not DType.FLOAT32:
             return None
         size = float(np.sqrt(np.mean(np.square(real_values(bias), dtype=np.float64))))
-        is_capped = layer.option("fused_activation_function") == _RELU6
+        is_capped = layer.option("fused_activation_function") == RELU6
         return FirstLayer(layer.outputs[0].index, size, 6 if is_capped else np.inf)
 
 

@@ -1,7 +1,6 @@
 """Infers each output's task, by running the original on a few samples."""
 
 from collections.abc import Hashable, Sequence
-from contextlib import suppress
 from functools import reduce
 from itertools import islice
 from typing import cast
@@ -18,9 +17,10 @@ from quantscope.quant.metrics.observed import Observed
 from quantscope.quant.metrics.registry import Asked, recognise, resolve
 from quantscope.quant.metrics.request import TaskRequest
 from quantscope.quant.metrics.scorer import Tasks, numeric, padded
+from quantscope.quant.runtime.latency import with_best_kernels
 from quantscope.quant.runtime.runnable import Runnable
 from quantscope.quant.runtime.runner import Runner
-from quantscope.quant.runtime.worker import RuntimeFailure, RuntimeTimeout, Worker, tick
+from quantscope.quant.runtime.worker import Worker, tick
 from quantscope.quant.samples.sample import Samples
 from quantscope.schema.dtypes import Array
 from quantscope.schema.model import Model
@@ -66,16 +66,10 @@ def _infer(
         count = _SYNTHETIC_SAMPLES if samples.is_synthetic else affordable_samples(model, _MOST_SAMPLES)
         arguments = original, samples, count, facts, resolve(request, facts), request
         classifiers = tuple(find_classifier(model, e, samples.is_labelled) for e in entry_points(model))
-        try:
-            return Tasks(
-                worker.call(_recognise, True, *arguments, seconds=original.step_seconds), classifiers
-            )
-        except RuntimeFailure as error:
-            with suppress(RuntimeFailure):
-                if not isinstance(error, RuntimeTimeout):
-                    metrics = worker.call(_recognise, False, *arguments, seconds=original.step_seconds)
-                    return Tasks(metrics, classifiers)
-            raise
+        metrics, _ = with_best_kernels(
+            lambda xnnpack: worker.call(_recognise, xnnpack, *arguments, seconds=original.step_seconds)
+        )
+        return Tasks(metrics, classifiers)
 
     if samples.is_synthetic:
         return measure()

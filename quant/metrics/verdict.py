@@ -18,7 +18,7 @@ _WORST_FIRST: tuple[Grade, ...] = ("poor", "doubtful", "unknown", "good")
 # Few cases leave a wide interval. They are still enough if the outputs hardly move at all.
 _SURE, _QUIET = 0.9, 0.008
 _NOTICEABLE_DROP = 0.02
-_WAY_OUT = "Diagnose and Tune find the layers at fault; or try a wider mode, such as dynamic or float16."
+_WAY_OUT = "Diagnose and Tune find the layers at fault; or try a mode that keeps more bits."
 _MORE_SAMPLES = "Give more samples that only judge (--eval)."
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple, TypeVar
 
@@ -66,14 +67,19 @@ def _unit(seconds: float) -> tuple[str, float]:
     return ("s", 1) if seconds >= 0.9995 else ("ms", 1e3) if seconds >= 0.9995e-3 else ("µs", 1e6)
 
 
-def with_best_kernels(call: Callable[[bool], _Result]) -> tuple[_Result, bool]:
-    """With XNNPACK, as LiteRT runs by default, or else without. The flag says which it was."""
+def with_best_kernels(call: Callable[[bool], _Result], prefers_xnnpack: bool = True) -> tuple[_Result, bool]:
+    """With the kernels preferred, or else with the others. The flag says whether it was XNNPACK.
+
+    If neither runs it, the failure is that of the first.
+    """
     try:
-        return call(True), True
+        return call(prefers_xnnpack), prefers_xnnpack
     except RuntimeTimeout:
         raise
     except RuntimeFailure:
-        return call(False), False
+        with suppress(RuntimeFailure):
+            return call(not prefers_xnnpack), not prefers_xnnpack
+        raise
 
 
 def time_models(

@@ -10,10 +10,19 @@ from quantscope.quant.metrics.classes import Classes
 from quantscope.quant.metrics.metric import Batch
 from quantscope.quant.metrics.scores import IdSets, Scores
 from quantscope.quant.views.parts import Bar, Bars, Listing, View
-from quantscope.quant.views.viewer import Note, Scene, Survey, Viewer, counts_text, overall, score_chart
+from quantscope.quant.views.viewer import (
+    MOST_LISTED,
+    Note,
+    Scene,
+    Survey,
+    Viewer,
+    counts_text,
+    overall,
+    score_chart,
+)
 from quantscope.schema.dtypes import Array
 
-_TOP, _MOST_LISTED = 6, 200
+_TOP = 6
 _BESIDE = ("Confusions", "Scores")
 
 
@@ -82,7 +91,7 @@ class ClassesViewer(Viewer[Classes]):
 
     def of_all(self, scene: Scene, survey: Survey) -> View:
         pairs = Counter(pair for note in survey.notes for pair in zip(note.lost, note.gained, strict=True))
-        common = pairs.most_common(_MOST_LISTED)
+        common = pairs.most_common(MOST_LISTED)
         rows = tuple((f"{self.name(old)} → {self.name(new)}", f"{count:,}") for (old, new), count in common)
         confused = Listing(("Confused", "Times"), rows, tuple(old for (old, _), _ in common))
         classes = self.class_listing(survey, "Given")
@@ -127,7 +136,7 @@ class IdSetsViewer(Viewer[IdSets]):
         rows = tuple(
             (self.name(n), fates.get(n, "kept")) for n in dict.fromkeys([*fates, *sorted(note.given)])
         )
-        parts = scene.shown.input_part(), Listing(("Picked", "Quantized"), rows[:_MOST_LISTED])
+        parts = scene.shown.input_part(), Listing(("Picked", "Quantized"), rows[:MOST_LISTED])
         return View(f"Of the picks: {note.caption}.", (parts,))
 
     def of_all(self, scene: Scene, survey: Survey) -> View:

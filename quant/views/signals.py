@@ -6,12 +6,12 @@ from quantscope.quant.base import text
 from quantscope.quant.metrics.metric import Batch
 from quantscope.quant.metrics.signal import Signal
 from quantscope.quant.numerics.error import decibels
+from quantscope.quant.samples.readers.clips import USUAL_RATE
 from quantscope.quant.views.parts import Chart, Pane, Part, Pictures, Saveable, Series, View
 from quantscope.quant.views.pixels import as_picture, heat_map
 from quantscope.quant.views.viewer import Note, Scene, Shown, Survey, Viewer, overall
 from quantscope.schema.dtypes import Array
 
-_USUAL_RATE = 16000
 _WINDOW, _MOST_WINDOWS, _SPECTROGRAM_DB = 256, 1000, 70
 _EXACT_DB = 100  # where an exact sample is plotted
 _NAMES = ("Original", "Quantized", "Difference")
@@ -115,7 +115,7 @@ def _sound(said: str, ours: Array, theirs: Array, rate: int | None, beside: tupl
     # One gain for all three, so that the difference is as loud as it really is.
     loudest = max(1.0, *(float(np.abs(sound).max()) for sound in sounds))
     files = tuple(
-        Saveable(name, sound / loudest, rate or _USUAL_RATE)
+        Saveable(name, sound / loudest, rate or USUAL_RATE)
         for name, sound in zip(_NAMES, sounds, strict=True)
     )
     if len(ours) < 4 * _WINDOW:

@@ -21,7 +21,7 @@ from quantscope.schema.model import Model
 
 _Metric = TypeVar("_Metric", bound=Metric)
 Order = Literal["worst", "changed", "file"]
-_MOST_LISTED, _MOST_POINTS = 200, 5000
+MOST_LISTED, _MOST_POINTS = 200, 5000
 
 
 class Note(NamedTuple):
@@ -95,7 +95,7 @@ class Shown:
             for item in x.flat
         ]
         if words:
-            return Listing(("Input",), tuple((text.plain(word),) for word in words[:_MOST_LISTED]))
+            return Listing(("Input",), tuple((text.plain(word),) for word in words[:MOST_LISTED]))
         return Tiles("Input", (Tile("", self.stored.sketch(self.position)),))
 
 
@@ -150,7 +150,7 @@ class Viewer(ABC, Generic[_Metric]):
             Counter(index for note in survey.notes for index in getattr(note, field))
             for field in ("given", "lost", "gained")
         )
-        classes = sorted(given | gained, key=lambda n: (-lost[n] - gained[n], -given[n], n))[:_MOST_LISTED]
+        classes = sorted(given | gained, key=lambda n: (-lost[n] - gained[n], -given[n], n))[:MOST_LISTED]
         rows = ((self.name(n), *(f"{counts[n]:,}" for counts in (given, lost, gained))) for n in classes)
         return Listing(("Class", noun, "Lost", "New"), tuple(rows), tuple(classes))
 

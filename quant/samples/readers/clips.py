@@ -20,7 +20,7 @@ from quantscope.schema.dtypes import Array
 
 FULL_SCALE = 32768.0
 _UNKNOWN_LENGTH = 2**63 - 1
-_USUAL_RATE = 16000
+USUAL_RATE = 16000
 _RATE_TOLERANCE = 0.03  # YAMNet takes 15,600 values of a second's 16,000
 _RESAMPLER_REACH = 0.1  # seconds beyond the last value that still bear on it
 
@@ -146,7 +146,7 @@ def _common_rate(headers: list[_Header], stated: int, source: Source) -> int:
 
 def _doubt_rate(lengths: list[int], length: int, rate: int, remarks: Remarks) -> bool:
     """Whether the clips would just fill the input at another rate. Data sets have a few that end early."""
-    for other in sorted({2 * rate, rate // 2, _USUAL_RATE} - {rate}):
+    for other in sorted({2 * rate, rate // 2, USUAL_RATE} - {rate}):
         shares = [found * other / rate / length for found in (max(lengths), statistics.median(lengths))]
         if all(abs(share - 1) <= _RATE_TOLERANCE for share in shares):
             fate = "the rest is silence" if other > rate else "the rest is cut off"
