@@ -6,14 +6,15 @@ Left to itself it runs on whichever thread allocates, where destroying a Qt obje
 import gc
 import sys
 
-from PySide6.QtCore import QObject, QTimer
+from PySide6.QtCore import QObject, Qt, QTimer
+from PySide6.QtGui import QGuiApplication
 
 from quantscope.gui.state.document import Document
 
 _YOUNG_MILLISECONDS, _LOOK_MILLISECONDS = 25, 500
 # In allocated blocks. A full collection stops the window for longer the more there is, so beside a large
-# model it waits until that is closed, unless much has piled up.
-_SMALL_HEAP, _DUE, _OVERDUE = 600_000, 100_000, 5_000_000
+# model it waits until that is closed or the user turns to another program, unless much has piled up.
+_SMALL_HEAP, _DUE, _OVERDUE = 250_000, 100_000, 5_000_000
 
 
 class Collector(QObject):
@@ -27,6 +28,8 @@ class Collector(QObject):
         self._look.timeout.connect(self._collect_if_due)
         self._look.start()
         document.model_changed.connect(self._note_model)
+        if isinstance(application := QGuiApplication.instance(), QGuiApplication):
+            application.applicationStateChanged.connect(self._follow_attention)
         gc.disable()
         gc.freeze()  # the modules last for ever, so no collection need walk them
         self._frozen = self._survived = sys.getallocatedblocks()
@@ -41,11 +44,16 @@ class Collector(QObject):
         self._model_was_closed |= self._has_model
         self._has_model = self._document.model is not None
 
-    def _collect_if_due(self) -> None:
+    def _follow_attention(self, state: Qt.ApplicationState) -> None:
+        if state is not Qt.ApplicationState.ApplicationActive and self._look.isActive():
+            self._collect_if_due(is_unwatched=True)
+
+    def _collect_if_due(self, is_unwatched: bool = False) -> None:
         blocks = sys.getallocatedblocks()
         # A graph is full of cycles, and holds its file open until it is collected.
         is_closed = self._model_was_closed and self._document.jobs.is_settled
-        if is_closed or blocks - self._survived > (_DUE if blocks - self._frozen < _SMALL_HEAP else _OVERDUE):
+        allowed = _DUE if is_unwatched or blocks - self._frozen < _SMALL_HEAP else _OVERDUE
+        if is_closed or blocks - self._survived > allowed:
             gc.collect()
             self._survived = sys.getallocatedblocks()
             self._model_was_closed &= not is_closed

@@ -32,10 +32,14 @@ class _FactList(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.rows: list[tuple[ElidedLabel, Label]] = []  # kept for the next subject
+        self._count = 0  # of the rows that are shown
         self._form = Form(self)
         self._form.setVerticalSpacing(3)
 
     def show_facts(self, facts: list[tuple[str, str]]) -> None:
+        if len(facts) != self._count:
+            self.hide()  # In view, the window would be laid out again for every row that appears.
+        self._count = len(facts)
         while len(self.rows) < len(facts):
             value = Label(wraps=True)
             value.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
@@ -45,6 +49,7 @@ class _FactList(QWidget):
             if number < len(facts):
                 title.show_text(facts[number][0])
                 value.setText(facts[number][1])
+        self.show()
 
 
 class Inspector(QWidget):

@@ -106,7 +106,6 @@ class CostCard(Card):
 
     def _take(self, breakdown: Breakdown | None) -> None:
         self._document.jobs.free_later(self.map.breakdown)
-        self.table.show_breakdown(breakdown)
         self._legend.show_types(list(breakdown.dtypes) if breakdown else [])
         self.map.show_breakdown(breakdown)
 
@@ -122,6 +121,7 @@ class CostCard(Card):
         self._pages.setCurrentWidget(
             self.empty if lack else self.table if self.as_table.isChecked() else self.map
         )
+        self.table.show_breakdown(breakdown if self._pages.currentWidget() is self.table else None)
         self._legend.setVisible(self._pages.currentWidget() is self.map)
         self.whole.setVisible(inside is not None and self._pages.currentWidget() is self.map)
         self.whole.setText(f"← {text.elided(inside.name, 20)}".replace("&", "&&") if inside else "")

@@ -44,8 +44,9 @@ class LayerTable(Table):
         self.selectionModel().selectionChanged.connect(self._pick)
 
     def show_breakdown(self, breakdown: Breakdown | None) -> None:
-        self._breakdown = breakdown
-        self._sort()
+        if breakdown is not self._breakdown:
+            self._breakdown = breakdown
+            self._sort()
 
     def show_selection(self, selection: object) -> None:
         self._selection = selection

@@ -37,6 +37,7 @@ _PURPOSE = "Quantize in every mode, judge each result, and time it against the o
 
 class _Rows(TextRows):
     rows: tuple[ModeRow, ...] = ()
+    texts: tuple[tuple[str, ...], ...] = ()
 
     def data(self, index: Index, role: int = DISPLAY) -> Any:
         if role != COLOUR:
@@ -52,8 +53,10 @@ class _Rows(TextRows):
 class _ModeTable(Table):
     """It never scrolls. Where it is narrow, the latency gives way to the other columns."""
 
-    def __init__(self) -> None:
+    def __init__(self, cells: _Rows) -> None:
         super().__init__("Modes")
+        self._cells = cells
+        self.setModel(cells)
         self.setFont(scaled_font(self.font(), 0.94))
         self.setAlternatingRowColors(False)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -63,9 +66,9 @@ class _ModeTable(Table):
         self.horizontalHeader().setSectionsClickable(False)
 
     def fit(self) -> None:
-        cells, metrics, widths = self.model(), self.fontMetrics(), []
+        cells, metrics, widths = self._cells, self.fontMetrics(), []
         for column, title in enumerate(_TITLES):
-            texts = [cells.index(row, column).data() for row in range(cells.rowCount())]
+            texts = {row[column] for row in cells.texts}
             widest = max(map(metrics.horizontalAdvance, texts), default=0)
             head = self.horizontalHeader().fontMetrics().horizontalAdvance(title) + 6
             widths.append(_PADDING + max(widest, head))
@@ -96,9 +99,8 @@ class ModesCard(Card):
         super().__init__(margin=10)
         self._document, self._survey = document, document.overview.modes
         self._cells = _Rows(_TITLES, _SIZE, self, lambda place: _tip(self._cells.rows[place]))
-        self.table, self.run = _ModeTable(), QPushButton(flat=True)
+        self.table, self.run = _ModeTable(self._cells), QPushButton(flat=True)
         self.basis = ElidedLabel(tone="muted", scale=0.92)
-        self.table.setModel(self._cells)
         self.column.addLayout(hbox(Label("Modes", bold=True), None, self.run))
         self.column.addWidget(self.table, 1)
         self.column.addWidget(self.basis)
@@ -116,8 +118,9 @@ class ModesCard(Card):
         survey, cells, table = self._survey, self._cells, self.table
         survey.find_sizes()
         cells.rows = tuple(survey.rows)
+        cells.texts = tuple(map(_cells, cells.rows))
         if len(cells.rows) != cells.count:
-            cells.show(len(cells.rows), lambda place, column: _cells(cells.rows[place])[column])
+            cells.show(len(cells.rows), lambda place, column: cells.texts[place][column])
         table.fit()
         table.viewport().update()
         table.clearSelection()

@@ -1,6 +1,7 @@
 """Two treemaps on one scale of area: the original, and the recipe's result."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from math import sqrt
 from typing import NamedTuple
 
@@ -32,6 +33,7 @@ class Tile(NamedTuple):
     blocks: tuple[Node, ...]  # those around it, the outermost first
     is_open: bool  # its children have tiles of their own
     title: str  # as much of its name as fits
+    figure: str  # empty if it does not fit
 
 
 class Treemap(QWidget):
@@ -52,6 +54,8 @@ class Treemap(QWidget):
         self._selection: object = None
         self._hovered: Part | None = None
         self._line = self.fontMetrics().height()
+        # Repeated blocks have the same few names and figures, and measuring a text is slow.
+        self._width_of = lru_cache(_MOST_TILES)(self.fontMetrics().horizontalAdvance)
 
     @property
     def tiles(self) -> list[Tile]:
@@ -123,17 +127,27 @@ class Treemap(QWidget):
             lines = (2.4 + 2 * len(blocks)) if is_open else 1.2
             title = self._title(node, nodes, box) if box.height() > lines * self._line else ""
             title = "" if is_open and blocks and title != node.name else title
-            yield Tile(node, box, blocks, is_open, title)
+            has_figure = not is_open and box.height() > 1.2 * self._line
+            yield Tile(node, box, blocks, is_open, title, self._figure(node, box) if has_figure else "")
             if is_open:
                 edge = 0.0 if blocks and not title else 1.0
                 inner = box.adjusted(edge, self._line + 2 if title else edge, -edge, -edge)
                 yield from self._tiles(node, inner, (*blocks, node))
 
     def _title(self, node: Node, siblings: Sequence[Node], box: QRectF) -> str:
-        alike = [each.name for each in siblings if each is not node and each.name[:3] == node.name[:3]]
         room = int(box.width()) - _PADDING - 2
+        if self._width_of(node.name) <= room:
+            return node.name
+        if self._width_of("n" * _FEWEST_LETTERS) > room:
+            return ""
+        alike = [each.name for each in siblings if each is not node and each.name[:3] == node.name[:3]]
         forms = (shortened(node.name, self.fontMetrics(), room, others) for others in (alike[:2], ()))
-        return next((form for form in forms if form == node.name or len(form) >= _FEWEST_LETTERS), "")
+        return next((form for form in forms if len(form) >= _FEWEST_LETTERS), "")
+
+    def _figure(self, node: Node, box: QRectF) -> str:
+        assert self.breakdown is not None
+        figure = self.breakdown.worded(node.cost)
+        return figure if self._width_of(figure) < box.width() - _PADDING - 4 else ""
 
     def paintEvent(self, _event: QPaintEvent) -> None:
         colours, bold, tiles = theme.current(), scaled_font(self.font(), bold=True), self.tiles
@@ -162,12 +176,9 @@ class Treemap(QWidget):
         else:
             fill = colours.precision(node.cost.dtype) if node.cost.dtype is not None else colours.border
         painter.fillRect(box, fill)
-        if not self.breakdown or box.height() < 1.2 * self._line:
+        if not (lines := list(filter(None, (tile.title, tile.figure)))):
             return
         room = box.adjusted(_PADDING, 1 if tile.is_open else 2, 0, 0)
-        lines, figure = [tile.title] if tile.title else [], self.breakdown.worded(node.cost)
-        if not tile.is_open and self.fontMetrics().horizontalAdvance(figure) < room.width() - 2:
-            lines.append(figure)
         painter.setPen(colours.text if tile.is_open else theme.text_on(fill))
         for number, line in enumerate(lines[: max(1, int(room.height() // self._line))]):
             painter.drawText(

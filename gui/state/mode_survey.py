@@ -78,15 +78,14 @@ class ModeSurvey(QObject):
         offers = [(mode.label, mode.purpose, mode.name, mode.weight_types[0]) for mode in modes]
         if model.format == "tflite":
             offers.insert(sum(not mode.is_integer for mode in modes), (*_INT4, "dynamic", "int4"))
-        rows = []
+        rows, current = [], _essence(document.recipe)
         for label, purpose, mode, weight_type in offers:
             recipe = with_option(replace(document.recipe, weight_type=weight_type), "mode", mode)
             needs_data = MODES[mode].is_integer and not document.calibration_samples
-            figures = self._figures.get(_essence(recipe), ModeFigures())
-            is_current = _essence(recipe) == _essence(document.recipe)
+            figures = self._figures.get(essence := _essence(recipe), ModeFigures())
             said = _NEEDS_DATA if needs_data else purpose
-            is_awaited = self.job.is_running and _essence(recipe) == self._awaited
-            rows.append(ModeRow(label, said, recipe, needs_data, is_current, is_awaited, figures))
+            is_awaited = self.job.is_running and essence == self._awaited
+            rows.append(ModeRow(label, said, recipe, needs_data, essence == current, is_awaited, figures))
         return rows
 
     @property

@@ -36,7 +36,8 @@ class Settings:
     def note_opened(self, path: Path) -> None:
         self._read()  # another window may have opened files since
         paths = list(dict.fromkeys([path, *self.recent_files]))[:MOST_RECENT_FILES]
-        self._store("recent_files", [str(path) for path in paths])
+        if paths != self.recent_files:
+            self._store("recent_files", [str(path) for path in paths])
 
     def clear_recent_files(self) -> None:
         self._store("recent_files", [])

@@ -26,6 +26,7 @@ class Chart(Plot):
     clicked = Signal(object)  # a Point
 
     def __init__(self) -> None:
+        self._shown: object = None
         self._goal: Goal | None = None
         self._places: dict[Point, QPointF] = {}
         self._best: Point | None = None
@@ -42,13 +43,16 @@ class Chart(Plot):
     def show_points(
         self, points: Sequence[Point], goal: Goal | None, best: Point | None, chosen: Point | None
     ) -> None:
+        if (shown := (tuple(points), goal, best, chosen)) == self._shown:
+            return
+        self._shown = shown
         self._goal, self._best, self._chosen, self._places = goal, best, chosen, {}
         if goal and points:
             sizes = [point.trial.size for point in points]
             self._unit = 10**6 if max(sizes) >= 2 * 10**6 else 1000
             values = [figures.quality(point, goal) for point in points]
-            shown = [v for v in (*values, figures.least_quality(points, goal)) if v is not None]
-            finite = [value for value in shown if math.isfinite(value)] or [0]
+            known = [v for v in (*values, figures.least_quality(points, goal)) if v is not None]
+            finite = [value for value in known if math.isfinite(value)] or [0]
             spare = max(max(finite) - min(finite), 1) * 0.08
             low, high = min(finite) - spare, max(finite) + spare
             # An exact result has no place on a scale of decibels, so it sits above all others.

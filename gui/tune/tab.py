@@ -1,5 +1,6 @@
 """The Tune tab: takes a limit, plots the search as it runs, and loads the point that is clicked."""
 
+from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QCheckBox, QPushButton, QWidget
 
 from quantscope.gui.state.document import Document
@@ -50,7 +51,6 @@ class TuneTab(QWidget):
         document.model_changed.connect(self._withdraw_complaint)
         self.searches.changed.connect(self._show)
         self.searches.job.changed.connect(self._show_state)
-        self._show()
 
     def _lay_out(self) -> None:
         self.run.setMinimumWidth(self.fontMetrics().horizontalAdvance("Tune again") + 30)
@@ -64,6 +64,9 @@ class TuneTab(QWidget):
     @property
     def _best(self) -> Point | None:
         return self.searches.result.best if self.searches.result else None
+
+    def showEvent(self, _event: QShowEvent) -> None:
+        self._show()
 
     def _run_or_cancel(self) -> None:
         (self.searches.run_or_cancel if self.searches.is_running else self._run)()
@@ -100,6 +103,8 @@ class TuneTab(QWidget):
                 self._visit(point)
 
     def _show(self) -> None:
+        if not self.isVisible() and self.searches.points:  # Without any, it lets go of those it has.
+            return
         request, points, best = self.searches.search, self.searches.points, self._best
         if self._visited not in points:
             self._visited = None

@@ -204,7 +204,11 @@ class ProgressBar(QProgressBar):
         self.setFixedSize(width, 6)
 
     def show_fraction(self, fraction: float | None) -> None:
-        self.setValue(round(100 * (fraction or 0)))
+        if (percent := round(100 * (fraction or 0))) != self.value():
+            # Qt would paint at once, and with the bar whatever else in the window is half changed.
+            self.setUpdatesEnabled(False)
+            self.setValue(percent)
+            self.setUpdatesEnabled(True)
 
 
 class EmptyState(QWidget):

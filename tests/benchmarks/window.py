@@ -46,7 +46,8 @@ def virtual_screen():
     server = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
     with server, tempfile.TemporaryDirectory() as settings:
         screen = {"DISPLAY": f":{server.stdout.readline().strip()}", "QT_QPA_PLATFORM": "xcb"}
-        environment = os.environ | screen | {"XDG_CONFIG_HOME": settings}
+        # The launcher asks for one BLAS thread, but the probe has loaded numpy before it can.
+        environment = os.environ | screen | {"XDG_CONFIG_HOME": settings, "OPENBLAS_NUM_THREADS": "1"}
 
         def play(script, *arguments):
             words = [sys.executable, "-P", HERE / f"window_{script}.py", *arguments]
