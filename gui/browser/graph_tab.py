@@ -17,7 +17,6 @@ from quantscope.gui.state.rules import (
 )
 from quantscope.gui.widgets.layouts import vbox
 from quantscope.quant.analysis.blocks import Block
-from quantscope.quant.base import text
 from quantscope.quant.base.progress import Progress
 from quantscope.quant.plan.plan import Plan
 from quantscope.quant.recipe.recipe import PRECISIONS, TENSOR_TYPES
@@ -106,12 +105,7 @@ class GraphTab(QWidget):
     def _summary(self, block: Block) -> Summary:
         known = self._document.block_figures
         totals, worst = known.totals.get(block), None if known.worst_is_stale else known.worst.get(block)
-        return Summary(
-            totals.size_text if totals else "",
-            f"{text.amount(totals.macs)} MACs" if totals and totals.macs else "",
-            text.decibels(worst.sqnr_db) if worst else "",
-            known.facts(block),
-        )
+        return figures.block_summary(totals, worst, known.facts(block))
 
     def _choices(self, item: Part) -> list[Choice]:
         model, recipe = self._document.model, self._document.recipe

@@ -22,7 +22,7 @@ from quantscope.gui.graph import steps, tips
 from quantscope.gui.graph.camera import Camera
 from quantscope.gui.graph.cards import Role
 from quantscope.gui.graph.diagram import Hit
-from quantscope.gui.graph.marks import Item, Part
+from quantscope.gui.graph.marks import Part
 from quantscope.gui.graph.minimap import Minimap
 from quantscope.gui.graph.painting import DETAIL_ZOOM, paint_scene
 from quantscope.gui.graph.scene import Scene
@@ -107,11 +107,11 @@ class Canvas(QWidget):
         elif anchor:
             self.place(anchor, at, 1.0 if diagram.form.room else zoom)
 
-    def landmarks(self) -> Iterator[tuple[Item, QPointF]]:
+    def landmarks(self) -> Iterator[tuple[Part, QPointF]]:
         """The cards in view, each with where its middle is on the canvas; the most central first."""
         for number in self._central_cards():
-            if self.scene and not isinstance(item := self.scene.diagram.cards[number].item, Block):
-                yield item, self._middle_of(number)
+            if self.scene and (card := self.scene.diagram.cards[number]).role is not Role.FOOT:
+                yield card.item, self._middle_of(number)
 
     def _central_cards(self) -> Iterator[int]:
         if self.scene:

@@ -4,7 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 from quantscope.gui.graph.cards import is_setting
-from quantscope.gui.graph.marks import Badge, Item, Marks, NumericOverlay, PrecisionOverlay
+from quantscope.gui.graph.marks import Badge, Item, Marks, NumericOverlay, PrecisionOverlay, Summary
+from quantscope.gui.state.block_figures import Totals, WorstLayer
 from quantscope.quant.analysis.cost import stored_constant, weight_bytes
 from quantscope.quant.analysis.fake_quant import read_fake_quant
 from quantscope.quant.base import text
@@ -145,3 +146,12 @@ def error_overlays(model: Model, comparison: Comparison | None) -> list[NumericO
             ("Total error", accumulated, "Signal-to-noise ratio with every layer before it; lower is worse."),
         )
     ]
+
+
+def block_summary(totals: Totals | None, worst: WorstLayer | None, facts: list[tuple[str, str]]) -> Summary:
+    return Summary(
+        totals.size_text if totals else "",
+        f"{text.amount(totals.macs)} MACs" if totals and totals.macs else "",
+        text.decibels(worst.sqnr_db) if worst else "",
+        facts,
+    )

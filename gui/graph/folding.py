@@ -1,6 +1,6 @@
 """Which blocks are expanded, and whether the cards are compact."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from quantscope.gui.graph.layout import Size
 from quantscope.gui.graph.levels import Form
@@ -24,7 +24,7 @@ class Folding:
     def form(self, subgraph: Subgraph, room: Size) -> Form:
         """With every block collapsed it is an overview, which is arranged to fill the room."""
         grouping = self.groupings.get(subgraph)
-        expanded = frozenset(b for b in self._expanded | self._uncovering if b.subgraph is subgraph)
+        expanded = frozenset(b for b in self.expanded if b.subgraph is subgraph)
         is_overview = grouping and grouping.blocks and expanded.isdisjoint(grouping.members)
         return Form(grouping, expanded, self.is_compact, room if is_overview else None)
 
@@ -32,13 +32,20 @@ class Folding:
         return block in self._expanded or block in self._uncovering
 
     def toggle(self, block: Block) -> None:
-        self._expanded = (self._expanded | self._uncovering) ^ {block}
+        self._expanded = self.expanded ^ {block}
         self._uncovering = set()
 
     def set_all(self, subgraph: Subgraph, is_expanded: bool) -> None:
         blocks = set(self.groupings[subgraph].blocks if subgraph in self.groupings else ())
         self._expanded = self._expanded | blocks if is_expanded else self._expanded - blocks
         self._uncovering = set()
+
+    @property
+    def expanded(self) -> set[Block]:
+        return self._expanded | self._uncovering
+
+    def set_expanded(self, blocks: Iterable[Block]) -> None:
+        self._expanded, self._uncovering = set(blocks), set()
 
     def go_back_to(self, form: Form) -> None:
         """For when the layout of another form is cancelled."""

@@ -39,6 +39,8 @@ class GraphView(QWidget):
     selected = Signal(object)  # a tensor, an operator, a block or None
     precision_chosen = Signal(object, object)  # what it is for, and the `value` of the Choice
     laid_out = Signal()  # a subgraph has come on show
+    drawn = Signal()  # it has, or another form of it has
+    folded = Signal()  # a block was expanded or collapsed, or the cards changed their form
     exported = Signal(object)  # the picture's Path
 
     def __init__(self, jobs: Jobs, parent: QWidget | None = None) -> None:
@@ -150,20 +152,34 @@ class GraphView(QWidget):
     def overlay(self) -> Overlay | None:
         return next((o for o in self._overlays if o.title == self._overlay_title and o.values), None)
 
+    @property
+    def is_laying_out(self) -> bool:
+        return self._layout.is_running
+
     def toggle(self, block: Block) -> None:
         self._folding.toggle(block)
         self._to_reveal = block
         self._rearrange()
+        self.folded.emit()
 
     def set_all_expanded(self, is_expanded: bool) -> None:
         """For the subgraph on show."""
         if self.subgraph:
             self._folding.set_all(self.subgraph, is_expanded)
             self._rearrange_about_selection()
+            self.folded.emit()
 
     def set_compact(self, is_compact: bool) -> None:
         self._folding.is_compact = is_compact
         self._rearrange_about_selection()
+        self.folded.emit()
+
+    def fold_like(self, leader: "GraphView", partners: Mapping[Part, Part]) -> None:
+        """`partners` gives this view's block for each of the leader's."""
+        wanted = map(partners.get, leader._folding.expanded)
+        self._folding.set_expanded(block for block in wanted if isinstance(block, Block))
+        self._folding.is_compact = leader._folding.is_compact
+        self._rearrange()
 
     def show_subgraph(self, subgraph: Subgraph) -> None:
         if self.subgraph and subgraph is not self.subgraph:
@@ -235,6 +251,7 @@ class GraphView(QWidget):
             self.notice.say("This subgraph is empty.")
         elif not self._export.is_running:
             self.notice.dismiss()
+        self.drawn.emit()
         if is_first:
             self.laid_out.emit()
             self._fill_the_room()  # the view may have been resized during the layout

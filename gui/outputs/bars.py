@@ -35,9 +35,10 @@ class _Rows(QWidget):
                 words = self.fontMetrics().elidedText(_title(bar), Qt.TextElideMode.ElideMiddle, int(names))
                 painter.drawText(QRectF(0, top, names, 2 * half), RIGHT, words)
                 painter.setFont(self._small)
+                inset = half / 2 * (math.isnan(bar.before) or math.isnan(bar.after))  # One alone is centred.
                 for value, colour, y in (
-                    (bar.before, colours.before, top),
-                    (bar.after, colours.after, top + half),
+                    (bar.before, colours.before, top + inset),
+                    (bar.after, colours.after, top + half - inset),
                 ):
                     if not math.isnan(value):
                         length = max(1.5, min(1.0, value) * width)

@@ -52,7 +52,7 @@ class HistogramPlot(Plot):
         if not request or not found:
             return ""
         extent = f"From {text.number(found.extent[0])} to {text.number(found.extent[1])}"
-        if self._plotted.scope and not self._figures.estimate:
+        if (self._plotted.scope or request.is_against_a_file) and not self._figures.estimate:
             return "  ·  ".join([extent, *measured_remarks(self._plotted)])
         if request.is_equalized and not self._figures.estimate:
             return "Shown before its channels are equalized. A custom range turns that off here."

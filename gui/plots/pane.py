@@ -14,7 +14,7 @@ from quantscope.gui.plots.values import ValuesTable
 from quantscope.gui.state.document import Document
 from quantscope.gui.state.jobs import failure_message
 from quantscope.gui.state.plot_figures import Need
-from quantscope.gui.widgets.basic import ElidedLabel, EmptyState, Key, Label
+from quantscope.gui.widgets.basic import Choice, ElidedLabel, EmptyState, Key, Label, tip
 from quantscope.gui.widgets.layouts import RIGHT, hbox, stack, vbox
 from quantscope.quant.base import text
 
@@ -43,6 +43,9 @@ class PlotPane(QWidget):
         self.name.setAlignment(RIGHT)
         self.non_finite = Label(tone="warning", bold=True, scale=0.92)
         self.log, self._before, self._after = LogBox(), Key("before"), Key("after", "after")
+        self.against = Choice("What the plots compare with")
+        self.against.setMinimumContentsLength(16)
+        self.against.setToolTip(tip("What the plots and Compare show as “after”."))
         self.stepper = SampleStepper(document)
         self.add_data = QPushButton("Add data…")
         self.empty = EmptyState(button=self.add_data)
@@ -50,7 +53,7 @@ class PlotPane(QWidget):
 
         beside = self.name, self.stepper, self.log
         head = hbox(self.tabs, *beside, grows=self.name, margins=(0, 0, 10, 0), spacing=8)
-        keys = self.non_finite, self._before, self._after
+        keys = self.non_finite, self._before, self._after, self.against
         foot = hbox(self.caption, *keys, grows=self.caption, margins=(10, 4, 10, 4), spacing=12)
         vbox(head, self._stack, foot, on=self, grows=self._stack)
 
@@ -59,6 +62,10 @@ class PlotPane(QWidget):
         for signal in (self.log.clicked, self._plotted.changed):
             signal.connect(self._show)
         self._figures.dragged.connect(self._show_caption)
+        self.against.activated.connect(self._choose_against)
+        for signal in (document.other_changed, document.comparisons.matched):
+            signal.connect(self._show_against)
+        self._show_against()
         self._show()
 
     @property
@@ -109,6 +116,16 @@ class PlotPane(QWidget):
         self._before.setText("before" if has_after or not request else request.tensor.dtype.label)
         self._after.setText("limits" if isinstance(page, ChannelsPlot) else "after")
         self._show_caption()
+
+    def _show_against(self) -> None:
+        other = self._document.other
+        files = [(True, text.elided(other.file.path.name, 48))] if other and other.file else []
+        self.against.set_choices([(False, "The recipe's result"), *files])
+        self.against.show_value(bool(files and self._document.comparisons.other))
+        self.against.setVisible(bool(files))
+
+    def _choose_against(self) -> None:
+        self._document.comparisons.compare_with(self._document.other if self.against.currentData() else None)
 
     def _show_caption(self) -> None:
         self.caption.show_text("" if self._stack.currentWidget() is self.empty else self.page.caption())

@@ -8,6 +8,6 @@ def measured_remarks(figures: PlotFigures) -> list[str]:
     found, stored = figures.distribution, figures.stored
     remarks = [f"{figures.count:,} passes of its loop"] if figures.count > 1 else []
     if found and found.sqnr_db is not None:
-        source = " with earlier layers' errors" if stored and stored.measured else ""
+        source = " with earlier layers' errors" if stored and stored.measured and figures.scope else ""
         remarks.append(f"signal to noise {text.decibels(found.sqnr_db)}{source}")
     return remarks

@@ -74,7 +74,7 @@ class BlockFigures(QObject):
         document = self._document
         if document.model and not document.preview_is_stale:
             written = document.preview.result.operators if document.preview else None
-            work = partial(_totals, list(document.groupings.values()), written, document.overview.work)
+            work = partial(block_totals, list(document.groupings.values()), written, document.overview.work)
             self._totalling.start(work, self._take_totals)
 
     def _follow_comparison(self) -> None:
@@ -105,7 +105,7 @@ def _constants(operator: Operator | None) -> set[Source]:
     return {tensor.data for tensor in stored if tensor and tensor.data}
 
 
-def _totals(
+def block_totals(
     groupings: Sequence[Grouping],
     written: Mapping[Operator, Operator] | None,
     counted: Work | None,

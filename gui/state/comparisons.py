@@ -8,6 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from PySide6.QtCore import Signal
+
 from quantscope.gui.state.measurement import Measurement, Obstacle
 from quantscope.gui.state.request import MeasurementRequest
 from quantscope.quant.analysis.statistics import Statistics
@@ -15,6 +17,7 @@ from quantscope.quant.base.progress import Progress
 from quantscope.quant.comparison.comparison import Comparison
 from quantscope.quant.pipeline.destinations import check_output
 from quantscope.quant.pipeline.evidence import Evidence
+from quantscope.quant.rewrite.rewrite import Rewritten
 from quantscope.quant.runtime.worker import Worker
 from quantscope.schema.model import Model, Operator, Tensor
 from quantscope.schema.output import write_text
@@ -53,9 +56,13 @@ class ComparisonResult:
 
 
 class Comparisons(Measurement[ComparisonResult]):
+    matched = Signal()  # `other` or `counterparts` changed
+
     def __init__(self, document: Document) -> None:
         super().__init__(document, "Comparing")
         self._saving = document.jobs.add("Saving the report")
+        self._matching = document.jobs.add()
+        self.counterparts: Rewritten | None = None  # in `other`, once they have been found
         document.other_changed.connect(self._follow_other)
 
     @property
@@ -68,6 +75,12 @@ class Comparisons(Measurement[ComparisonResult]):
         if not self.other and (why := self._document.preview_obstacle):
             return "The recipe has no result yet", why
         return None
+
+    @property
+    def compared(self) -> Rewritten | None:
+        """The second file, or else the recipe's result, with what each tensor and operator is there."""
+        preview = self._document.preview
+        return self.counterparts if self.other else preview.result if preview else None
 
     @property
     def freshest(self) -> Comparison | None:
@@ -97,9 +110,27 @@ class Comparisons(Measurement[ComparisonResult]):
             return partial(_measure, statistics, result.model, result.tensors, request.evidence(calibration))
         return None
 
+    def _forget(self) -> None:
+        self._matching.drop()
+        self.counterparts = None
+        if self.other and (model := self._document.model):
+            self._matching.start(partial(_match, model, self.other), self._take_counterparts)
+        super()._forget()
+        self.matched.emit()
+
+    def _take_counterparts(self, counterparts: Rewritten) -> None:
+        self.counterparts = counterparts
+        self.matched.emit()
+
     def _follow_other(self) -> None:
         self.compare_with(self._document.other)
         self.changed.emit()
+
+
+def _match(model: Model, other: Model, progress: Progress) -> Rewritten:
+    from quantscope.quant.comparison.counterparts import as_rewritten  # kept out of the launch
+
+    return as_rewritten(model, other, progress)
 
 
 def _measure(

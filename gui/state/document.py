@@ -13,6 +13,7 @@ from quantscope.gui.state.chosen_sample import ChosenSample
 from quantscope.gui.state.comparisons import Comparisons
 from quantscope.gui.state.diagnoses import Diagnoses
 from quantscope.gui.state.jobs import Jobs, failure_message
+from quantscope.gui.state.opening import Opened, inputs_of, open_model
 from quantscope.gui.state.outputs import Outputs
 from quantscope.gui.state.overview import Overview
 from quantscope.gui.state.plot_figures import PlotFigures
@@ -21,12 +22,11 @@ from quantscope.gui.state.recipe_edit import RecipeEdit
 from quantscope.gui.state.sample_layers import SampleLayers
 from quantscope.gui.state.sample_sets import SampleSets
 from quantscope.gui.state.searches import Searches
-from quantscope.gui.state.tensor_figures import TensorFigures, plotted_tensor, tensor_request
+from quantscope.gui.state.tensor_figures import TensorFigures, plotted_tensor, request_against, tensor_request
 from quantscope.gui.widgets.basic import Level
 from quantscope.quant.analysis.blocks import Block, Grouping
 from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.base import text
-from quantscope.quant.base.progress import Progress
 from quantscope.quant.calibrate.calibration import Calibration, calibrate
 from quantscope.quant.metrics.request import INFERRED, TaskRequest
 from quantscope.quant.numerics.ranges import Range
@@ -41,7 +41,6 @@ from quantscope.schema.files import read_model
 from quantscope.schema.model import Metadata, Model, Operator, PackedFile, Signature, Subgraph, Tensor
 
 Subject = Tensor | Operator | Block | Subgraph | Signature | Metadata | PackedFile | Model
-_Opened = tuple[Statistics, dict[Subgraph, Grouping], Subject]
 _MILLISECONDS_BETWEEN_FILE_CHECKS = 1000
 
 
@@ -114,6 +113,7 @@ class Document(QObject):
         self.jobs.failed.connect(self.report)
         for signal in (self.selection_changed, self.preview_changed, self.calibration_changed):
             signal.connect(self._follow_selection)
+        self.comparisons.matched.connect(self._follow_selection)
         self._file_check = QTimer(self, interval=_MILLISECONDS_BETWEEN_FILE_CHECKS)
         self._file_check.timeout.connect(self.check_file)
 
@@ -171,23 +171,23 @@ class Document(QObject):
     def open(self, path: Path, then: Callable[[], object] = lambda: None) -> None:
         """What is open stays so unless the new file can be read. `then` is called once it has been."""
 
-        def take(opened: _Opened) -> None:
+        def take(opened: Opened) -> None:
             self._take_model(*opened)
             then()
 
-        self.opening.start(partial(_read, path), take)
+        self.opening.start(partial(open_model, path), take)
 
     def reload(self) -> None:
         """Reads the file again, keeping the recipe, and the samples if they still fit."""
         if not self.model or not self.path:
             return
-        recipe, kept, inputs = self.recipe, self._kept_recipe, _inputs(self.model)
+        recipe, kept, inputs = self.recipe, self._kept_recipe, inputs_of(self.model)
         samples, task = (self.calibration_samples, self.evaluation_samples), self.task
 
         def restore() -> None:
             self.set_recipe(recipe, "Keep the recipe")
             self.mark_kept(kept)
-            if self.model and _inputs(self.model) == inputs:
+            if self.model and inputs_of(self.model) == inputs:
                 self.set_task(task)
                 self.set_samples(*samples)
             elif any(samples):
@@ -313,7 +313,10 @@ class Document(QObject):
 
     def _follow_selection(self) -> None:
         tensor, request = plotted_tensor(self.graph_subject), self.tensor_figures.request
-        if self.preview_is_stale and request and request.tensor is tensor:
+        if tensor and self.comparisons.other:
+            request = request_against(tensor, self.comparisons.counterparts)
+            return self.tensor_figures.ask(self.statistics, request)
+        if self.preview_is_stale and request and request.tensor is tensor and not request.is_against_a_file:
             return  # what is shown will do until the new plan comes
         measured = self.calibration.histograms.get(tensor) if self.calibration and tensor else None
         plan = self.preview.plan if self.preview else None
@@ -379,18 +382,3 @@ class Document(QObject):
         if done.preview.plan.model is self.model:
             self.mark_kept(done.preview.recipe)
         self.exported.emit(done)
-
-
-def _inputs(model: Model) -> list[object]:
-    """Samples that fit one model fit another for which this is equal."""
-    ends = [[(t.name, t.dtype, t.shape) for t in subgraph.inputs] for subgraph in model.subgraphs]
-    return [ends, [(signature.key, signature.subgraph.index) for signature in model.signatures]]
-
-
-def _read(path: Path, progress: Progress) -> _Opened:
-    """The model, its blocks, and its largest weight to start from."""
-    model = read_model(path)
-    constants = [tensor for tensor in model.tensors() if tensor.stored_size]
-    weights = [tensor for tensor in constants if tensor.is_quantized or "float" in tensor.dtype.label]
-    first: Subject = max(weights or constants, key=lambda tensor: tensor.stored_size, default=model)
-    return Statistics(model), {each: Grouping(each, progress) for each in model.subgraphs}, first

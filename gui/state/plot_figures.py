@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from PySide6.QtCore import QObject, Signal
 
 from quantscope.gui.state.jobs import failure_message
-from quantscope.gui.state.tensor_figures import planned_encoding
+from quantscope.gui.state.tensor_figures import planned_encoding, request_against
 from quantscope.quant.analysis.arrangement import Arrangement, weight_arrangement
 from quantscope.quant.analysis.distribution import Channels, Distribution
 from quantscope.quant.analysis.stored import Stored
 from quantscope.quant.base.progress import Progress
 from quantscope.quant.pipeline.preview import Preview
+from quantscope.quant.rewrite.rewrite import Rewritten
 from quantscope.quant.runtime.worker import Worker
 from quantscope.quant.samples.sample import Sample, Samples
 from quantscope.schema.model import Model, Tensor
@@ -28,7 +29,8 @@ Scope = Literal["chosen", "first", "many"]  # the samples that an activation is 
 class _Run(NamedTuple):
     model: Model
     tensor: Tensor
-    preview: Preview | None
+    preview: Preview | None  # None against a second file
+    result: Rewritten | None
     samples: Samples | None
     sample: Sample | None
     scope: Scope
@@ -139,7 +141,11 @@ class PlotFigures(QObject):
         document, request, chosen = self._document, self._figures.request, self._document.chosen_sample
         if not (self._need and self.can_run and request and document.model):
             return None
-        run = partial(_Run, document.model, request.tensor, document.preview, chosen.samples, chosen.sample)
+        preview, result = (
+            None if request.is_against_a_file else document.preview,
+            document.comparisons.compared,
+        )
+        run = partial(_Run, document.model, request.tensor, preview, result, chosen.samples, chosen.sample)
         if chosen.sample:
             return run("chosen")
         measurable = document.quality.request
@@ -179,10 +185,12 @@ def _measure(run: _Run, worker: Worker, progress: Progress) -> _Answer:
     # Kept out of the launch.
     from quantscope.quant.comparison.activation import Activation, sample_values, sampled_channels
 
-    model, tensor, preview, samples, sample, scope = run
+    model, tensor, preview, result, samples, sample, scope = run
     worker.progress = progress
-    encoding = planned_encoding(tensor, preview.plan) if preview else None
-    activation = Activation(model, tensor, preview.result if preview else None, encoding)
+    encoding = (
+        planned_encoding(tensor, preview.plan) if preview else request_against(tensor, result).stored.encoding
+    )
+    activation = Activation(model, tensor, result, encoding)
     if scope == "many" and samples:
         channels, count = sampled_channels(activation, samples, worker)
         return _Answer(run, channels=channels, runs=count)

@@ -25,12 +25,13 @@ from quantscope.quant.analysis.distribution import (
 from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.analysis.stored import Stored
 from quantscope.quant.base.progress import Progress
-from quantscope.quant.numerics.encoding import FLOAT32, Encoding
+from quantscope.quant.numerics.encoding import FLOAT32, Encoding, stored_encoding
 from quantscope.quant.numerics.formats import INT8, INT8_ACTIVATION
 from quantscope.quant.numerics.histogram import Histogram
 from quantscope.quant.numerics.ranges import METHODS, Range
 from quantscope.quant.plan.plan import Plan
 from quantscope.quant.recipe.recipe import tensor_rule
+from quantscope.quant.rewrite.rewrite import Rewritten
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Operator, Tensor
 
@@ -49,6 +50,7 @@ class TensorRequest:
     method: str | None
     custom: Range | None
     is_equalized: bool = False  # the plan rescales this activation's channels, so there is no "after" to show
+    is_against_a_file: bool = False  # "after" is a second file's tensor, and not the recipe's
 
     @property
     def has_values(self) -> bool:
@@ -98,6 +100,17 @@ def tensor_request(tensor: Tensor, plan: Plan | None, activations: Histogram | N
     return TensorRequest(
         tensor, stored, activations, grid, decision.grid is not None, method, custom, is_equalized
     )
+
+
+def request_against(tensor: Tensor, other: Rewritten | None) -> TensorRequest:
+    """With what a second file holds in its place. There is no range to choose, since the file is made."""
+    stored, partner = Stored(tensor), other.tensors.get(tensor) if other else None
+    if partner and partner.stored_size == tensor.stored_size:
+        is_alike = partner.shape == tensor.shape or not tensor.data
+        is_rounded = partner.is_quantized or partner.dtype is DType.FLOAT16
+        encoding = stored_encoding(partner) if is_rounded and is_alike else None
+        stored = Stored(tensor, encoding, measured=partner if is_alike and tensor.stored_size else None)
+    return TensorRequest(tensor, stored, None, None, False, None, None, is_against_a_file=True)
 
 
 class TensorFigures(QObject):

@@ -85,7 +85,7 @@ class BoxesViewer(Viewer[Boxes]):
         fates, threshold = self._fates(ours, theirs), self.metric.threshold
         if self.metric.layout.coding == "offsets":
             bars = Bars("The best anchors' scores", self._anchors(ours, theirs, fates), threshold=threshold)
-            said = f"Of the anchors that fire: {fates.caption}. {_UNDECODED}"
+            said = f"{self._firing(fates)} {_UNDECODED}"
             return View(said, ((self._fired_cells(scene, fates, len(ours.scores)), bars),))
         picture = scene.shown.picture
         picture = _BLANK if picture is None else picture
@@ -124,7 +124,12 @@ class BoxesViewer(Viewer[Boxes]):
 
     def of_all(self, scene: Scene, survey: Survey) -> View:
         noun = "Anchors" if self.metric.layout.coding == "offsets" else "Found"
-        return View(overall(survey), ((self.class_listing(survey, noun), score_chart(scene, survey)),))
+        classes = (self.class_listing(survey, noun),) if len(survey.classes) > 1 else ()
+        return View(overall(survey), ((*classes, score_chart(scene, survey)),))
+
+    def _firing(self, fates: _Fates) -> str:
+        counts = counts_text(kept=len(fates.kept), lost=len(fates.lost), new=len(fates.new))
+        return f"{counts}, counting anchors that fire." if counts else "No anchor fires in either model."
 
     def _fired_cells(self, scene: Scene, fates: _Fates, count: int) -> Part:
         picture, cells = scene.shown.picture, self._cells

@@ -5,10 +5,12 @@ import pytest
 from PySide6.QtCore import QPointF, Qt
 
 from quantscope.quant.base import text
+from quantscope.quant.numerics.values import real_values
 from quantscope.schema.sources import InMemory, read_all
 from support.builder import Graph, save, small_cnn
 from support.compare_user import LEFT, has_children, save_pictures
 from support.control_flow import loop_model
+from support.graph_shapes import scoped_transformer
 from support.graph_user import GraphUser
 from support.shared import corpus_model, shared
 
@@ -111,6 +113,47 @@ def test_two_files_open_side_by_side_with_one_selection(user, net, damaged):
     user.choose(page.left.toolbar.overlays, "Own error")
     errors = page.right.overlay.values
     assert min(errors, key=errors.get) is theirs[DAMAGED]
+
+
+def test_the_plots_show_the_second_file_until_the_recipe_is_chosen(user, net, damaged, tmp_path):
+    layer, document = user.open(net, damaged)[DAMAGED], user.document
+    pane, figures = user.window.plots, document.plot_figures
+    user.window.tabs.show_tab("Tensors")
+    document.select(weight := layer.inputs[1])
+    user.until_it_says(pane, "signal to noise 6.0 dB")
+    assert figures.stored.after(0, weight.size) == pytest.approx(1.5 * real_values(weight).ravel())
+    assert not user.window.inspector.ranges.isVisible()
+
+    np.save(
+        samples := tmp_path / "x.npy", np.ones((2, *document.model.subgraphs[0].inputs[0].shape[1:]), "f")
+    )
+    document.sample_sets.load({"evaluation": samples})
+    document.select(layer.outputs[0])
+    user.until(lambda: figures.scope and not figures.is_stale)
+    assert figures.distribution.sqnr_db < 12
+    user.choose(pane.against, "The recipe's result")
+    user.until(lambda: document.current_preview and not figures.is_stale)
+    assert document.comparisons.other is None and (figures.distribution.sqnr_db or 100) > 25
+
+
+def test_both_graphs_have_blocks_and_expand_them_together(user, tmp_path):
+    user.open(save(scoped_transformer(16), tmp_path / "blocks.tflite"))
+    tab, document = user.compare_tab(), user.document
+    user.click_tab(tab.pages, "Graphs")
+    page = tab.page
+    user.until(lambda: page.links and page.left.canvas.scene and page.right.canvas.scene)
+
+    def expanded():
+        return [{block.name for block in view.canvas.scene.diagram.form.expanded} for view in views]
+
+    views, block = (page.left, page.right), document.groupings[page.left.subgraph].blocks[0]
+    assert expanded() == [set(), set()]
+    page.left.toggle(block)
+    user.until(lambda: expanded() == [{block.name}] * 2)
+    document.select(block)
+    assert page.right.selection.name == block.name and page.right.selection.subgraph is page.right.subgraph
+    page.right.toggle(page.right.selection)
+    user.until(lambda: expanded() == [set(), set()])
 
 
 def test_both_graphs_keep_the_same_layer_level(user, net):
