@@ -23,7 +23,7 @@ class Fonts:
         self.title = _font(12, bold=True)
         self.body = _font(11)
         self.badge = _font(10)
-        self.distant = _font(19)  # a card's title when it is all that can be read
+        self.distant = cache(_font)  # by size, for a card's title when it is all that can be read
         self.badge_width = _measure(self.badge)
         self.ruler = Ruler(_measure(self.title), _measure(self.body))
 

@@ -31,6 +31,8 @@ from quantscope.schema.model import Operator, Subgraph, Tensor
 DETAIL_ZOOM, TITLE_ZOOM = 0.5, 0.25  # below the first only titles show, below the second only blocks
 _MOST_DETAILED, _MOST_TITLED = 160, 400  # cards in view that can be painted so within a frame
 
+_DISTANT_PIXELS, _LEAST_DISTANT = 11, 19  # a distant title's size on the screen, and its least in the diagram
+_LETTER = 0.62  # the usual width, as a share of the size
 _RADIUS = 6
 _NO_PEN, _NO_BRUSH = Qt.PenStyle.NoPen, Qt.BrushStyle.NoBrush
 
@@ -184,7 +186,13 @@ class _Brush:
             left = box.left() + CHEVRON + self.fonts.ruler.title(card.title) + 2 * GAP
             self._text(left, box.center().y(), figures, self.fonts.body, theme.muted)
         else:
-            self._text(box.left() + PADDING, box.center().y(), card.title, self.fonts.distant, theme.text)
+            self._text(
+                box.left() + PADDING,
+                box.center().y(),
+                card.title,
+                self.fonts.distant(_LEAST_DISTANT),
+                theme.text,
+            )
         if card.item == self.scene.highlight.item:
             self._outline(_rectangle(self.scene.diagram.extent(number)), _RADIUS, 2.2)
 
@@ -208,9 +216,16 @@ class _Brush:
 
     def _distant(self, card: Card, box: QRectF, colour: QColor) -> None:
         self._fill(box, colour, _RADIUS)
+        self._distant_title(card, box, text_on(colour))
+
+    def _distant_title(self, card: Card, box: QRectF, ink: QColor) -> None:
+        """It keeps a size that can be read on the screen, as far as the card has room."""
         painter = self.painter
-        painter.setFont(self.fonts.distant)
-        painter.setPen(text_on(colour))
+        size = min(round(_DISTANT_PIXELS / self.zoom), card.height - 4)
+        if card.role is not Role.BLOCK:  # Only a block's name can lose words and still tell it apart.
+            size = min(size, max(_LEAST_DISTANT, int((card.width - 6) / _LETTER / max(1, len(card.title)))))
+        painter.setFont(self.fonts.distant(size))
+        painter.setPen(ink)
         title = shortened(card.title, painter.fontMetrics(), card.width - 6)
         painter.drawText(box, Qt.AlignmentFlag.AlignCenter, title)
 
@@ -300,8 +315,10 @@ class _Brush:
                     box.left() + PADDING, middle, f"{arrow} {card.title}", self.fonts.body, theme.muted
                 )
             return
+        if not detailed:
+            return self._distant_title(card, box, theme.text)
         self._text(box.left() + PADDING + 5, middle, card.title, self.fonts.title, theme.text)
-        if detailed and isinstance(card.item, Tensor):
+        if isinstance(card.item, Tensor):
             self._type(box.right() - PADDING, middle, card.item, brief=True)
 
     def _chip_width(self, text: str) -> float:

@@ -11,6 +11,7 @@ from quantscope.quant.views.parts import Chart
 from quantscope.schema.dtypes import Array
 
 _REACH = 14  # pixels within which a click finds a point
+_LEGEND_SHARE = 0.3  # of the curves' height, kept free above them
 
 
 class ChartView(Plot):
@@ -41,8 +42,10 @@ class ChartView(Plot):
             across = upright = min(across[0], upright[0]), max(across[1], upright[1])
         elif part.guide == "zero":
             upright = -max(map(abs, upright)), max(map(abs, upright))
+        if any(series.legend for series in part.series):
+            upright = upright[0], upright[1] + _LEGEND_SHARE * (upright[1] - upright[0])
         self.set_span(*across)
-        self.box.setYRange(*upright, padding=0.16 if len(part.series) > 1 else 0.08)
+        self.box.setYRange(*upright, padding=0.08)
         self.redraw()
 
     def redraw(self) -> None:

@@ -87,9 +87,11 @@ class PicturesView(QWidget):
                     QPainter.RenderHint.SmoothPixmapTransform, whole.width() < 2 * image.width()
                 )
                 painter.drawImage(whole, image)
+                boxes = [(mark, _paint_mark(painter, mark, whole)) for mark in pane.marks]
                 labels: list[QRectF] = []
-                for mark in pane.marks:
-                    self._paint_mark(painter, mark, whole, frame, labels)
+                for mark, box in reversed(boxes):  # The topmost has the first choice of a place.
+                    if mark.label and box.intersects(frame):
+                        self._paint_label(painter, mark, box, frame, labels)
             painter.setClipping(False)
             if self.wipe is not None:
                 x = frames[0].left() + self.wipe * frames[0].width()
@@ -105,36 +107,22 @@ class PicturesView(QWidget):
             frame.topLeft() - QPointF(self.seen.x() * size.width(), self.seen.y() * size.height()), size
         )
 
-    def _paint_mark(
-        self, painter: QPainter, mark: Mark, whole: QRectF, frame: QRectF, labels: list[QRectF]
+    def _paint_label(
+        self, painter: QPainter, mark: Mark, box: QRectF, frame: QRectF, taken: list[QRectF]
     ) -> None:
-        colour, (left, top, right, bottom) = on_picture(mark.role), mark.corners
-        first, second = (
-            whole.topLeft() + QPointF(x * whole.width(), y * whole.height())
-            for x, y in ((left, top), (right, bottom))
-        )
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        if first == second:  # The original's points are rings, so that the other's show inside them.
-            is_ring = mark.role == "before"
-            painter.setPen(QPen(colour, 1.5) if is_ring else QPen(QColor("black"), 0.5))
-            painter.setBrush(Qt.BrushStyle.NoBrush if is_ring else colour)
-            return painter.drawEllipse(first, 2.5 + is_ring, 2.5 + is_ring)
-        box = QRectF(first, second).normalized()
-        painter.setBrush(Qt.BrushStyle.NoBrush)
-        for pen in (QPen(QColor(0, 0, 0, 130), 3.5), QPen(colour, 1.8, line_of(mark.role))):
-            painter.setPen(pen)
-            painter.drawRect(box)
-        words = self.fontMetrics().elidedText(
-            mark.label, Qt.TextElideMode.ElideMiddle, int(frame.width()) - 8
-        )
-        place = QRectF(0, 0, self.fontMetrics().horizontalAdvance(words) + 6, self.fontMetrics().height())
-        place.moveLeft(max(frame.left(), min(box.left() - 1, frame.right() - place.width())))
-        place.moveTop(max(frame.top(), box.top() - place.height()))
-        if words and box.intersects(frame) and not any(map(place.intersects, labels)):
-            labels.append(place)
-            painter.fillRect(place, colour)
-            painter.setPen(theme.text_on(colour))
-            painter.drawText(place, Qt.AlignmentFlag.AlignCenter, words)
+        """Above the box, or else inside its top or its foot. In a crowd it is left out."""
+        metrics, colour = self.fontMetrics(), on_picture(mark.role)
+        words = metrics.elidedText(mark.label, Qt.TextElideMode.ElideMiddle, int(frame.width()) - 8)
+        width, height = metrics.horizontalAdvance(words) + 6, metrics.height()
+        left = max(frame.left(), min(box.left() - 1, frame.right() - width))
+        for top in (box.top() - height, box.top(), box.bottom() - height):
+            place = QRectF(left, max(frame.top(), min(top, frame.bottom() - height)), width, height)
+            if not any(map(place.intersects, taken)):
+                taken.append(place)
+                painter.fillRect(place, colour)
+                painter.setPen(theme.text_on(colour))
+                painter.drawText(place, Qt.AlignmentFlag.AlignCenter, words)
+                return
 
     def _paint_keys(self, painter: QPainter, at: QPointF) -> None:
         height = self.fontMetrics().height()
@@ -187,3 +175,25 @@ class PicturesView(QWidget):
             self._look(self.seen.topLeft() + QPointF(*_STEPS[key]) * side / 8, side)
         else:
             super().keyPressEvent(event)
+
+
+def _paint_mark(painter: QPainter, mark: Mark, whole: QRectF) -> QRectF:
+    """Returns its box, which for a point is empty."""
+    colour, (left, top, right, bottom) = on_picture(mark.role), mark.corners
+    first, second = (
+        whole.topLeft() + QPointF(x * whole.width(), y * whole.height())
+        for x, y in ((left, top), (right, bottom))
+    )
+    box = QRectF(first, second).normalized()
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    if first == second:  # The original's points are rings, so that the other's show inside them.
+        is_ring = mark.role == "before"
+        painter.setPen(QPen(colour, 1.5) if is_ring else QPen(QColor("black"), 0.5))
+        painter.setBrush(Qt.BrushStyle.NoBrush if is_ring else colour)
+        painter.drawEllipse(first, 2.5 + is_ring, 2.5 + is_ring)
+        return box
+    painter.setBrush(Qt.BrushStyle.NoBrush)
+    for pen in (QPen(QColor(0, 0, 0, 130), 3.5), QPen(colour, 1.8, line_of(mark.role))):
+        painter.setPen(pen)
+        painter.drawRect(box)
+    return box

@@ -27,6 +27,8 @@ from quantscope.schema.sources import Source, total_size
 if TYPE_CHECKING:
     from quantscope.quant.calibrate.calibration import Calibration
 
+_NOTICEABLY_SMALLER = 0.99
+
 
 @dataclass(frozen=True, eq=False)
 class Preview:
@@ -92,6 +94,11 @@ def make_preview(
         warnings += (
             f"The file grows, from {before:,} to {after:,} bytes: too little of it can be quantized to pay "
             "for the scales and operators that are added.",
+        )
+    elif plan.changes_nothing and after < _NOTICEABLY_SMALLER * before:
+        warnings += (
+            f"The file still shrinks, from {text.size(before)} to {text.size(after)}: equal constants and "
+            "scales are stored once, and what nothing reads is left out.",
         )
     is_tflite = result.model.format == "tflite"
     target = parse_target(recipe.target)

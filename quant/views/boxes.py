@@ -117,9 +117,10 @@ class BoxesViewer(Viewer[Boxes]):
             Pane("Difference" if changes else "No difference", dimmed(picture), tuple(changes)),
         )
         said = f"The original finds {text.counted(len(given.scores), 'detection')}"
+        said += f": {fates.caption}." if changes else ", and so does the other."
+        is_blank = not (changes or len(given.scores))
         return View(
-            f"{said}: {fates.caption}." if changes else f"{said}, and so does the other.",
-            ((Pictures(panes),),),
+            "Neither model finds anything at this threshold." if is_blank else said, ((Pictures(panes),),)
         )
 
     def of_all(self, scene: Scene, survey: Survey) -> View:

@@ -34,7 +34,7 @@ class _Gathered:
         for row, change in enumerate(found.by_metric[metric].tolist()):
             own = ([values[row : row + 1] for values in side] for side in (before, after))
             self.notes.append(self.viewer.note(next(own), next(own), change))
-            self.ranks.append((change, float(found.noise_share[row])))
+            self.ranks.append((self.viewer.badness(self.notes[-1], change), float(found.noise_share[row])))
         is_alike = not self.outputs or self.outputs[0][0].shape[1:] == before[0].shape[1:]
         self.keeps &= is_alike and len(self.notes) * before[0][0].size <= _MOST_KEPT
         self.outputs = [*self.outputs, (before[0], after[0])] if self.keeps else []
@@ -42,7 +42,8 @@ class _Gathered:
     def survey(self, figure: Figure) -> Survey:
         order = np.argsort(self.positions)  # The scorer takes samples of one shape together.
         notes, (changes, noise) = [self.notes[row] for row in order], np.array(self.ranks)[order].T
-        worst_first = np.lexsort((-noise, -changes, [not note.is_changed for note in notes]))
+        is_empty, is_kept = [not note.given for note in notes], [not note.is_changed for note in notes]
+        worst_first = np.lexsort((-noise, is_empty, -changes, is_kept))
         sides = [np.concatenate(side)[order] for side in zip(*self.outputs, strict=True)]
         outputs = (sides[0], sides[1]) if sides else None
         classes = tuple(sorted({index for note in notes for index in note.given + note.gained}))

@@ -32,6 +32,9 @@ class SignalViewer(Viewer[Signal]):
         ratio = self._ratio(before[0], after[0])
         return Note(text.decibels(ratio), change > 1 - self.metric.good, value=ratio)
 
+    def badness(self, note: Note, change: float) -> float:
+        return -note.value  # the figure that the browser shows
+
     def of_sample(self, scene: Scene) -> View:
         shown = scene.shown
         ours, theirs = (side[0] for side in shown.pair)
@@ -51,8 +54,9 @@ class SignalViewer(Viewer[Signal]):
         if len(spectra[0]) == 1:
             return View(said, ((_curves("Place", np.arange(ours.size), ours.ravel(), theirs.ravel()),),))
         low, high = float(ours.min()), float(ours.max())
-        maps = _heat_maps([*spectra, np.abs(spectra[1] - spectra[0]) + low], low, high)
-        files = tuple(Saveable(pane.title, pane.picture) for pane in maps.panes)
+        gain = _gain(error := np.abs(spectra[1] - spectra[0]), high - low)
+        maps = _heat_maps([*spectra, gain * error + low], low, high, gain)
+        files = tuple(Saveable(name, pane.picture) for name, pane in zip(_NAMES, maps.panes, strict=True))
         return View(said, ((maps,), over_time) if over_time else ((maps,),), files=files)
 
     def of_all(self, scene: Scene, survey: Survey) -> View:
@@ -74,9 +78,7 @@ class SignalViewer(Viewer[Signal]):
         is_nominal = peak in (1, 2, 255) and low - peak / 2 < ours.min() and ours.max() < low + 1.5 * peak
         low, high = (low, low + peak) if is_nominal else (ours.min(), ours.max())
         error = np.nan_to_num(np.abs(theirs - ours)).max(axis=2)
-        gain = int(
-            2 ** np.floor(np.log2(np.clip((high - low) / (np.quantile(error, 0.999) or np.inf), 1, 1024)))
-        )
+        gain = _gain(error, high - low)
         panes = (
             Pane("Original", as_picture(ours, low, high)),
             Pane("Quantized", as_picture(theirs, low, high)),
@@ -92,6 +94,11 @@ class SignalViewer(Viewer[Signal]):
         return Chart(
             "Frame", f"{self._figure} (dB)", series, marked=(frames[own], ratios[own]), positions=positions
         )
+
+
+def _gain(error: Array, span: float) -> int:
+    """The power of two that brings nearly the largest errors up to the span of the values."""
+    return int(2 ** np.floor(np.log2(np.clip(span / (np.quantile(error, 0.999) or np.inf), 1, 1024))))
 
 
 def _mono(frames: Array) -> Array:
@@ -132,9 +139,10 @@ def _spectrogram(sound: Array) -> Array:
     return np.asarray(20 * np.log10(np.abs(np.fft.rfft(windows)) + 1e-12))
 
 
-def _heat_maps(spectra: list[Array], low: float, high: float) -> Pictures:
+def _heat_maps(spectra: list[Array], low: float, high: float, gain: int = 1) -> Pictures:
     """Time runs to the right, and frequency upwards. All share one scale of colours."""
+    names = _NAMES if gain == 1 else (*_NAMES[:2], f"Difference × {gain}")
     panes = (
-        Pane(name, heat_map(values.T[::-1], low, high)) for name, values in zip(_NAMES, spectra, strict=True)
+        Pane(name, heat_map(values.T[::-1], low, high)) for name, values in zip(names, spectra, strict=True)
     )
     return Pictures(tuple(panes), can_wipe=True, is_stretched=True)

@@ -122,6 +122,10 @@ class Viewer(ABC, Generic[_Metric]):
     def note(self, before: Batch, after: Batch, change: float) -> Note:
         """For batches of one. `change` is the metric's own measure of it. Runs in the child."""
 
+    def badness(self, note: Note, change: float) -> float:
+        """What "worst first" goes by."""
+        return change
+
     @abstractmethod
     def of_sample(self, scene: Scene) -> View: ...
 

@@ -47,6 +47,15 @@ def test_the_threshold_is_inclusive(mode, values, tmp_path):
     assert "Nothing to quantize: the largest float weight has 1,024 elements" in left.warnings
 
 
+def test_a_file_that_shrinks_with_nothing_to_quantize_says_why(values, tmp_path):
+    graph = Graph()
+    graph.constant(2 * values, name="unread")
+    result = graph.dense(graph.input((1, 32)), weight=graph.constant(values))
+    padded = Subject(graph.save(tmp_path / "padded.tflite", result))
+    assert "still shrinks" in padded.quantize(min_elements=2000).warnings
+    assert "still shrinks" not in one_dense(tmp_path, values).quantize(min_elements=2000).warnings
+
+
 @pytest.mark.parametrize("shift", [0, 1.5, -1.5])
 def test_uint8_holds_zero_and_never_wraps(shift, values, tmp_path):
     values = values + np.float32(shift)

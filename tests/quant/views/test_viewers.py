@@ -133,6 +133,13 @@ def test_a_stream_s_sound_and_its_error_over_time(look, tmp_path):
     assert soundfile.read(tmp_path / "out.wav")[0] == pytest.approx(frames.ravel() + 0.01, abs=1e-6)
 
 
+def test_spectra_come_worst_first_by_their_captions_with_the_difference_amplified(look):
+    spectra = np.linspace(0.5, 1, 64) * np.array([[0.5], [0.125], [1], [0.25]])
+    survey, view = look(spectra, 0.01, "signal", stream=True)
+    assert survey.worst_first.tolist() == [1, 3, 0, 2]
+    assert view(0).rows[0][0].panes[2].title == "Difference × 64"
+
+
 def test_an_embedding_s_neighbours(look):
     angles = np.linspace(0, 3, 12)
     vectors = np.column_stack([np.cos(angles), np.sin(angles), np.zeros((12, 2))])
