@@ -12,7 +12,10 @@ Path = tuple[str, ...]
 _DEEPEST, _MOST_FUSED, _LONGEST = 16, 12, 200
 # Converters add these scopes, prefixes and suffixes, and they say nothing about the model.
 _WRAPPER = re.compile(r"(Stateful)?PartitionedCall(_\d+)?(:\d+)?|p?jit\(.*\)|")
-_AFFIX = re.compile(r"^onnx_tf_prefix_|^(?:[a-z_]\w*\.)+(?=[A-Z])|__xeno_compat__\d+$|:\d+$")
+_AFFIX = re.compile(r"^onnx_tf_prefix_|__xeno_compat__\d+$|:\d+$")
+# PyTorch's converter names an operator for the modules around it, each as `package.Class_attribute`.
+_MODULE = re.compile(r"(?:[a-z_]\w*\.)+(?P<whole>_?[A-Z][^_]*(?:_(?P<attribute>.*))?)")
+_LAYER = re.compile(r"[^_]*Linear|Conv(Transpose)?[123][dD]")
 # Keras has no scopes within a model, so authors write `block_3_expand`. The 2d of `conv2d` is no number.
 _NUMBER = re.compile(r"(?<=[A-Za-z])[_.]?(?![123][dD])\d+[a-z]?(?=[_.].*[A-Za-z])")
 _CONTAINER = re.compile(r"(model|sequential|functional)(_\d+)?")
@@ -22,14 +25,16 @@ _FOLDED_IN = re.compile(r"batch_?norm|BiasAdd", re.IGNORECASE)
 
 def scope_path(operator: Operator) -> Path:
     """From the outermost scope to the operator's own name. Empty if it has no name."""
+    if module := _own_module(operator):
+        return _path(module, operator)
     fused = _fused_names(operator.outputs[0].name) if operator.outputs else []
-    path = _path(next((name for name in fused if "/" in name), fused[0])) if fused else ()
+    path = _path(next((name for name in fused if "/" in name), fused[0]), operator) if fused else ()
     if len(path) == 1 and _RESULT.fullmatch(path[0]) and operator.kind != "Identity":
         path = ()
     # A fused layer's output is named for its last step, such as a ReLU, but its weight for the layer itself.
     names = _weight_names(operator)
     if name := next((name for name in names if not _FOLDED_IN.search(name)), None):
-        own = _path(name)
+        own = _path(name, operator)
         is_sibling = name.split("/")[:-2] == fused[0].split("/")[:-2] if fused else True
         if name in fused or (len(own) > 1 and (len(path) < 2 or is_sibling)):
             return own
@@ -50,6 +55,25 @@ def _fused_names(name: str) -> list[str]:
     return name.split(";", _MOST_FUSED)[:_MOST_FUSED]
 
 
+def _own_module(operator: Operator) -> str | None:
+    """A PyTorch layer's name also lists the norm before it, and the layers that share its input."""
+    if not (named := _layer_modules(operator)) or not (data := operator.input(0)):
+        return None
+    earlier = [reader for reader in data.consumers[:_MOST_FUSED] if reader.index < operator.index]
+    taken = {name for reader in earlier for name in _layer_modules(reader)}
+    return next((name for name in named if name not in taken), named[0])
+
+
+def _layer_modules(operator: Operator) -> list[str]:
+    if not operator.outputs or not facts_of(operator).weights:
+        return []
+    return [
+        name
+        for name in _fused_names(operator.outputs[0].name)
+        if (module := _MODULE.fullmatch(name.rpartition("/")[2][:_LONGEST])) and _LAYER.match(module["whole"])
+    ]
+
+
 def _weight_names(operator: Operator) -> list[str]:
     """Empty for a shared weight, which is named for only one of its readers."""
     slots = facts_of(operator).weights
@@ -58,18 +82,22 @@ def _weight_names(operator: Operator) -> list[str]:
     return _fused_names(weight.name) if weight else []
 
 
-def _path(name: str) -> Path:
+def _path(name: str, operator: Operator) -> Path:
     path: list[str] = []
-    for scope in name.split("/", _DEEPEST):
+    scopes = name.split("/", _DEEPEST)
+    for scope in scopes:
         for step in _steps(scope[:_LONGEST]):
             if not path or step != path[-1]:
                 path.append(step)
-    return tuple(path)
+    # A module is a scope, even where the name ends with it.
+    return (*path, operator.label) if _MODULE.fullmatch(scopes[-1][:_LONGEST]) else tuple(path)
 
 
 @lru_cache(maxsize=4096)
 def _steps(scope: str) -> Path:
     """`block_3_expand` is two steps: `block_3`, and itself within that."""
+    if module := _MODULE.fullmatch(scope):  # An item of a list has only a number, so it keeps its class.
+        return (module["whole"] if (module["attribute"] or "0")[0].isdigit() else module["attribute"],)
     if _WRAPPER.fullmatch(scope) or not (scope := _AFFIX.sub("", scope)):
         return ()
     return (*[scope[: number.end()] for number in _NUMBER.finditer(scope)][:2], scope)

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from quantscope.quant.analysis.blocks import Block, Grouping, operators_of
+from quantscope.quant.analysis.scopes import scope_path
 from quantscope.schema.dtypes import DType
 from quantscope.schema.files import read_model
 from support.builder import Graph
@@ -142,3 +143,29 @@ def test_a_public_transformer_has_its_twelve_blocks():
     grouping = grouped(read_model(corpus_model("keyword_transformer_kwt1")))
     blocks = [m for m in grouping.members if isinstance(m, Block) and m.name.startswith("transformer_block")]
     assert [len(block.operators) for block in blocks] == [49] * 12
+
+
+def test_a_pytorch_layer_goes_by_its_own_module_among_those_fused_into_its_name():
+    graph, norm = Graph(), "my.Net/my.Block_0/torch.nn.LayerNorm_norm"
+    query, key, value = (f"my.Net/my.Block_1/torch.nn.Linear_{name}" for name in "qkv")
+    x = graph.input((1, 4))
+    for names_fused in ([norm, query], [norm, key, query], [norm, query, value]):
+        graph.dense(x, 4, name=query).name = ";;".join(names_fused) + ";1"
+    paths = [scope_path(operator)[:3] for operator in graph.subgraph().operators]
+    assert paths == [("Net", "Block_1", name) for name in "qkv"]
+
+
+def test_pytorch_modules_are_scopes_even_where_a_name_ends_with_one():
+    model = "__main__.Net/my.models.Decoder_model"
+    parts = [
+        "/my.Attention_attn/torch.nn.Linear_q_proj",
+        "/my.Attention_attn",
+        "/my.Attention_attn",
+        "",
+        "/my.Norm_ln_2",
+        "",
+    ]
+    grouping = chain(*(f"{model}/my.GPT2Block_{n}{part};{n}" for n in range(40) for part in parts))
+    assert names(grouping) == [f"GPT2Block_{n}" for n in range(40)]
+    assert names(grouping, grouping.members[7].members) == ["attn", "TANH", "ln_2", "TANH"]
+    assert grouping.path(grouping.members[7].operators[0]) == "GPT2Block_7/attn/q_proj"
