@@ -15,6 +15,7 @@ from quantscope.schema.dtypes import Array, DType
 from quantscope.schema.sources import FileSpan, OpenFile, Source
 
 MODEL_METADATA = "TFLITE_METADATA"  # the entry in which a model describes its inputs and outputs
+COMPOSITE = "STABLEHLO_COMPOSITE"
 MODEL_PART = "TFLiteModel"  # the kind of a bundle's parts that are models
 NODE_ATTRIBUTES = "Attributes"  # the name of every GraphDef operator's options
 
@@ -153,8 +154,18 @@ class Operator:
     index: int = field(init=False)
 
     @property
-    def label(self) -> str:
+    def code(self) -> str:
+        """What a runtime finds its kernel by."""
         return self.custom_code if self.kind == "CUSTOM" and self.custom_code else self.kind
+
+    @property
+    def composite_name(self) -> str:
+        """Such as `odml.rms_norm`; empty for any other operator."""
+        return (self.option("name") or "") if self.kind == COMPOSITE else ""
+
+    @property
+    def label(self) -> str:
+        return self.composite_name or self.code
 
     def input(self, slot: int) -> Tensor | None:
         return self.inputs[slot] if slot < len(self.inputs) else None
@@ -326,6 +337,21 @@ class Model:
         called = {index for operator in self.operators() for index in operator.called_subgraphs.values()}
         entries = [signature.subgraph for signature in self.signatures] or self.subgraphs[:1]
         return [subgraph for subgraph in dict.fromkeys(entries) if subgraph.index not in called]
+
+    def decompositions(self) -> dict[Subgraph, Operator]:
+        """The subgraphs that only spell out a composite operator, each with the first such operator."""
+        found: dict[int, Operator] = {}
+        others = {0, *(signature.subgraph.index for signature in self.signatures)}
+        for operator in self.operators() if len(self.subgraphs) > 1 else ():
+            for index in operator.called_subgraphs.values():
+                found.setdefault(index, operator) if operator.kind == COMPOSITE else others.add(index)
+        only = found.keys() - others
+        return {subgraph: found[subgraph.index] for subgraph in self.subgraphs if subgraph.index in only}
+
+    def own_subgraphs(self) -> list[Subgraph]:
+        """Without the decompositions: a composite is listed and counted as the one operator that it is."""
+        hidden = self.decompositions()
+        return [subgraph for subgraph in self.subgraphs if subgraph not in hidden]
 
     def metadata_named(self, name: str) -> Source | None:
         return next((entry.data for entry in self.metadata if entry.name == name), None)

@@ -47,7 +47,7 @@ FLAGS = {
     "tune": f"{QUANTIZE_FLAGS} --max-size --min-fidelity --min-sqnr --max-accuracy-drop",
 }
 TARGET = "name findings resolver arena_bytes"
-VERIFICATION = "verified reason sqnr_db samples synthetic warnings"
+VERIFICATION = "verified reason sqnr_db samples synthetic warnings skipped"
 
 
 def assert_keys(report, expected):
@@ -87,13 +87,14 @@ def test_the_keys_of_inspect():
     assert_keys(
         quant.inspect(SAMPLE_MODEL, target="micro"),
         {
-            "": f"{top} packed_files subgraphs target warnings parameters macs_basis health bundle",
+            "": f"{top} packed_files subgraphs target warnings parameters macs_basis health bundle "
+            "composite_counts",
             "macs_basis": "shapes note",
             "bytes_by_kind": "weights scales names rest",
             "signatures": "key subgraph inputs outputs",
             "packed_files": "name bytes",
             "subgraphs": "name inputs outputs operators tensors",
-            "subgraphs operators": "index kind version inputs outputs macs weight_bytes",
+            "subgraphs operators": "index kind composite version inputs outputs macs weight_bytes",
             "subgraphs tensors": "index name type shape bytes scales",
             "target": TARGET,
         },

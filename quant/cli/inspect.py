@@ -4,6 +4,7 @@ import argparse
 from collections import defaultdict
 from pathlib import Path
 
+from quantscope.quant.analysis.composites import enclosing_composites
 from quantscope.quant.analysis.cost import parameter_count, weight_bytes
 from quantscope.quant.analysis.size import bytes_by_kind, model_size
 from quantscope.quant.base import text
@@ -61,10 +62,11 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _print_overview(path: Path, model: Model, work: Work) -> None:
+    subgraphs, inner = model.own_subgraphs(), len(model.decompositions())
     counts = (
-        text.counted(len(model.subgraphs), "subgraph"),
-        text.counted(sum(len(subgraph.operators) for subgraph in model.subgraphs), "operator"),
-        text.counted(sum(len(subgraph.tensors) for subgraph in model.subgraphs), "tensor"),
+        text.counted(len(subgraphs), "subgraph"),
+        text.counted(sum(len(subgraph.operators) for subgraph in subgraphs), "operator"),
+        text.counted(sum(len(subgraph.tensors) for subgraph in subgraphs), "tensor"),
     )
     runtime = oldest_runtime(model)
     say(f"{path.name}: {model_size(model):,} bytes; {', '.join(counts)}")
@@ -73,6 +75,7 @@ def _print_overview(path: Path, model: Model, work: Work) -> None:
         "Parameters": text.amount(parameter_count(model)),
         "MACs": ". ".join(filter(None, (work.text, work.note))),
         "Runtime": runtime and f"needs {runtime}",
+        "Composites": inner and f"each counts as one operator, without its decomposition ({inner:,} in all)",
         "Metadata": text.listed([entry.name for entry in model.metadata], 10),
         "Packed files": text.listed([file.name for file in model.packed_files], 10),
     }
@@ -106,16 +109,18 @@ def _print_ports(model: Model) -> None:
 
 
 def _print_operators(model: Model, work: Work) -> None:
-    by_kind = defaultdict(list)
+    by_kind, within, composites = defaultdict(list), defaultdict(list), enclosing_composites(model)
     for operator in model.operators():
-        by_kind[operator.label].append(operator)
+        within[composites.get(operator, operator).label].append(operator)
+        if operator not in composites:
+            by_kind[operator.label].append(operator)
     rows = [
         (
             text.elided(kind),
             f"{len(operators):,}",
             ", ".join(map(str, sorted({operator.version for operator in operators}))),
-            text.amount(sum(work.macs.get(operator, 0) for operator in operators)),
-            text.size(sum(map(weight_bytes, operators))),
+            text.amount(sum(work.macs.get(operator, 0) for operator in within[kind])),
+            text.size(sum(map(weight_bytes, within[kind]))),
         )
         for kind, operators in sorted(by_kind.items(), key=lambda pair: -len(pair[1]))
     ]

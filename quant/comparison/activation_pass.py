@@ -71,7 +71,7 @@ class _Watcher:
         self._job = job
         loops = job.samples.loops if job.samples else None
         self._runners = [
-            Runner(runnable, xnnpack=False, keep_tensors=True, loops=loops)
+            Runner(runnable, xnnpack=runnable.needs_xnnpack, keep_tensors=True, loops=loops)
             for runnable in (job.pair.original, job.pair.quantized)[: 2 if job.theirs else 1]
         ]
 

@@ -21,6 +21,7 @@ from quantscope.quant.comparison.output_pass import (
 from quantscope.quant.comparison.ports import Pair, pair_models
 from quantscope.quant.metrics.request import INFERRED, TaskRequest
 from quantscope.quant.metrics.verdict import judge
+from quantscope.quant.runtime import budget
 from quantscope.quant.runtime.latency import Latency
 from quantscope.quant.runtime.placing import placing
 from quantscope.quant.runtime.worker import RuntimeFailure, RuntimeTimeout, Worker
@@ -55,11 +56,16 @@ def compare(
         except RuntimeFailure as error:
             raise _nothing_to_compare("The original", error) from error
         samples = basis.samples
-        job = OutputJob(pair, samples, basis.tasks, xnnpack=True, most=most, is_timed=True)
+        seconds = budget.SECONDS if samples.is_synthetic and not most else None
+        job = OutputJob(pair, samples, basis.tasks, xnnpack=True, most=most, is_timed=True, seconds=seconds)
         totals, xnnpack = _outputs(job, worker, warnings)
         count = sum(totals.counts)
         if not count:
             raise QuantscopeError("There are no samples for a signature that both files have.")
+        if totals.unspent:
+            notes.append(
+                f"For time, {totals.unspent:,} of the {count + totals.unspent:,} samples were skipped."
+            )
         detail = LayerDetail()
         if layers:
             detail = compare_layers(original, quantized, pair, samples, tensor_map or {}, place, worker)
@@ -71,8 +77,7 @@ def compare(
     classes = {entry: class_names_for(original, given, entry) for entry in totals.latencies}
     outputs = tuple(_output_figures(pair, totals, warnings))
     return Comparison(
-        _file_figures(original, "original", Latency.total(pair[0] for pair in totals.latencies.values())),
-        _file_figures(quantized, "quantized", Latency.total(pair[1] for pair in totals.latencies.values())),
+        *_file_figures(original, quantized, totals),
         count,
         f"{samples.description} held out from calibration" if basis.rest else samples.description,
         samples.is_synthetic,
@@ -105,8 +110,9 @@ def _outputs(job: OutputJob, worker: Worker, warnings: list[str]) -> tuple[Outpu
     except RuntimeFailure as error:
         culprit, failure = "The original", error
     if not isinstance(failure, RuntimeTimeout):
+        job = replace(job, xnnpack=False, seconds=budget.SECONDS if pair.slow_seconds else job.seconds)
         with suppress(RuntimeFailure):
-            totals = worker.call(measure_outputs, replace(job, xnnpack=False), seconds=pair.step_seconds)
+            totals = worker.call(measure_outputs, job, seconds=pair.step_seconds)
             warnings.append(f"{culprit} does not run with XNNPACK, so both ran without it. {failure}.")
             return totals, False
     raise _nothing_to_compare(culprit, failure)
@@ -116,11 +122,18 @@ def _nothing_to_compare(culprit: str, failure: RuntimeFailure) -> RuntimeFailure
     return type(failure)(f"{culprit} does not run, so there is nothing to compare. {failure}.")
 
 
-def _file_figures(model: Model, unnamed: str, latency: Latency) -> FileFigures:
-    name = model.file.path.name if model.file else unnamed
-    if model.file and model.bundle and len(model.bundle.models) > 1:
-        name += f" ({model.bundle.opened.name})"
-    return FileFigures(name, model_size(model), tuple(bytes_by_kind(model).items()), latency)
+def _file_figures(original: Model, quantized: Model, totals: OutputTotals) -> tuple[FileFigures, FileFigures]:
+    sizes = bytes_by_kind(original), bytes_by_kind(quantized)
+    kinds = max(sizes, key=len)  # Only one of the two may be a bundle.
+
+    def figures(side: int, model: Model, unnamed: str) -> FileFigures:
+        name = model.file.path.name if model.file else unnamed
+        if model.file and model.bundle and len(model.bundle.models) > 1:
+            name += f" ({model.bundle.opened.name})"
+        latency = Latency.total(pair[side] for pair in totals.latencies.values())
+        return FileFigures(name, model_size(model), tuple((k, sizes[side].get(k, 0)) for k in kinds), latency)
+
+    return figures(0, original, "original"), figures(1, quantized, "quantized")
 
 
 def _output_figures(pair: Pair, totals: OutputTotals, warnings: list[str]) -> Iterator[OutputFigures]:

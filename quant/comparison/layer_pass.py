@@ -11,9 +11,10 @@ from quantscope.quant.comparison.isolation import Excerpt, Probe
 from quantscope.quant.comparison.ports import Pair
 from quantscope.quant.metrics.difference import Difference
 from quantscope.quant.numerics.histogram import Histogram
+from quantscope.quant.runtime.budget import Budget
 from quantscope.quant.runtime.runner import Frame, Runner
 from quantscope.quant.runtime.worker import RuntimeFailure, tick
-from quantscope.quant.samples.sample import Samples
+from quantscope.quant.samples.sample import Sample, Samples
 from quantscope.schema.dtypes import Array
 
 _BINS = 128
@@ -31,6 +32,7 @@ class LayerJob:
     samples: Samples
     count: int
     xnnpack: bool
+    seconds: float  # a budget, beyond one sample for each entry
 
 
 @dataclass(slots=True)
@@ -42,10 +44,10 @@ class LayerTotals:
     histograms: tuple[Histogram, Histogram] | None = None
 
 
-def measure_layers(job: LayerJob) -> tuple[list[LayerTotals], set[int]]:
-    """Totals for each probe, and the original's subgraphs that could not be looked into."""
+def measure_layers(job: LayerJob) -> tuple[list[LayerTotals], set[int], int]:
+    """Totals for each probe, the original's subgraphs that could not be looked into, and the samples run."""
     first, second = (
-        Runner(r, xnnpack=job.xnnpack, keep_tensors=True, loops=job.samples.loops)
+        Runner(r.with_whole_composites(), xnnpack=job.xnnpack, keep_tensors=True, loops=job.samples.loops)
         for r in (job.pair.original, job.pair.quantized)
     )
     totals = [LayerTotals() for _ in job.probes]
@@ -64,7 +66,18 @@ def measure_layers(job: LayerJob) -> tuple[list[LayerTotals], set[int]]:
             excerpts[id(excerpt)] = runner
         return outputs
 
-    for number, frame, before, after in _visits(job, first, second, 0.0, 0.7):
+    count = 0
+
+    def affordable() -> Iterator[Sample]:
+        nonlocal count
+        budget = Budget(job.seconds)
+        for sample in _shared(job, job.count, 0.0, 0.7):
+            yield sample
+            count += 1
+            if budget.is_spent() and count >= len(job.pair.shared):
+                return
+
+    for number, frame, before, after in _visits(job, first, second, affordable()):
         probe, total = job.probes[number], totals[number]
         total.accumulated.add(before[None], after[None])
         for values in (before, after):
@@ -86,12 +99,12 @@ def measure_layers(job: LayerJob) -> tuple[list[LayerTotals], set[int]]:
             total.own.add(before[None], found[None])
     excerpts.clear()
     # A second pass, now that the range of each histogram is known.
-    for number, _, before, after in _visits(job, first, second, 0.7, 1.0):
+    for number, _, before, after in _visits(job, first, second, _shared(job, count, 0.7, 1.0)):
         total = totals[number]
         if total.low <= total.high:
             ours, theirs = total.histograms or (Histogram.empty(total.low, total.high, _BINS),) * 2
             total.histograms = ours.including(before), theirs.including(after)
-    return totals, first.untraced
+    return totals, first.untraced, count
 
 
 def _rounded_inputs(probe: Probe, frame: Frame) -> list[Array]:
@@ -108,16 +121,22 @@ def _joined(parts: Sequence[Array]) -> Array:
     return joined if joined.dtype.kind == "f" else joined.astype(np.float32)
 
 
+def _shared(job: LayerJob, count: int, start: float, stop: float) -> Iterator[Sample]:
+    """The first samples that both models take. Progress goes from `start` to `stop`."""
+    shared = (sample for sample in job.samples if sample.entry in job.pair.shared)
+    for position, sample in enumerate(islice(shared, count)):
+        tick(_ACTIVITY, start + (stop - start) * position / count)
+        yield sample
+
+
 def _visits(
-    job: LayerJob, first: Runner, second: Runner, start: float, stop: float
+    job: LayerJob, first: Runner, second: Runner, samples: Iterator[Sample]
 ) -> Iterator[tuple[int, Frame, Array, Array]]:
     """Each run of each probe's layer: its number, the original's frame, and its values in both models."""
     within: dict[int, list[int]] = {}
     for number, probe in enumerate(job.probes):
         within.setdefault(probe.subgraph, []).append(number)
-    shared = (sample for sample in job.samples if sample.entry in job.pair.shared)
-    for position, sample in enumerate(islice(shared, job.count)):
-        tick(_ACTIVITY, start + (stop - start) * position / job.count)
+    for sample in samples:
         ours = first.trace(sample)
         theirs = second.trace(job.pair.fed(sample))
         for frame, partner in _in_step(ours, theirs, job.callers):

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
-from quantscope.quant.analysis.channel_gains import read_gains
 from quantscope.quant.base import text
 from quantscope.quant.comparison.comparison import LayerFigures
 from quantscope.quant.comparison.isolation import probes
 from quantscope.quant.comparison.layer_pass import LayerJob, LayerTotals, measure_layers
-from quantscope.quant.comparison.matching import match_layers
+from quantscope.quant.comparison.matching import is_real, match_layers
 from quantscope.quant.comparison.ports import Pair
+from quantscope.quant.runtime import budget
 from quantscope.quant.runtime.latency import with_best_kernels
 from quantscope.quant.runtime.runnable import Runnable
 from quantscope.quant.runtime.worker import RuntimeFailure, Worker
@@ -39,10 +39,14 @@ def compare_layers(
 ) -> LayerDetail:
     worker.progress.report("Comparing layers", 0)
     matching = match_layers(original, quantized, pair, known)
-    found = tuple(probes(matching, read_gains(original) | read_gains(quantized), place))
+    found = tuple(probes(original, quantized, matching, place))
     detail = LayerDetail()
-    if len(found) < matching.layer_count:
-        detail.notes.append(f"{len(found):,} of the original's {matching.layer_count:,} layers have a match.")
+    inner = original.decompositions()  # A composite operator counts as one layer.
+    count = matching.layer_count - sum(
+        layer.subgraph in inner and any(map(is_real, layer.outputs)) for layer in matching.operators
+    )
+    if len(found) < count:
+        detail.notes.append(f"{len(found):,} of the original's {count:,} layers have a match.")
     if not found:
         return detail
     callers = {
@@ -52,12 +56,16 @@ def compare_layers(
     }
     values = sum(tensor.size for tensor in matching.tensors)
     wanted = min(_MOST_SAMPLES, max(_FEWEST_SAMPLES, _ENOUGH_VALUES // max(values, 1))) * len(pair.shared)
-    job = LayerJob(pair, found, callers, samples, min(wanted, len(samples)), xnnpack=False)
+    xnnpack = pair.original.needs_xnnpack or pair.quantized.needs_xnnpack
+    job = LayerJob(pair, found, callers, samples, min(wanted, len(samples)), xnnpack, budget.SECONDS)
     try:
-        totals, untraced = _measure(job, worker)
+        totals, untraced, detail.samples = _measure(job, worker)
     except RuntimeFailure as error:
         detail.warnings.append(f"The layers could not be compared. {error}.")
         return detail
+    if detail.samples < job.count:
+        fewer = text.counted(detail.samples, "sample")
+        detail.notes.append(f"For time, the layers were compared on {fewer} and not on {job.count:,}.")
     if untraced:
         names = text.listed([original.subgraphs[index].label for index in sorted(untraced)])
         detail.notes.append(f"Subgraphs that share state with their caller are not looked into: {names}.")
@@ -65,7 +73,6 @@ def compare_layers(
         original.subgraphs[p.subgraph].operators[p.operator]: t for p, t in zip(found, totals, strict=True)
     }
     roots = [pair.original.entries[number].subgraph for number in sorted(pair.shared)]
-    detail.samples = job.count
     detail.layers = [
         _figures(layer, matching.operators[layer], by_layer[layer])
         for layer in _execution_order(original, roots, set())
@@ -74,13 +81,13 @@ def compare_layers(
     return detail
 
 
-def _measure(job: LayerJob, worker: Worker) -> tuple[list[LayerTotals], set[int]]:
-    """LiteRT's own kernels keep every activation. Some operators exist only in XNNPACK."""
+def _measure(job: LayerJob, worker: Worker) -> tuple[list[LayerTotals], set[int], int]:
+    """LiteRT's own kernels come first, unless they are too slow. Some operators exist only in XNNPACK."""
 
-    def measure(xnnpack: bool) -> tuple[list[LayerTotals], set[int]]:
+    def measure(xnnpack: bool) -> tuple[list[LayerTotals], set[int], int]:
         return worker.call(measure_layers, replace(job, xnnpack=xnnpack), seconds=job.pair.step_seconds)
 
-    return with_best_kernels(measure, prefers_xnnpack=False)[0]
+    return measure(True) if job.xnnpack else with_best_kernels(measure, prefers_xnnpack=False)[0]
 
 
 def _execution_order(model: Model, subgraphs: list[int], seen: set[int]) -> list[Operator]:

@@ -97,7 +97,7 @@ def timing_samples(model: Model, runnable: Runnable, samples: Samples | None, wo
 
 def _cuts(model: Model, place: Callable[[Model], Runnable]) -> Iterator[_Cut]:
     """An operator takes along those that decode its constants, which LiteRT runs once or folds away."""
-    for subgraph in model.subgraphs:
+    for subgraph in model.own_subgraphs():
         decoders = constant_decoders(subgraph)
         for operator in subgraph.operators:
             fed = {
@@ -105,7 +105,8 @@ def _cuts(model: Model, place: Callable[[Model], Runnable]) -> Iterator[_Cut]:
                 for tensor in operator.inputs
                 if tensor and not tensor.data and not tensor.is_variable and tensor.producer not in decoders
             }
-            if operator not in decoders and operator.outputs and (cut := cut_out(operator.outputs, fed, {})):
+            is_layer = operator not in decoders and operator.outputs
+            if is_layer and (cut := cut_out(operator.outputs, fed, {}, model.subgraphs)):
                 yield _Cut((subgraph.index, operator.index), place(cut[0]), tuple(t.index for t in cut[1]))
 
 
@@ -137,7 +138,7 @@ def _trace(
     wanted: dict[int, set[int]] = defaultdict(set)
     for cut in cuts:
         wanted[cut.place[0]].update(cut.inputs)
-    runner = Runner(runnable, xnnpack=False, keep_tensors=True)
+    runner = Runner(runnable.with_whole_composites(), xnnpack=runnable.needs_xnnpack, keep_tensors=True)
     values: dict[_Place, Array] = {}
     passes: Counter[int] = Counter()
     for sample in samples:

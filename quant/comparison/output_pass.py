@@ -15,6 +15,7 @@ from quantscope.quant.metrics.difference import Difference
 from quantscope.quant.metrics.scorer import Changes, Scorer, Tasks
 from quantscope.quant.metrics.verdict import Findings
 from quantscope.quant.numerics.error import decibels
+from quantscope.quant.runtime.budget import Budget
 from quantscope.quant.runtime.latency import Latency
 from quantscope.quant.runtime.runnable import Runnable
 from quantscope.quant.runtime.runner import Runner
@@ -34,6 +35,7 @@ class OutputJob:
     carries_state: bool = False
     is_timed: bool = False
     activity: str = "Comparing outputs"
+    seconds: float | None = None  # a budget, beyond one sample for each entry
 
 
 class Change(NamedTuple):
@@ -51,17 +53,23 @@ class OutputTotals:
     findings: Findings
     changes: list[Change]
     latencies: dict[int, tuple[Latency, Latency]]  # for each entry
+    unspent: int = 0  # samples that the budget left out
 
 
 def measure_outputs(job: OutputJob) -> OutputTotals:
     scorer, ports = Scorer(job.pair.original.entries, job.tasks), CoarsePorts(job.pair, job.tasks)
     runners = PairRunner(job.pair, job.samples, job.xnnpack, job.carries_state)
     changes: list[Change] = []
+    budget, done, unspent = Budget(job.seconds), 0, 0
     for runs in runners.batches(job.most, job.activity):
         ports.add(runs)
-        for found in scorer.add(runs):
-            worst = [*changes, *_worst(found, sum(scorer.counts))]
-            changes = heapq.nlargest(MOST_CHANGED, worst, key=lambda change: change.rank)
+        worst = [change for found in scorer.add(runs) for change in _worst(found, sum(scorer.counts))]
+        changes = heapq.nlargest(MOST_CHANGED, [*changes, *worst], key=lambda change: change.rank)
+        done += len(runs)
+        runs.clear()  # The next batch needs the room.
+        if budget.is_spent() and done >= len(job.pair.shared):
+            unspent = min(len(job.samples), (job.most or len(job.samples)) * len(job.pair.shared)) - done
+            break
     named = [
         (difference, port.name, (number, place))
         for number, entry in enumerate(job.pair.original.entries)
@@ -79,7 +87,9 @@ def measure_outputs(job: OutputJob) -> OutputTotals:
     broken = tuple(name for difference, name, _ in named if difference.broken)
     findings = Findings(scorer.figures(), scorer.accuracy, min(ratios, default=None), ports.causes(), broken)
     latencies = runners.latencies() if job.is_timed else {}
-    return OutputTotals(scorer.differences, scorer.counts, scorer.agreement, findings, changes, latencies)
+    return OutputTotals(
+        scorer.differences, scorer.counts, scorer.agreement, findings, changes, latencies, unspent
+    )
 
 
 def _worst(found: Changes, seen: int) -> Iterator[Change]:
@@ -95,6 +105,9 @@ def _worst(found: Changes, seen: int) -> Iterator[Change]:
 def run_alone(runnable: Runnable, job: OutputJob) -> None:
     """For finding out which of two models failed."""
     runner = Runner(runnable, xnnpack=job.xnnpack, carries_state=job.carries_state, loops=job.samples.loops)
+    budget = Budget(job.seconds)
     for position, sample in enumerate(islice(job.samples, job.most and job.most * len(job.pair.shared))):
         tick("Finding out which model fails", position / len(job.samples))
         runner.play(sample)
+        if budget.is_spent() and position + 1 >= len(job.pair.shared):
+            return

@@ -41,8 +41,11 @@ class Pair:
 
     @property
     def step_seconds(self) -> float | None:
-        first, second = self.original.step_seconds, self.quantized.step_seconds
-        return first and second and max(first, second)
+        return max(filter(None, (self.original.step_seconds, self.quantized.step_seconds)), default=None)
+
+    @property
+    def slow_seconds(self) -> float:
+        return self.original.slow_seconds + self.quantized.slow_seconds
 
 
 def pair_models(original: Runnable, quantized: Runnable, warnings: list[str]) -> Pair:

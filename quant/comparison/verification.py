@@ -19,15 +19,17 @@ class Verification:
     samples: int = 0
     synthetic: bool = True
     is_held_out: bool = False  # The samples are the part of calibration's that it set aside.
+    skipped: tuple[str, ...] = ()  # sentences on what there was no time for
 
     @property
     def summary(self) -> str:
         if not self.verified or self.sqnr_db is None:
             return f"Not verified: {self.reason}."
-        kernels = "with and without XNNPACK" if len(self.kernels) > 1 else f"{self.kernels[0]} only"
+        one = f"{self.kernels[0]} only" if self.reason else self.kernels[0]
+        kernels = "with and without XNNPACK" if len(self.kernels) > 1 else one
         samples = text.counted(self.samples, "synthetic sample" if self.synthetic else "sample")
         found = f"It runs in LiteRT {kernels}: worst output {text.decibels(self.sqnr_db)} on {samples}"
-        return f"{found} ({self.reason})." if self.reason else f"{found}."
+        return " ".join((f"{found} ({self.reason})." if self.reason else f"{found}.", *self.skipped))
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -36,6 +38,7 @@ class Verification:
             "sqnr_db": json_decibels(self.sqnr_db),
             "samples": self.samples,
             "synthetic": self.synthetic,
+            "skipped": list(self.skipped),
             "warnings": list(self.warnings),
         }
 

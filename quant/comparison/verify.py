@@ -10,9 +10,12 @@ from quantscope.quant.calibrate.calibration import Calibration
 from quantscope.quant.comparison.basis import Basis, find_basis, unjudged_signatures
 from quantscope.quant.comparison.output_pass import OutputJob, OutputTotals, measure_outputs, run_alone
 from quantscope.quant.comparison.ports import Pair
+from quantscope.quant.comparison.slow_kernels import check_in_parts
 from quantscope.quant.comparison.verification import Verification, not_verified
 from quantscope.quant.metrics.request import INFERRED, TaskRequest
 from quantscope.quant.metrics.verdict import Grounds, Verdict, judge
+from quantscope.quant.runtime import budget
+from quantscope.quant.runtime.latency import duration
 from quantscope.quant.runtime.runnable import Runnable
 from quantscope.quant.runtime.worker import RuntimeFailure, RuntimeTimeout, Worker
 from quantscope.quant.samples.sample import Samples
@@ -23,6 +26,10 @@ _SPOT_CHECK = 32  # samples for each entry, in every way of running but the one 
 _SPOT_CHECK_OF_A_STREAM = (
     2048  # Over a few frames a slow signal hardly varies, and any noise looks like ruin.
 )
+
+
+class _TooSlow(Exception):
+    """A whole run without XNNPACK does not fit the budget. The message says by how much."""
 
 
 def verify(
@@ -51,14 +58,23 @@ def verify(
 def _run_both(original: Runnable, result: Runnable, basis: Basis, worker: Worker) -> Verification:
     pair, samples = Pair(original, result, frozenset(range(len(original.entries)))), basis.samples
     passes: list[tuple[OutputJob, OutputTotals]] = []
-    reason = ""
+    reason, skipped = "", []
     for xnnpack, how in KERNELS.items():
         try:
+            if not xnnpack and pair.slow_seconds > budget.SECONDS:
+                raise _TooSlow(f"would take about {duration(float(f'{pair.slow_seconds:.1g}'))} a sample")
             for carries in original.ways_to_run(samples.is_stream):
                 most = _SPOT_CHECK_OF_A_STREAM if samples.is_stream or carries else _SPOT_CHECK
                 limit, shown = (most, basis.rest or samples) if passes else (None, samples)
                 job = OutputJob(pair, shown, basis.tasks, xnnpack, limit, carries, activity="Verifying")
-                passes.append((job, _measure(job, worker)))
+                # The user's own samples all count towards the verdict, which must not depend on the machine.
+                if passes or samples.is_synthetic or (pair.slow_seconds and not xnnpack):
+                    job = replace(job, seconds=budget.SECONDS)
+                passes.append((job, totals := _measure(job, worker)))
+                if totals.unspent:
+                    skipped.append(_cut_short(job, totals))
+        except _TooSlow as why:
+            skipped.append(_instead(result, str(why), worker))
         except RuntimeFailure as error:
             reason = f"the original does not run {how}: {str(error).rstrip('.')}"
             if isinstance(error, RuntimeTimeout):
@@ -72,7 +88,7 @@ def _run_both(original: Runnable, result: Runnable, basis: Basis, worker: Worker
     ]
     if not ratios:
         reason = "the original gives no finite output on these inputs" if passes else reason
-        return not_verified(reason, basis.grounds, warns=True)
+        return replace(not_verified(reason, basis.grounds, warns=True), skipped=tuple(skipped))
     reached, warnings = {number for _, number in ratios}, []
     if missed := [entry.key or "" for number, entry in enumerate(original.entries) if number not in reached]:
         warnings.append(
@@ -91,6 +107,31 @@ def _run_both(original: Runnable, result: Runnable, basis: Basis, worker: Worker
         kernels,
         count,
         samples.is_synthetic,
+        skipped=tuple(skipped),
+    )
+
+
+def _cut_short(job: OutputJob, totals: OutputTotals) -> str:
+    how = KERNELS[job.xnnpack] + " as one stream" * job.carries_state
+    wanted = text.counted(sum(totals.counts) + totals.unspent, "sample")
+    return f"Skipped for time: {totals.unspent:,} of {wanted} {how}."
+
+
+def _instead(result: Runnable, why: str, worker: Worker) -> str:
+    """Checks what can be checked without XNNPACK, and says so."""
+    said = f"Skipped for time: a whole run without XNNPACK, which {why}"
+    if not result.slow_seconds:
+        return f"{said}."
+    try:
+        return f"{said}. On those kernels {check_in_parts(result, worker)}."
+    except RuntimeFailure as error:
+        raise _does_not_run(KERNELS[False], error) from error
+
+
+def _does_not_run(how: str, error: RuntimeFailure) -> QuantscopeError:
+    return QuantscopeError(
+        f"The result does not run {how}, although the original does: {error}. "
+        "Try another mode, or leave the operator at fault in float."
     )
 
 
@@ -99,19 +140,18 @@ def _interface(runnable: Runnable) -> list[tuple[int, int]]:
 
 
 def _measure(job: OutputJob, worker: Worker) -> OutputTotals:
-    """A RuntimeFailure is the original's."""
-    how, original = KERNELS[job.xnnpack], job.pair.original
+    """A RuntimeFailure is the original's. Raises _TooSlow if it is only the kernels that keep it waiting."""
+    how, pair, original = KERNELS[job.xnnpack], job.pair, job.pair.original
+    may_be_slow = not job.xnnpack and (not pair.step_seconds or pair.slow_seconds > 0)
+    # Float kernels are at times much the faster, so the result gets more time than the original.
+    limit = 4 * pair.step_seconds if pair.step_seconds else worker.step_seconds if may_be_slow else None
     try:
-        # Float kernels are at times much the faster, so the result gets more time than the original.
-        totals = worker.call(
-            measure_outputs, job, seconds=job.pair.step_seconds and 4 * job.pair.step_seconds
-        )
+        totals = worker.call(measure_outputs, job, seconds=limit)
     except RuntimeFailure as error:
+        if may_be_slow and limit and isinstance(error, RuntimeTimeout):
+            raise _TooSlow(f"takes over {duration(min(limit, worker.step_seconds))} a sample") from error
         worker.call(run_alone, original, job, seconds=original.step_seconds)
-        raise QuantscopeError(
-            f"The result does not run {how}, although the original does: {error}. "
-            "Try another mode, or leave the operator at fault in float."
-        ) from error
+        raise _does_not_run(how, error) from error
     if broken := totals.findings.broken:
         raise QuantscopeError(
             f'Output "{text.elided(broken[0])}" of the result, run {how}, holds NaN or infinity where the '

@@ -8,6 +8,8 @@ import numpy as np
 from quantscope.quant.numerics.error import decibels
 from quantscope.schema.dtypes import Array
 
+_VALUES_AT_ONCE = 2**18  # Two float64 copies of a language model's logits would take hundreds of megabytes.
+
 
 @dataclass(slots=True)
 class Difference:
@@ -27,6 +29,14 @@ class Difference:
             before, after = (np.stack([values.real, values.imag], -1) for values in (before, after))
         count = len(before)
         before, after = before.reshape(count, before.size // count), after.reshape(count, after.size // count)
+        signal, noise = np.zeros(count), np.zeros(count)
+        step = max(1, _VALUES_AT_ONCE // count)
+        for start in range(0, before.shape[1], step):
+            part = self._add_columns(before[:, start : start + step], after[:, start : start + step])
+            signal, noise = signal + part[0], noise + part[1]
+        return signal, noise
+
+    def _add_columns(self, before: Array, after: Array) -> tuple[Array, Array]:
         with np.errstate(all="ignore"):
             wide = before.astype(np.float64)
             error = after - wide

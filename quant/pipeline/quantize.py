@@ -62,7 +62,7 @@ class Outcome:
                 {
                     "subgraph": operator.subgraph.index,
                     "index": operator.index,
-                    "kind": operator.label,
+                    "kind": operator.code,
                     "kernel": decision.kernel,
                     "reason": decision.reason,
                 }

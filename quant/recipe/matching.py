@@ -81,7 +81,7 @@ def _tensor(model: Model, rule: TensorRule, named: dict[str, list[Tensor]]) -> T
 def _operator(model: Model, rule: OperatorRule) -> Operator:
     operators = _at(model.subgraphs, rule.subgraph, "subgraph").operators
     operator = _at(operators, rule.index, "operator")
-    if rule.kind not in (None, operator.label):
+    if rule.kind not in (None, operator.label, operator.code):
         alike = [other.index for other in operators if other.label == rule.kind]
         nearest = min(alike, key=lambda index: abs(index - rule.index), default=None)
         hint = (

@@ -38,7 +38,8 @@ def describe_model(model: Model, target: Target | None = None) -> dict[str, Any]
         "macs_basis": {"shapes": work.basis, "note": work.note},
         "health": health_to_json(default_health(model)),
         "min_runtime_version": needed_runtime(model),
-        "operator_counts": dict(Counter(operator.label for operator in model.operators()).most_common()),
+        "operator_counts": dict(Counter(operator.code for operator in model.operators()).most_common()),
+        "composite_counts": dict(Counter(filter(None, (op.composite_name for op in model.operators())))),
         "signatures": [
             {
                 "key": signature.key,
@@ -65,7 +66,7 @@ def describe_target(model: Model, target: Target, findings: Sequence[Finding]) -
             {
                 "subgraph": finding.operator.subgraph.index if finding.operator else None,
                 "operator": finding.operator.index if finding.operator else None,
-                "kind": finding.operator.label if finding.operator else None,
+                "kind": finding.operator.code if finding.operator else None,
                 "effect": finding.effect,
                 "reason": finding.text,
             }
@@ -89,7 +90,8 @@ def _subgraph(subgraph: Subgraph, work: Work) -> dict[str, Any]:
 def _operator(operator: Operator, work: Work) -> dict[str, Any]:
     return {
         "index": operator.index,
-        "kind": operator.label,
+        "kind": operator.code,
+        "composite": operator.composite_name or None,
         "version": operator.version,
         "inputs": [tensor.index if tensor else None for tensor in operator.inputs],
         "outputs": [tensor.index for tensor in operator.outputs],

@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from quantscope.quant.base import text
+from quantscope.quant.runtime import budget
 from quantscope.quant.runtime.runnable import Runnable
 from quantscope.quant.runtime.runner import Runner
 from quantscope.quant.runtime.worker import RuntimeFailure, RuntimeTimeout, Worker, tick
@@ -112,10 +113,10 @@ def in_turns(steps: Sequence[Callable[[], float]], seconds: float, activity: str
     for step in steps:  # The first run allocates, and packs the weights.
         step()
     rounds: list[list[float]] = []
-    started = time.monotonic()
+    started, allowed = time.monotonic(), budget.Budget(budget.SECONDS)
     while len(rounds) < _MOST_ROUNDS:
         spent = (time.monotonic() - started) / seconds
-        if spent >= 1 and len(rounds) >= _FEWEST_ROUNDS:
+        if (spent >= 1 and len(rounds) >= _FEWEST_ROUNDS) or (allowed.is_spent() and len(rounds) >= 2):
             break
         tick(activity, min(spent, len(rounds) / _FEWEST_ROUNDS))
         rounds.append([step() for step in steps])

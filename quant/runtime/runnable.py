@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from quantscope.quant.analysis.channel_gains import read_gains
 from quantscope.quant.analysis.entries import Entry, entry_points
+from quantscope.quant.runtime.budget import slow_seconds
 from quantscope.quant.runtime.narrow_range import narrow_operators, widened
 from quantscope.quant.runtime.unbundling import unbundled
 from quantscope.schema.dtypes import Array, DType
 from quantscope.schema.errors import ModelError
-from quantscope.schema.model import Model, Subgraph
+from quantscope.schema.model import COMPOSITE, Model, Subgraph
 from quantscope.schema.sources import read_all
 
 LOOPS = ("WHILE", "STABLEHLO_WHILE")
 BRANCHES = ("IF", "STABLEHLO_CASE")
-_CALLS = (*LOOPS, *BRANCHES, "STABLEHLO_COMPOSITE")
+_CALLS = (*LOOPS, *BRANCHES, COMPOSITE)
+_SLOW_SECONDS = 1.0
 _ROLES: tuple[str, ...] = ("cond", "body", "then", "else")
 _USES_RESOURCES = ("VAR_HANDLE", "HASHTABLE")
 
@@ -74,8 +76,22 @@ class Runnable:
     outlines: tuple[Outline, ...] = field(repr=False)
     assigns_variables: bool
     step_seconds: float | None  # a shorter time limit if it can loop for ever; other models end in their time
+    slow_seconds: float  # an estimate for its blockwise layers without XNNPACK
     # By subgraph and tensor: what equalization multiplied the channels by. Real values are without it.
     gains: dict[int, dict[int, Array]] = field(repr=False, compare=False)
+
+    @property
+    def needs_xnnpack(self) -> bool:
+        """Whether it is too slow to look into with LiteRT's own kernels."""
+        return self.slow_seconds > _SLOW_SECONDS
+
+    def with_whole_composites(self) -> Runnable:
+        """A trace of it does not enter the decompositions of composite operators."""
+        outlines = (
+            replace(outline, calls=tuple(call for call in outline.calls if call.kind != COMPOSITE))
+            for outline in self.outlines
+        )
+        return replace(self, outlines=tuple(outlines))
 
     def ways_to_run(self, is_stream: bool) -> tuple[bool, ...]:
         """Values of `carries_state`.
@@ -111,6 +127,7 @@ class Runnable:
             tuple(Outline.of(subgraph) for subgraph in model.subgraphs),
             "ASSIGN_VARIABLE" in kinds,
             None if kinds.isdisjoint(LOOPS) else 10 + size / 1e6,
+            slow_seconds(model),
             gains,
         )
 

@@ -113,7 +113,7 @@ class Frame:
 
 
 class Runner:
-    """`keep_tensors` makes every activation readable; under XNNPACK, those inside the delegate are not.
+    """`keep_tensors` makes every activation readable; XNNPACK then runs each operator by itself.
 
     Each sample starts from fresh state, unless it continues a stream or `carries_state` makes one of all.
     `loops` says, by entry, which outputs are fed back to which inputs.
@@ -141,7 +141,15 @@ class Runner:
         # LiteRT resets neither resource variables nor variable tensors beyond the first subgraph.
         self._must_reload = runnable.assigns_variables or any(o.has_variables for o in outlines[1:])
 
-    def _load(self) -> Any:
+    def allocate(self) -> None:
+        """Has every entry's kernels prepare themselves, which is when they refuse a type or a shape."""
+        try:
+            for entry in self.runnable.entries:
+                self._interpreter._interpreter.AllocateTensors(entry.subgraph)
+        except _LITERT_ERRORS as error:
+            raise _refusal(error) from error
+
+    def _load(self, may_delegate: bool = True) -> Any:
         from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
         file, kernels = self.runnable.file, OpResolverType
@@ -152,9 +160,10 @@ class Runner:
                 model_content=file if isinstance(file, bytes) else None,
                 num_threads=1,
                 experimental_op_resolver_type=kernels.AUTO
-                if self._xnnpack
+                if self._xnnpack and may_delegate
                 else kernels.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
                 experimental_preserve_all_tensors=self._keep_tensors,
+                experimental_disable_delegate_node_fusion=self._keep_tensors,
             )
         except _LITERT_ERRORS as error:
             raise _refusal(error) from error
@@ -233,8 +242,8 @@ class Runner:
         def enter(place: int, number: int = 0) -> Frame:
             subgraph = call.subgraphs[place]
             # An interpreter of its own: a calling operator rewires the inputs of the subgraphs it prepares.
-            if subgraph not in self._replays:
-                self._replays[subgraph] = Graph(self._load(), subgraph)
+            if subgraph not in self._replays:  # XNNPACK would pack all weights again for each composite.
+                self._replays[subgraph] = Graph(self._load(call.kind in (*LOOPS, *BRANCHES)), subgraph)
             graph, outline = self._replays[subgraph], self.runnable.outlines[subgraph]
             graph.invoke(outline.inputs, values)
             return self._frame(graph, (*caller.path, (call.operator, number, place)))

@@ -24,6 +24,7 @@ from quantscope.schema.errors import QuantscopeError
 _Result = TypeVar("_Result")
 _POLL_SECONDS = 0.05
 _TICK_SECONDS = 0.05
+_PATIENCE = 15  # times the step limit, for work that must end in its time
 _LOG_TAIL_BYTES = 4096
 _PART_BYTES = 2**20
 _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
@@ -66,13 +67,20 @@ class Worker:
             child.stop()
 
     def call(self, function: Callable[..., _Result], *args: Any, seconds: float | None = None) -> _Result:
-        """Runs a module-level function in the child. `seconds` shortens the step limit for this call."""
+        """Runs a module-level function in the child. `seconds` limits a step that may loop for ever.
+
+        Other work is only slow, however long it takes. Its far longer limit is there in case LiteRT hangs.
+        """
         self.progress.check()
         if self._child is None or self._child.process.poll() is not None:
             self.close()
             self._child = _start_child()
         try:
             kind, value = self._child.ask((function, args), self.progress, self._limit(seconds))
+        except RuntimeTimeout as error:
+            self.close()
+            cause = "is too slow for this machine" if seconds is None else "may loop for ever"
+            raise RuntimeTimeout(f"{error}; the model {cause}") from None
         except BaseException:
             self.close()
             raise
@@ -82,7 +90,7 @@ class Worker:
         return result
 
     def _limit(self, seconds: float | None) -> float:
-        return self.step_seconds if seconds is None else min(seconds, self.step_seconds)
+        return _PATIENCE * self.step_seconds if seconds is None else min(seconds, self.step_seconds)
 
 
 @contextmanager
@@ -163,7 +171,7 @@ class _Child:
             if self._pipe.poll(_POLL_SECONDS):
                 message: tuple[str, Any] = self._pipe.recv()
                 return message
-        raise RuntimeTimeout(f"LiteRT did not finish a step in {seconds:.3g} s; the model may loop for ever")
+        raise RuntimeTimeout(f"LiteRT did not finish a step in {text.number(seconds)} s")
 
     def _cause_of_death(self) -> str:
         with suppress(subprocess.TimeoutExpired):

@@ -1,6 +1,7 @@
 """Operator codes and option tables, learnt from LiteRT's generated bindings so that we copy no schema."""
 
 import re
+import struct
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from quantscope.schema.tflite.encoder import Encoder
 from quantscope.schema.tflite.tables import OFFSET, Field, Table
 
 _TEXT = "text"
+_MOST_ATTRIBUTES = 20
 _CODES = {
     "Bool": "?",
     "Int8": "b",
@@ -58,11 +60,28 @@ def option_text(name: str, value: Any) -> str:
     """An option's value as the user knows it: `RELU6`, not 3."""
     if name in _ENUM_OF_FIELD and isinstance(value, int):
         return _enum_names(_ENUM_OF_FIELD[name]).get(value, str(value))
+    if name == "composite_attributes" and value:
+        return _attributes_text(bytes(value))
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):
         return f"{value:.6g}"
     return "" if value is None else str(list(value) if isinstance(value, tuple) else value)
+
+
+def _attributes_text(stored: bytes) -> str:
+    """A composite's attributes are a FlexBuffers map. What is nested in it is not spelled out."""
+    from flatbuffers import flexbuffers
+
+    try:
+        found = flexbuffers.GetRoot(stored).AsMap
+        values = {found.Keys[n].AsKey: found.Values[n] for n in range(min(len(found), _MOST_ATTRIBUTES))}
+        return ", ".join(
+            f"{key} = {option_text('', v.Value) if v.IsNumeric or v.IsBool or v.IsString else '…'}"
+            for key, v in values.items()
+        )
+    except (ValueError, TypeError, LookupError, struct.error):
+        return f"{len(stored):,} bytes"
 
 
 class _OptionTable(NamedTuple):

@@ -2,6 +2,7 @@
 
 import gc
 import json
+import re
 import tempfile
 
 import numpy as np
@@ -53,6 +54,16 @@ def test_one_model_of_a_task_is_chosen_and_the_others_stay(plain, tmp_path, caps
     described = json.loads(capsys.readouterr().out)["bundle"]
     assert (described["format"], described["model"]) == ("task", "landmarks.tflite")
     assert [part["bytes"] for part in described["parts"]] == [len(plain[0]), len(plain[1]), 3]
+
+
+def test_a_model_is_compared_with_its_form_in_a_bundle(plain, tmp_path, capsys):
+    (first := tmp_path / "a.tflite").write_bytes(plain[0])
+    second, report = litertlm(tmp_path / "b.litertlm", plain[1]), tmp_path / "report.html"
+    assert (
+        main(["compare", str(first), str(second), "--no-layers", "--samples", "2", "--html", str(report)])
+        == 0
+    )
+    assert re.search(r"bundle +0 B +32.8 kB", capsys.readouterr().out)
 
 
 def test_tune_s_size_limit_is_for_the_whole_bundle(plain, tmp_path):
