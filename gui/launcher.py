@@ -45,7 +45,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         from quantscope.gui.app.application import run
     except ImportError as error:
         return _fail(f"Qt cannot be loaded: {error}. {_QT_REMEDY}")
-    return run(given.model, given.other, given.sample, on_no_platform=_abandon)
+    return run(given.model, given.other, given.sample, on_no_platform=_abandon, part=given.part)
 
 
 def _prepare_process(arguments: Sequence[str]) -> None:
@@ -63,15 +63,16 @@ def _parser() -> argparse.ArgumentParser:
     verbs = "\n".join(f"  {verb:10}{purpose}" for verb, purpose in cli.VERBS.items())
     parser = argparse.ArgumentParser(
         "quantscope",
-        usage="quantscope [MODEL [OTHER]] [--sample]\n       quantscope COMMAND ...",
+        usage="quantscope [MODEL [OTHER]] [--part NAME] [--sample]\n       quantscope COMMAND ...",
         description="Inspect and quantize TensorFlow Lite (LiteRT) models. With no command, opens a window.",
         epilog=f"commands (each has its own --help):\n{verbs}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
     flag = parser.add_argument
-    flag("model", metavar="MODEL", nargs="?", type=Path, help="a .tflite file or a frozen graph")
+    flag("model", metavar="MODEL", nargs="?", type=Path, help="a .tflite file, a bundle or a frozen graph")
     flag("other", metavar="OTHER", nargs="?", type=Path, help="a second model, to compare with the first")
+    flag("--part", metavar="NAME", help="which model of a .litertlm or .task bundle")
     flag("--sample", action="store_true", help="open the sample model")
     flag("--version", action="store_true", help="print the version")
     return parser

@@ -17,7 +17,13 @@ from quantscope.gui.widgets import appearance
 _SWITCH_SECONDS = 0.0005
 
 
-def run(model: Path | None, other: Path | None, sample: bool, on_no_platform: Callable[[str], None]) -> int:
+def run(
+    model: Path | None,
+    other: Path | None,
+    sample: bool,
+    on_no_platform: Callable[[str], None],
+    part: str | None = None,
+) -> int:
     sys.setswitchinterval(_SWITCH_SECONDS)
     application = _start_qt(on_no_platform)
     application.setApplicationName("Quantscope")
@@ -30,7 +36,7 @@ def run(model: Path | None, other: Path | None, sample: bool, on_no_platform: Ca
     if sample:
         window.commands.open_sample()
     elif model:
-        window.document.open(model, lambda: window.document.open_other(other))
+        window.document.open(model, lambda: window.document.open_other(other), part)
     window.show()
     try:
         return application.exec()

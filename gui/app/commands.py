@@ -17,7 +17,7 @@ from quantscope.quant.recipe.file import read_recipe, write_recipe
 from quantscope.quant.recipe.matching import match_rules
 from quantscope.quant.recipe.recipe import Recipe
 from quantscope.schema.errors import QuantscopeError
-from quantscope.schema.model import Model
+from quantscope.schema.model import Model, Part
 
 _RECIPES = "Recipes (*.json)"
 
@@ -28,6 +28,7 @@ class Commands(QObject):
         self._window, self._document, self._settings = window, document, settings
         self._reading_recipe = document.jobs.add()
         document.model_changed.connect(self._reading_recipe.drop)
+        document.part_wanted.connect(self.open_part)
 
     @property
     def output(self) -> Path | None:
@@ -58,13 +59,20 @@ class Commands(QObject):
                 return False
         return self.may_leave()
 
-    def open(self, path: Path, other: Path | None = None) -> None:
+    def open(self, path: Path, other: Path | None = None, *, part: str | None = None) -> None:
         def open_other() -> None:
             self._document.open_other(None)  # the earlier one goes, even if the new one cannot be read
             self._document.open_other(other)
 
         if self.may_leave():
-            self._document.open(path, open_other)
+            self._document.open(path, open_other, part)
+
+    def open_part(self, part: Part) -> None:
+        """Another model of the open bundle. A file that is being compared follows it."""
+        model, other = self._document.model, self._document.other
+        if model and model.bundle and part in model.bundle.models and part is not model.bundle.opened:
+            beside = other.file.path if other and other.file and other.bundle else None
+            self.open(part.data.file.path, beside, part=part.name)
 
     def choose_model(self) -> None:
         if path := dialogs.file_to_open(self._window, "Open a model", self._folder, dialogs.MODEL_FILES):

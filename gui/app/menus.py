@@ -83,6 +83,8 @@ class Menus(QObject):
         self.open = self.add(menu, "&Open…", commands.choose_model, _Key.Open, needs_model=False)
         self.recent = menu.addMenu("Open &Recent")
         self.recent.aboutToShow.connect(self._list_recent)
+        self.parts = menu.addMenu("Model in the &Bundle")
+        self.parts.aboutToShow.connect(self._list_parts)
         self.add(menu, "Open the Sa&mple", commands.open_sample, needs_model=False)
         self.add(menu, "Compare &With…", commands.choose_other)
         self.add(menu, "Re&load", self._document.reload, "Ctrl+R")
@@ -142,6 +144,7 @@ class Menus(QObject):
         document, output = self._document, self._commands.output
         for action in self._needing_model:
             action.setEnabled(document.model is not None)
+        self.parts.menuAction().setEnabled(bool(document.model and document.model.bundle))
         self.remove_data.setEnabled(bool(document.calibration_samples or document.evaluation_samples))
         is_frozen_graph = document.model is not None and document.model.format == "graphdef"
         self.add_data.setEnabled(document.model is not None and not is_frozen_graph)
@@ -165,6 +168,17 @@ class Menus(QObject):
         self.recent.addSeparator()
         clear = self.add(self.recent, "Clear the List", self._settings.clear_recent_files, needs_model=False)
         clear.setEnabled(bool(paths))
+
+    def _list_parts(self) -> None:
+        self.parts.clear()
+        if bundle := self._document.model and self._document.model.bundle:
+            for part in bundle.models:
+                title = f"{text.elided(part.name, 80).replace('&', '&&')}\t{text.size(part.data.nbytes)}"
+                action = self.add(
+                    self.parts, title, partial(self._commands.open_part, part), needs_model=False
+                )
+                action.setCheckable(True)
+                action.setChecked(part is bundle.opened)
 
     def _copy_name(self) -> None:
         if subject := self._document.subject:

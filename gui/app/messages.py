@@ -97,8 +97,15 @@ class Messages(QWidget):
     def _start_over(self) -> None:
         model = self._document.model
         self.plan.dismiss()
+        warnings, bundle = (model.warnings, model.bundle) if model else ([], None)
+        said = list(warnings)
+        if bundle and len(bundle.models) > 1:
+            said.append(
+                f"This is {text.elided(bundle.opened.name)}, one of the bundle's {len(bundle.models)} "
+                "models. An export changes only this one. Choose another in the tree or the File menu."
+            )
         self.latest.show_message(
-            Message("warning", "\n".join(model.warnings)) if model and model.warnings else None
+            Message("warning" if warnings else "note", "\n".join(said)) if said else None
         )
         self._show_file()
 

@@ -62,7 +62,7 @@ class Welcome(QWidget):
 
     def show_opening(self, is_opening: bool) -> None:
         self._hint.setText(
-            "Opening the model…" if is_opening else "or drop a .tflite file or a frozen graph (.pb) here"
+            "Opening the model…" if is_opening else "or drop a .tflite, .litertlm, .task or .pb file here"
         )
 
     def show_recent(self, paths: list[Path]) -> None:

@@ -18,11 +18,13 @@ from quantscope.quant.targets.oldest import oldest_runtime
 from quantscope.schema.dtypes import Array
 from quantscope.schema.model import (
     MODEL_METADATA,
+    MODEL_PART,
     NODE_ATTRIBUTES,
     Metadata,
     Model,
     Operator,
     PackedFile,
+    Part,
     Signature,
     Subgraph,
     Tensor,
@@ -53,6 +55,10 @@ def kind_of(subject: Subject) -> str:
         return f"{text.operator(subject)}  ·  version {subject.version}"
     if isinstance(subject, Block):
         return f"Block of {text.counted(len(subject.operators), 'operator')}"
+    if isinstance(subject, Part):
+        return "Model in the bundle" if subject.kind == MODEL_PART else "Part of the bundle"
+    if isinstance(subject, Model) and subject.bundle:
+        return f"{subject.bundle.label}  ·  {text.elided(subject.bundle.opened.name)}"
     if isinstance(subject, Model):
         return "TensorFlow frozen graph" if subject.format == "graphdef" else "TensorFlow Lite model"
     return "Packed file" if isinstance(subject, PackedFile) else type(subject).__name__
@@ -75,6 +81,8 @@ def facts_about(
         rows = list(_operator(subject, work))
     elif isinstance(subject, Block):
         rows = list(_block(subject))
+    elif isinstance(subject, Part):
+        rows = list(_part(subject, model))
     elif isinstance(subject, Signature):
         rows = [("Subgraph", subject.subgraph.label), *_ends(subject.inputs, subject.outputs)]
     else:
@@ -140,6 +148,8 @@ def _port(tensor: Tensor) -> str:
 def _option_title(operator: Operator, name: str) -> str:
     if operator.options and operator.options.table == NODE_ATTRIBUTES:
         return name
+    if operator.composite_name:
+        name = name.removeprefix("composite_").removesuffix("_subgraph_index")
     return name.replace("fused_activation_function", "activation").replace("_", " ").capitalize()
 
 
@@ -169,6 +179,18 @@ def _block(block: Block) -> Iterator[Fact]:
     yield from _kinds(block.operators)
 
 
+def _part(part: Part, model: Model) -> Iterator[Fact]:
+    yield "Kind", part.kind
+    yield "Size", f"{part.data.nbytes:,} bytes"
+    yield from part.items
+    if bundle := model.bundle:
+        is_changed = bundle.opened in part.walk()
+        yield (
+            "On export",
+            "quantized" if part is bundle.opened else "" if is_changed else "kept byte for byte",
+        )
+
+
 def _macs(operators: Sequence[Operator], work: Work | None) -> str:
     count = sum(macs_in(work, operator) for operator in operators)
     return "at least " * bool(work and work.basis == "unknown") + text.amount(count) if count else ""
@@ -187,7 +209,7 @@ def _ends(inputs: Sequence[tuple[str, Tensor]], outputs: Sequence[tuple[str, Ten
 
 
 def _graph(graph: Model | Subgraph, work: Work | None) -> Iterator[Fact]:
-    subgraphs = graph.subgraphs if isinstance(graph, Model) else [graph]
+    subgraphs = graph.own_subgraphs() if isinstance(graph, Model) else [graph]
     operators = [operator for subgraph in subgraphs for operator in subgraph.operators]
     if isinstance(graph, Model):
         yield "Description", graph.description
@@ -196,9 +218,10 @@ def _graph(graph: Model | Subgraph, work: Work | None) -> Iterator[Fact]:
             yield f"   {kind}", text.size(count)
         yield "Needs", oldest_runtime(graph) or ""
         yield "Subgraphs", f"{len(subgraphs):,}"
+        yield "Decompositions", f"{count:,}" if (count := len(graph.subgraphs) - len(subgraphs)) else ""
     for main in subgraphs[:1]:
         yield from _ends([(t.label, t) for t in main.inputs], [(t.label, t) for t in main.outputs])
-    yield "MACs", _macs(operators, work)
+    yield "MACs", _macs(list(graph.operators()) if isinstance(graph, Model) else operators, work)
     yield "Tensors", f"{sum(len(subgraph.tensors) for subgraph in subgraphs):,}"
     yield from _kinds(operators)
 

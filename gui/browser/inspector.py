@@ -4,7 +4,7 @@ from functools import partial
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QFontDatabase
-from PySide6.QtWidgets import QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QPlainTextEdit, QPushButton, QWidget
 
 from quantscope.gui.browser.facts import Fact, Facts, facts_about, kind_of
 from quantscope.gui.browser.outline import full_name
@@ -65,13 +65,15 @@ class Inspector(QWidget):
         self.content = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
         self.content.setAccessibleName("Content")
         self.content.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
+        self.open_part = QPushButton("Open this model")
+        self.open_part.clicked.connect(lambda: document.part_wanted.emit(document.subject))
         self._form = Form()
         self._form.add("Type", self.type)
         self._form.add("Precision", self.precision)
         # The candidates are for a tensor; with its operator selected they would crowd out the options.
         self._ranges_slot = QWidget()
         vbox(self.ranges, on=self._ranges_slot)
-        head = vbox(self.name, self.kind, spacing=2), self.decision, self.annotation
+        head = vbox(self.name, self.kind, spacing=2), self.decision, self.annotation, self.open_part
         body = self._form, RuleDetails(document), self._ranges_slot, rule(), self.facts
         layout = vbox(*head, *body, on=self, margins=(12, 8, 12, 8), spacing=6)
         layout.addWidget(self.content, 100)
@@ -104,6 +106,8 @@ class Inspector(QWidget):
             label.setText(text.elided(_sentence(said), 400))
             label.setVisible(bool(said))
         self.annotation.set_tone("warning" if is_lacking else "muted")
+        bundle = model.bundle if model else None
+        self.open_part.setVisible(bool(bundle and subject in bundle.models and subject is not bundle.opened))
         self._form.set_shown(self.type, is_float_constant(item))
         self._form.set_shown(self.precision, isinstance(item, Operator | Block))
         self._ranges_slot.setVisible(isinstance(item, Tensor))

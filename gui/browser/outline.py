@@ -13,7 +13,17 @@ from quantscope.quant.analysis.blocks import Block, Grouping, Member
 from quantscope.quant.base import text
 from quantscope.quant.base.progress import Progress
 from quantscope.quant.operators.table import input_name
-from quantscope.schema.model import Metadata, Model, Operator, PackedFile, Signature, Subgraph, Tensor
+from quantscope.schema.model import (
+    Bundle,
+    Metadata,
+    Model,
+    Operator,
+    PackedFile,
+    Part,
+    Signature,
+    Subgraph,
+    Tensor,
+)
 
 Groupings = Mapping[Subgraph, Grouping]
 _Item = TypeVar("_Item", bound=Subject)
@@ -63,8 +73,11 @@ def outline(model: Model, groupings: Groupings) -> Node:
 
     def branch() -> list[Node]:
         nodes = [Node(name_of(model), model, text.size(model.file.size) if model.file else "")]
-        nodes += _listed(model.subgraphs, make)
+        if bundle := model.bundle:
+            nodes.append(_heading("Parts of the bundle", list(bundle.walk()), partial(_part, bundle)))
+        nodes += _listed(model.own_subgraphs(), make)
         extras: dict[str, Sequence[Subject]] = {
+            "Decompositions": list(model.decompositions()),
             "Signatures": model.signatures,
             "Metadata": model.metadata,
             "Packed files": model.packed_files,
@@ -76,12 +89,13 @@ def outline(model: Model, groupings: Groupings) -> Node:
 
 def search(model: Model, groupings: Groupings, typed: str, progress: Progress) -> Node:
     """All that has every word in its name or type, under a heading for each kind."""
-    words = typed.casefold().split()
+    words, subgraphs = typed.casefold().split(), model.own_subgraphs()
     kinds: dict[str, Iterator[Subject]] = {
-        "Subgraphs": iter(model.subgraphs),
-        "Blocks": (block for grouping in groupings.values() for block in grouping.blocks),
-        "Operators": model.operators(),
-        "Tensors": model.tensors(),
+        "Parts of the bundle": model.bundle.walk() if model.bundle else iter(()),
+        "Subgraphs": iter(subgraphs),
+        "Blocks": (block for subgraph in subgraphs for block in groupings[subgraph].blocks),
+        "Operators": (operator for subgraph in subgraphs for operator in subgraph.operators),
+        "Tensors": (tensor for subgraph in subgraphs for tensor in subgraph.tensors),
         "Signatures": iter(model.signatures),
         "Metadata": iter(model.metadata),
         "Packed files": iter(model.packed_files),
@@ -119,7 +133,7 @@ def full_name(subject: Subject, groupings: Groupings) -> str:
 def name_of(subject: Subject) -> str:
     if isinstance(subject, Model):
         return subject.file.path.name if subject.file else "Model"
-    if isinstance(subject, Metadata | PackedFile):
+    if isinstance(subject, Metadata | PackedFile | Part):
         return subject.name
     return subject.key if isinstance(subject, Signature) else subject.label
 
@@ -132,7 +146,7 @@ def _searched(subject: Subject, groupings: Groupings) -> str:
     return full_name(subject, groupings)
 
 
-def _heading(title: str, subjects: Sequence[Subject], make: Callable[[Subject], Node]) -> Node:
+def _heading(title: str, subjects: Sequence[_Item], make: Callable[[_Item], Node]) -> Node:
     return Node(title, None, f"{len(subjects):,}", partial(_listed, subjects, make), subjects)
 
 
@@ -163,9 +177,13 @@ def _node(groupings: Groupings, subject: Subject, is_in_place: bool = True) -> N
     if isinstance(subject, Signature):
         ends = (*subject.inputs, *subject.outputs)
         return Node(name, subject, branch=(lambda: [Node(key, t) for key, t in ends]) if ends else None)
-    if isinstance(subject, Metadata):
+    if isinstance(subject, Metadata | Part):
         return Node(name, subject, text.size(subject.data.nbytes if subject.data else 0))
     return Node(name, subject, text.size(len(subject.content)) if isinstance(subject, PackedFile) else "")
+
+
+def _part(bundle: Bundle, part: Part) -> Node:
+    return Node(part.name, part, "open  ·  " * (part is bundle.opened) + text.size(part.data.nbytes))
 
 
 def _parts(groupings: Groupings, subgraph: Subgraph) -> list[Node]:

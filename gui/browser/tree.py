@@ -27,7 +27,7 @@ from quantscope.gui.widgets.layouts import LEFT, RIGHT, stack, vbox
 from quantscope.gui.widgets.text_rows import DISPLAY, TIP
 from quantscope.quant.analysis.blocks import Block
 from quantscope.quant.base import text
-from quantscope.schema.model import Operator, Tensor
+from quantscope.schema.model import Operator, Part, Tensor
 
 _GAP, _SWATCH = 8, 7
 _NARROWEST_KIND = 44  # pixels, in less of which nothing of it could be read
@@ -156,6 +156,7 @@ class TreePanel(QWidget):
 
         self.filter.textChanged.connect(self._list)
         self.view.selectionModel().selectionChanged.connect(self._pick)
+        self.view.activated.connect(self._open_part)
         document.model_changed.connect(self._start_over)
         document.selection_changed.connect(self._show_selection)
         document.preview_changed.connect(self._show_types)
@@ -177,6 +178,8 @@ class TreePanel(QWidget):
         self._job.drop()
         self._nodes.show(outline(model, groupings) if model else Node(""))
         self._pages.setCurrentIndex(0)
+        if model and model.bundle and (opened := self._nodes.root.find(model.bundle.opened)):
+            self.view.expand(self._nodes.index_of(opened).parent())
         if model and model.subgraphs and (main := self._nodes.root.find(model.subgraphs[0])):
             self.view.expand(self._nodes.index_of(main))
         self._show_selection()
@@ -198,6 +201,10 @@ class TreePanel(QWidget):
             self.view.scrollTo(index)
         else:
             self.view.selectionModel().clear()
+
+    def _open_part(self, index: QModelIndex) -> None:
+        if isinstance(subject := self._nodes.node(index).subject, Part):
+            self._document.part_wanted.emit(subject)
 
     def _pick(self) -> None:
         for index in self.view.selectionModel().selectedIndexes()[:1]:

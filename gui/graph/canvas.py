@@ -32,7 +32,7 @@ from quantscope.quant.analysis.blocks import Block
 from quantscope.schema.model import Operator, Subgraph
 
 _ZOOM_STEP = 1.25
-_READABLE, _READABLE_OVERVIEW = 0.8, 0.3  # the least zoom at which a graph opens whole
+_READABLE, _READABLE_OVERVIEW = 0.8, 0.25  # the least zoom at which a graph opens whole
 _ARROWS = {
     Qt.Key.Key_Left: (-1, 0),
     Qt.Key.Key_Right: (1, 0),

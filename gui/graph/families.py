@@ -65,6 +65,13 @@ _INPUTS = {
     "BatchToSpaceND": "input block crops",
     "Dequantize QuantizeV2 FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel": "input min max",
 }
+# A composite's family, by a word in its name.
+_COMPOSITES: dict[str, Family] = {
+    "norm": "normalization",
+    "attention": "layer",
+    "bmm": "layer",
+    "cache": "data",
+}
 _CAPITALS = {"LSTM", "RNN", "SVDF", "ND", "LSH", "2D", "3D", "RFFT2D"}
 
 
@@ -78,6 +85,8 @@ _INPUTS_OF = {_key(kind): tuple(names.split()) for kinds, names in _INPUTS.items
 
 
 def family(operator: Operator) -> Family:
+    if name := operator.composite_name.lower():
+        return next((found for word, found in _COMPOSITES.items() if word in name), "math")
     return _FAMILY_OF.get(_key(operator.kind), "math")
 
 
@@ -87,10 +96,8 @@ def input_name(operator: Operator, slot: int) -> str:
 
 
 def title(operator: Operator) -> str:
-    """`DepthwiseConv2D`. A custom operator keeps the name that its author gave it."""
-    return (
-        operator.custom_code if operator.kind == "CUSTOM" and operator.custom_code else camel(operator.kind)
-    )
+    """`DepthwiseConv2D`. A custom or composite operator keeps the name that its author gave it."""
+    return camel(operator.kind) if operator.label == operator.kind else operator.label
 
 
 @lru_cache(maxsize=512)

@@ -1,5 +1,6 @@
 """Lays out each level, the innermost first. To the level around it, an expanded block is one large box."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -13,7 +14,8 @@ from quantscope.quant.base.progress import Progress
 from quantscope.schema.dtypes import Array
 from quantscope.schema.model import Tensor
 
-_MOST_STUBS = 3  # at one card; more become a single one
+_MOST_BLOCKS_READING = 8
+_MOST_STUBS = 3  # at one card; more become a single one, as do those of a collapsed block
 _MOST_AT_A_BAR = 16  # edges drawn from a head, or to a foot
 _INSET = 18
 
@@ -66,13 +68,13 @@ class Framer:
                 node_of[member] = node
             sizes.append(size)
 
-        members, links, far, upward = _cut(len(sizes), level.flows, node_of)
+        members, links, far, upward = _cut(len(sizes), level.flows, node_of, _shared(level.flows, cards))
         self._progress.check()
         edges = [(node_of[link.source], node_of[link.target]) for link in links]
         for number in upward:
             edges[number] = edges[number][::-1]
         piece_of = {node: nodes for nodes in members for node in nodes}
-        for role, card, hidden in _stubs(far):
+        for role, card, hidden in _stubs(far, cards):
             if (node := node_of[card]) not in piece_of:
                 continue
             way = 1 if role is Role.TO_AFAR else -1
@@ -144,15 +146,23 @@ def around(centres: Array, sizes: Sequence[Size | None]) -> Array:
     return np.hstack([centres - half, centres + half])
 
 
+def _shared(flows: Sequence[Link], cards: Sequence[Card]) -> set[Link]:
+    """Those of a tensor that many collapsed blocks read, such as a mask. They would hide the rest."""
+    to_blocks = [flow for flow in flows if cards[flow.target].role is Role.BLOCK]
+    readers = Counter(flow.tensor for flow in to_blocks)
+    return {flow for flow in to_blocks if readers[flow.tensor] > _MOST_BLOCKS_READING}
+
+
 def _cut(
-    count: int, flows: Sequence[Link], node_of: dict[int, int]
+    count: int, flows: Sequence[Link], node_of: dict[int, int], shared: set[Link]
 ) -> tuple[list[list[int]], list[Link], list[Link], list[int]]:
     """A level's pieces, the flows to draw, those too far to draw, and which of the drawn ones lead up."""
     within = [flow for flow in flows if min(node_of[flow.source], node_of[flow.target]) >= 0]
     loops_back = {
         n for n, f in enumerate(within) if f.tensor.producer and f.tensor.producer.kind == "NextIteration"
     }
-    cut = pieces.cut(count, [(node_of[flow.source], node_of[flow.target]) for flow in within], loops_back)
+    edges = [(node_of[flow.source], node_of[flow.target]) for flow in within]
+    cut = pieces.cut(count, edges, loops_back, [n for n, flow in enumerate(within) if flow in shared])
     drawn = [flow for number, flow in enumerate(within) if number not in cut.far]
     upward = [
         n for n, f in enumerate(drawn) if cut.position[node_of[f.source]] > cut.position[node_of[f.target]]
@@ -165,7 +175,7 @@ def _cut(
     return cut.members, drawn, [flow for flow in flows if flow not in kept], upward
 
 
-def _stubs(far: Sequence[Link]) -> list[tuple[Role, int, list[Link]]]:
+def _stubs(far: Sequence[Link], cards: Sequence[Card]) -> list[tuple[Role, int, list[Link]]]:
     """For each stub: its role, the card that it sits at, and the links that it stands for."""
     grouped: dict[tuple[Role, int], dict[Tensor, list[Link]]] = {}
     for link in far:
@@ -174,7 +184,7 @@ def _stubs(far: Sequence[Link]) -> list[tuple[Role, int, list[Link]]]:
     stubs = []
     for (role, card), by_tensor in grouped.items():
         groups = list(by_tensor.values())
-        if len(groups) > _MOST_STUBS:
+        if len(groups) > (1 if cards[card].role is Role.BLOCK else _MOST_STUBS):
             groups = [[link for group in groups for link in group]]
         stubs += [(role, card, group) for group in groups]
     return stubs

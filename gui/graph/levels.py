@@ -14,6 +14,7 @@ from quantscope.quant.base.progress import Progress
 from quantscope.schema.model import Model, Subgraph, Tensor
 
 NO_CARD = -1
+_MOST_BLOCKS_WITH_PORTS = 8
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,21 @@ class Level:
     flows: list[Link] = field(default_factory=list)
 
 
+def _ports_within_blocks(subgraph: Subgraph, form: Form) -> set[Tensor]:
+    """Where many blocks have ports of their own, as with a KV cache, collapsing hides those too."""
+    own: dict[Block, list[Tensor]] = {}
+    if grouping := form.grouping:
+        for tensor in dict.fromkeys((*subgraph.inputs, *subgraph.outputs)):
+            users = filter(None, (tensor.producer, *tensor.consumers))
+            homes = [next(iter(grouping.ancestors(user)), None) for user in users]
+            if len(set(homes)) == 1 and (block := homes[0]):
+                own.setdefault(block, []).append(tensor)
+    several = {block: ports for block, ports in own.items() if len(ports) > 1}
+    if len(several) <= _MOST_BLOCKS_WITH_PORTS:
+        return set()
+    return {tensor for block, ports in several.items() if block not in form.expanded for tensor in ports}
+
+
 class Levels:
     def __init__(
         self, model: Model, subgraph: Subgraph, form: Form, ruler: Ruler, progress: Progress
@@ -42,8 +58,9 @@ class Levels:
         self.top = Level()
         self._model, self._form, self._ruler, self._progress = model, form, ruler, progress
         self._folded = form.grouping.decoders if form.grouping else constant_decoders(subgraph)
-        self._results = dict.fromkeys(subgraph.outputs)
-        inputs = [tensor for tensor in subgraph.inputs if tensor.producer is None]
+        tucked = _ports_within_blocks(subgraph, form)
+        self._results = dict.fromkeys(tensor for tensor in subgraph.outputs if tensor not in tucked)
+        inputs = [tensor for tensor in subgraph.inputs if tensor.producer is None and tensor not in tucked]
         made = (
             t for operator in subgraph.operators if operator not in self._folded for t in operator.outputs
         )

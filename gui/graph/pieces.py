@@ -26,8 +26,13 @@ class Pieces:
     far: set[int]  # the edges not to draw; every other stays in its piece or goes to a neighbour
 
 
-def cut(count: int, edges: Sequence[Edge], loops_back: Collection[int] = ()) -> Pieces:
-    """`loops_back` holds edges that are known to close a cycle. Others are broken where they are met."""
+def cut(
+    count: int, edges: Sequence[Edge], loops_back: Collection[int] = (), hidden: Collection[int] = ()
+) -> Pieces:
+    """`loops_back` holds edges that are known to close a cycle. Others are broken where they are met.
+
+    The edges in `hidden` order the nodes, but are far whatever their length.
+    """
     forward = [edge for number, edge in enumerate(edges) if number not in loops_back]
     position = _positions(_flow_order(count, forward, range(count)))
     downward = [(a, b) if position[a] < position[b] else (b, a) for a, b in edges]
@@ -40,7 +45,7 @@ def cut(count: int, edges: Sequence[Edge], loops_back: Collection[int] = ()) -> 
         number
         for number, ((a, b), span) in enumerate(zip(downward, spans, strict=True))
         if a == b or span > _LONGEST or (span > _LONG and max(long_out[a], long_in[b]) >= _MANY)
-    }
+    }.union(hidden)
 
     leaving, arriving = [0] * count, [0] * count
     for number, (a, b) in enumerate(downward):

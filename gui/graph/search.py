@@ -36,7 +36,7 @@ def find(model: Model, query: str, progress: Progress = SILENT) -> list[Item]:
                     found.append(tensor)
 
     signed = {tensor: name for s in model.signatures for name, tensor in (*s.inputs, *s.outputs)}
-    for subgraph in model.subgraphs:
+    for subgraph in model.own_subgraphs():
         look_at(subgraph.inputs)
         for operator in subgraph.operators:
             progress.check()

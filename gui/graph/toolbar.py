@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent, QStandardItemModel
-from PySide6.QtWidgets import QComboBox, QLabel, QMenu, QSizePolicy, QToolButton, QWidget
+from PySide6.QtWidgets import QComboBox, QLabel, QListView, QMenu, QSizePolicy, QToolButton, QWidget
 
 from quantscope.gui.graph.levels import Form
 from quantscope.gui.graph.marks import Overlay
@@ -77,6 +77,12 @@ class Toolbar(QWidget):
             named = [key for key in keys.get(subgraph.index, ()) if key != subgraph.name]
             label = text.elided(subgraph.label, 48)
             self.subgraphs.addItem(f"{text.listed(named, 2)} ({label})" if named else label)
+        # A decomposition is reached from its composite, and is listed only so that its name can be shown.
+        entries, rows = self.subgraphs.model(), self.subgraphs.view()
+        assert isinstance(entries, QStandardItemModel) and isinstance(rows, QListView)
+        for subgraph in model.decompositions() if model else ():
+            entries.item(subgraph.index).setEnabled(False)
+            rows.setRowHidden(subgraph.index, True)
         self.subgraphs.view().setMinimumWidth(self.subgraphs.view().sizeHintForColumn(0) + 24)
         self.subgraphs.setVisible(len(subgraphs) > 1)
         self.back.setVisible(len(subgraphs) > 1)

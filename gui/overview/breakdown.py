@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from quantscope.quant.analysis.blocks import Block, Grouping
+from quantscope.quant.analysis.composites import enclosing_composites
 from quantscope.quant.analysis.cost import constants_read
 from quantscope.quant.analysis.size import model_size
 from quantscope.quant.base import text
@@ -82,14 +83,15 @@ def by_bytes(
         side[model] = Cost(max(0, total - sum(cost.value for cost in side.values())))
     rest = costs[-1][model].value / max(totals[-1], 1)
     whose = "result" if preview else "file"
-    remark = f"{text.share(rest)} of the {whose} is overhead: scales, names and the graph."
+    overhead = "the bundle's other parts, " * bool(model.bundle) + "scales, names and the graph"
+    remark = f"{text.share(rest)} of the {whose} is overhead: {overhead}."
     if not rest:
         remark = "A constant that the file stores as one repeated value counts at its full size."
-    return _arranged(groupings, costs, map(text.size, totals), _size, _ratio, progress, remark)
+    return _arranged(model, groupings, costs, map(text.size, totals), _size, _ratio, progress, remark)
 
 
 def by_macs(
-    groupings: Sequence[Grouping], work: Work, preview: Preview | None, progress: Progress
+    model: Model, groupings: Sequence[Grouping], work: Work, preview: Preview | None, progress: Progress
 ) -> Breakdown:
     costs: list[_Costs] = [{op: Cost(count, _computes_in(op)) for op, count in work.macs.items()}]
     if preview:
@@ -98,10 +100,10 @@ def by_macs(
     floats = sum(cost.value for cost in costs[-1].values() if cost.dtype is DType.FLOAT32)
     share = text.share(floats / max(work.total, 1))
     remark = work.note or f"{share} of the {'result' if preview else 'model'}'s MACs are computed in float."
-    return _arranged(groupings, costs, [work.text] * len(costs), _amount, _new_type, progress, remark)
+    return _arranged(model, groupings, costs, [work.text] * len(costs), _amount, _new_type, progress, remark)
 
 
-def by_time(groupings: Sequence[Grouping], timing: Timing, progress: Progress) -> Breakdown:
+def by_time(model: Model, groupings: Sequence[Grouping], timing: Timing, progress: Progress) -> Breakdown:
     before, after = timing.before, timing.after
     costs = [_times(before, {op: op for op in before.operators})]
     totals, remark = [before.whole.text], ""
@@ -116,7 +118,7 @@ def by_time(groupings: Sequence[Grouping], timing: Timing, progress: Progress) -
     parts = Latency.total(before.operators.values()).median / before.whole.median
     if abs(parts - 1) > _NOTABLE_GAP:
         caveat += f" Run one by one, the operators take {text.share(parts)} of the time of the whole."
-    return _arranged(groupings, costs, totals, _time, _speed, progress, remark, caveat)
+    return _arranged(model, groupings, costs, totals, _time, _speed, progress, remark, caveat)
 
 
 def _why(before: Profile, after: Profile) -> str:
@@ -183,7 +185,19 @@ def _served(operator: Operator, layers: Mapping[Operator, Operator]) -> Operator
     return onward or back
 
 
+def _with_whole_composites(costs: _Costs, composites: Mapping[Operator, Operator]) -> _Costs:
+    whole: _Costs = {}
+    for part, cost in costs.items():
+        part = composites.get(part, part) if isinstance(part, Operator) else part
+        if earlier := whole.get(part):
+            larger = max(earlier, cost, key=lambda each: each.value)
+            cost = Cost(earlier.value + cost.value, larger.dtype, earlier.spread + cost.spread)
+        whole[part] = cost
+    return whole
+
+
 def _arranged(
+    model: Model,
     groupings: Sequence[Grouping],
     costs: Sequence[_Costs],
     totals: Iterable[str],
@@ -193,6 +207,8 @@ def _arranged(
     remark: str,
     caveat: str = "",
 ) -> Breakdown:
+    if composites := enclosing_composites(model):
+        costs = [_with_whole_composites(side, composites) for side in costs]
     sides = [_side(groupings, side, total, progress) for side, total in zip(costs, totals, strict=True)]
     homes, rows = {grouping.subgraph: grouping for grouping in groupings}, []
     for part in costs[0] | costs[-1]:

@@ -97,11 +97,14 @@ class CostCard(Card):
 
     def _request(self) -> tuple[tuple[object, ...], Callable[[Progress], Breakdown] | None]:
         document, timing, counted = self._document, self._timings.result, self._document.overview.work
-        model, preview, groupings = document.model, document.preview, list(document.groupings.values())
+        model, preview = document.model, document.preview
+        groupings = [document.groupings[subgraph] for subgraph in model.own_subgraphs()] if model else []
         if self.measure == "Time":
-            return (timing,), partial(by_time, groupings, timing) if timing else None
+            return (timing,), partial(by_time, model, groupings, timing) if model and timing else None
         if self.measure == "MACs":
-            return (counted, preview), partial(by_macs, groupings, counted, preview) if counted else None
+            return (counted, preview), partial(
+                by_macs, model, groupings, counted, preview
+            ) if model and counted else None
         return (model, preview), partial(by_bytes, model, groupings, preview) if model else None
 
     def _take(self, breakdown: Breakdown | None) -> None:

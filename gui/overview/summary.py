@@ -84,7 +84,7 @@ class SummaryCard(Card):
         metrics = [figure.metric for figure in figures if not figure.metric.is_guard]
         tasks = " and ".join(dict.fromkeys(_TASKS.get(metric.kind, metric.kind) for metric in metrics))
         reasons = [f'"{text.elided(m.output, 40)}" is taken for {m.kind}, since {m.why}.' for m in metrics]
-        operators = text.counted(sum(len(subgraph.operators) for subgraph in model.subgraphs), "operator")
+        operators = text.counted(sum(len(each.operators) for each in model.own_subgraphs()), "operator")
         what = tasks.capitalize() or ("Frozen graph" if model.format == "graphdef" else "Model")
         if quality.result and quality.result.synthetic and self._document.task == INFERRED:
             # These two go by little more than the shape, and noise hides what the values would show.

@@ -37,10 +37,10 @@ from quantscope.quant.pipeline.quantize import Outcome, deliver
 from quantscope.quant.recipe.recipe import Recipe, default_recipe, with_tensor_rule
 from quantscope.quant.samples.sample import Samples
 from quantscope.schema.errors import QuantscopeError
-from quantscope.schema.files import read_model
-from quantscope.schema.model import Metadata, Model, Operator, PackedFile, Signature, Subgraph, Tensor
+from quantscope.schema.files import read_counterpart
+from quantscope.schema.model import Metadata, Model, Operator, PackedFile, Part, Signature, Subgraph, Tensor
 
-Subject = Tensor | Operator | Block | Subgraph | Signature | Metadata | PackedFile | Model
+Subject = Tensor | Operator | Block | Subgraph | Signature | Metadata | PackedFile | Part | Model
 _MILLISECONDS_BETWEEN_FILE_CHECKS = 1000
 
 
@@ -69,6 +69,7 @@ class Document(QObject):
     task_changed = Signal()
     file_changed = Signal()  # on disk: see `file_is_outdated`
     data_wanted = Signal()  # a panel's "Add data" button
+    part_wanted = Signal(object)  # another model of the open bundle
     diagnosis_wanted = Signal()  # a link to the Diagnose tab
     exported = Signal(object)  # the Outcome
     told = Signal(object)  # a Message
@@ -168,14 +169,14 @@ class Document(QObject):
     def report(self, error: BaseException) -> None:
         self.tell("error", failure_message(error))
 
-    def open(self, path: Path, then: Callable[[], object] = lambda: None) -> None:
+    def open(self, path: Path, then: Callable[[], object] = lambda: None, part: str | None = None) -> None:
         """What is open stays so unless the new file can be read. `then` is called once it has been."""
 
         def take(opened: Opened) -> None:
             self._take_model(*opened)
             then()
 
-        self.opening.start(partial(open_model, path), take)
+        self.opening.start(partial(open_model, path, part), take)
 
     def reload(self) -> None:
         """Reads the file again, keeping the recipe, and the samples if they still fit."""
@@ -193,7 +194,7 @@ class Document(QObject):
             elif any(samples):
                 self.tell("warning", "The model's inputs have changed, so the samples were removed.")
 
-        self.open(self.path, restore)
+        self.open(self.path, restore, self.model.bundle.opened.name if self.model.bundle else None)
 
     def check_file(self) -> None:
         file = self.model.file if self.model else None
@@ -215,8 +216,8 @@ class Document(QObject):
         self.jobs.close()
 
     def open_other(self, path: Path | None) -> None:
-        if path:
-            self._opening_other.start(lambda _progress: read_model(path), self._take_other)
+        if path and (model := self.model):
+            self._opening_other.start(lambda _progress: read_counterpart(path, model), self._take_other)
         else:
             self._opening_other.drop()
             self._take_other(None)

@@ -16,8 +16,8 @@ class Opened(NamedTuple):
     first_subject: Tensor | Model  # its largest weight, if it has any
 
 
-def open_model(path: Path, progress: Progress) -> Opened:
-    model = read_model(path)
+def open_model(path: Path, part: str | None, progress: Progress) -> Opened:
+    model = read_model(path, part)
     constants = [tensor for tensor in model.tensors() if tensor.stored_size]
     weights = [tensor for tensor in constants if tensor.is_quantized or "float" in tensor.dtype.label]
     first: Tensor | Model = max(weights or constants, key=lambda tensor: tensor.stored_size, default=model)

@@ -17,7 +17,7 @@ from quantscope.gui.widgets.basic import having
 from quantscope.gui.widgets.layouts import vbox
 from quantscope.resources import SAMPLE_MODEL
 
-MODEL_FILES = "Models (*.tflite *.lite *.pb)"
+MODEL_FILES = "Models (*.tflite *.lite *.litertlm *.task *.pb)"
 
 
 def folder_for(model: Path | None) -> Path:

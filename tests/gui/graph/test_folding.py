@@ -10,7 +10,7 @@ from quantscope.gui.graph.painting import DETAIL_ZOOM
 from quantscope.gui.state.document import Document
 from quantscope.gui.widgets import theme
 from quantscope.schema.dtypes import DType
-from support.builder import save
+from support.builder import Graph, save
 from support.graph_shapes import chain, scoped_transformer
 from support.graph_user import LEFT, GraphUser
 from support.shared import shared
@@ -60,6 +60,24 @@ def test_a_large_model_opens_as_readable_blocks_and_follows_the_view(user):
     user.window.resize(900, 340)
     user.bot.waitUntil(lambda: user.diagram is not tall)
     assert user.sees_all() and user.canvas.camera.zoom >= DETAIL_ZOOM
+
+
+def test_a_shared_mask_and_each_layers_cache_do_not_hide_the_blocks(user):
+    graph, caches = Graph(), []
+    x, mask = graph.input((1, 4)), graph.input((1, 4), name="mask")
+    for n in range(30):
+        for step, other in enumerate((mask, graph.input((1, 4), name=f"cache_{n}"), x, x, x, x)):
+            x = graph.add(x, other)
+            x.name = f"layer_{n}/add_{step}"
+        caches.append(graph.op("NEG", [x], graph.tensor((1, 4), name=f"layer_{n}/cache")))
+    user.window.resize(686, 330)
+    layers = user.load(graph.model(graph.softmax(x), *caches))
+    assert [user.role(layer) for layer in layers] == [Role.BLOCK] * 30 and user.sees_all()
+    cache = user.view.subgraph.inputs[9]
+    assert user.role(cache) is Role.BLOCK
+    user.document.select(cache)
+    user.settle()
+    assert user.role(cache) is Role.INPUT
 
 
 def test_a_real_transformer_is_twelve_readable_blocks_in_a_small_view(user):
