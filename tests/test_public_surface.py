@@ -23,8 +23,8 @@ SIGNATURES = {
     "Data": "paths * labels=None label_column=None mean=None std=None samples=None bgr=False stream=False "
     "state=None",
     "Recipe": "* mode=dynamic hybrid_scheme=updated min_elements=None weight_type=int8 block_size=None "
-    "weight_range=auto activation_range=auto rounding=auto equalize=False io_type=float32 integer_only=False "
-    "target=litert strip_names=False custom_ops=() tensors=() operators=()",
+    "weight_range=auto activation_range=auto rounding=auto equalize=False smooth=False io_type=float32 "
+    "integer_only=False target=litert strip_names=False custom_ops=() tensors=() operators=()",
     "TensorRule": "subgraph=None index=None name=None shape=None type=None "
     "range=None rounding=None granularity=None reason=None",
     "OperatorRule": "index precision subgraph=0 kind=None reason=None",
@@ -37,7 +37,7 @@ QUANTIZE_FLAGS = (
     f"{DATA_FLAGS} -o --output --c-array --dry-run --no-verify --part --force --json --mode "
     "--hybrid-scheme --weight-type "
     "--weight-range --activation-range --rounding --io-type --min-elements --block-size --integer-only "
-    "--strip-names --target --custom-op --recipe --save-recipe"
+    "--smooth --strip-names --target --custom-op --recipe --save-recipe"
 )
 FLAGS = {
     "inspect": "--target --part --json",

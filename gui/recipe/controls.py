@@ -58,7 +58,8 @@ class Controls(QWidget):
             if option.choices and name != "hybrid_scheme"
         }
         self.boxes = {
-            name: QCheckBox(OPTIONS[name].title) for name in ("equalize", "integer_only", "strip_names")
+            name: QCheckBox(OPTIONS[name].title)
+            for name in ("equalize", "smooth", "integer_only", "strip_names")
         }
         self.upstream = QCheckBox("Same weights as TFLite's own")
         self.float16, self.reset = QCheckBox("float16"), QPushButton("Reset", flat=True)
@@ -125,7 +126,7 @@ class Controls(QWidget):
         self.reset.clicked.connect(self._reset)
         self._document.recipe_changed.connect(self._show)
         self._document.samples_changed.connect(self._show)
-        self._document.preview_changed.connect(self._show_equalized)
+        self._document.preview_changed.connect(self._show_chosen)
 
     def eventFilter(self, _watched: QObject, event: QEvent) -> bool:
         if is_wheel := event.type() is QEvent.Type.Wheel:
@@ -151,7 +152,7 @@ class Controls(QWidget):
         for name, (form, control) in self._rows.items():
             purpose = MODES[recipe.mode].purpose if name == "mode" else OPTIONS[name].purpose
             form.set_obstacle(control, option_obstacle(name, model, recipe, has_samples), purpose)
-        self._show_equalized()
+        self._show_chosen()
         self.schemes[recipe.hybrid_scheme].setChecked(True)
         self.upstream.setChecked(recipe == _as_upstream(recipe))
         purpose = (
@@ -175,19 +176,20 @@ class Controls(QWidget):
         self.more.setText(f"More ({len(hidden)} changed)" if hidden else "More")
         self.more.setToolTip(tip(", ".join(hidden)))
 
-    def _show_equalized(self) -> None:
-        document, (form, box) = self._document, self._rows["equalize"]
+    def _show_chosen(self) -> None:
+        """Ticks what auto turned on by itself."""
+        document = self._document
         if not document.model:
             return
         preview, recipe = document.current_preview, document.recipe
-        is_chosen = bool(preview and preview.plan.recipe.equalize and not recipe.equalize)
-        self.boxes["equalize"].setChecked(recipe.equalize or is_chosen)
-        obstacle = option_obstacle(
-            "equalize", document.model, recipe, document.calibration_samples is not None
-        )
         ranges = "activation" if mode_of(recipe).is_integer else "weight"
         chosen = f"Auto chose this. Choose the {ranges} range to decide for yourself."
-        form.set_obstacle(box, chosen if is_chosen else obstacle, OPTIONS["equalize"].purpose)
+        for name in ("equalize", "smooth"):
+            (form, box), is_asked = self._rows[name], getattr(recipe, name)
+            is_chosen = bool(preview and getattr(preview.plan.recipe, name) and not is_asked)
+            self.boxes[name].setChecked(is_asked or is_chosen)
+            obstacle = option_obstacle(name, document.model, recipe, document.calibration_samples is not None)
+            form.set_obstacle(box, chosen if is_chosen else obstacle, OPTIONS[name].purpose)
 
     def _set(self, name: str, value: object, gesture: object = None) -> None:
         recipe = with_option(self._document.recipe, name, value)
@@ -225,4 +227,4 @@ class Controls(QWidget):
 
 
 def _as_upstream(recipe: Recipe) -> Recipe:
-    return replace(recipe, weight_range="minmax", rounding="nearest", equalize=False)
+    return replace(recipe, weight_range="minmax", rounding="nearest", equalize=False, smooth=False)

@@ -60,6 +60,10 @@ OPTIONS = {
         "Equalize channels",
         "Rescale channels between layers so that one range suits them all. Needs samples.",
     ),
+    "smooth": Option(
+        "Smooth outliers",
+        "Move a transformer's outlier channels into its weights. The steps between layers stay float.",
+    ),
     "integer_only": Option("Integer only", "Fail, naming the operators, rather than leave any in float."),
     "strip_names": Option("Strip names", "Keep only the names of inputs and outputs, for a smaller file."),
 }
@@ -74,7 +78,7 @@ def option_obstacle(name: str, model: Model, recipe: Recipe, has_samples: bool) 
         return "This is for .tflite models: a frozen graph's weights can only become quint8."
     if name in mode.ignores:
         return mode.ignores[name]
-    if name == "equalize" and not has_samples and not recipe.equalize:
+    if name in ("equalize", "smooth") and not has_samples and not getattr(recipe, name):
         return _NEEDS_SAMPLES
     if name == "min_elements" and mode.is_integer and recipe.weight_type != "int4":
         return (

@@ -80,7 +80,8 @@ def plotted_tensor(selection: Tensor | Operator | Block | None) -> Tensor | None
 
 def planned_encoding(tensor: Tensor, plan: Plan) -> Encoding | None:
     decision = plan.of_tensor(tensor)
-    encoding = decision.encoding or decision.read_as
+    # The copy that a smoothed layer reads is in other units.
+    encoding = decision.encoding or (None if tensor in plan.smoothed else decision.read_as)
     return None if encoding == FLOAT32 else encoding
 
 

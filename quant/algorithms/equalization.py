@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from quantscope.quant.algorithms.gains import amplified_histograms, is_private, rescaled
 from quantscope.quant.analysis.channel_gains import nearest_gains
 from quantscope.quant.base.memory import Memory
 from quantscope.quant.calibrate.layer import MatrixLayer
@@ -26,7 +27,6 @@ from quantscope.quant.numerics.tiles import Layout
 from quantscope.quant.numerics.values import real_tiles
 from quantscope.quant.operators.activations import NONE, RELU, RELU6
 from quantscope.quant.operators.table import bias_of, facts_of
-from quantscope.quant.plan.constants import Constant
 from quantscope.quant.plan.draft import Draft
 from quantscope.quant.plan.effort import affordable_kinds
 from quantscope.quant.plan.plan import TensorDecision
@@ -67,7 +67,9 @@ def equalize(draft: Draft) -> None:
         if not any(isinstance(draft.rule(t).range, tuple) for t in (tensor, *_touched(draft, tensor)))
     }
     if calibration and draft.mode.is_integer:
-        counted = calibration.keep((equalize, Histogram), lambda: _count(draft, calibration, every))
+        counted = calibration.keep(
+            (equalize, Histogram), lambda: amplified_histograms(draft, calibration, every)
+        )
         draft.equalized_histograms = {tensor: counted[tensor] for tensor in draft.gains}
     if not draft.gains:
         return
@@ -79,7 +81,7 @@ def equalize(draft: Draft) -> None:
         changes += [(reader.inputs[1], -1, 1 / gains) for reader in tensor.consumers]
         for read, axis, factors in changes:
             if read is not None:
-                draft.constants[read] = _scaled(memory, draft.constants[read], tensor, axis, factors)
+                draft.constants[read] = rescaled(memory, draft.constants[read], tensor, axis, factors)
     draft.equalized = [
         draft.constants[read] for read in originals if draft.constants[read] is not originals[read]
     ]
@@ -95,17 +97,8 @@ def store_equalized(draft: Draft) -> None:
         draft.store(constant, replace(decision, reason=f"{decision.reason}; channels equalized"))
     for tensor in draft.gains:
         decision = draft.tensors.get(tensor) or TensorDecision("float32")
-        draft.tensors[tensor] = replace(decision, reason=f"{decision.reason}; channels equalized")
-
-
-def _scaled(memory: Memory, constant: Constant, cause: Tensor, axis: int, factors: Array) -> Constant:
-    def build() -> Constant:
-        values = constant.values
-        # A depthwise filter may have several output channels for each input channel.
-        spread = np.repeat(factors, values.shape[axis] // len(factors))
-        return replace(constant, new_values=scaled(values, axis % len(values.shape), spread))
-
-    return memory.remember((constant, cause), build)
+        how = "smoothed" if tensor in draft.smoothed else "equalized"
+        draft.tensors[tensor] = replace(decision, reason=f"{decision.reason}; channels {how}")
 
 
 def _touched(draft: Draft, tensor: Tensor) -> list[Tensor]:
@@ -113,25 +106,17 @@ def _touched(draft: Draft, tensor: Tensor) -> list[Tensor]:
     return [draft.constants[read].stored for layer in layers if (read := layer.inputs[1])]
 
 
-def _is_private(draft: Draft, tensor: Tensor | None) -> bool:
-    constant = draft.constants.get(tensor) if tensor else None
-    if constant is None or constant.is_output or len(constant.uses) > 1 or constant.trained_grids:
-        return False
-    stored = constant.stored
-    return not (stored.is_quantized or stored.sparsity or draft.statistics.extent(constant.values).non_finite)
-
-
 def _can_amplify(draft: Draft, operator: Operator) -> bool:
     if (
         not MatrixLayer.of(operator)
         or len(operator.outputs) != 1
-        or not _is_private(draft, operator.inputs[1])
+        or not is_private(draft, operator.inputs[1])
     ):
         return False
     result, bias = operator.outputs[0], bias_of(operator)
     if operator.option("fused_activation_function", 0) not in _PROPORTIONAL_ACTIVATIONS or not result.shape:
         return False
-    if bias and not (_is_private(draft, bias) and bias.shape == result.shape[-1:]):
+    if bias and not (is_private(draft, bias) and bias.shape == result.shape[-1:]):
         return False
     if result in result.subgraph.outputs or not result.consumers:
         return False
@@ -140,7 +125,7 @@ def _can_amplify(draft: Draft, operator: Operator) -> bool:
         and layer.channels == result.shape[-1]
         and (layer.is_depthwise or layer.groups == 1)
         and result not in reader.inputs[1:]
-        and _is_private(draft, reader.inputs[1])
+        and is_private(draft, reader.inputs[1])
         for reader in result.consumers
     )
 
@@ -207,12 +192,3 @@ def _column_weight(draft: Draft, weights: Tensor) -> Array:
     for tile, values in real_tiles(relative, Layout.of(weights.shape, len(weights.shape) - 1)):
         squares[tile.channels] += np.square(values).sum(axis=(0, 2))
     return np.sqrt(squares)
-
-
-def _count(draft: Draft, calibration: Calibration, gains: dict[Tensor, Array]) -> dict[Tensor, Histogram]:
-    extremes = calibration.extremes(draft.progress)
-    ranges = {}
-    for tensor, factors in gains.items():
-        lows, highs = extremes[tensor].by_channel or (factors, factors)
-        ranges[tensor] = (float((lows * factors).min()), float((highs * factors).max()))
-    return calibration.count(ranges, gains, draft.progress) if gains else {}

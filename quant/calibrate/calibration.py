@@ -24,7 +24,7 @@ from quantscope.quant.runtime.worker import RuntimeFailure, Worker
 from quantscope.quant.samples.sample import Samples
 from quantscope.schema.dtypes import Array, DType
 from quantscope.schema.errors import QuantscopeError
-from quantscope.schema.model import Tensor
+from quantscope.schema.model import Operator, Tensor
 
 _Result = TypeVar("_Result")
 _HELD_OUT_EVERY, _SET_ASIDE_EVERY = 4, 6
@@ -99,10 +99,8 @@ class Calibration(Memory):
             watched = {
                 s.index: [t.index for t in s.tensors if _is_activation(t)] for s in self.model.subgraphs
             }
-            made_by_layers = {
-                _place(op.outputs[0]) for op in self.model.operators() if MatrixLayer.of(op) and op.outputs
-            }
-            found = self._run(progress, find_extremes, self.seen, self.held_out, watched, made_by_layers)
+            by_channel = {_place(t) for op in self.model.operators() for t in _with_channels(op)}
+            found = self._run(progress, find_extremes, self.seen, self.held_out, watched, by_channel)
             return {self.model.subgraphs[s].tensors[index]: value for (s, index), value in found.items()}
 
         return self.keep(Extremes, measure)
@@ -157,6 +155,15 @@ def _is_activation(tensor: Tensor | None) -> bool:
     if tensor is None or tensor.dtype is not DType.FLOAT32 or stored_constant(tensor):
         return False
     return tensor.producer is not None or tensor in tensor.subgraph.inputs
+
+
+def _with_channels(operator: Operator) -> list[Tensor]:
+    """A layer's result, and a dense layer's input if its last axis runs along the weights' columns."""
+    layer, data = MatrixLayer.of(operator), operator.input(0)
+    if layer is None or data is None:
+        return []
+    is_by_column = layer.kernel is None and (data.shape_signature or data.shape)[-1:] == (layer.channels,)
+    return operator.outputs[:1] + [data] * is_by_column
 
 
 def _place(tensor: Tensor) -> tuple[int, int]:

@@ -37,6 +37,12 @@ def add_recipe_flags(parser: argparse.ArgumentParser) -> None:
     flag(
         "--integer-only", action="store_const", const=True, help="fail rather than leave an operator in float"
     )
+    flag(
+        "--smooth",
+        action="store_const",
+        const=True,
+        help="move a transformer's outlier channels into its weights; auto does if it must",
+    )
     flag("--strip-names", action="store_const", const=True, help="keep only the names of inputs and outputs")
     flag("--target", metavar="T", type=target_name, help="the runtime: litert, micro or tflite-2.N")
     flag(
@@ -61,11 +67,12 @@ def recipe_from_flags(arguments: argparse.Namespace, model: Model) -> Recipe:
 
 def refuse_idle_integer_flags(arguments: argparse.Namespace, recipe: Recipe) -> None:
     """Whoever types these expects an integer model, and would otherwise get a float one."""
-    given = (
-        "--integer-only"
-        if arguments.integer_only
-        else "--io-type" * (arguments.io_type not in (None, "float32"))
-    )
+    typed = {
+        "--integer-only": arguments.integer_only,
+        "--io-type": arguments.io_type not in (None, "float32"),
+        "--smooth": arguments.smooth,
+    }
+    given = next((flag for flag, is_typed in typed.items() if is_typed), None)
     if given and not mode_of(recipe).is_integer:
         raise QuantscopeError(f"{given} is for the integer modes. Add --mode int8 or --mode int16x8.")
 

@@ -6,11 +6,12 @@ places where the graphs differ.
 """
 
 from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections.abc import Container, Hashable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from quantscope.quant.analysis.channel_gains import read_gains
 from quantscope.quant.comparison.ports import Pair
 from quantscope.quant.numerics.values import real_values
 from quantscope.schema.dtypes import Array, DType
@@ -47,12 +48,12 @@ def match_layers(original: Model, quantized: Model, pair: Pair, known: Mapping[T
             for ports in ((ours.inputs, theirs.inputs), (ours.outputs, theirs.outputs))
         )
         waiting.append((first, second, inputs, outputs))
-    done = set()
+    done, rescalings = set(), _rescalings(original) | _rescalings(quantized)
     for first, second, inputs, outputs in waiting:  # it grows
         if first in done:
             continue
         done.add(first)
-        matcher = _Matcher(first, second, known)
+        matcher = _Matcher(first, second, known, rescalings)
         matcher.match(inputs, outputs)
         matching.tensors |= {_settled(a): _settled(b) for a, b in matcher.tensors.items() if a.producer}
         matching.tensors |= dict(inputs)
@@ -77,10 +78,21 @@ def outputs_compared(operator: Operator) -> list[Tensor]:
     return [_settled(tensor) for tensor in operator.outputs]
 
 
-def _source(tensor: Tensor) -> Tensor:
+def _rescalings(model: Model) -> set[Operator]:
+    """The MULs with which smoothing amplifies channels or restores them."""
+    gains = read_gains(model)
+    return {
+        operator
+        for operator in (model.operators() if gains else ())
+        if operator.kind == "MUL" and operator.outputs and (data := operator.input(0))
+        if operator.outputs[0] in gains or _source(data) in gains
+    }
+
+
+def _source(tensor: Tensor, rescalings: Container[Operator] = ()) -> Tensor:
     """The same values before any change of type."""
-    while (maker := tensor.producer) and maker.kind in _CONVERSIONS and (earlier := maker.input(0)):
-        if earlier.producer and earlier.producer.index >= maker.index:
+    while (maker := tensor.producer) and (maker.kind in _CONVERSIONS or maker in rescalings):
+        if not (earlier := maker.input(0)) or (earlier.producer and earlier.producer.index >= maker.index):
             break
         tensor = earlier
     return tensor
@@ -99,19 +111,21 @@ def _settled(tensor: Tensor) -> Tensor:
 class _Side:
     """A subgraph without the operators that only convert values or prepare constants."""
 
-    def __init__(self, subgraph: Subgraph) -> None:
+    def __init__(self, subgraph: Subgraph, rescalings: Container[Operator]) -> None:
+        self._rescalings = rescalings
         self._constants = {tensor for tensor in subgraph.tensors if tensor.data or tensor.is_variable}
         self.layers: list[Operator] = []
         for operator in subgraph.operators:
             if operator.kind in _PREPARES_CONSTANTS and not self.reads(operator):
                 self._constants.update(operator.outputs)
-            elif operator.kind not in _CONVERSIONS and operator.outputs:
+            elif operator.kind not in _CONVERSIONS and operator not in rescalings and operator.outputs:
                 self.layers.append(operator)
         counts = Counter(tensor.name for tensor in subgraph.tensors)
         self.named = {t.name: t for t in subgraph.tensors if t.name and counts[t.name] == 1}
 
     def reads(self, operator: Operator) -> list[Tensor]:
-        return [_source(t) for t in operator.inputs if t and t.size and t not in self._constants]
+        activations = (t for t in operator.inputs if t and t.size and t not in self._constants)
+        return [_source(tensor, self._rescalings) for tensor in activations]
 
     def weights(self, operator: Operator) -> Array:
         stored = [_source(t) for t in operator.inputs if t in self._constants and t]
@@ -128,8 +142,14 @@ def _form(operator: Operator) -> Hashable:
 
 
 class _Matcher:
-    def __init__(self, first: Subgraph, second: Subgraph, known: Mapping[Tensor, Tensor]) -> None:
-        self.ours, self._theirs, self._known = _Side(first), _Side(second), known
+    def __init__(
+        self,
+        first: Subgraph,
+        second: Subgraph,
+        known: Mapping[Tensor, Tensor],
+        rescalings: Container[Operator],
+    ) -> None:
+        self.ours, self._theirs, self._known = _Side(first, rescalings), _Side(second, rescalings), known
         self.tensors: dict[Tensor, Tensor] = {}
         self.operators: dict[Operator, Operator] = {}
         self._free = set(self._theirs.layers)

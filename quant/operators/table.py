@@ -168,6 +168,12 @@ def bias_of(operator: Operator) -> Tensor | None:
     return None if slot is None else operator.input(slot)
 
 
+def keeps_scale(operator: Operator) -> bool:
+    """Whether its integer kernel only moves, picks or averages codes."""
+    integer = facts_of(operator).integer
+    return integer is not None and integer.scale in (Scale.OF_INPUT, Scale.SHARED)
+
+
 def input_name(operator: Operator, slot: int) -> str:
     names = facts_of(operator).input_names
     return names[slot] if slot < len(names) else f"input {slot}"

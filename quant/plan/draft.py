@@ -48,6 +48,8 @@ class Draft:
     refitted: dict[Tensor, Constant] = field(default_factory=dict)
     equalized: list[Constant] = field(default_factory=list)
     equalized_histograms: dict[Tensor, Histogram] = field(default_factory=dict)
+    smoothed: dict[Tensor, tuple[Operator, ...]] = field(default_factory=dict)
+    kept_float: dict[Operator, str] = field(default_factory=dict)  # by an algorithm, with the reason
 
     def __post_init__(self) -> None:
         self.model = self.statistics.model
@@ -68,7 +70,11 @@ class Draft:
         if self.calibration is None or layer is None:
             return None
         moments = self.calibration.moments(self.progress).get(layer)
-        if moments is None or source not in self.gains:
+        if (
+            moments is None
+            or source not in self.gains
+            or operator not in self.smoothed.get(source, [operator])
+        ):
             return moments
         factors = layer.by_column(self.gains[source])
         return self.calibration.keep((moments, source), lambda: moments.scaled(factors))
@@ -121,4 +127,5 @@ class Draft:
             tuple(self.warnings),
             self.gains,
             self.is_provisional,
+            self.smoothed,
         )

@@ -62,6 +62,12 @@ class Plan:
     warnings: tuple[str, ...] = ()
     gains: Mapping[Tensor, Array] = field(default_factory=dict)  # of equalized activations' channels
     is_provisional: bool = False  # It was made in a hurry, and the full one will round better.
+    # Activations that only these layers make or read with their gains. For the others a MUL undoes them.
+    smoothed: Mapping[Tensor, tuple[Operator, ...]] = field(default_factory=dict)
+
+    def has_gains(self, tensor: Tensor, operator: Operator | None) -> bool:
+        """Whether the activation's channels are amplified where `operator` makes or reads it."""
+        return operator in self.smoothed[tensor] if tensor in self.smoothed else tensor in self.gains
 
     def of_tensor(self, tensor: Tensor) -> TensorDecision:
         if decision := self.tensors.get(tensor):

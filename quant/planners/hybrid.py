@@ -70,8 +70,9 @@ def _direct_obstacle(draft: Draft, use: Use, reads: Mapping[int, Encoding]) -> s
         return f"{name} does not take a quantized weight there"
     if not mode.has_hybrid_kernels:
         return f"{mode.name} mode computes in float"
-    is_ruled_float = draft.rules.operators.get(operator) == "float32"
-    if not facts.is_lookup and (is_ruled_float or (mode.is_integer and facts.integer)):
+    # What sends a layer back from integers to float, such as unlike ranges, may harm a hybrid kernel too.
+    ruled, fell_back = draft.rules.operators.get(operator), mode.is_integer and facts.integer
+    if not facts.is_lookup and (ruled == "float32" or (fell_back and ruled != "hybrid")):
         return "the layer is meant to compute in float"
     is_free = draft.recipe.weight_range == "auto" and operator not in draft.rules.operators
     if is_free and operator in draft.statistics.keep(

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from quantscope.quant.base import text
 from quantscope.quant.numerics.encoding import FLOAT32, stored_encoding
+from quantscope.quant.operators.table import facts_of
 from quantscope.quant.plan import storage
 from quantscope.quant.plan.draft import Draft
 from quantscope.quant.plan.plan import TensorDecision
@@ -29,6 +30,10 @@ def ignored_rules(draft: Draft) -> list[str]:
         ]
     if not draft.mode.is_integer and "int16" in draft.rules.operators.values():
         warnings.append(f"Rules for int16 layers have no effect in {recipe.mode} mode.")
+    hybrids = (operator for operator, ruled in draft.rules.operators.items() if ruled == "hybrid")
+    if missing := [op for op in hybrids if facts_of(op).hybrid and plan.of_operator(op).kernel != "hybrid"]:
+        names = text.listed(list(map(text.operator, missing)))
+        warnings.append(f"{names} cannot be hybrid as a rule asks: {plan.of_operator(missing[0]).reason}.")
     if (
         recipe.block_size
         and recipe.weight_type == "int4"

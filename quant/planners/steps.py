@@ -6,6 +6,7 @@ from quantscope.quant.algorithms.bias_correction import correct_biases
 from quantscope.quant.algorithms.data_free import round_without_data
 from quantscope.quant.algorithms.equalization import equalize, store_equalized
 from quantscope.quant.algorithms.gptq import apply_gptq
+from quantscope.quant.algorithms.smoothing import smooth
 from quantscope.quant.plan.draft import Draft
 from quantscope.quant.planners.frozen_graph import plan_frozen_graph
 from quantscope.quant.planners.integer.planner import plan_integer_mode
@@ -14,6 +15,7 @@ from quantscope.quant.planners.weights import plan_weight_mode
 Step = Callable[[Draft], None]
 STEPS: dict[str, Step] = {
     "equalization": equalize,
+    "smoothing": smooth,
     "weights": plan_weight_mode,
     "integer": plan_integer_mode,
     "frozen-graph": plan_frozen_graph,

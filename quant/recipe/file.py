@@ -15,6 +15,8 @@ VERSIONS = (1, 2)  # The second added a reason to rules.
 
 def recipe_to_json(recipe: Recipe) -> dict[str, Any]:
     content = asdict(recipe)
+    if not recipe.smooth:  # Releases from before it refuse the key.
+        del content["smooth"]
     for name in RULE_KINDS:
         content[name] = [{k: v for k, v in rule.items() if v is not None} for rule in content[name]]
     # The oldest version that can hold it, so that as many releases as possible read it.

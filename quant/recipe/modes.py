@@ -23,9 +23,9 @@ class Mode:
 
 
 _WEIGHT_STEPS = ("equalization", "weights", "store-equalized", "gptq", "data-free", "bias-correction")
-_INTEGER_STEPS = ("equalization", "integer", "store-equalized", "gptq", "bias-correction")
+_INTEGER_STEPS = ("equalization", "smoothing", "integer", "store-equalized", "gptq", "bias-correction")
 _FLOAT_IGNORES = dict.fromkeys(
-    ("activation_range", "io_type", "integer_only"),
+    ("activation_range", "smooth", "io_type", "integer_only"),
     "Only the full integer modes quantize activations.",
 )
 _FLOAT16_IGNORES = _FLOAT_IGNORES | dict.fromkeys(

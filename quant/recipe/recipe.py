@@ -26,7 +26,8 @@ CHOICES: dict[str, tuple[str, ...]] = {
     "io_type": ("float32", "int8", "uint8", "int16"),
 }
 TENSOR_TYPES = ("float32", "float16", "int8", "uint8", "int4")
-PRECISIONS = ("float32", "float16", "int16", "int8", "int4")
+FLOAT_PRECISIONS = ("float32", "float16")
+PRECISIONS = (*FLOAT_PRECISIONS, "hybrid", "int16", "int8", "int4")
 BLOCK_MULTIPLE = 32  # XNNPACK takes no other block size
 _LARGEST_FLOAT32 = 3.4e38
 
@@ -143,6 +144,7 @@ class Recipe:
     activation_range: str = "auto"
     rounding: str = "auto"
     equalize: bool = False  # an `auto` activation range tries it by itself
+    smooth: bool = False  # and this too, where the task suffers
     io_type: str = "float32"
     integer_only: bool = False
     target: str = "litert"
@@ -159,6 +161,7 @@ class Recipe:
         _check_block("block_size", self.block_size)
         _check_flag("integer_only", self.integer_only)
         _check_flag("equalize", self.equalize)
+        _check_flag("smooth", self.smooth)
         _check_flag("strip_names", self.strip_names)
         parse_target(str(self.target))
         for name, kind in RULE_KINDS.items():

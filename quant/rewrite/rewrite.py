@@ -45,11 +45,12 @@ def rewrite(plan: Plan, statistics: Statistics, progress: Progress = SILENT) -> 
     operators = {before: after for rewriter in rewriters for before, after in rewriter.operators.items()}
     new.metadata, warnings = updated_metadata(old, new, operators)
     earlier = read_gains(old)
+    added = {t: gains for t, gains in plan.gains.items() if plan.has_gains(t, t.producer)}
     gains = {
-        tensors[t]: np.multiply(earlier.get(t, 1), plan.gains.get(t, 1))
-        for t in {**earlier, **plan.gains}
+        tensors[t]: np.multiply(earlier.get(t, 1), added.get(t, 1))
+        for t in {**earlier, **added}
         if t in tensors
-    }
+    } | {copy: gains for rewriter in rewriters for copy, gains in rewriter.gains.items()}
     new.metadata = [entry for entry in new.metadata if entry.name != METADATA_NAME]
     new.metadata += [gains_metadata(gains)] if gains else []
     return Rewritten(new, tensors, operators, tuple(warnings))

@@ -10,13 +10,14 @@ from quantscope.quant.base import text
 from quantscope.quant.base.progress import Progress
 from quantscope.quant.numerics.encoded import Encoded
 from quantscope.quant.numerics.encoding import FLOAT32, Encoding, stored_encoding
+from quantscope.quant.numerics.values import float_constant
 from quantscope.quant.operators.table import facts_of
 from quantscope.quant.operators.use import Use
 from quantscope.quant.operators.versions import operator_version
 from quantscope.quant.plan.plan import OperatorDecision, Plan
 from quantscope.quant.recipe.recipe import RecipeError
 from quantscope.quant.targets.registry import parse_target
-from quantscope.schema.dtypes import DType
+from quantscope.schema.dtypes import Array, DType
 from quantscope.schema.model import UNNAMED, Operator, Options, Quantization, ScaleTensors, Subgraph, Tensor
 from quantscope.schema.sources import InMemory, Source
 from quantscope.schema.tflite.options import default_options
@@ -36,7 +37,9 @@ class SubgraphRewriter:
         self._added: list[Tensor] = []
         self._sequence: list[Operator] = []
         self._stored: dict[Tensor, Tensor] = {}
+        self._rescaled: dict[tuple[Tensor, Encoding], Tensor] = {}
         self.operators: dict[Operator, Operator] = {}
+        self.gains: dict[Tensor, Array] = {}  # of the amplified copies that it adds
 
         self.inputs = {tensor: self.stored(tensor) for tensor in source.inputs}
         for operator in source.operators:
@@ -86,6 +89,8 @@ class SubgraphRewriter:
             old, wanted = operator.input(slot), decision.reads.get(slot)
             if values := decision.constants.get(slot):
                 inputs.append(self._replacement(values, wanted or FLOAT32))
+            elif old and self._plan.has_gains(old, operator) != self._plan.has_gains(old, old.producer):
+                inputs.append(self._read_rescaled(old, wanted or FLOAT32))
             else:
                 inputs.append(self._read(old, wanted) if old else None)
         self.operators[operator] = new = Operator(
@@ -123,6 +128,23 @@ class SubgraphRewriter:
                 new = self._convert(old, self.stored(old), held, wanted)
             self._conversions[old, wanted] = new
         return self._conversions[old, wanted]
+
+    def _read_rescaled(self, old: Tensor, wanted: Encoding) -> Tensor:
+        """With its gains if it was made without them, and the other way round. The MUL is always float."""
+        if (old, wanted) in self._rescaled:
+            return self._rescaled[old, wanted]
+        if wanted != FLOAT32:
+            new = self._convert(old, self._read_rescaled(old, FLOAT32), FLOAT32, wanted)
+        else:
+            gains, restores = self._plan.gains[old], self._plan.has_gains(old, old.producer)
+            factors = float_constant(self._unique(old.name, "gains"), 1 / gains if restores else gains)
+            new = self._encoded(old, self._unique(old.name, "restored" if restores else "smoothed"), FLOAT32)
+            operands: list[Tensor | None] = [self._read(old, FLOAT32), factors]
+            self._sequence.append(Operator("MUL", operands, [new], default_options("MulOptions")))
+            self._added += [factors, new]
+            self.gains |= {} if restores else {new: gains}
+        self._rescaled[old, wanted] = new
+        return new
 
     def _convert(self, old: Tensor, source: Tensor, held: Encoding, wanted: Encoding) -> Tensor:
         recipe, use = self._plan.recipe, Use.conversion(held, wanted)

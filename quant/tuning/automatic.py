@@ -17,11 +17,13 @@ from quantscope.quant.planners.planner import make_plan
 from quantscope.quant.recipe.recipe import Recipe, mode_of
 from quantscope.quant.runtime.worker import ChildLost
 from quantscope.quant.tuning.headroom import with_headroom
+from quantscope.quant.tuning.hybrid_layers import with_hybrid_layers
 from quantscope.quant.tuning.repair import (
     AIM,
     CLEARLY_BETTER_DB,
     Repair,
     clip_logits,
+    smooth_outliers,
     spare_small_weights,
     split_scales,
     without_idle_ranges,
@@ -132,6 +134,7 @@ def choose(trials: Trials, recipe: Recipe, set_aside: SampleCache, may_refit: bo
         if trial and _holds_up(trial, best):
             best = trial
     if "activation_range" in names:
+        best = trials.run(judging, with_hybrid_layers(trials, ranking, best.recipe, recipe))
         best = with_headroom(trials, judging, best, may_unequalize="equalize" in names)
     note = (
         f"auto chose {_described(best.recipe, names)}: it leaves the task "
@@ -167,6 +170,7 @@ def _repaired(
     repairs: list[tuple[bool, float, Callable[[Trials, EvalSet, Trial], Repair]]] = [
         ("activation_range" in names, AIM, clip_logits),
         ("weight_range" in names, AIM, split_scales),
+        ("activation_range" in names, 1, smooth_outliers),
         (may_widen, 1, widen),
     ]
     warnings: dict[object, tuple[str, ...]] = {}
@@ -175,9 +179,8 @@ def _repaired(
             best, said = repair(trials, eval_set, best)
             if said:
                 warnings[repair] = said
-                chosen = improved(
-                    replace(recipe, tensors=best.recipe.tensors, operators=best.recipe.operators), best
-                )
+                mended = {name: getattr(best.recipe, name) for name in ("tensors", "operators", "smooth")}
+                chosen = improved(replace(recipe, **mended), best)
     if clip_logits in warnings:
         chosen = without_idle_ranges(trials, chosen, recipe)
         if not any(rule.range for rule in set(chosen.recipe.tensors) - set(recipe.tensors)):

@@ -86,6 +86,22 @@ def split_scales(trials: Trials, eval_set: EvalSet, best: Trial) -> Repair:
     return Repair(trial, (warning,))
 
 
+def smooth_outliers(trials: Trials, eval_set: EvalSet, best: Trial) -> Repair:
+    """Widening would mend the same harm by taking the dense layers themselves out of integers."""
+    recipe = replace(best.recipe, smooth=True)
+    if best.recipe.smooth or recipe.integer_only or not (smoothed := trials.plan(recipe).smoothed):
+        return Repair(best)
+    trial = next(trials.run_each(eval_set, [recipe], "Smoothing outlier channels"))
+    if not trial or trial.score.gain_over(best.score) < CLEARLY_BETTER_DB:
+        return Repair(best)
+    warning = (
+        f"auto smoothed outlier channels in {text.counted(len(smoothed), 'activation')}, since the result "
+        f"had only {best.score.text}. Their dense layers compute in integers, and the steps between those in "
+        "float. Choosing the activation range yourself turns that off."
+    )
+    return Repair(trial, (warning,))
+
+
 def spare_small_weights(trials: Trials, eval_set: EvalSet, best: Trial) -> Trial:
     """Four bits save next to nothing on the smallest weights, such as depthwise filters, and often
     cost most.

@@ -220,6 +220,8 @@ def _ideas(
             )
         if sensitivity.cause == "an outlier channel" and calibration:
             yield "Equalize channels", replace(recipe, equalize=True)
+            if not recipe.integer_only:
+                yield "Smooth outliers", replace(recipe, smooth=True)
         for precision in ("int16", "float32"):
             for whom, operators in (
                 ("it", layer.operators),

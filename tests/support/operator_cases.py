@@ -153,6 +153,8 @@ for _kind in ("EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQ
 for _kind in ("ADD", "SUB"):
     case(f"{_kind}/zero", [IMAGE, 0.0], IMAGE, _ARITHMETIC[_kind])
     case(f"{_kind}/epsilon", [IMAGE, 1e-7], IMAGE, _ARITHMETIC[_kind])
+for _kind, _table in (("ADD", "AddOptions"), ("SUB", "SubOptions"), ("SQUARED_DIFFERENCE", None)):
+    case(f"{_kind}/small values and zero", [0.0, between(-1e-4, 2e-4)], IMAGE, _table)
 case("MUL/tiny factor", [IMAGE, 1e-6], IMAGE, "MulOptions")
 case("MEAN/wide", [between(-900, 2000), [1, 2]], (1, 4), "ReducerOptions")
 case("LOGISTIC/wide", [between(-12, 12)], IMAGE)

@@ -96,6 +96,9 @@ class Activations:
             wishes = {0: onward.encoding}
         elif width and (slot := weight_slot(operator)) and (weights := operator.input(slot)):
             wishes = {} if weights in self._draft.constants else {slot: self.natural(weights, INT8).encoding}
+        elif width == 8 and operator.kind == "BATCH_MATMUL" and (right := operator.input(1)):
+            # XNNPACK leaves a product to the far slower built-in kernel if this side has a zero point.
+            wishes = {} if right in self._draft.constants else {1: self.natural(right, INT8).encoding}
         for slot, encoding in wishes.items():
             tensor = operator.input(slot)
             is_free = tensor and len(tensor.consumers) == 1 and tensor not in self._outputs
@@ -110,7 +113,7 @@ class Activations:
             shared = self.hold(operator.outputs[0], self.preferred(operator.outputs[0], number_format))
             reads = {slot: self._note_read(operator, slot, shared) for slot in slots}
         else:
-            reads = {slot: self._read(operator, slot, number_format) for slot in slots}
+            reads = self._reads(operator, slots, number_format)
             weights = (slot := weight_slot(operator)) and operator.input(slot)
             if slot and weights and weights not in self._draft.constants:
                 held = self.held.get(weights)
@@ -126,16 +129,24 @@ class Activations:
             reason, "int8" if width == 8 else "int16", reads, None, options
         )
 
+    def _reads(self, operator: Operator, slots: list[int], number_format: Format) -> dict[int, Encoding]:
+        """Any scale holds zeros. The usual 1 would round away a small value that is added to them."""
+        reads = {slot: self._read(operator, slot, number_format) for slot in slots}
+        zeros = [slot for slot in slots if self._is_zero(operator.inputs[slot])]
+        if zeros and (others := [float(reads[slot].scale[0]) for slot in slots if slot not in zeros]):
+            # The comparison kernels work in steps of 1/256.
+            scale = 1 / 256 if operator.kind in COMPARISONS.split() else min(others)
+            reads |= dict.fromkeys(zeros, number_format.exactly(scale, 0))
+        return reads
+
+    def _is_zero(self, tensor: Tensor | None) -> bool:
+        constant = self._draft.constants.get(tensor) if tensor else None
+        return constant is not None and not self._draft.statistics.extent(constant.values).reach
+
     def _read(self, operator: Operator, slot: int, number_format: Format) -> Encoding:
         tensor = operator.inputs[slot]
         assert tensor is not None
         if constant := self._draft.constants.get(tensor):
-            if (
-                operator.kind in COMPARISONS.split()
-                and not self._draft.statistics.extent(constant.values).reach
-            ):
-                # Any scale holds zeros, and the usual 1 is too coarse for the comparison kernels.
-                return number_format.exactly(1 / 256, 0)
             return storage.fit_constant(
                 self._draft, constant, Grid(INT8 if number_format.dtype.bits == 8 else INT16)
             )

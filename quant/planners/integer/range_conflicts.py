@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from quantscope.quant.base import text
-from quantscope.quant.operators.table import Scale, bias_of, facts_of
+from quantscope.quant.operators.table import bias_of, facts_of, keeps_scale
 from quantscope.quant.plan.draft import Draft
 from quantscope.quant.planners.integer.ranges import ActivationRanges
 from quantscope.schema.model import Operator, Tensor
@@ -61,7 +61,7 @@ def find_range_conflicts(draft: Draft, ranges: ActivationRanges) -> dict[Tensor,
             for part in operator.outputs if operator.kind in _PARTING else ():
                 if part.consumers or part in part.subgraph.outputs:
                     note(source, swamped(source, part, _STEPS_SIDE_BY_SIDE, operator))
-            if source in found and (_keeps_scale(operator) or operator.kind in ("ADD", "SUB", "MUL")):
+            if source in found and (keeps_scale(operator) or operator.kind in ("ADD", "SUB", "MUL")):
                 for tensor in operator.outputs:
                     if operator.kind not in _PARTING and (
                         operator.kind == "MUL" or 4 * width(tensor) > width(source)
@@ -88,7 +88,7 @@ def _before_steep_functions(
         ):
             found[inputs[0]] = conflict
             variances.update(inputs if operator.kind == "RSQRT" else ())
-        is_proportional = (_keeps_scale(operator) or operator.kind in _PROPORTIONAL) and not bias_of(operator)
+        is_proportional = (keeps_scale(operator) or operator.kind in _PROPORTIONAL) and not bias_of(operator)
         # A normalization squares values that int8 holds well enough; only the squares are too far apart.
         is_square = operator.kind == "MUL" and len(set(inputs)) == 1
         if result in found and is_proportional and not (is_square and result in variances):
@@ -102,11 +102,6 @@ def _data_inputs(operator: Operator) -> list[Tensor]:
     return [
         tensor for slot in (integer.slots(operator) if integer else ()) if (tensor := operator.inputs[slot])
     ]
-
-
-def _keeps_scale(operator: Operator) -> bool:
-    integer = facts_of(operator).integer
-    return integer is not None and integer.scale in (Scale.OF_INPUT, Scale.SHARED)
 
 
 def _too_small(ranges: ActivationRanges, operator: Operator, source: Tensor) -> RangeConflict | None:

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 
 from quantscope.quant.base import text
-from quantscope.quant.operators.table import Scale, bias_of, facts_of, input_name
+from quantscope.quant.operators.table import Scale, bias_of, facts_of, input_name, keeps_scale
 from quantscope.quant.plan import storage
 from quantscope.quant.plan.draft import Draft
 from quantscope.quant.planners.integer.range_conflicts import find_range_conflicts
 from quantscope.quant.planners.integer.ranges import ActivationRanges
-from quantscope.quant.recipe.recipe import NeedsSamples
+from quantscope.quant.recipe.recipe import FLOAT_PRECISIONS, NeedsSamples
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Operator, Tensor
 
@@ -73,6 +73,8 @@ def decide_widths(draft: Draft, ranges: ActivationRanges) -> Widths:
             widths.leave_float(operator, "the samples never reached it")
         elif broken:
             widths.leave_float(operator, f'"{text.elided(broken[0].label)}" takes NaN or infinite values')
+        elif operator in draft.kept_float and not is_forced:
+            widths.leave_float(operator, draft.kept_float[operator])
         elif destroyed and not is_forced:
             widths.leave_float(operator, f"int{width} would destroy its values: {destroyed[0]}")
         else:
@@ -117,9 +119,8 @@ def _leave_islands_float(draft: Draft, widths: Widths) -> None:
 
 
 def _computes(draft: Draft, operator: Operator) -> bool:
-    integer = facts_of(operator).integer
     has_constant = any(tensor in draft.constants for tensor in float_operands(operator))
-    return has_constant or integer is None or integer.scale not in (Scale.OF_INPUT, Scale.SHARED)
+    return has_constant or not keeps_scale(operator)
 
 
 def _needs_data(draft: Draft, unknown: list[Tensor], some_are_known: bool) -> str:
@@ -148,7 +149,7 @@ def _wanted_width(draft: Draft, operator: Operator) -> int:
 
 def _without_kernel(draft: Draft, operator: Operator, width: int) -> str | None:
     integer, name = facts_of(operator).integer, text.elided(operator.label)
-    if (ruled := draft.rules.operators.get(operator)) in ("float32", "float16"):
+    if (ruled := draft.rules.operators.get(operator)) in (*FLOAT_PRECISIONS, "hybrid"):
         reason = draft.rules.reasons.get(operator)
         return f"a rule makes it {ruled}" + (f": {reason}" if reason else "")
     if operator.called_subgraphs:
