@@ -16,6 +16,7 @@ from quantscope.quant.calibrate.activations import Extremes, count_values, find_
 from quantscope.quant.calibrate.layer import MatrixLayer
 from quantscope.quant.calibrate.moments import measure_moments
 from quantscope.quant.calibrate.overlap import Unseen, find_seen
+from quantscope.quant.calibrate.recurrent import Reaches, Recurrence, find_reaches
 from quantscope.quant.calibrate.sample_cache import FEWEST_TO_SPLIT, SampleCache, cache_samples
 from quantscope.quant.numerics.gptq import Moments
 from quantscope.quant.numerics.histogram import Histogram
@@ -129,6 +130,19 @@ class Calibration(Memory):
             return self._run(progress, measure_moments, self.fitting, layers) if layers else {}
 
         return self.keep(Moments, measure)
+
+    def inner_reaches(
+        self, layers: Callable[[], Mapping[Operator, Recurrence]], progress: Progress
+    ) -> dict[Operator, Reaches]:
+        """Of the model's recurrent operators, which `layers` lists the first time."""
+
+        def measure() -> dict[Operator, Reaches]:
+            listed = layers()
+            return dict(
+                zip(listed, self._run(progress, find_reaches, self.seen, [*listed.values()]), strict=True)
+            )
+
+        return self.keep(Recurrence, measure)
 
     def _run(self, progress: Progress, function: Callable[..., _Result], *arguments: Any) -> _Result:
         # Ranges are for the values that this file computes, whether or not it was equalized before.

@@ -1,3 +1,3 @@
 """The values of an operator's `fused_activation_function` option."""
 
-NONE, RELU, RELU6 = 0, 1, 3
+NONE, RELU, RELU_N1_TO_1, RELU6, TANH = range(5)

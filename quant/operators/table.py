@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from quantscope.quant.operators import lstm
 from quantscope.schema.model import Operator, Tensor
 
 
@@ -20,12 +21,18 @@ class Scale(Enum):
 class Integer:
     """An operator's integer kernels, by operator version; None where there is no kernel."""
 
-    int8: int
+    int8: int | None
     int16: int | None
     scale: Scale = Scale.CALIBRATED
     inputs: tuple[int, ...] | None = (0,)  # those that hold activations; None for all
     fixed: tuple[float, int] = (0.0, 0)  # the int8 output's scale and zero point; int16 has 1/32768 and 0
     options: tuple[tuple[str, object], ...] = ()  # what the int16 kernel needs set
+    outputs: int | None = None  # how many hold activations, if indices follow them
+    is_symmetric: bool = False  # the kernel writes code 0 for zero
+    becomes: tuple[str, float] | None = None  # a safer operator that takes its place, and its constant
+
+    def results(self, operator: Operator) -> list[Tensor]:
+        return [] if self.scale is Scale.NONE else operator.outputs[: self.outputs]
 
     def slots(self, operator: Operator) -> list[int]:
         listed = range(len(operator.inputs)) if self.inputs is None else self.inputs
@@ -52,6 +59,7 @@ class Facts:
     is_lookup: bool = False  # copies rows out of its weight, so int8 passes straight through
     options_table: str = ""  # to create if the file has none and we must set an option
     input_names: tuple[str, ...] = ()
+    states: tuple[int, ...] = ()  # the variables of an integer recurrent kernel
 
 
 def _span(first: int, last: int) -> tuple[int, ...]:
@@ -62,15 +70,24 @@ def _rows(kinds: str, integer: Integer, options_table: str = "") -> dict[str, Fa
     return dict.fromkeys(kinds.split(), Facts(integer, options_table=options_table))
 
 
-def _recurrent(table: str, weights: tuple[int, ...], hybrid: Hybrid, names: tuple[str, ...]) -> Facts:
-    return Facts(weights=weights, hybrid=hybrid, options_table=table, input_names=("input", *names))
+def _recurrent(
+    table: str,
+    weights: tuple[int, ...],
+    hybrid: Hybrid,
+    names: tuple[str, ...],
+    integer: Integer | None = None,
+    states: tuple[int, ...] = (),
+) -> Facts:
+    return Facts(
+        integer, weights, hybrid=hybrid, options_table=table, input_names=("input", *names), states=states
+    )
 
 
 def _both_ways(names: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(f"{way} {name}" for way in ("forward", "backward") for name in names)
 
 
-_GATES = ("input", "forget", "cell", "output")
+_GATES = tuple(lstm.GATES)
 _LSTM_NAMES = (
     *(f"{source} to {gate}" for source in ("input", "recurrent") for gate in _GATES),
     *(f"cell to {gate}" for gate in _GATES if gate != "cell"),
@@ -79,6 +96,8 @@ _LSTM_NAMES = (
     "projection bias",
 )
 _LSTM_STATES = ("output state", "cell state")
+_ONE_WAY_NAMES = (*_LSTM_NAMES, *_LSTM_STATES, *(f"{gate} norm" for gate in _GATES))
+_LSTM_STATE_SLOTS = (lstm.OUTPUT_STATE, lstm.CELL_STATE)
 _LSTM_WEIGHTS = (*_span(1, 11), 16)
 _RNN_NAMES = ("weights", "recurrent weights", "bias", "state")
 _CONV_NAMES = ("input", "filter", "bias")
@@ -107,16 +126,28 @@ TABLE: dict[str, Facts] = {
         Integer(3, None, _SAME, (1,)), (1,), is_lookup=True, input_names=("ids", "table")
     ),
     "SVDF": _recurrent(
-        "SVDFOptions", (1, 2), Hybrid(4, 2), ("feature weights", "time weights", "bias", "state")
+        "SVDFOptions",
+        (1, 2),
+        Hybrid(4, 2),
+        ("feature weights", "time weights", "bias", "state"),
+        Integer(3, None),
+        (4,),
     ),
     "RNN": _recurrent("RNNOptions", (1, 2), Hybrid(3, 2), _RNN_NAMES),
     "UNIDIRECTIONAL_SEQUENCE_RNN": _recurrent("SequenceRNNOptions", (1, 2), Hybrid(3, 2), _RNN_NAMES),
     "BIDIRECTIONAL_SEQUENCE_RNN": _recurrent(
         "BidirectionalSequenceRNNOptions", (1, 2, 5, 6, 10, 11), Hybrid(3, 2), _both_ways(_RNN_NAMES)
     ),
-    "LSTM": _recurrent("LSTMOptions", _LSTM_WEIGHTS, Hybrid(4, 3), _LSTM_NAMES + _LSTM_STATES),
+    "LSTM": _recurrent(
+        "LSTMOptions", _LSTM_WEIGHTS, Hybrid(4, 3), _ONE_WAY_NAMES, Integer(3, None), _LSTM_STATE_SLOTS
+    ),
     "UNIDIRECTIONAL_SEQUENCE_LSTM": _recurrent(
-        "UnidirectionalSequenceLSTMOptions", _LSTM_WEIGHTS, Hybrid(3, 2), _LSTM_NAMES + _LSTM_STATES
+        "UnidirectionalSequenceLSTMOptions",
+        _LSTM_WEIGHTS,
+        Hybrid(3, 2),
+        _ONE_WAY_NAMES,
+        Integer(1, None),
+        _LSTM_STATE_SLOTS,
     ),
     "BIDIRECTIONAL_SEQUENCE_LSTM": _recurrent(
         "BidirectionalSequenceLSTMOptions",
@@ -126,10 +157,13 @@ TABLE: dict[str, Facts] = {
     ),
     **_rows("ADD", Integer(2, 3, inputs=(0, 1), options=_FREE_SCALES), "AddOptions"),
     **_rows("SUB", Integer(2, 5, inputs=(0, 1), options=_FREE_SCALES), "SubOptions"),
-    **_rows("MUL", Integer(2, 4, inputs=(0, 1))),
+    **_rows("MUL", Integer(2, 4, inputs=(0, 1)), "MulOptions"),
+    **_rows("DIV", Integer(1, 1, inputs=(0, 1))),
+    # Its own kernel negates codes, so a value that saturates at the lowest one keeps its sign.
+    **_rows("NEG", Integer(2, 4, becomes=("MUL", -1))),
     **_rows("SQUARED_DIFFERENCE", Integer(2, None, inputs=(0, 1))),
     **_rows("PRELU", Integer(1, None, inputs=(0, 1))),
-    **_rows("HARD_SWISH RELU_N1_TO_1", Integer(1, None)),
+    **_rows("HARD_SWISH RELU_N1_TO_1 RELU_0_TO_1 ELU", Integer(1, None)),
     **_rows("RELU RELU6 ABS RSQRT MEAN", Integer(2, 3)),
     **_rows("LEAKY_RELU", Integer(1, 2)),
     **_rows("GELU EXP LOG SQRT REDUCE_PROD SUM", Integer(2, 2)),
@@ -148,13 +182,26 @@ TABLE: dict[str, Facts] = {
     **_rows("FILL", Integer(3, 3, _SAME, (1,))),
     **_rows("SCATTER_ND", Integer(1, None, _SAME, (1,))),
     **_rows("SPLIT", Integer(2, 4, _SAME, (1,))),
+    **_rows("TOPK_V2", Integer(2, 3, _SAME, outputs=1)),
+    **_rows("REVERSE_SEQUENCE", Integer(None, 1, _SAME)),
+    **_rows("STABLEHLO_GATHER", Integer(1, 1, _SAME)),
+    **_rows("DYNAMIC_UPDATE_SLICE", Integer(1, 4, _SHARED, (0, 1))),
+    **_rows("MATRIX_DIAG", Integer(1, 1, _SHARED, is_symmetric=True)),
+    **_rows(
+        "MATRIX_SET_DIAG STABLEHLO_PAD STABLEHLO_MAXIMUM STABLEHLO_MINIMUM", Integer(1, 1, _SHARED, (0, 1))
+    ),
+    **_rows("DILATE", Integer(1, 1, _SHARED, (0, 2))),
+    **_rows("ONE_HOT", Integer(1, None, _SHARED, (2, 3))),
+    **_rows("SPARSE_TO_DENSE", Integer(3, None, _SHARED, (2, 3))),
+    **_rows("READ_VARIABLE", Integer(1, 1, inputs=())),
+    **_rows("ASSIGN_VARIABLE", Integer(1, 1, Scale.NONE, (1,))),
     **_rows("PADV2", Integer(2, 3, _SHARED, (0, 2))),
     **_rows("CONCATENATION PACK", Integer(2, 3, _SHARED, None)),
     **_rows("MAXIMUM MINIMUM", Integer(2, 4, _SHARED, None)),
     **_rows("SELECT SELECT_V2", Integer(1, 1, _SHARED, (1, 2))),
     **_rows("ARG_MAX ARG_MIN", Integer(2, None, Scale.NONE)),
     **_rows(COMPARISONS, Integer(2, None, Scale.NONE, (0, 1))),
-    **_rows("SHAPE", Integer(1, 1, Scale.NONE)),
+    **_rows("SHAPE RANK", Integer(1, 1, Scale.NONE)),
 }
 _NO_FACTS = Facts()
 

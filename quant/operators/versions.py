@@ -32,7 +32,7 @@ def _applicable(use: Use) -> Iterator[int]:
         is_updated = weight.axis is not None if facts.hybrid.per_channel else use.asymmetric_inputs
         yield facts.hybrid.updated if is_updated else facts.hybrid.previous or facts.hybrid.updated
     elif facts.integer and activation is DType.INT8:
-        yield facts.integer.int8
+        yield facts.integer.int8 or 1
     elif facts.integer and activation is DType.INT16:
         yield facts.integer.int16 or 1
 

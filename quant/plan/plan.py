@@ -44,6 +44,7 @@ class OperatorDecision:
     options: Mapping[str, object] = field(default_factory=dict)  # those that change
     constants: Mapping[int, Tensor] = field(default_factory=dict)  # new real values for an input: a bias
     kind: str | None = None  # another operator takes its place
+    intermediates: tuple[Encoding, ...] = ()  # of an integer LSTM, whose kernel reads only their scales
 
 
 _COMPUTED = TensorDecision("computed at run time, in the type that it had")

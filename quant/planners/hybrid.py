@@ -71,7 +71,8 @@ def _direct_obstacle(draft: Draft, use: Use, reads: Mapping[int, Encoding]) -> s
     if not mode.has_hybrid_kernels:
         return f"{mode.name} mode computes in float"
     # What sends a layer back from integers to float, such as unlike ranges, may harm a hybrid kernel too.
-    ruled, fell_back = draft.rules.operators.get(operator), mode.is_integer and facts.integer
+    ruled = draft.rules.operators.get(operator)
+    fell_back = mode.is_integer and facts.integer and not facts.states
     if not facts.is_lookup and (ruled == "float32" or (fell_back and ruled != "hybrid")):
         return "the layer is meant to compute in float"
     is_free = draft.recipe.weight_range == "auto" and operator not in draft.rules.operators

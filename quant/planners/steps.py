@@ -9,6 +9,7 @@ from quantscope.quant.algorithms.gptq import apply_gptq
 from quantscope.quant.algorithms.smoothing import smooth
 from quantscope.quant.plan.draft import Draft
 from quantscope.quant.planners.frozen_graph import plan_frozen_graph
+from quantscope.quant.planners.integer.legacy import plan_legacy_uint8
 from quantscope.quant.planners.integer.planner import plan_integer_mode
 from quantscope.quant.planners.weights import plan_weight_mode
 
@@ -18,6 +19,7 @@ STEPS: dict[str, Step] = {
     "smoothing": smooth,
     "weights": plan_weight_mode,
     "integer": plan_integer_mode,
+    "legacy-uint8": plan_legacy_uint8,
     "frozen-graph": plan_frozen_graph,
     "store-equalized": store_equalized,
     "gptq": apply_gptq,

@@ -24,6 +24,7 @@ class Mode:
 
 _WEIGHT_STEPS = ("equalization", "weights", "store-equalized", "gptq", "data-free", "bias-correction")
 _INTEGER_STEPS = ("equalization", "smoothing", "integer", "store-equalized", "gptq", "bias-correction")
+_INT8_STEPS = (*_INTEGER_STEPS, "legacy-uint8")
 _FLOAT_IGNORES = dict.fromkeys(
     ("activation_range", "smooth", "io_type", "integer_only"),
     "Only the full integer modes quantize activations.",
@@ -66,7 +67,7 @@ _ROWS = (
         "int8",
         "Full integer int8",
         "Weights and activations in int8, for microcontrollers and accelerators. Needs samples.",
-        {"tflite": _INTEGER_STEPS},
+        {"tflite": _INT8_STEPS},
         _INTEGER_IGNORES,
         activation_bits=8,
         has_hybrid_kernels=True,

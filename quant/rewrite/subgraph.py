@@ -11,7 +11,8 @@ from quantscope.quant.base.progress import Progress
 from quantscope.quant.numerics.encoded import Encoded
 from quantscope.quant.numerics.encoding import FLOAT32, Encoding, stored_encoding
 from quantscope.quant.numerics.values import float_constant
-from quantscope.quant.operators.table import facts_of
+from quantscope.quant.operators import lstm
+from quantscope.quant.operators.table import TABLE, facts_of
 from quantscope.quant.operators.use import Use
 from quantscope.quant.operators.versions import operator_version
 from quantscope.quant.plan.plan import OperatorDecision, Plan
@@ -93,6 +94,8 @@ class SubgraphRewriter:
                 inputs.append(self._read_rescaled(old, wanted or FLOAT32))
             else:
                 inputs.append(self._read(old, wanted) if old else None)
+        if decision.intermediates:  # Micro looks into every slot of an LSTM, even those that it cannot use.
+            inputs += [None] * (lstm.SLOTS - len(inputs))
         self.operators[operator] = new = Operator(
             decision.kind or operator.kind,
             inputs,
@@ -102,11 +105,19 @@ class SubgraphRewriter:
             operator.custom_code,
             operator.custom_options,
             operator.custom_options_format,
-            tuple(map(self.stored, operator.intermediates)),
+            self._intermediates(operator, decision),
             operator.mutating_inputs,
             operator.debug_index,
         )
         self._sequence.append(new)
+
+    def _intermediates(self, operator: Operator, decision: OperatorDecision) -> tuple[Tensor, ...]:
+        if not decision.intermediates:
+            return tuple(map(self.stored, operator.intermediates))
+        empty, stem = Tensor(UNNAMED, DType.FLOAT32, (0,)), operator.outputs[0].name
+        added = [self._encoded(empty, self._unique(stem, "inner"), e) for e in decision.intermediates]
+        self._added += added
+        return tuple(added)
 
     def _read(self, seen: Tensor, wanted: Encoding | None) -> Tensor:
         """What was `seen`, in the encoding wanted or else in the one that it had."""
@@ -206,7 +217,14 @@ class SubgraphRewriter:
         elif encoding.is_quantized:
             parameters = Quantization(encoding.scale, encoding.zero_point, encoding.axis or 0)
         return Tensor(
-            name, encoding.dtype, old.shape, codes, parameters, old.shape_signature, False, old.has_rank
+            name,
+            encoding.dtype,
+            old.shape,
+            codes,
+            parameters,
+            old.shape_signature,
+            old.is_variable and not codes,
+            old.has_rank,
         )
 
     def _keep_scale_tensors(self, new: Tensor) -> None:
@@ -238,7 +256,8 @@ class SubgraphRewriter:
 
 def _options(operator: Operator, decision: OperatorDecision) -> Options | None:
     if decision.kind:
-        return None
+        table = TABLE[decision.kind].options_table if decision.kind in TABLE else ""
+        return default_options(table) if table else None
     if not decision.options:
         return operator.options
     return (operator.options or default_options(facts_of(operator).options_table)).replace(**decision.options)

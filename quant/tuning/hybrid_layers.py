@@ -4,9 +4,10 @@ Behind DEQUANTIZE a layer runs at the original's speed and takes its memory. The
 row of its input by that row's own range, which is often enough where one range for all samples was not.
 """
 
-from quantscope.quant.analysis.cost import macs
+from quantscope.quant.analysis.cost import constants_read, macs
 from quantscope.quant.analysis.filter_banks import find_filter_banks
 from quantscope.quant.metrics.scoring import EvalSet
+from quantscope.quant.operators.table import facts_of
 from quantscope.quant.plan.exact import find_exact
 from quantscope.quant.recipe.matching import match_rules
 from quantscope.quant.recipe.recipe import Recipe
@@ -15,7 +16,6 @@ from quantscope.quant.tuning.repair import AIM
 from quantscope.quant.tuning.trials import Trials
 from quantscope.schema.model import Operator
 
-_KINDS = ("FULLY_CONNECTED", "CONV_2D")
 _FEWEST_WEIGHTS = 1024  # On fewer, quantizing the input costs what the kernel saves.
 _MOST_TRIALS = 7
 _AFFORDABLE = 1.1  # times the loss without it
@@ -50,8 +50,8 @@ def _candidates(trials: Trials, recipe: Recipe, given: Recipe) -> list[Operator]
     floats = [
         operator
         for operator in model.operators()
-        if operator.kind in _KINDS and plan.of_operator(operator).kernel == "float"
-        if (weight := operator.input(1)) and weight.size >= _FEWEST_WEIGHTS
+        if facts_of(operator).hybrid and plan.of_operator(operator).kernel == "float"
+        if sum(tensor.size for tensor in constants_read(operator)) >= _FEWEST_WEIGHTS
     ]
     if not floats:
         return []

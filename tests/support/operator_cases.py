@@ -26,13 +26,17 @@ def _operand(g, spec):
     return spec(g) if callable(spec) else None if spec is None else g.ints(spec)
 
 
-def case(name, operands, result, options=None, *, count=1, dtype=DType.FLOAT32, into=CASES, **fields):
+def case(
+    name, operands, result, options=None, *, count=1, dtype=DType.FLOAT32, into=CASES, indices=None, **fields
+):
     def build(g):
         inputs = [_operand(g, spec) for spec in operands]
         outputs = [
             g.tensor(shape, dtype) for shape in (result if isinstance(result, list) else [result] * count)
         ]
-        return g.op(name.split("/")[0], inputs, outputs, options, **fields)
+        more = [g.tensor(indices, DType.INT32)] if indices else []  # Near ties make them no use as outputs.
+        g.op(name.split("/")[0], inputs, outputs + more, options, **fields)
+        return outputs
 
     assert name not in into
     into[name] = build
@@ -155,6 +159,16 @@ for _kind in ("ADD", "SUB"):
     case(f"{_kind}/epsilon", [IMAGE, 1e-7], IMAGE, _ARITHMETIC[_kind])
 for _kind, _table in (("ADD", "AddOptions"), ("SUB", "SubOptions"), ("SQUARED_DIFFERENCE", None)):
     case(f"{_kind}/small values and zero", [0.0, between(-1e-4, 2e-4)], IMAGE, _table)
+for _form, _pair in {
+    "": [IMAGE, between(1, 4)],
+    "/broadcast": [(1, 6, 1, 4), between(-3, -1, (1, 1, 6, 1))],
+    "/constant right": [IMAGE, np.array([0.5, -1.5, 2.0, 1.0])],
+    "/constant left": [_CHANNELS, between(1, 3)],
+    "/near zero": [IMAGE, between(1e-4, 4)],
+    "/wide divisor": [(1, 24, 24, 4), between(1, 6, (1, 24, 24, 4))],
+}.items():
+    case(f"DIV{_form}", _pair, (1, 24, 24, 4) if "wide" in _form else IMAGE, "DivOptions")
+case("NEG/from zero", [between(0, 3)], IMAGE)
 case("MUL/tiny factor", [IMAGE, 1e-6], IMAGE, "MulOptions")
 case("MEAN/wide", [between(-900, 2000), [1, 2]], (1, 4), "ReducerOptions")
 case("LOGISTIC/wide", [between(-12, 12)], IMAGE)
@@ -167,10 +181,11 @@ case("MINIMUM/constant above the range", [IMAGE, 1000.0], IMAGE)
 case("PRELU", [IMAGE, np.array([[[0.1, -0.3, 0.5, 0.25]]])], IMAGE)
 case("PRELU/run-time slopes", [IMAGE, between(0, 0.5)], IMAGE)
 
-for _kind in ["HARD_SWISH", "RELU_N1_TO_1", "RELU", "ABS", "LOGISTIC", "TANH", "LOG_SOFTMAX"]:
+for _kind in ["HARD_SWISH", "RELU_N1_TO_1", "RELU", "ABS", "LOGISTIC", "TANH", "LOG_SOFTMAX", "NEG", "ELU"]:
     case(_kind, [IMAGE], IMAGE)
 for _kind in ("LOG", "SQRT", "RSQRT"):
     case(_kind, [between(0.5, 4)], IMAGE)
+case("RELU_0_TO_1", [between(-1, 2)], IMAGE)
 case("ABS/offset", [between(-1, 5)], IMAGE)
 case("RELU6", [between(-4, 9)], IMAGE)
 case("EXP", [between(-2, 1)], IMAGE)
@@ -204,6 +219,7 @@ for _kind in ("MEAN", "SUM"):
 for _kind, _table in (("ARG_MAX", "ArgMaxOptions"), ("ARG_MIN", "ArgMinOptions")):
     case(_kind, [IMAGE, [3]], (1, 6, 6), _table, dtype=DType.INT32, output_type=int(DType.INT32))
 case("SHAPE", [IMAGE], (4,), "ShapeOptions", dtype=DType.INT32, out_type=int(DType.INT32))
+case("RANK", [IMAGE], (), dtype=DType.INT32)
 
 # Zero is far from the middle of this range, so a kernel that pads with code 0 shows itself.
 _DATA = between(-1, 3)
@@ -238,6 +254,32 @@ case("GATHER", [_DATA, [4, 0, 2]], (1, 3, 6, 4), "GatherOptions", axis=1)
 case("GATHER/table", [uneven(9, 7), lambda g: g.input((5,), DType.INT32)], (5, 7), "GatherOptions")
 case("EMBEDDING_LOOKUP", [lambda g: g.input((5,), DType.INT32), uneven(9, 7)], (5, 7))
 case("GATHER_ND", [_DATA, [[0, 1], [0, 5]]], (2, 6, 4))
+case("TOPK_V2", [_DATA, 2], (1, 6, 6, 2), indices=(1, 6, 6, 2))
+case("REVERSE_SEQUENCE", [between(-1, 3, (2, 5, 3)), [4, 2]], (2, 5, 3), "ReverseSequenceOptions", seq_dim=1)
+case("DYNAMIC_UPDATE_SLICE", [_DATA, between(-6, 1, (1, 2, 3, 4)), [0, 1, 2, 0]], IMAGE)
+case("MATRIX_DIAG", [between(-1, 3, (2, 5))], (2, 5, 5))
+case("MATRIX_SET_DIAG", [between(-1, 3, (2, 5, 5)), between(-4, 1, (2, 5))], (2, 5, 5))
+case("DILATE", [between(-1, 3, (3, 4)), [2, 3], -1.5], (5, 10))
+case("ONE_HOT", [lambda g: g.input((5,), DType.INT32), 9, 2.0, -0.5], (5, 9), "OneHotOptions", axis=-1)
+case("SPARSE_TO_DENSE", [[1, 3, 4], [6], between(-1, 3, (3,)), -1.5], (6,), "SparseToDenseOptions")
+for _kind in ("STABLEHLO_MAXIMUM", "STABLEHLO_MINIMUM"):
+    case(_kind, _PAIRS[""], IMAGE)
+_EDGES = {"edge_padding_low": (1, 0), "edge_padding_high": (0, 2), "interior_padding": (1, 0)}
+case("STABLEHLO_PAD", [between(-1, 3, (3, 4)), -1.5], (6, 6), "StablehloPadOptions", **_EDGES)
+_WHOLE_ROWS = {
+    "offset_dims": (1,),
+    "collapsed_slice_dims": (0,),
+    "start_index_map": (0,),
+    "slice_sizes": (1, 4),
+}
+case(
+    "STABLEHLO_GATHER",
+    [between(-1, 3, (5, 4)), [[3], [0]]],
+    (2, 4),
+    "StablehloGatherOptions",
+    index_vector_dim=1,
+    **_WHOLE_ROWS,
+)
 
 
 def _centred(g):

@@ -2,19 +2,25 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from quantscope.quant.analysis.candidates import Grid
 from quantscope.quant.analysis.cost import stored_constant
 from quantscope.quant.base import text
 from quantscope.quant.numerics.encoding import Encoding
 from quantscope.quant.numerics.formats import INT8, INT8_ACTIVATION, INT16, Format
+from quantscope.quant.numerics.values import float_constant
 from quantscope.quant.operators.table import COMPARISONS, Integer, Scale, facts_of
 from quantscope.quant.plan import storage
 from quantscope.quant.plan.draft import Draft
 from quantscope.quant.plan.plan import OperatorDecision, TensorDecision
 from quantscope.quant.plan.qat import QatNode
 from quantscope.quant.planners.integer.constants import wants_int4
+from quantscope.quant.planners.integer.divisors import dividend_encoding
 from quantscope.quant.planners.integer.qat import plan_qat_node, qat_encoding
 from quantscope.quant.planners.integer.ranges import ActivationRanges
+from quantscope.quant.planners.integer.recurrent import plan_recurrent
+from quantscope.quant.planners.integer.variables import Variable
 from quantscope.quant.planners.integer.widths import Widths, weight_slot
 from quantscope.schema.model import Operator, Tensor
 
@@ -23,25 +29,34 @@ FORMATS = {8: INT8_ACTIVATION, 16: INT16}
 _REARRANGING = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS", "TRANSPOSE")
 # XNNPACK fails once a kernel has to multiply by 256 or more to reach its output's scale.
 _MOST_GAIN = 128
+_BELOW_ONE = 1.01  # Some kernels shift their inputs left, and can then only multiply by less than 1.
 
 
 class Activations:
     """Fills in the draft's operators and activations; weights and biases follow later."""
 
-    def __init__(self, draft: Draft, ranges: ActivationRanges, widths: Widths) -> None:
+    def __init__(
+        self, draft: Draft, ranges: ActivationRanges, widths: Widths, variables: list[Variable]
+    ) -> None:
         self._draft, self._ranges, self._widths = draft, ranges, widths
         self.held: dict[Tensor, Encoding] = {}  # the tensors that exist as integers
         self._natural: dict[tuple[Tensor, Format], TensorDecision] = {}
         self._wanted: dict[Tensor, TensorDecision] = {}
         self._outputs = {tensor for subgraph in draft.model.subgraphs for tensor in subgraph.outputs}
         self.always_zero: dict[Tensor, None] = {}
+        self._tied: dict[Tensor, TensorDecision] = {}  # to a variable's scale
+        self._accesses: dict[Operator, Encoding] = {}
+        for variable in variables:
+            self._tie(variable, FORMATS[widths.integer[variable.users[0]]])
         for operator in reversed(list(draft.model.operators())):
             self._pass_wishes_back(operator)
 
     def plan_operators(self) -> None:
         for operator in self._draft.model.operators():
             self._draft.progress.check()
-            if width := self._widths.integer.get(operator):
+            if operator in self._widths.integer and facts_of(operator).states:
+                self._plan_recurrent(operator)
+            elif width := self._widths.integer.get(operator):
                 self._plan(operator, width)
             elif (annotation := self._annotation(operator)) and operator.outputs[0] not in self.held:
                 self.held |= plan_qat_node(self._draft, annotation, self.held)
@@ -67,7 +82,7 @@ class Activations:
 
     def preferred(self, tensor: Tensor, number_format: Format) -> TensorDecision:
         """The encoding that its only reader needs, which saves a requantizing; or else its own."""
-        wanted = self._wanted.get(tensor)
+        wanted = self._tied.get(tensor) or self._wanted.get(tensor)
         if wanted and wanted.encoding and wanted.encoding.dtype is number_format.dtype:
             return wanted
         return self.natural(tensor, number_format)
@@ -77,6 +92,26 @@ class Activations:
         self._draft.tensors[tensor] = decision
         self.held[tensor] = decision.encoding
         return decision.encoding
+
+    def _tie(self, variable: Variable, number_format: Format) -> None:
+        ranges, constants = self._ranges, self._draft.constants
+        choices = {
+            t: ranges.choose(t, number_format)
+            for t in variable.tensors
+            if t not in constants and ranges.span(t)
+        }
+        spans = [choice.range for choice in choices.values()]
+        spans += [span for t in variable.assigned if t in constants and (span := ranges.span(t))]
+        low, high = min(span[0] for span in spans), max(span[1] for span in spans)
+        if low == high == 0:
+            low, high = -1, 1
+            self.always_zero |= dict.fromkeys(variable.reads)
+        encoding = number_format.fit(low, high)
+        limits = f"{text.number(low)} to {text.number(high)}"
+        reason = f"{encoding.label}, range {limits}: all that {variable.label} holds"
+        for tensor, choice in choices.items():
+            self._tied.setdefault(tensor, TensorDecision(reason, encoding, range_method=choice.method))
+        self._accesses |= dict.fromkeys(variable.users, encoding)
 
     def _annotation(self, operator: Operator) -> QatNode | None:
         annotation = self._draft.qat.operators.get(operator)
@@ -89,9 +124,7 @@ class Activations:
         if (annotation := self._annotation(operator)) and operator.kind != "DEQUANTIZE":
             wishes = {0: qat_encoding(annotation)}
         elif width and integer and integer.scale is Scale.SHARED:
-            wishes = dict.fromkeys(
-                integer.slots(operator), self.preferred(operator.outputs[0], FORMATS[width]).encoding
-            )
+            wishes = dict.fromkeys(integer.slots(operator), self._shared(operator, integer, width).encoding)
         elif width and operator.kind in _REARRANGING and (onward := self._wanted.get(operator.outputs[0])):
             wishes = {0: onward.encoding}
         elif width and (slot := weight_slot(operator)) and (weights := operator.input(slot)):
@@ -105,12 +138,27 @@ class Activations:
             if tensor and encoding and is_free and self._draft.rule(tensor).range is None:
                 self._wanted[tensor] = TensorDecision(f"{encoding.label}, {reason}", encoding)
 
+    def _shared(self, operator: Operator, integer: Integer, width: int) -> TensorDecision:
+        if integer.is_symmetric and width == 8:
+            return self.natural(operator.outputs[0], INT8)
+        return self.preferred(operator.outputs[0], FORMATS[width])
+
+    def _plan_recurrent(self, operator: Operator) -> None:
+        """Its output is also its state, so no reader has a say in its range."""
+        data = self._read(operator, 0, INT8_ACTIVATION)
+        self._draft.operators[operator], result = plan_recurrent(self._draft, operator, data, self.natural)
+        self.hold(operator.outputs[0], result)
+
     def _plan(self, operator: Operator, width: int) -> None:
         integer, number_format = facts_of(operator).integer, FORMATS[width]
         assert integer is not None
         slots = integer.slots(operator)
-        if integer.scale is Scale.SHARED:
-            shared = self.hold(operator.outputs[0], self.preferred(operator.outputs[0], number_format))
+        if stored := self._accesses.get(operator):
+            reads = {slot: self._note_read(operator, slot, stored) for slot in slots}
+            for tensor in operator.outputs:
+                self.hold(tensor, replace(self._tied[tensor], encoding=stored))
+        elif integer.scale is Scale.SHARED:
+            shared = self.hold(operator.outputs[0], self._shared(operator, integer, width))
             reads = {slot: self._note_read(operator, slot, shared) for slot in slots}
         else:
             reads = self._reads(operator, slots, number_format)
@@ -121,13 +169,19 @@ class Activations:
                 reads[slot] = self._note_read(
                     operator, slot, held if is_fit else self.natural(weights, INT8).encoding
                 )
-            for tensor in operator.outputs if integer.scale is not Scale.NONE else ():
+            for tensor in integer.results(operator):
                 self.hold(tensor, self._output(operator, integer, tensor, number_format, reads))
+        if operator.kind == "DIV":
+            reads[0] = dividend_encoding(number_format, reads[0], reads[1], self.held[operator.outputs[0]])
         options = dict(integer.options) if width == 16 else {}
         reason = f"int{width} activations"
-        self._draft.operators[operator] = OperatorDecision(
-            reason, "int8" if width == 8 else "int16", reads, None, options
-        )
+        decision = OperatorDecision(reason, "int8" if width == 8 else "int16", reads, None, options)
+        if integer.becomes:
+            decision.kind, operand = integer.becomes
+            reads[1] = number_format.exactly(abs(operand) / number_format.highest)
+            decision.constants = {1: float_constant(f"{operator.outputs[0].name}_factor", np.array(operand))}
+            decision.reason += f", as a {decision.kind} by {operand}"
+        self._draft.operators[operator] = decision
 
     def _reads(self, operator: Operator, slots: list[int], number_format: Format) -> dict[int, Encoding]:
         """Any scale holds zeros. The usual 1 would round away a small value that is added to them."""
@@ -196,7 +250,7 @@ class Activations:
             return TensorDecision(f"{label}, in the scale of its operator's input", kept)
         decision = self.preferred(tensor, number_format)
         assert decision.encoding is not None
-        finest = self._finest_output_scale(operator, reads) / (256 if is_wide else 1)
+        finest = self._finest_output_scale(operator, reads, is_wide)
         if decision.encoding.scale[0] >= finest:
             return decision
         widened = number_format.exactly(finest, int(decision.encoding.zero_point[0]))
@@ -204,12 +258,19 @@ class Activations:
             decision, reason=f"{decision.reason}; widened to what {operator.kind} can reach", encoding=widened
         )
 
-    def _finest_output_scale(self, operator: Operator, reads: dict[int, Encoding]) -> float:
+    def _finest_output_scale(self, operator: Operator, reads: dict[int, Encoding], is_wide: bool) -> float:
         scales = [float(encoding.scale[0]) for encoding in reads.values()]
+        gain = _MOST_GAIN * (256 if is_wide else 1)
         weights = (slot := weight_slot(operator)) and operator.input(slot)
         if weights and (constant := self._draft.constants.get(weights)):
             steps = 7 if wants_int4(self._draft, constant) else 127
             scales.append(self._draft.statistics.extent(constant.values).reach / steps)
         if weights or operator.kind in ("MUL", "BATCH_MATMUL"):
-            return scales[0] * scales[-1] / _MOST_GAIN
-        return max(scales) / _MOST_GAIN if operator.kind in ("ADD", "SUB", "MEAN") else 0
+            return scales[0] * scales[-1] / gain
+        if operator.kind == "SQUARED_DIFFERENCE":
+            return (2 * max(scales)) ** 2 / 2**14 * _BELOW_ONE
+        if operator.kind == "HARD_SWISH":
+            return scales[0] / 2**7 * _BELOW_ONE
+        if operator.kind in ("ADD", "SUB") and is_wide:
+            return 2 * max(scales) / 2**15 * _BELOW_ONE
+        return max(scales) / gain if operator.kind in ("ADD", "SUB", "MEAN", "NEG") else 0

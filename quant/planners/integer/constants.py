@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from quantscope.quant.analysis.candidates import Grid
-from quantscope.quant.numerics.encoding import FLOAT32, Encoding
+from quantscope.quant.numerics.encoding import FLOAT32, Encoding, stored_encoding
 from quantscope.quant.numerics.formats import INT4, INT8, INT16, SMALLEST_SCALE, bias_encoding
 from quantscope.quant.numerics.values import float_constant, real_values
 from quantscope.quant.operators.table import bias_of, facts_of, input_name
@@ -124,6 +124,8 @@ def _fit(draft: Draft, constant: Constant, grid: Grid, layers: list[Operator]) -
     reach = np.maximum(np.abs(low), np.abs(high)).astype(np.float64)
     if choice == "minmax" and constant.trained_grids:
         reach = _on_trained_grid(reach, constant.trained_grids[-1], grid)
+    elif choice == "minmax" and constant.read.dtype is DType.UINT8:
+        reach = _on_trained_grid(reach, stored_encoding(constant.stored), grid)
     # A dead channel gets a small normal scale: 0 does not load, and 1 overflows XNNPACK's rescaling.
     if (dead := reach < 255 * SMALLEST_SCALE).any():
         output_scale = draft.planned_encoding(layers[0].outputs[0]).scale[0]
@@ -202,7 +204,7 @@ def _store(
         reason = "int8, like the weight whose buffer it shares; widened at run time"
         weight = TensorDecision(reason, narrow, is_weight=True, values=constant.values, is_only_copy=True)
     elif weight is None:
-        is_free = encoding.multiplier is not None and slot != facts_of(operator).bias
+        is_free = encoding.multiplier is not None and encoding.dtype.bits <= 16
         grid = Grid(INT8 if encoding.dtype is DType.INT8 else INT16) if is_free else None
         method = storage.range_method(storage.range_choice(draft, constant)) if grid else None
         reason = f"{encoding.label}: {input_name(operator, slot)} of an integer {operator.kind}"

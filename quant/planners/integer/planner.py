@@ -11,8 +11,10 @@ from quantscope.quant.plan.draft import Draft
 from quantscope.quant.plan.plan import OperatorDecision, TensorDecision
 from quantscope.quant.planners.integer.activations import Activations
 from quantscope.quant.planners.integer.constants import plan_integer_constants
+from quantscope.quant.planners.integer.divisors import divisor_obstacle
 from quantscope.quant.planners.integer.ranges import ActivationRanges
-from quantscope.quant.planners.integer.widths import Widths, decide_widths
+from quantscope.quant.planners.integer.variables import find_variables
+from quantscope.quant.planners.integer.widths import Widths, decide_widths, settle_variables
 from quantscope.quant.planners.weights import plan_float_constants, plan_float_kernels
 from quantscope.quant.recipe.recipe import NeedsSamples, RecipeError
 from quantscope.schema.dtypes import DType
@@ -22,16 +24,17 @@ from quantscope.schema.model import Operator, Tensor
 def plan_integer_mode(draft: Draft) -> None:
     ranges = ActivationRanges(draft)
     widths = decide_widths(draft, ranges)
+    variables = find_variables(draft.model)
     while True:
         # The target can judge an operator only once it has encodings, and leaving it float changes others'.
         for decided in (draft.tensors, draft.operators, draft.outputs):
             decided.clear()
-        activations = Activations(draft, ranges, widths)
+        activations = Activations(draft, ranges, widths, settle_variables(variables, widths))
         _plan_inputs(draft, ranges, activations)
         activations.plan_operators()
         _plan_outputs(draft, ranges, activations)
         float_constants = plan_integer_constants(draft, widths)
-        if not _leave_refused_in_float(draft, widths, activations):
+        if not _leave_refused_in_float(draft, ranges, widths):
             break
     if draft.recipe.integer_only and widths.floats:
         raise RecipeError(
@@ -41,6 +44,9 @@ def plan_integer_mode(draft: Draft) -> None:
         draft.operators[operator] = OperatorDecision(reason, "float")
     plan_float_constants(draft, float_constants)
     plan_float_kernels(draft, list(widths.floats))
+    for operator, reason in widths.floats.items():
+        if (decision := draft.operators[operator]).kernel == "hybrid":
+            decision.reason += f"; {reason}"
     if widths.floats:
         count = len(widths.floats)
         draft.warnings.append(f"{text.counted(count, 'operator')} left in float: {_named(widths, 3)}.")
@@ -112,15 +118,23 @@ def _plan_outputs(draft: Draft, ranges: ActivationRanges, activations: Activatio
                     )
 
 
-def _leave_refused_in_float(draft: Draft, widths: Widths, activations: Activations) -> bool:
+def _leave_refused_in_float(draft: Draft, ranges: ActivationRanges, widths: Widths) -> bool:
     """Sets the version of each integer operator that the target accepts. Returns whether it refused any."""
     refused: dict[Operator, str] = {}
     for operator in widths.integer:
         decision = draft.operators[operator]
-        use = Use.of(
-            operator, decision.reads, [draft.planned_encoding(tensor) for tensor in operator.outputs]
-        )
-        if violation := draft.violation(use):
+        written = operator
+        if decision.kind:
+            written = Operator(
+                decision.kind, [*operator.inputs, *decision.constants.values()], operator.outputs
+            )
+        elif decision.options and operator.options:
+            written = replace(operator, options=operator.options.replace(**decision.options))
+        use = Use.of(written, decision.reads, [draft.planned_encoding(tensor) for tensor in operator.outputs])
+        violation = draft.violation(use)
+        if operator.kind == "DIV":
+            violation = violation or divisor_obstacle(draft, ranges, use)
+        if violation:
             refused[operator] = violation
         draft.operators[operator] = replace(decision, version=operator_version(use))
     for operator, violation in refused.items():

@@ -11,7 +11,7 @@ from quantscope.schema.model import Operator, Tensor
 # How many steps the smaller party needs to stay legible: 32 give it about 25 dB.
 _STEPS_SIDE_BY_SIDE = 32
 _STEPS_UNDER_A_MASK = 16
-_JOINING = ("CONCATENATION", "PACK", "PADV2")
+_JOINING = ("CONCATENATION", "PACK", "PADV2", "DYNAMIC_UPDATE_SLICE", "STABLEHLO_PAD")
 _MASKING = ("ADD", "SUB", "SELECT", "SELECT_V2")
 _PARTING = ("SPLIT", "SPLIT_V", "UNPACK", "SLICE", "STRIDED_SLICE")
 _PROPORTIONAL = ("ADD", "SUB", "MUL", "SQRT", "ABS", "SUM", "MEAN", "FULLY_CONNECTED", "BATCH_MATMUL")

@@ -18,6 +18,9 @@ _FLAT_BEYOND = {
     "TANH": ((-3.5, 3.5), (-6.0, 6.0)),
     "RELU": ((0.0, np.inf),) * 2,
     "RELU6": ((0.0, 6.0),) * 2,
+    "RELU_0_TO_1": ((0.0, 1.0),) * 2,
+    "HARD_SWISH": ((-3.0, np.inf),) * 2,
+    "GELU": ((-4.0, np.inf), (-6.0, np.inf)),
 }
 _INHERITING = (Scale.OF_INPUT, Scale.SHARED)
 
@@ -91,12 +94,14 @@ class ActivationRanges:
                 limits = (min(s[0] for s in sources if s), max(s[1] for s in sources if s))
             else:
                 continue
-            for tensor in operator.outputs:
+            for tensor in integer.results(operator):
                 self._settled.setdefault(tensor, Choice(limits, None, f"following from {operator.kind}"))
 
 
 def _heeded(tensor: Tensor, number_format: Format, limits: Range) -> Range:
     if not tensor.consumers or tensor in tensor.subgraph.outputs:
+        return limits
+    if tensor.producer and facts_of(tensor.producer).states:  # An LSTM reads its own output too.
         return limits
     if not all(reader.kind in _FLAT_BEYOND for reader in tensor.consumers):
         return limits

@@ -3,11 +3,13 @@
 from dataclasses import dataclass, field
 
 from quantscope.quant.base import text
-from quantscope.quant.operators.table import Scale, bias_of, facts_of, input_name, keeps_scale
+from quantscope.quant.operators.table import bias_of, facts_of, input_name, keeps_scale
 from quantscope.quant.plan import storage
 from quantscope.quant.plan.draft import Draft
 from quantscope.quant.planners.integer.range_conflicts import find_range_conflicts
 from quantscope.quant.planners.integer.ranges import ActivationRanges
+from quantscope.quant.planners.integer.recurrent import recurrent_obstacle
+from quantscope.quant.planners.integer.variables import ACCESSES, Variable
 from quantscope.quant.recipe.recipe import FLOAT_PRECISIONS, NeedsSamples
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Operator, Tensor
@@ -33,7 +35,7 @@ def weight_slot(operator: Operator) -> int | None:
     return facts.weights[0] if facts.bias is not None else None
 
 
-def float_operands(operator: Operator) -> list[Tensor]:
+def coded_operands(operator: Operator) -> list[Tensor]:
     """The inputs that an integer kernel would read as activations or weights."""
     integer = facts_of(operator).integer
     slots = [*integer.slots(operator), weight_slot(operator)] if integer else []
@@ -69,7 +71,7 @@ def decide_widths(draft: Draft, ranges: ActivationRanges) -> Widths:
         elif exact and not is_forced and not _only_feeds_indices(draft, operator):
             widths.leave_float(operator, f"one of its values has to be exact: {exact[0]}")
         elif missing:
-            unknown |= dict.fromkeys(missing)
+            unknown |= dict.fromkeys(() if operator.kind in ACCESSES else missing)
             widths.leave_float(operator, "the samples never reached it")
         elif broken:
             widths.leave_float(operator, f'"{text.elided(broken[0].label)}" takes NaN or infinite values')
@@ -81,13 +83,38 @@ def decide_widths(draft: Draft, ranges: ActivationRanges) -> Widths:
             widths.integer[operator] = width
     if unknown and draft.calibration is None:
         raise NeedsSamples(_needs_data(draft, list(unknown), bool(widths.integer or draft.qat.operators)))
+    accesses = {op: widths.integer.pop(op) for op in list(widths.integer) if op.kind in ACCESSES}
     _leave_islands_float(draft, widths)
+    widths.integer |= accesses
     return widths
+
+
+def settle_variables(variables: list[Variable], widths: Widths) -> list[Variable]:
+    """Returns those that hold integers. Beside a float operator, rounding the state would gain nothing."""
+    for variable in variables:
+        floats = [op for op in (*variable.users, *variable.neighbours) if op in widths.floats]
+        if floats:
+            reason = f"{variable.label} is float for {text.operator(floats[0])}"
+        elif any(op.kind not in ACCESSES for op in variable.users):
+            reason = f"{variable.label} is handed to another subgraph"
+        elif len({widths.integer.get(op) for op in variable.users}) > 1:
+            reason = f"{variable.label} would need two widths"
+        else:
+            continue
+        if integers := [op for op in variable.users if op in widths.integer]:
+            for operator in integers:
+                widths.leave_float(operator, reason)
+            return settle_variables(variables, widths)  # One variable may be assigned from another.
+    settled = [v for v in variables if v.users and v.users[0] in widths.integer]
+    known = {operator for variable in settled for operator in variable.users}
+    for operator in [op for op in widths.integer if op.kind in ACCESSES and op not in known]:
+        widths.leave_float(operator, "its variable comes from another subgraph")
+    return settled
 
 
 def _only_feeds_indices(draft: Draft, operator: Operator) -> bool:
     """A layer with weights gives an estimate in any case, as in a network that predicts positions."""
-    return weight_slot(operator) is not None and not any(t in draft.exact for t in float_operands(operator))
+    return weight_slot(operator) is not None and not any(t in draft.exact for t in coded_operands(operator))
 
 
 def _leave_islands_float(draft: Draft, widths: Widths) -> None:
@@ -99,7 +126,7 @@ def _leave_islands_float(draft: Draft, widths: Widths) -> None:
             continue
         seen.add(start)
         for operator in island:
-            producers = (tensor.producer for tensor in float_operands(operator))
+            producers = (tensor.producer for tensor in coded_operands(operator))
             for other in (
                 *producers,
                 *(reader for tensor in operator.outputs for reader in tensor.consumers),
@@ -119,7 +146,7 @@ def _leave_islands_float(draft: Draft, widths: Widths) -> None:
 
 
 def _computes(draft: Draft, operator: Operator) -> bool:
-    has_constant = any(tensor in draft.constants for tensor in float_operands(operator))
+    has_constant = any(tensor in draft.constants for tensor in coded_operands(operator))
     return has_constant or not keeps_scale(operator)
 
 
@@ -134,9 +161,7 @@ def _needs_data(draft: Draft, unknown: list[Tensor], some_are_known: bool) -> st
 
 def _coded_tensors(operator: Operator) -> list[Tensor]:
     integer = facts_of(operator).integer
-    return float_operands(operator) + (
-        operator.outputs if integer and integer.scale is not Scale.NONE else []
-    )
+    return coded_operands(operator) + (integer.results(operator) if integer else [])
 
 
 def _wanted_width(draft: Draft, operator: Operator) -> int:
@@ -154,17 +179,16 @@ def _without_kernel(draft: Draft, operator: Operator, width: int) -> str | None:
         return f"a rule makes it {ruled}" + (f": {reason}" if reason else "")
     if operator.called_subgraphs:
         return f"values pass through {name} in float; the operators inside it are quantized"
-    if integer is None or (width == 16 and integer.int16 is None):
+    if integer is None or (integer.int16 if width == 16 else integer.int8) is None:
         return f"{name} has no int{width} kernel{'' if integer else ' that Quantscope uses'}"
     tensors = _coded_tensors(operator)
-    if (
-        not operator.outputs
-        or not float_operands(operator)
-        or any(t.dtype is not DType.FLOAT32 for t in tensors)
-    ):
+    is_whole = operator.kind in ACCESSES or (operator.outputs and coded_operands(operator))
+    if not is_whole or any(t.dtype is not DType.FLOAT32 for t in tensors):
         return "it is already hybrid" if any(t.is_quantized for t in tensors) else "it is not all float32"
     if any(tensor.is_variable for tensor in tensors):
         return "it works on a variable"
+    if facts_of(operator).states:
+        return recurrent_obstacle(draft, operator)
     slot, bias = weight_slot(operator), bias_of(operator)
     if (
         slot is not None

@@ -8,6 +8,7 @@ import pytest
 
 from quantscope.quant.numerics.encoding import stored_encoding
 from quantscope.quant.operators.table import TABLE, Scale
+from quantscope.quant.planners.integer.variables import ACCESSES
 from quantscope.schema.dtypes import DType
 from quantscope.schema.files import read_model
 from support import litert
@@ -37,20 +38,24 @@ VERSIONS = by_kind(
             2,
             3,
         ),
-        "PAD PADV2 MIRROR_PAD REDUCE_MAX REDUCE_MIN CONCATENATION PACK": (2, 3),
+        "PAD PADV2 MIRROR_PAD REDUCE_MAX REDUCE_MIN CONCATENATION PACK TOPK_V2": (2, 3),
         "MUL SLICE GATHER RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR SPACE_TO_BATCH_ND BATCH_TO_SPACE_ND": (
             2,
             4,
         ),
-        "SPLIT UNPACK MAXIMUM MINIMUM": (2, 4),
+        "SPLIT UNPACK MAXIMUM MINIMUM NEG": (2, 4),
         "SUB TRANSPOSE": (2, 5),
         "SQUARED_DIFFERENCE L2_NORMALIZATION LOG_SOFTMAX SPACE_TO_DEPTH DEPTH_TO_SPACE": (2, None),
         "ARG_MAX ARG_MIN EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL": (2, None),
-        "PRELU HARD_SWISH RELU_N1_TO_1 SCATTER_ND": (1, None),
+        "PRELU HARD_SWISH RELU_N1_TO_1 SCATTER_ND RELU_0_TO_1 ELU ONE_HOT": (1, None),
+        "DIV RANK MATRIX_DIAG MATRIX_SET_DIAG DILATE": (1, 1),
+        "STABLEHLO_MAXIMUM STABLEHLO_MINIMUM STABLEHLO_PAD STABLEHLO_GATHER": (1, 1),
+        "DYNAMIC_UPDATE_SLICE": (1, 4),
+        "REVERSE_SEQUENCE": (None, 1),
         "LEAKY_RELU": (1, 2),
         "RESHAPE SQUEEZE EXPAND_DIMS SELECT SELECT_V2 SHAPE": (1, 1),
         "REVERSE_V2 BROADCAST_TO GATHER_ND FILL TILE": (3, 3),
-        "EMBEDDING_LOOKUP": (3, None),
+        "EMBEDDING_LOOKUP SPARSE_TO_DENSE": (3, None),
     }
 ) | {
     "CONV_2D/grouped": (6, 6),
@@ -66,10 +71,18 @@ ONE_SCALE = (
     "PADV2 MIRROR_PAD RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR REDUCE_MAX REDUCE_MIN SPACE_TO_BATCH_ND "
     "BATCH_TO_SPACE_ND SPACE_TO_DEPTH DEPTH_TO_SPACE REVERSE_V2 BROADCAST_TO GATHER_ND FILL TILE "
     "SCATTER_ND SPLIT SPLIT_V UNPACK CONCATENATION PACK MAXIMUM MINIMUM SELECT SELECT_V2 EMBEDDING_LOOKUP "
+    "TOPK_V2 REVERSE_SEQUENCE DYNAMIC_UPDATE_SLICE MATRIX_DIAG MATRIX_SET_DIAG DILATE ONE_HOT "
+    "SPARSE_TO_DENSE STABLEHLO_MAXIMUM STABLEHLO_MINIMUM STABLEHLO_PAD STABLEHLO_GATHER"
 )
 CHANNEL_AXES = {"CONV_2D": 0, "DEPTHWISE_CONV_2D": 3, "FULLY_CONNECTED": 0, "TRANSPOSE_CONV": 0}
 # LiteRT's int8 kernels get these wrong.
-LEFT_IN_FLOAT = ("LESS/wide", "LESS/narrow", "SCATTER_ND/zero point", "SCATTER_ND/repeated index")
+LEFT_IN_FLOAT = (
+    "DIV/near zero",
+    "LESS/wide",
+    "LESS/narrow",
+    "SCATTER_ND/zero point",
+    "SCATTER_ND/repeated index",
+)
 
 
 def checked_result(tmp_path, model, inputs, preview, least_decibels=27):
@@ -84,7 +97,8 @@ def checked_result(tmp_path, model, inputs, preview, least_decibels=27):
 
 
 def test_every_integer_row_has_a_case():
-    rows = {kind for kind, facts in TABLE.items() if facts.integer}
+    """Those with state have tests of their own."""
+    rows = {kind for kind, facts in TABLE.items() if facts.integer and not facts.states} - set(ACCESSES)
     assert (
         rows == {name for name in CASES if "/" not in name} == {name for name in VERSIONS if "/" not in name}
     )
@@ -101,7 +115,7 @@ def test_integer_kernel(tmp_path, name, mode):
     operator = checked_result(tmp_path, model, inputs, preview_for(model, INTEGER_RECIPES[mode]), least)
     real = [
         new
-        for old, new in zip(source.inputs, operator.inputs, strict=True)
+        for old, new in zip(source.inputs, operator.inputs, strict=False)
         if old and old.dtype is DType.FLOAT32
     ]
     results = [
@@ -187,7 +201,7 @@ def test_the_manual_lists_each_row_as_it_is():
     def cells(facts):
         integer = facts.integer
         weights = "hybrid" if facts.hybrid else "lookup" if facts.is_lookup else "DEQUANTIZE"
-        kernels = (integer.int8, integer.int16 or "–", rules[integer.scale]) if integer else "–––"
+        kernels = (integer.int8 or "–", integer.int16 or "–", rules[integer.scale]) if integer else "–––"
         return (weights if facts.weights else "–", *map(str, kernels))
 
     manual = (Path(__file__).parents[3] / "docs" / "targets.md").read_text(encoding="utf-8")

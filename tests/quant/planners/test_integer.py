@@ -334,3 +334,32 @@ def test_a_rule_without_effect_is_a_warning(rule, message, cnn):
 def test_ports_that_cannot_change_type_are_a_warning(cnn):
     integer = Subject(cnn.quantize(mode="int8", io_type="int8").path)
     assert "These cannot be uint8" in integer.quantize(mode="int8", io_type="uint8").warnings
+
+
+@pytest.mark.parametrize(
+    ("kind", "mode"), [("HARD_SWISH", "int8"), ("SQUARED_DIFFERENCE", "int8"), ("ADD", "int16x8")]
+)
+def test_an_output_far_narrower_than_its_input_is_widened_to_what_the_kernel_reaches(kind, mode, tmp_path):
+    graph = Graph()
+    x = graph.input((4, 16))
+    large = graph.mul(graph.op("ABS", [x], x.shape), graph.constant(-400.0))
+    if kind == "HARD_SWISH":
+        narrow = graph.op(kind, [large], x.shape)
+    else:
+        other = graph.mul(large, graph.constant(-1.000001 if kind == "ADD" else 1.000001))
+        narrow = graph.op(kind, [large, other], x.shape, "AddOptions" if kind == "ADD" else None)
+    original = calibrated(tmp_path, graph, graph.add(narrow, graph.mul(x, graph.constant(2.0))))
+    result = original.quantize(mode=mode, integer_only=True)
+    assert "widened to what" in result.reason(narrow.name)
+    assert result.decibels() > 25
+
+
+def test_a_divisor_with_an_epsilon_is_integer_only_on_demand(tmp_path):
+    """The samples never came near zero, but whoever added the epsilon expects that silence will."""
+    graph = Graph()
+    x = graph.input((4, 64))
+    energy = graph.op("MEAN", [graph.mul(x, x), graph.ints([1])], (4, 1), "ReducerOptions", keep_dims=True)
+    length = graph.op("SQRT", [graph.add(energy, graph.constant(1e-6))], (4, 1))
+    original = calibrated(tmp_path, graph, graph.op("DIV", [x, length], x.shape, "DivOptions"))
+    assert "would lose the epsilon" in original.quantize(mode="int8").warnings
+    assert original.quantize(mode="int8", integer_only=True).decibels() > 25
