@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from quantscope.quant.api import Data, compare, inspect, load_recipe, quantize, save_recipe, tune
-    from quantscope.quant.recipe.recipe import CustomOp, OperatorRule, Recipe, TensorRule
+    from quantscope.quant.recipe.recipe import CustomOp, OperatorRule, PatternRule, Recipe, TensorRule
     from quantscope.schema.errors import QuantscopeError
 
 __all__ = [
     "CustomOp",
     "Data",
     "OperatorRule",
+    "PatternRule",
     "QuantscopeError",
     "Recipe",
     "TensorRule",

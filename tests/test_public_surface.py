@@ -24,10 +24,12 @@ SIGNATURES = {
     "state=None",
     "Recipe": "* mode=dynamic hybrid_scheme=updated min_elements=None weight_type=int8 block_size=None "
     "weight_range=auto activation_range=auto rounding=auto equalize=False smooth=False io_type=float32 "
-    "integer_only=False target=litert strip_names=False custom_ops=() tensors=() operators=()",
+    "integer_only=False target=litert strip_names=False custom_ops=() tensors=() operators=() patterns=()",
     "TensorRule": "subgraph=None index=None name=None shape=None type=None "
-    "range=None rounding=None granularity=None reason=None",
-    "OperatorRule": "index precision subgraph=0 kind=None reason=None",
+    "range=None rounding=None granularity=None reason=None author=None",
+    "OperatorRule": "index precision subgraph=0 kind=None reason=None author=None",
+    "PatternRule": "* name=None scope=None kind=None min_elements=None precision=None type=None range=None "
+    "rounding=None granularity=None reason=None author=None",
     "CustomOp": "name weights hybrid=False",
 }
 DATA_FLAGS = (

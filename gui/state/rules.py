@@ -5,9 +5,8 @@ from dataclasses import replace
 
 from quantscope.gui.state.tensor_figures import FLOATS, plotted_tensor
 from quantscope.quant.analysis.blocks import Block
-from quantscope.quant.analysis.cost import stored_constant
 from quantscope.quant.base import text
-from quantscope.quant.operators.table import TABLE, facts_of
+from quantscope.quant.recipe.patterns import takes_precision
 from quantscope.quant.recipe.recipe import (
     OperatorRule,
     Recipe,
@@ -21,7 +20,6 @@ from quantscope.schema.model import Model, Operator, Tensor
 Ruled = Tensor | Operator | Block
 NO_RULE = (None, "Automatic")  # the first entry in a list of a rule's choices
 MIXED = "mixed"  # the precision of a block whose layers have different rules
-_FOR_WEIGHTS_ONLY = ("float16", "int4")
 
 
 def is_float_constant(item: Ruled | None) -> bool:
@@ -74,21 +72,4 @@ def with_ruled_precision(recipe: Recipe, item: Ruled, precision: str | None) -> 
 
 
 def _layers(recipe: Recipe, block: Block, precision: str) -> Iterator[Operator]:
-    """Those that take the block's rule. It must not narrow a normalization's few constants as weights."""
-    is_for_all = mode_of(recipe).is_integer and precision not in _FOR_WEIGHTS_ONLY
-    for operator in block.operators:
-        if (
-            is_for_all
-            or _has_float_weights(operator)
-            or (precision == "float32" and is_float_constant(plotted_tensor(operator)))
-        ):
-            yield operator
-
-
-def _has_float_weights(operator: Operator) -> bool:
-    """The table knows neither custom operators nor a frozen graph's, and there any matrix counts."""
-    if operator.kind in TABLE:
-        weights = [operator.input(slot) for slot in facts_of(operator).weights]
-    else:
-        weights = [tensor for tensor in operator.inputs if tensor and len(tensor.shape) > 1]
-    return any(is_float_constant(stored_constant(weight)) for weight in weights if weight)
+    return (operator for operator in block.operators if takes_precision(recipe, operator, precision))

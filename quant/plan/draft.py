@@ -56,6 +56,7 @@ class Draft:
         self.mode = mode_of(self.recipe)
         self.target = parse_target(self.recipe.target)
         self.rules = match_rules(self.model, self.recipe)
+        self.warnings += self.rules.warnings
         self.constants = constants_of(self.statistics) | self.refitted
         self.exact = self.statistics.keep(find_exact, lambda: find_exact(self.model))
         self.qat = self.statistics.keep(propagate_qat, lambda: propagate_qat(self.model))

@@ -49,10 +49,10 @@ def _check_recipe(draft: Draft) -> None:
         "a target": recipe.target != Recipe().target,
         "stripping names": recipe.strip_names,
         "compensated rounding": bool(
-            {recipe.rounding, *(r.rounding for r in recipe.tensors)} & {*ROUNDINGS_WITH_DATA}
+            {recipe.rounding, *(r.rounding for r in rules.tensors.values())} & {*ROUNDINGS_WITH_DATA}
         ),
         "more than one scale for a tensor": any(
-            r.granularity not in (None, "tensor") for r in recipe.tensors
+            r.granularity not in (None, "tensor") for r in rules.tensors.values()
         ),
         "a rule for an activation": any(not tensor.data for tensor in rules.tensors),
         "a rule for an int16 layer": "int16" in rules.operators.values(),

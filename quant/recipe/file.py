@@ -10,20 +10,20 @@ from quantscope.quant.recipe.recipe import RULE_KINDS, Recipe, RecipeError
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.output import write_text
 
-VERSIONS = (1, 2)  # The second added a reason to rules.
+VERSIONS = (1, 2)
+# The second added these, and an author and a reason to rules.
+_NEWER_OPTIONS = ("patterns", "smooth")
 
 
 def recipe_to_json(recipe: Recipe) -> dict[str, Any]:
-    content = asdict(recipe)
-    if not recipe.smooth:  # Releases from before it refuse the key.
-        del content["smooth"]
-    for name in RULE_KINDS:
+    """In the oldest version that can hold it, so that as many releases as possible read it."""
+    content = {name: value for name, value in asdict(recipe).items() if value or name not in _NEWER_OPTIONS}
+    for name in RULE_KINDS.keys() & content.keys():
         content[name] = [{k: v for k, v in rule.items() if v is not None} for rule in content[name]]
-    # The oldest version that can hold it, so that as many releases as possible read it.
-    has_reasons = any(
-        rule.reason is not None for rules in (recipe.tensors, recipe.operators) for rule in rules
+    is_newer = not content.keys().isdisjoint(_NEWER_OPTIONS) or any(
+        "reason" in rule or "author" in rule for rule in content["tensors"] + content["operators"]
     )
-    return {"version": 2 if has_reasons else 1, **content}
+    return {"version": 2 if is_newer else 1, **content}
 
 
 def recipe_from_json(content: object) -> Recipe:

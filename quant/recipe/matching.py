@@ -5,8 +5,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
+from quantscope.quant.analysis.cost import stored_constant
 from quantscope.quant.base import text
-from quantscope.quant.recipe.recipe import CustomOp, OperatorRule, Recipe, RecipeError, TensorRule
+from quantscope.quant.recipe.patterns import assign_patterns, float_weights
+from quantscope.quant.recipe.recipe import (
+    TENSOR_TYPES,
+    TREATMENTS,
+    CustomOp,
+    OperatorRule,
+    PatternRule,
+    Recipe,
+    RecipeError,
+    TensorRule,
+)
 from quantscope.schema.model import Model, Operator, Tensor
 
 _Item = TypeVar("_Item")
@@ -17,20 +28,35 @@ class Rules(NamedTuple):
     operators: dict[Operator, str]  # the precision
     custom: dict[str, CustomOp]
     reasons: dict[Operator, str]  # of the operators' rules that give one
+    warnings: list[str]  # A pattern may be meant for many models, so one that matches nothing only warns.
 
 
 def match_rules(model: Model, recipe: Recipe) -> Rules:
-    rules = Rules({}, {}, {}, {})
+    """What holds for each tensor and operator: its own rule, over that of the last pattern that matches."""
+    rules = own_rules(model, recipe)
+    assigned, warnings = assign_patterns(model, recipe)
+    rules.warnings.extend(warnings)
+    inherited: dict[Tensor, TensorRule] = {}
+    for operator, pattern in assigned.items():
+        for weight in float_weights(operator) if pattern.for_weights else ():
+            if rule := _inherited(rules, operator, weight, pattern):
+                inherited[weight] = rule
+        if pattern.precision and operator not in rules.operators:
+            rules.operators[operator] = pattern.precision
+            if pattern.reason:
+                rules.reasons[operator] = pattern.reason
+    rules.tensors.update(inherited)
+    return rules
+
+
+def own_rules(model: Model, recipe: Recipe) -> Rules:
+    """Only the rules that name one tensor or operator."""
+    rules = Rules({}, {}, {}, {}, [])
     named = defaultdict(list)
     for tensor in model.tensors() if recipe.tensors else ():
         named[tensor.name].append(tensor)
     for rule in recipe.tensors:
-        tensor = _tensor(model, rule, named)
-        # In a rule, `auto` defers to the recipe.
-        deferred: dict[str, Any] = {
-            name: None for name in ("range", "rounding") if getattr(rule, name) == "auto"
-        }
-        rule = replace(rule, **deferred) if deferred else rule
+        tensor, rule = _tensor(model, rule, named), _without_auto(rule)
         if rules.tensors.setdefault(tensor, rule) != rule:
             raise RecipeError(f'Two rules are for tensor "{text.elided(tensor.label)}". Merge them into one.')
     for layer in recipe.operators:
@@ -44,6 +70,25 @@ def match_rules(model: Model, recipe: Recipe) -> Rules:
         if rules.custom.setdefault(custom.name, custom) != custom:
             raise RecipeError(f'The custom operator "{text.elided(custom.name)}" is listed twice. Keep one.')
     return rules
+
+
+def _without_auto(rule: TensorRule) -> TensorRule:
+    """In a rule, `auto` defers to the recipe."""
+    deferred: dict[str, Any] = {name: None for name in ("range", "rounding") if getattr(rule, name) == "auto"}
+    return replace(rule, **deferred) if deferred else rule
+
+
+def _inherited(rules: Rules, operator: Operator, weight: Tensor, pattern: PatternRule) -> TensorRule | None:
+    """The weight's own rule, with its gaps filled from the pattern."""
+    read = [tensor for tensor in operator.inputs if tensor and stored_constant(tensor) is weight]
+    own = next((rules.tensors[t] for t in (weight, *read) if t in rules.tensors), None)
+    own = own or TensorRule(weight.subgraph.index, weight.index, reason=pattern.reason, author=pattern.author)
+    own_type, meant = own.type or rules.operators.get(operator), pattern.type or pattern.precision
+    # A block size or a range that was meant for one type need not suit another.
+    if own_type in TENSOR_TYPES and meant in TENSOR_TYPES and own_type != meant:
+        return None
+    gaps: dict[str, Any] = {name: getattr(pattern, name) for name in TREATMENTS if getattr(own, name) is None}
+    return _without_auto(replace(own, **gaps))
 
 
 def _at(items: Sequence[_Item], index: int, what: str) -> _Item:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from quantscope.quant.recipe.modes import MODES, Mode
 from quantscope.quant.targets.registry import parse_target
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.model import Model, Operator, Tensor
+
+if TYPE_CHECKING:
+    import regex
 
 RANGE_METHODS = ("auto", "minmax", "percentile", "mse", "entropy")
 ROUNDINGS_WITH_DATA = ("compensated", "refitted")
@@ -28,6 +31,8 @@ CHOICES: dict[str, tuple[str, ...]] = {
 TENSOR_TYPES = ("float32", "float16", "int8", "uint8", "int4")
 FLOAT_PRECISIONS = ("float32", "float16")
 PRECISIONS = (*FLOAT_PRECISIONS, "hybrid", "int16", "int8", "int4")
+TREATMENTS = ("type", "range", "rounding", "granularity")  # what a rule can ask for a tensor
+AUTHORS = ("user", "auto", "tune")  # A rule that names none is the user's.
 BLOCK_MULTIPLE = 32  # XNNPACK takes no other block size
 _LARGEST_FLOAT32 = 3.4e38
 
@@ -56,6 +61,7 @@ class TensorRule:
     rounding: str | None = None
     granularity: str | int | None = None  # "tensor", "channel", or a block size
     reason: str | None = field(default=None, compare=False)
+    author: str | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         _make_plain(self)
@@ -67,7 +73,7 @@ class TensorRule:
             isinstance(self.shape, tuple) and set(map(type, self.shape)) <= {int}
         ):
             raise RecipeError(f'"shape" must be a list of whole numbers, not {self.shape!r}.')
-        _check_text("reason", self.reason)
+        _check_origin(self)
         _check_choice("type", self.type, TENSOR_TYPES, optional=True)
         _check_choice("rounding", self.rounding, ROUNDINGS, optional=True)
         if isinstance(self.range, tuple):
@@ -98,18 +104,58 @@ class OperatorRule:
     subgraph: int = 0
     kind: str | None = None
     reason: str | None = field(default=None, compare=False)
+    author: str | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         _make_plain(self)
         _check_count("subgraph", self.subgraph, optional=False)
         _check_count("index", self.index, optional=False)
         _check_choice("precision", self.precision, PRECISIONS)
-        _check_text("reason", self.reason)
+        _check_origin(self)
         if not isinstance(self.kind, str | None):
             raise RecipeError(f'"kind" must be an operator\'s name in quotes, not {self.kind!r}.')
 
     def is_for(self, operator: Operator) -> bool:
         return (self.subgraph, self.index) == (operator.subgraph.index, operator.index)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PatternRule:
+    """One treatment for all layers that meet its conditions. A layer gets only the last such rule."""
+
+    name: str | None = None  # a regular expression, searched in the names of a layer's outputs and weights
+    scope: str | None = None  # one searched in its outputs' names as a single text, each followed by `;`
+    kind: str | None = None
+    min_elements: int | None = None  # of its largest weight
+    precision: str | None = None
+    type: str | None = None  # This and the next three are for its weights, as in a tensor's rule.
+    range: str | tuple[float, float] | None = None
+    rounding: str | None = None
+    granularity: str | int | None = None
+    reason: str | None = field(default=None, compare=False)
+    author: str | None = field(default=None, compare=False)
+
+    def __post_init__(self) -> None:
+        _make_plain(self)
+        for name in ("name", "scope", "kind"):
+            _check_text(name, getattr(self, name))
+        for pattern in filter(None, (self.name, self.scope)):
+            expression(pattern)
+        _check_count("min_elements", self.min_elements)
+        _check_choice("precision", self.precision, PRECISIONS, optional=True)
+        _check_origin(self)
+        object.__setattr__(self, "range", TensorRule(index=0, **self.for_weights).range)
+
+    @property
+    def for_weights(self) -> dict[str, Any]:
+        return {name: value for name in TREATMENTS if (value := getattr(self, name)) is not None}
+
+    @property
+    def label(self) -> str:
+        words = [f"{text.elided(self.kind)} layers" if self.kind is not None else "layers"]
+        words += [f'matching "{text.elided(each)}"' for each in (self.name, self.scope) if each]
+        words += [f"with {self.min_elements:,} weights or more"] if self.min_elements else []
+        return " ".join(["all"] * (len(words) == 1) + words)
 
 
 @dataclass(frozen=True)
@@ -152,6 +198,7 @@ class Recipe:
     custom_ops: tuple[CustomOp, ...] = ()
     tensors: tuple[TensorRule, ...] = ()
     operators: tuple[OperatorRule, ...] = ()
+    patterns: tuple[PatternRule, ...] = ()
 
     def __post_init__(self) -> None:
         _make_plain(self)
@@ -170,7 +217,12 @@ class Recipe:
                 raise RecipeError(f'"{name}" must be a list of {kind.__name__}.')
 
 
-RULE_KINDS: dict[str, type] = {"custom_ops": CustomOp, "tensors": TensorRule, "operators": OperatorRule}
+RULE_KINDS: dict[str, type] = {
+    "custom_ops": CustomOp,
+    "tensors": TensorRule,
+    "operators": OperatorRule,
+    "patterns": PatternRule,
+}
 
 
 def default_recipe(model: Model) -> Recipe:
@@ -193,7 +245,7 @@ def tensor_rule(recipe: Recipe, tensor: Tensor) -> TensorRule:
 
 def with_tensor_rule(recipe: Recipe, tensor: Tensor, **changes: Any) -> Recipe:
     """Changes fields of the tensor's rule; None clears one."""
-    rule = replace(tensor_rule(recipe, tensor), reason=None, **changes)
+    rule = replace(tensor_rule(recipe, tensor), reason=None, author=None, **changes)
     others = tuple(other for other in recipe.tensors if not other.is_for(tensor))
     return replace(recipe, tensors=others if rule.says_nothing else (*others, rule))
 
@@ -204,6 +256,16 @@ def with_precision(recipe: Recipe, operator: Operator, precision: str | None) ->
     if precision:
         rules += (OperatorRule(operator.index, precision, operator.subgraph.index, operator.label),)
     return replace(recipe, operators=rules)
+
+
+def expression(pattern: str) -> "regex.Pattern[str]":
+    import regex  # Unlike `re`, it can give up on an expression that would run for ever.
+
+    try:
+        return regex.compile(pattern)
+    except (regex.error, ValueError, OverflowError, RecursionError) as error:
+        hint = ' For any text, write ".*" where a file name would have "*".' * pattern.startswith("*")
+        raise RecipeError(f'"{text.elided(pattern)}" is not a regular expression: {error}.{hint}') from error
 
 
 def _make_plain(record: object) -> None:
@@ -232,6 +294,11 @@ def _check_count(name: str, value: object, optional: bool = True) -> None:
 def _check_text(name: str, value: object) -> None:
     if not isinstance(value, str | None):
         raise RecipeError(f'"{name}" must be text in quotes, not {value!r}.')
+
+
+def _check_origin(rule: TensorRule | OperatorRule | PatternRule) -> None:
+    _check_text("reason", rule.reason)
+    _check_choice("author", rule.author, AUTHORS, optional=True)
 
 
 def _check_flag(name: str, value: object) -> None:

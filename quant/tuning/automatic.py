@@ -63,6 +63,7 @@ def has_int4(recipe: Recipe) -> bool:
         recipe.weight_type,
         *(r.type for r in recipe.tensors),
         *(r.precision for r in recipe.operators),
+        *(asked for r in recipe.patterns for asked in (r.type, r.precision)),
     )
 
 

@@ -20,6 +20,7 @@ from quantscope.quant.tuning.trials import Trials
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Model, Operator, Tensor
 
+_REASON = "of the precisions measured for this layer, it suits the size best"
 _BUCKETS = 4096
 _CONVERSION_BYTES = 300  # roughly, a QUANTIZE and a DEQUANTIZE with their tensors
 _WORTH_SLOWER_KERNELS = 10 ** (1 / 10)  # one decibel
@@ -156,4 +157,4 @@ def _applied(model: Model, recipe: Recipe, choice: dict[Layer, Precision], is_br
         tensors |= dict.fromkeys(layer.weights, changes)
         if activations:
             operators |= dict.fromkeys(layer.operators, activations)
-    return with_rules(model, recipe, tensors, operators)
+    return with_rules(model, recipe, tensors, operators, _REASON, "tune")

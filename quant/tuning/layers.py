@@ -8,7 +8,7 @@ from quantscope.quant.analysis.cost import stored_constant
 from quantscope.quant.base import text
 from quantscope.quant.operators.table import facts_of
 from quantscope.quant.plan.plan import Plan
-from quantscope.quant.recipe.matching import match_rules
+from quantscope.quant.recipe.matching import own_rules
 from quantscope.quant.recipe.recipe import OperatorRule, Recipe, TensorRule, mode_of
 from quantscope.schema.model import Model, Operator, Tensor
 
@@ -65,21 +65,23 @@ def with_rules(
     tensors: Mapping[Tensor, Mapping[str, Any]],
     operators: Mapping[Operator, str] | None = None,
     reason: str | None = None,
+    author: str = "auto",
 ) -> Recipe:
     """Changes many rules at once. They come out in the model's order, so equal choices give equal recipes."""
-    rules = match_rules(model, recipe)
+    rules = own_rules(model, recipe)
+    origin: dict[str, Any] = {"reason": reason, "author": author if reason else None}
     for tensor, changes in tensors.items():
         blank = TensorRule(tensor.subgraph.index, tensor.index, str(tensor.name), tensor.shape)
-        rules.tensors[tensor] = replace(rules.tensors.get(tensor, blank), reason=reason, **changes)
-    rules.operators.update(operators or {})
-    reasons = rules.reasons | dict.fromkeys(operators or (), reason)
+        before = rules.tensors.get(tensor, blank)
+        if (after := replace(before, **origin, **changes)) != before:
+            rules.tensors[tensor] = after
+    layers = {model.subgraphs[rule.subgraph].operators[rule.index]: rule for rule in recipe.operators}
+    for op, precision in (operators or {}).items():
+        layers[op] = OperatorRule(op.index, precision, op.subgraph.index, **origin)
     return replace(
         recipe,
         tensors=tuple(r for t in _in_order(rules.tensors) if not (r := rules.tensors[t]).says_nothing),
-        operators=tuple(
-            OperatorRule(op.index, rules.operators[op], op.subgraph.index, op.label, reasons.get(op))
-            for op in _in_order(rules.operators)
-        ),
+        operators=tuple(replace(layers[op], kind=op.label) for op in _in_order(layers)),
     )
 
 
