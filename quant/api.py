@@ -45,6 +45,7 @@ class Data:
     bgr: bool = False
     stream: bool = False
     state: Mapping[str | int, str | int] | None = None  # from each output to the input that it feeds
+    tokenizer: _Path | None = None  # for text; by default the one that the model carries
 
 
 def inspect(model: _Path, *, target: str | None = None, part: str | None = None) -> dict[str, Any]:
@@ -183,6 +184,7 @@ def _request(data: Data | _Path) -> DataRequest:
     column = None if data.label_column is None else str(data.label_column)
     limit = None if data.samples is None else operator.index(data.samples)
     states = tuple((str(output), str(fed)) for output, fed in (data.state or {}).items())
+    labels, tokenizer = _path(data.labels), _path(data.tokenizer)
     return DataRequest(
-        tuple(paths), _path(data.labels), column, mean, std, limit, data.stream, states, data.bgr
+        tuple(paths), labels, column, mean, std, limit, data.stream, states, data.bgr, tokenizer
     )

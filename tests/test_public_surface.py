@@ -21,7 +21,7 @@ SIGNATURES = {
     "load_recipe": "path",
     "save_recipe": "recipe path * force=False",
     "Data": "paths * labels=None label_column=None mean=None std=None samples=None bgr=False stream=False "
-    "state=None",
+    "state=None tokenizer=None",
     "Recipe": "* mode=dynamic hybrid_scheme=updated min_elements=None weight_type=int8 block_size=None "
     "weight_range=auto activation_range=auto rounding=auto equalize=False smooth=False io_type=float32 "
     "integer_only=False target=litert strip_names=False custom_ops=() tensors=() operators=() patterns=()",
@@ -33,7 +33,8 @@ SIGNATURES = {
     "CustomOp": "name weights hybrid=False",
 }
 DATA_FLAGS = (
-    "--data --labels --mean --std --samples --bgr --stream --state --eval --task --threshold --require"
+    "--data --labels --mean --std --samples --bgr --stream --state --eval --task --threshold --require "
+    "--tokenizer"
 )
 QUANTIZE_FLAGS = (
     f"{DATA_FLAGS} -o --output --c-array --dry-run --no-verify --part --force --json --mode "

@@ -98,9 +98,12 @@ class Commands(QObject):
 
     def take_dropped(self, paths: Sequence[Path]) -> None:
         from quantscope.quant.samples.readers.registry import is_data  # kept out of the launch
+        from quantscope.quant.samples.text.tokenizer_files import is_tokenizer
 
         first, has_model = paths[0], self._document.model is not None
-        if first.suffix.lower() == ".json" and has_model:
+        if is_tokenizer(first) and has_model:
+            self.add_data(paths)
+        elif first.suffix.lower() == ".json" and has_model:
             self.open_recipe(first)
         elif is_data(first) and has_model:
             self.add_data(paths)

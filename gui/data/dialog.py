@@ -16,6 +16,7 @@ from PySide6.QtWidgets import (
 from quantscope.gui.data.form import DataForm, button
 from quantscope.gui.data.preview import Glimpse, SamplePreview, inputs_text, preview_samples
 from quantscope.gui.data.scalings import scaling_parts
+from quantscope.gui.outputs.prose import ProseView
 from quantscope.gui.state.document import Document
 from quantscope.gui.state.jobs import failure_message
 from quantscope.gui.state.sample_sets import USES, SampleSet, Use
@@ -32,15 +33,23 @@ from quantscope.gui.widgets.cards import Card, CardGrid, Drawing, Sheet, line, r
 from quantscope.gui.widgets.layouts import hbox, vbox
 from quantscope.quant.base import text
 from quantscope.quant.pipeline.scalings import Scalings, scalings_beside, scalings_for
-from quantscope.quant.samples.request import DataError, DataRequest, LabelColumnNeeded, NormalisationNeeded
+from quantscope.quant.samples.request import (
+    DataError,
+    DataRequest,
+    LabelColumnNeeded,
+    NormalisationNeeded,
+    TokenizerNeeded,
+)
 from quantscope.quant.samples.sample import Samples
+from quantscope.quant.views.parts import Prose
 
 _TYPING_MS = 200
+_CHARACTERS_A_LINE, _MOST_LINES = 70, 6
 _PURPOSES: dict[Use, str] = {
     "calibration": "Sets activation ranges and guides rounding, so it changes the exported file.",
     "evaluation": "Judges the result. It never changes the exported file.",
 }
-_FORMATS = "Add or drop .npy, .npz or .csv files, images or sound clips, or a folder or .zip of them."
+_FORMATS = "Add or drop .npy, .npz or .csv files, text, images or sound clips, or a folder or .zip of them."
 
 
 class DataDialog(QDialog):
@@ -141,6 +150,8 @@ class DataDialog(QDialog):
             why = "The model does not say, and a guess would spoil every figure. Choose a scaling, or type "
             self._ask("How were pixels scaled in training?", f"{why}the mean and std.", self.form.scaling)
             self._try_scalings(scalings_for, self._tried, 1)
+        elif isinstance(error, TokenizerNeeded):
+            self._ask("Which tokenizer does the model use?", for_the_window(str(error)), self.form.tokenizer)
         elif isinstance(error, LabelColumnNeeded):
             self.form.offer_columns(error.columns)
             why = f"Several could: {text.listed(error.columns, 10)}. Choose one under Column."
@@ -160,7 +171,8 @@ class DataDialog(QDialog):
         else:
             stand_in = "Without data, seeded synthetic inputs such as these are used."
             parts = [remark("accent", "No files yet", _FORMATS, stand_in)]
-        self.sheet.show_parts([*parts, CardGrid([_card(glimpse) for glimpse in preview.glimpses], 124)])
+        cards = CardGrid([_card(glimpse) for glimpse in preview.glimpses], 124)
+        self.sheet.show_parts([*parts, *map(_tokens, preview.texts), cards])
         self._show_consequence()
         if request:
             self._try_scalings(scalings_beside, samples, len(parts))
@@ -177,7 +189,7 @@ class DataDialog(QDialog):
         self._job.start(partial(survey, document.statistics, given, document.task), show, apologise)
 
     def _ask(self, title: str, why: str, field: QWidget) -> None:
-        if self.focusWidget() not in (self.form.labels, self.form.mean, self.form.std):
+        if self.focusWidget() not in (self.form.labels, self.form.mean, self.form.std, self.form.tokenizer):
             field.setFocus()
         self.sheet.show_parts([remark("accent", title, why)])
 
@@ -248,6 +260,14 @@ def ask_for_data(document: Document, parent: QWidget, paths: Sequence[Path] = ()
     if paths:
         dialog.form.add(paths)
     dialog.open()
+
+
+def _tokens(part: Prose) -> ProseView:
+    view = ProseView()
+    view.show_part(part)
+    lines = 1 + sum(len(span.text) for span in part.spans) // _CHARACTERS_A_LINE
+    view.setFixedHeight((min(lines, _MOST_LINES) + 2) * view.fontMetrics().lineSpacing())
+    return view
 
 
 def _card(glimpse: Glimpse) -> Card:

@@ -29,6 +29,8 @@ from quantscope.quant.samples.readers.registry import DATA_SUFFIXES, TABLE_SUFFI
 from quantscope.quant.samples.request import DataError, DataPath, DataRequest
 from quantscope.quant.samples.shapes import picture_axes
 from quantscope.quant.samples.streams import likely_states, typed_states
+from quantscope.quant.samples.text.finding import all_text_ports, cached_decoder
+from quantscope.quant.samples.text.tokenizer_files import TOKENIZER_SUFFIXES, is_tokenizer
 from quantscope.quant.samples.usual_scalings import UsualScaling
 from quantscope.schema.model import Model
 
@@ -49,7 +51,10 @@ class DataForm(QWidget):
     def __init__(self, model: Model, folder: Path) -> None:
         super().__init__()
         signatures, entries = [str(signature.key) for signature in model.signatures], entry_points(model)
-        likely = (pair for entry in entries for pair in typed_states(entry, likely_states(model, entry)))
+        texts, has_cache = all_text_ports(model), cached_decoder(model) is not None
+        self._takes_text = bool(texts)
+        unfed = () if has_cache else entries
+        likely = (pair for entry in unfed for pair in typed_states(entry, likely_states(model, entry)))
         self._likely_states = ", ".join(dict.fromkeys(likely))
         self._folder = folder
         self._paths: list[DataPath] = []
@@ -63,6 +68,11 @@ class DataForm(QWidget):
         keys = [(key, text.elided(key, 40)) for key in signatures]
         self.signature = Choice("Signature of the selected file", [(None, "Each that it fits"), *keys])
         self.labels = _field("Label file", "From the data")
+        own = "The model's own, if it has one" if model.bundle or model.packed_files else "Needed for text"
+        self.tokenizer, self.find_tokenizer = _field("Tokenizer", own), button("Browse…")
+        self.tokenizer.setToolTip(
+            tip("A tokenizer.json, a SentencePiece model, a vocab.txt, or their folder.")
+        )
         self.column = QComboBox(editable=True, insertPolicy=QComboBox.InsertPolicy.NoInsert)
         self.column.setAccessibleName("Label column")
         self.column.setLineEdit(_field("Label column", "Automatic"))
@@ -86,6 +96,8 @@ class DataForm(QWidget):
         fields.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
         fields.addRow("Signature", self.signature)
         fields.setRowVisible(0, len(signatures) > 1)
+        fields.addRow("Tokenizer", hbox(self.tokenizer, self.find_tokenizer, spacing=6))
+        fields.setRowVisible(1, self._takes_text)
         fields.addRow("Labels", hbox(self.labels, self.find_labels, spacing=6))
         for title, control in (
             ("Column", self.column),
@@ -98,9 +110,12 @@ class DataForm(QWidget):
         ):
             fields.addRow(title, control)
         fields.addRow("State", hbox(self.states, self.suggest, spacing=6))
-        fields.setRowVisible(fields.rowCount() - 1, any(len(entry.inputs) > 1 for entry in entries))
-        has_pictures = any(picture_axes(port.shape_signature) for entry in entries for port in entry.inputs)
+        fields.setRowVisible(fields.rowCount() - 1, any(len(entry.inputs) > 1 for entry in unfed))
+        has_pictures = any(picture_axes(port.shape_signature) for entry in unfed for port in entry.inputs)
         fields.setRowVisible(self.bgr, has_pictures)
+        only_tokens = len(texts) == len(entries) and all(p.is_transformer and not p.unknown for p in texts)
+        for control in (self.scaling, self.mean, self.std, self.stream):
+            fields.setRowVisible(control, not only_tokens)
         buttons = hbox(self.add_files, self.add_folder, self.take_out, spacing=6)
         layout = vbox(
             Label("Files and folders", bold=True), self.files, buttons, on=self, grows=self.files, spacing=6
@@ -114,12 +129,13 @@ class DataForm(QWidget):
         self.add_files.clicked.connect(self._ask_for_files)
         self.add_folder.clicked.connect(self._ask_for_folder)
         self.find_labels.clicked.connect(self._ask_for_labels)
+        self.find_tokenizer.clicked.connect(self._ask_for_tokenizer)
         self.take_out.clicked.connect(self._take_out)
         self.files.currentRowChanged.connect(self._show_state)
         self.signature.activated.connect(self._set_signature)
         self.scaling.activated.connect(self._set_scaling)
         self.labels.textChanged.connect(self.column.clear)
-        for field in (self.labels, self.mean, self.std, self.states):
+        for field in (self.labels, self.mean, self.std, self.states, self.tokenizer):
             field.textChanged.connect(self.changed)
         for box in (self.bgr, self.stream):
             box.toggled.connect(self.changed)
@@ -132,7 +148,7 @@ class DataForm(QWidget):
         """None without files. Raises DataError for a field that cannot be read."""
         if not self._paths:
             return None
-        labels = self.labels.text().strip()
+        labels, tokenizer = self.labels.text().strip(), self.tokenizer.text().strip()
         return DataRequest(
             tuple(self._paths),
             Path(labels) if labels else None,
@@ -143,6 +159,7 @@ class DataForm(QWidget):
             self.stream.isChecked(),
             _states(self.states),
             self.bgr.isChecked(),
+            Path(tokenizer) if tokenizer else None,
         )
 
     def show_request(self, request: DataRequest) -> None:
@@ -155,6 +172,7 @@ class DataForm(QWidget):
     def show_reading(self, request: DataRequest) -> None:
         """The fields that belong to the model, and so suit any of its samples."""
         self.show_scaling(request)
+        self.tokenizer.setText(str(request.tokenizer or ""))
         self.stream.setChecked(request.stream)
         self.states.setText(", ".join(map("=".join, request.states)))
 
@@ -164,7 +182,10 @@ class DataForm(QWidget):
         self.bgr.setChecked(scaling.bgr)
 
     def add(self, paths: Sequence[Path]) -> None:
-        """A single table that comes with images or clips holds their labels."""
+        """A single table that comes with images or clips holds their labels. A tokenizer is no sample."""
+        if self._takes_text and (found := next(filter(is_tokenizer, paths), None)):
+            paths = [path for path in paths if not is_tokenizer(path)]
+            self.tokenizer.setText(str(found))
         known = [given.path for given in self._paths]
         new = [path for path in dict.fromkeys(paths) if path not in known or self.signature.count() > 2]
         tables = [path for path in new if path.suffix.lower() in TABLE_SUFFIXES]
@@ -232,6 +253,10 @@ class DataForm(QWidget):
         kinds = _kinds("Labels", (*TABLE_SUFFIXES, ".npy", ".npz", ".zip"))
         mode = QFileDialog.FileMode.ExistingFile
         self._ask("Choose the label file", mode, kinds, lambda paths: self.labels.setText(str(paths[0])))
+
+    def _ask_for_tokenizer(self) -> None:
+        kinds, mode = _kinds("Tokenizers", TOKENIZER_SUFFIXES), QFileDialog.FileMode.ExistingFile
+        self._ask("Choose the tokenizer", mode, kinds, lambda paths: self.tokenizer.setText(str(paths[0])))
 
     def _ask(
         self, title: str, mode: QFileDialog.FileMode, kinds: str, take: Callable[[list[Path]], None]

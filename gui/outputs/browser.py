@@ -7,6 +7,7 @@ from PySide6.QtCore import QAbstractListModel, QModelIndex, QRectF, QSize, Qt, Q
 from PySide6.QtGui import QImage, QPainter, QPen
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
+from quantscope.gui.outputs.lists import paint_words
 from quantscope.gui.state.jobs import Job
 from quantscope.gui.widgets import theme
 from quantscope.gui.widgets.basic import ROOT, Index, fill_rounded, scaled_font, tip
@@ -20,7 +21,7 @@ from quantscope.quant.views.viewer import Note
 
 _WIDTH, _PICTURE = 88, 50
 _MOST_THUMBNAILS = 600
-_Thumbnail = tuple[QImage | None, list[float]]
+_Thumbnail = tuple[QImage | None, list[float], str]
 
 
 class _Rows(QAbstractListModel):
@@ -56,11 +57,10 @@ class _Cells(QStyledItemDelegate):
             fill_rounded(painter, cell, theme.faded(colours.accent, 0.18), 4)
             painter.setPen(QPen(colours.accent, 2 if strip.hasFocus() else 1))
             painter.drawRoundedRect(cell, 4, 4)
-        paint_sketch(
-            painter,
-            QRectF(cell.left() + 8, cell.top() + 3, cell.width() - 16, _PICTURE),
-            *strip.thumbnail(position),
-        )
+        room = QRectF(cell.left() + 8, cell.top() + 3, cell.width() - 16, _PICTURE)
+        image, curve, opening = strip.thumbnail(position)
+        paint_sketch(painter, room, image, curve)
+        paint_words(painter, room.adjusted(-4, 0, 4, 0), opening)
         if note:
             painter.setPen(colours.error if note.is_changed else colours.muted)
             words = painter.fontMetrics().elidedText(note.caption, Qt.TextElideMode.ElideRight, _WIDTH - 4)
@@ -115,7 +115,7 @@ class SampleStrip(QListView):
     def thumbnail(self, position: int) -> _Thumbnail:
         if position not in self.thumbnails:
             self._reading.start()
-        return self.thumbnails.get(position, (None, []))
+        return self.thumbnails.get(position, (None, [], ""))
 
     def currentChanged(self, current: Index, previous: Index) -> None:
         super().currentChanged(current, previous)
@@ -135,10 +135,11 @@ class SampleStrip(QListView):
             self._job.start(partial(_sketches, self.rows.stored, missing), self._take, is_brief=True)
 
     def _take(self, sketches: dict[int, Sketch]) -> None:
-        for position, (picture, curve) in sketches.items():
+        for position, (picture, curve, words) in sketches.items():
             self.thumbnails[position] = (
                 None if picture is None else image_of(picture),
                 [] if curve is None else curve.tolist(),
+                words,
             )
         for position in list(self.thumbnails)[:-_MOST_THUMBNAILS]:
             del self.thumbnails[position]

@@ -12,6 +12,17 @@ from quantscope.gui.widgets.text_rows import TextRows
 from quantscope.quant.views.parts import Listing, Tiles
 
 
+def paint_words(painter: QPainter, room: QRectF, words: str) -> None:
+    """As many whole lines as fit."""
+    line = painter.fontMetrics().lineSpacing()
+    painter.setPen(theme.current().text)
+    painter.drawText(
+        QRectF(room.left(), room.top(), room.width(), room.height() // line * line),
+        Qt.TextFlag.TextWordWrap,
+        words,
+    )
+
+
 class ListingView(Table):
     class_picked = Signal(int)
 
@@ -58,7 +69,7 @@ class TilesView(QWidget):
             painter.setPen(colours.muted)
             painter.drawText(QRectF(0, 0, self.width(), line), self.part.title)
             for number, tile in enumerate(self.part.tiles):
-                picture, curve = tile.sketch
+                picture, curve, words = tile.sketch
                 room = QRectF(number * width + 2, line + 2, width - 8, self.height() - 2 * line - 6)
                 if picture is not None:
                     room.setHeight(min(room.height(), room.width() * picture.shape[0] / picture.shape[1]))
@@ -68,6 +79,7 @@ class TilesView(QWidget):
                     None if picture is None else image_of(picture),
                     [] if curve is None else curve.tolist(),
                 )
+                paint_words(painter, room.adjusted(4, 2, -4, -2), words)
                 painter.setPen(QPen(on_canvas(tile.role), 2) if tile.role else colours.muted)
                 if tile.role:
                     painter.drawRect(room)

@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QPushButton, QWidget
 
 from quantscope.gui.outputs.browser import SampleStrip
 from quantscope.gui.outputs.controls import Controls
+from quantscope.gui.outputs.prompt import PromptPanel
 from quantscope.gui.outputs.stage import Stage
 from quantscope.gui.state.document import Document
 from quantscope.gui.state.outputs import Answer
@@ -48,7 +49,9 @@ class OutputsPage(QWidget):
         self.of_class.setMinimumContentsLength(11)
         self.order.setMinimumContentsLength(10)
         self._viewer, self._below = QWidget(), QWidget()
-        vbox(hbox(self.summary, margins=(12, 2, 12, 2)), self.stage, on=self._viewer, grows=self.stage)
+        self.prompt = PromptPanel(self._outputs.continuations)
+        summary = hbox(self.summary, margins=(12, 2, 12, 2))
+        vbox(summary, self.stage, self.prompt, on=self._viewer, grows=self.stage)
         self._stack = stack(self.empty, self._viewer)
         head = hbox(
             self.order,

@@ -9,14 +9,16 @@ from quantscope.gui.outputs.bars import BarsView
 from quantscope.gui.outputs.chart import ChartView
 from quantscope.gui.outputs.lists import ListingView, TilesView
 from quantscope.gui.outputs.pictures import PicturesView
+from quantscope.gui.outputs.prose import ProseView
 from quantscope.gui.widgets.layouts import hbox, vbox
-from quantscope.quant.views.parts import Bars, Chart, Listing, Part, Pictures, Tiles, View
+from quantscope.quant.views.parts import Bars, Chart, Listing, Part, Pictures, Prose, Tiles, View
 
 _WIDGETS: dict[type[Part], type[QWidget]] = {
     Bars: BarsView,
     Chart: ChartView,
     Listing: ListingView,
     Pictures: PicturesView,
+    Prose: ProseView,
     Tiles: TilesView,
 }
 

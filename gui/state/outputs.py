@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from PySide6.QtCore import QObject, Signal
 
+from quantscope.gui.state.continuations import Continuations
 from quantscope.gui.state.jobs import failure_message
 from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.base.progress import Progress
@@ -75,6 +76,7 @@ class Outputs(QObject):
         self.answer: Answer | None = None  # the last that was made
         self.failure = ""  # of the last try
         self.showing, self.surveying = document.jobs.add(), document.jobs.add("Looking at every sample")
+        self.continuations = Continuations(document.jobs.add("Continuing the prompt"), self)
         self._dropping = document.jobs.add("Reading the file")
         self._tried: _Wanted | None = None
         self._samples: Samples | None = None  # that `look` counts in
@@ -162,6 +164,7 @@ class Outputs(QObject):
     def _take(self, answer: Answer) -> None:
         if answer.wanted.source.statistics is self._document.statistics:
             self.answer, self.failure = answer, ""
+            self.continuations.follow((answer.viewing, answer.wanted.quantized))
             if self._was_picked and answer.wanted.look == self.look:
                 self.choose(answer.shown)
         self._follow()
@@ -208,6 +211,7 @@ class Outputs(QObject):
     def _forget(self) -> None:
         self.surveying.drop()
         self._dropping.drop()
+        self.continuations.follow(None)
         self._document.jobs.free_later(self.answer, self._surveyed)
         self.answer = self._tried = self._surveyed = self._asked = None
         self.look, self.failure, self._was_picked = Look(), "", False

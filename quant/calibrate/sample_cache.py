@@ -18,6 +18,7 @@ from quantscope.quant.base import text
 from quantscope.quant.runtime.worker import tick
 from quantscope.quant.samples.sample import Sample, Samples
 from quantscope.quant.samples.streams import Loops
+from quantscope.quant.samples.text.passage import Passage
 
 FEWEST_TO_SPLIT = 8
 _STRETCHES = 32  # Each part gets several, since a slow signal hardly varies within one.
@@ -33,6 +34,7 @@ class _Record(NamedTuple):
     name: str
     offset: int
     arrays: tuple[tuple[str, tuple[int, ...]], ...]  # each input's type and shape
+    passage: Passage | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +70,7 @@ class SampleCache:
                 skipped = self.frames[following if continues else record.start : record.number]
                 lead_in = replace(self, records=skipped, frames=()) if skipped else ()
                 label, following = None if record.label < 0 else record.label, record.number + 1
-                yield Sample(record.entry, inputs, label, record.name, continues, lead_in)
+                yield Sample(record.entry, inputs, label, record.name, continues, lead_in, record.passage)
 
     def __add__(self, other: SampleCache) -> SampleCache:
         return replace(self, records=self.records + other.records)
@@ -97,7 +99,9 @@ class SampleCache:
 
 
 def digest(sample: Sample) -> bytes:
-    return hashlib.sha256(b"".join(values.tobytes() for values in sample.inputs)).digest()
+    """A passage that goes through a cache has only its last step in the inputs."""
+    arrays = [sample.passage.ids] if sample.passage and sample.passage.decoder else sample.inputs
+    return hashlib.sha256(b"".join(values.tobytes() for values in arrays)).digest()
 
 
 def cache_samples(samples: Samples, path: Path) -> SampleCache:
@@ -116,9 +120,8 @@ def cache_samples(samples: Samples, path: Path) -> SampleCache:
             offset, label = stream.tell(), -1 if sample.label is None else sample.label
             stream.writelines(values.tobytes() for values in sample.inputs)
             arrays, key = tuple((values.dtype.str, values.shape) for values in sample.inputs), digest(sample)
-            records.append(
-                _Record(sample.entry, key, key, label, len(records), start, sample.name, offset, arrays)
-            )
+            placed = len(records), start, sample.name, offset, arrays
+            records.append(_Record(sample.entry, key, key, label, *placed, sample.passage))
     frames = tuple(_in_units(records)) if samples.is_stream else ()
     if frames:
         ordered = tuple(sorted(frames, key=lambda record: (record.entry, record.unit, record.number)))

@@ -21,7 +21,7 @@ def add_data_flags(parser: argparse.ArgumentParser, required: bool = False) -> N
         required=required,
         type=_data_path,
         metavar="[SIGNATURE=]PATH",
-        help="samples: .npy, .npz, .csv, images or sound clips, or a folder or .zip of them; repeatable",
+        help="samples: .npy, .npz, .csv, text, images or sounds, or a folder or .zip of them; repeatable",
     )
     group.add_argument(
         "--eval",
@@ -29,6 +29,12 @@ def add_data_flags(parser: argparse.ArgumentParser, required: bool = False) -> N
         type=_data_path,
         metavar="[SIGNATURE=]PATH",
         help="samples that only judge; without it, a quarter of --data is held out; repeatable",
+    )
+    group.add_argument(
+        "--tokenizer",
+        type=input_path,
+        metavar="FILE|FOLDER",
+        help="for text: a tokenizer.json, a SentencePiece model or a vocab.txt; by default the model's own",
     )
     group.add_argument(
         "--labels",
@@ -42,7 +48,12 @@ def add_data_flags(parser: argparse.ArgumentParser, required: bool = False) -> N
         help="the model sees (x - mean) / std; one value, or one for each channel: 1,2,3",
     )
     group.add_argument("--std", type=numbers, help="as --mean; 255 turns pixels into 0 to 1")
-    group.add_argument("--samples", type=_count, metavar="N", help="use at most N samples for each signature")
+    group.add_argument(
+        "--samples",
+        type=_count,
+        metavar="N",
+        help="use at most N samples, or windows of text, for each signature",
+    )
     group.add_argument("--bgr", action="store_true", help="the model takes pictures as blue, green, red")
     group.add_argument("--stream", action="store_true", help="samples are consecutive frames: keep the state")
     group.add_argument(
@@ -58,7 +69,7 @@ def add_data_flags(parser: argparse.ArgumentParser, required: bool = False) -> N
         action="append",
         type=_task,
         metavar="[OUTPUT=]KIND",
-        help="auto (default), classes, scores, boxes, mask, values, embedding or signal; repeatable",
+        help="auto (default), classes, scores, boxes, mask, values, embedding, signal or tokens; repeatable",
     )
     verdict.add_argument(
         "--threshold", type=finite_number, metavar="T", help="from which scores and boxes count; default 0.5"
@@ -72,7 +83,7 @@ def evidence_request(arguments: argparse.Namespace) -> EvidenceRequest:
     """Without any data, `arguments.samples` may still say how many synthetic samples to make."""
     task = TaskRequest(tuple(arguments.task or ()), arguments.threshold)
     if not (arguments.data or arguments.eval):
-        for flag in ("labels", "mean", "std", "bgr", "stream", "state"):
+        for flag in ("labels", "mean", "std", "bgr", "stream", "state", "tokenizer"):
             if getattr(arguments, flag):
                 raise DataError(f"--{flag} describes samples, so it needs --data.")
         return EvidenceRequest(task=task)
@@ -87,6 +98,7 @@ def evidence_request(arguments: argparse.Namespace) -> EvidenceRequest:
         stream=arguments.stream,
         states=tuple(arguments.state or ()),
         bgr=arguments.bgr,
+        tokenizer=arguments.tokenizer,
     )
     data = replace(described, paths=tuple(arguments.data)) if arguments.data else None
     # --samples is there to shorten calibration, and a verdict is the surer for more samples.

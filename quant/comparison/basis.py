@@ -1,6 +1,7 @@
 """What a verdict rests on: which samples may judge a file, by which tasks, and with which doubts."""
 
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.base import text
@@ -12,9 +13,9 @@ from quantscope.quant.metrics.inference import infer_tasks
 from quantscope.quant.metrics.request import INFERRED, TaskRequest
 from quantscope.quant.metrics.scorer import Tasks
 from quantscope.quant.metrics.verdict import Grounds
-from quantscope.quant.runtime.fitting import fit_samples
 from quantscope.quant.runtime.runnable import Runnable
 from quantscope.quant.runtime.worker import Worker
+from quantscope.quant.runtime.writing import stand_ins
 from quantscope.quant.samples.sample import Samples
 
 _SEEN = Reason(
@@ -57,7 +58,7 @@ def find_basis(
 
     Raises RuntimeFailure if the original does not run.
     """
-    samples = samples and fit_samples(samples, original, worker)
+    samples = samples and stand_ins(statistics, samples, original, worker)
     tasks = infer_tasks(statistics, original, evidence(calibration, samples), request, worker)
     sources = dict.fromkeys(filter(None, [calibration.source if calibration else None, samples]))
     doubts = dict.fromkeys(
@@ -75,6 +76,16 @@ def find_basis(
     noun = "frame" if samples.is_stream else "sample"
     grounds = Grounds(noun, qualifier, samples.is_synthetic, tuple(doubts), tuple(gaps))
     return Basis(samples, tasks, grounds, warnings, rest)
+
+
+def prefilled(samples: Samples) -> set[int]:
+    """The entries that only fill the cache for these samples, and so are judged through decode's outputs."""
+    decoder = next((sample.passage.decoder for sample in islice(samples, 1) if sample.passage), None)
+    if decoder is None:
+        return set()
+    # Entries take turns, so any that has samples of its own shows among the first.
+    own = {sample.entry for sample in islice(samples, 2 + len(decoder.prefills))}
+    return {ports.entry for ports in decoder.prefills} - own
 
 
 def unjudged_signatures(keys: list[str]) -> tuple[Reason, ...]:

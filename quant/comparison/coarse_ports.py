@@ -39,7 +39,8 @@ class CoarsePorts:
                 after = [rounded(x, ports[n]) if n in ports else x for n, x in enumerate(before)]
                 at_best.append(Run(sample, before, after))
             for place, port in self._coarse(sample.entry, "inputs").items():
-                if not picture_axes(port.shape) and 1 < (port.shape or (0,))[-1] <= _MOST_COLUMNS:
+                has_columns = not picture_axes(port.shape) and 1 < (port.shape or (0,))[-1] <= _MOST_COLUMNS
+                if has_columns and not sample.passage:
                     rows = sample.inputs[place].reshape(-1, port.shape[-1])
                     low, high = self._extremes.get((sample.entry, place), (rows[0], rows[0]))
                     self._extremes[sample.entry, place] = (

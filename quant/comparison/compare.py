@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
+from quantscope.quant.analysis.entries import entry_points
 from quantscope.quant.analysis.size import bytes_by_kind, model_size
 from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.base import text
 from quantscope.quant.calibrate.calibration import Calibration
-from quantscope.quant.comparison.basis import find_basis, unjudged_signatures
+from quantscope.quant.comparison.basis import find_basis, prefilled, unjudged_signatures
 from quantscope.quant.comparison.comparison import ChangedSample, Comparison, FileFigures, OutputFigures
 from quantscope.quant.comparison.layers import LayerDetail, compare_layers
 from quantscope.quant.comparison.output_pass import (
@@ -27,6 +28,7 @@ from quantscope.quant.runtime.placing import placing
 from quantscope.quant.runtime.worker import RuntimeFailure, RuntimeTimeout, Worker
 from quantscope.quant.samples.preview import class_names_for, class_text, thumbnail
 from quantscope.quant.samples.sample import Samples
+from quantscope.quant.samples.text.finding import all_text_ports
 from quantscope.schema.errors import ModelError, QuantscopeError
 from quantscope.schema.model import Model, Tensor
 
@@ -48,7 +50,7 @@ def compare(
     `tensor_map` leads from the original's tensors to the other model's, where they are known. Samples that
     `calibration` learnt from are left out, and `most` limits the others, for each signature.
     """
-    original, notes, warnings = statistics.model, list(given.notes), list(given.warnings)
+    original, warnings = statistics.model, list(given.warnings)
     with placing(worker.progress) as place:
         pair = pair_models(place(original), place(quantized), warnings)
         try:
@@ -56,8 +58,13 @@ def compare(
         except RuntimeFailure as error:
             raise _nothing_to_compare("The original", error) from error
         samples = basis.samples
+        notes = list(samples.notes if samples.is_synthetic else given.notes)
         seconds = budget.SECONDS if samples.is_synthetic and not most else None
-        job = OutputJob(pair, samples, basis.tasks, xnnpack=True, most=most, is_timed=True, seconds=seconds)
+        indirect = prefilled(samples) & pair.shared
+        if prefilled(samples) - indirect:
+            raise QuantscopeError("The other file lacks a prefill signature, so text cannot go through both.")
+        direct = replace(pair, shared=pair.shared - indirect)
+        job = OutputJob(direct, samples, basis.tasks, xnnpack=True, most=most, is_timed=True, seconds=seconds)
         totals, xnnpack = _outputs(job, worker, warnings)
         count = sum(totals.counts)
         if not count:
@@ -72,10 +79,12 @@ def compare(
     for file in (original.file, quantized.file):
         if file and not file.is_still_at_path():
             raise ModelError(f"{file.path} changed on disk during the comparison. Open it again.")
-    missed = [entry.key or "" for entry, n in zip(pair.original.entries, totals.counts, strict=True) if not n]
+    missed = [
+        e.key or "" for n, e in enumerate(pair.original.entries) if not (totals.counts[n] or n in indirect)
+    ]
     verdict = judge(totals.findings, basis.with_grounds(gaps=unjudged_signatures(missed)).grounds)
     classes = {entry: class_names_for(original, given, entry) for entry in totals.latencies}
-    outputs = tuple(_output_figures(pair, totals, warnings))
+    outputs = tuple(_output_figures(original, pair, totals, warnings))
     return Comparison(
         *_file_figures(original, quantized, totals),
         count,
@@ -136,11 +145,18 @@ def _file_figures(original: Model, quantized: Model, totals: OutputTotals) -> tu
     return figures(0, original, "original"), figures(1, quantized, "quantized")
 
 
-def _output_figures(pair: Pair, totals: OutputTotals, warnings: list[str]) -> Iterator[OutputFigures]:
+def _output_figures(
+    original: Model, pair: Pair, totals: OutputTotals, warnings: list[str]
+) -> Iterator[OutputFigures]:
+    """Text goes through a model's caches, which count only through the logits."""
+    entries = entry_points(original)
+    caches = {entries[p.entry].outputs[cache.output] for p in all_text_ports(original) for cache in p.caches}
     for entry, differences, count in zip(
         pair.original.entries, totals.differences, totals.counts, strict=True
     ):
         for port, difference in zip(entry.outputs, differences, strict=True) if count else ():
+            if port in caches and not difference.compared:
+                continue
             name = f'Output "{text.elided(port.name)}"'
             if difference.broken:
                 warnings.append(

@@ -153,7 +153,7 @@ def _in_step(
 ) -> Iterator[tuple[Frame, Frame]]:
     """Frames of the same pass of the same call. A pass or a branch that only one model took is skipped."""
 
-    def translated() -> Iterator[tuple[tuple[tuple[int, int, int], ...], Frame]]:
+    def translated() -> Iterator[tuple[tuple[int, tuple[tuple[int, int, int], ...]], Frame]]:
         enclosing: list[int] = []
         for frame in theirs:
             enclosing[len(frame.path) :] = [frame.subgraph]
@@ -162,12 +162,12 @@ def _in_step(
                 (callers.get((within, op), -1), number, place) for within, (op, number, place) in steps
             )
             if all(op >= 0 for op, _, _ in path):
-                yield path, frame
+                yield (frame.step, path), frame
 
     partners = translated()
     partner = next(partners, None)
     for frame in ours:
-        while partner and partner[0] < frame.path:
+        while partner and partner[0] < (frame.step, frame.path):
             partner = next(partners, None)
-        if partner and partner[0] == frame.path:
+        if partner and partner[0] == (frame.step, frame.path):
             yield frame, partner[1]

@@ -16,6 +16,7 @@ import numpy as np
 
 from quantscope.quant.analysis.blocks import constant_decoders
 from quantscope.quant.analysis.entries import encode
+from quantscope.quant.comparison.basis import prefilled
 from quantscope.quant.comparison.isolation import cut_out
 from quantscope.quant.runtime.fitting import fit_samples
 from quantscope.quant.runtime.latency import Latency, in_turns, time_models, with_best_kernels
@@ -84,12 +85,13 @@ def time_against(
 
 
 def timing_samples(model: Model, runnable: Runnable, samples: Samples | None, worker: Worker) -> list[Sample]:
-    """The first sample of each signature."""
+    """The first sample of each signature. Text for a cache takes many runs, so synthetic ones stand in."""
+    samples = None if samples and prefilled(samples) else samples
     first: dict[int, Sample] = {}
     for sample in islice(
         samples or fit_samples(synthetic_samples(model, 1), runnable, worker), _MOST_SEARCHED
     ):
-        first.setdefault(sample.entry, sample)
+        first.setdefault(sample.entry, sample._replace(passage=None))
         if len(first) == len(runnable.entries):
             break
     return list(first.values())

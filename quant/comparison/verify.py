@@ -7,7 +7,7 @@ from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.base import text
 from quantscope.quant.base.reasons import Reason
 from quantscope.quant.calibrate.calibration import Calibration
-from quantscope.quant.comparison.basis import Basis, find_basis, unjudged_signatures
+from quantscope.quant.comparison.basis import Basis, find_basis, prefilled, unjudged_signatures
 from quantscope.quant.comparison.output_pass import OutputJob, OutputTotals, measure_outputs, run_alone
 from quantscope.quant.comparison.ports import Pair
 from quantscope.quant.comparison.slow_kernels import check_in_parts
@@ -56,7 +56,8 @@ def verify(
 
 
 def _run_both(original: Runnable, result: Runnable, basis: Basis, worker: Worker) -> Verification:
-    pair, samples = Pair(original, result, frozenset(range(len(original.entries)))), basis.samples
+    samples = basis.samples
+    pair = Pair(original, result, frozenset(range(len(original.entries))) - prefilled(samples))
     passes: list[tuple[OutputJob, OutputTotals]] = []
     reason, skipped = "", []
     for xnnpack, how in KERNELS.items():
@@ -90,7 +91,7 @@ def _run_both(original: Runnable, result: Runnable, basis: Basis, worker: Worker
         reason = "the original gives no finite output on these inputs" if passes else reason
         return replace(not_verified(reason, basis.grounds, warns=True), skipped=tuple(skipped))
     reached, warnings = {number for _, number in ratios}, []
-    if missed := [entry.key or "" for number, entry in enumerate(original.entries) if number not in reached]:
+    if missed := [original.entries[number].key or "" for number in sorted(pair.shared - reached)]:
         warnings.append(
             f"Not verified, for lack of samples that give a finite output: {text.listed(missed)}."
         )

@@ -78,8 +78,10 @@ def observe(
     """Runs in the child."""
     runner, scorer = Runner(original, xnnpack=True, loops=samples.loops), Scorer(original.entries, tasks)
     runs: list[Run] = []
+    has_scale = not tasks.condensed  # Token ids have none that could be wrong.
     for number, sample in enumerate(islice(samples, count)):
         tick("Checking the samples", number / count)
+        has_scale &= not sample.passage
         runs.append(Run(sample, outputs := runner.play(sample), outputs))
         if sum(values.size for values in outputs) * len(runs) > 2**18:
             scorer.add(runs)
@@ -92,7 +94,7 @@ def observe(
     if accuracy and is_at_chance(accuracy.original, accuracy.samples, tasks):
         symptoms.insert(0, Reason(CHANCE, f"its accuracy of {text.share(accuracy.original)} is about chance"))
     # A model from picture to picture may well keep the pixels' scale all the way through.
-    if first and not any(isinstance(figure.metric, Signal) for figure in figures):
+    if first and has_scale and not any(isinstance(figure.metric, Signal) for figure in figures):
         with suppress(RuntimeFailure):
             symptoms += _of_first_layer(original, samples, first)
     confidences = (figure.metric.confidence(figure.totals, figure.samples) for figure in figures)

@@ -121,6 +121,8 @@ def _of_behaviour(
             f" It behaves best with the scaling {better.scaling.label}{gain}. Try that "
             f"({better.scaling.flags})."
         )
+    elif any(part.passages for part in samples.parts) or tasks.condensed:
+        said += " Check that the tokenizer is the model's own, and that the text is like what it will read."
     else:
         said += (
             f" Check their scaling{' and labels' * samples.is_labelled}, and that they vary as real "

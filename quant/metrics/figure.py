@@ -43,7 +43,7 @@ class Figure:
 
 
 def figure_text(value: float) -> str:
-    return f"{value:,.0f}" if value <= -100 else f"{value if value == 1 else min(value, 0.999):.3f}"
+    return f"{value:,.0f}" if value <= -100 else f"{value if value >= 1 else min(value, 0.999):.3f}"
 
 
 def wilson(share: float, count: float) -> tuple[float, float]:
@@ -106,7 +106,9 @@ def _interval(metric: Metric, blocks: Array, value: float, cases: int) -> tuple[
     counts = np.random.default_rng(0).multinomial(len(blocks), [1 / len(blocks)] * len(blocks), _RESAMPLES)
     resampled = metric.value(counts @ blocks)
     low, high = np.quantile(np.append(resampled[~np.isnan(resampled)].clip(_LEAST), value), [0.025, 0.975])
-    if metric.is_counted:
+    if own := metric.least_interval(blocks.sum(axis=0)):
+        least, most = own
+    elif metric.is_counted:
         least, most = wilson(value, cases)
     else:
         factor = math.exp(Z * math.sqrt(2 * metric.variances / cases))

@@ -5,13 +5,14 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from quantscope.quant.base import text
 from quantscope.quant.base.reasons import Reason
 from quantscope.quant.metrics.observed import Observed
+from quantscope.quant.samples.sample import Sample
 from quantscope.schema.dtypes import Array
 
 Batch = Sequence[Array]  # one array for each of a metric's places, with samples along the first axis
@@ -42,6 +43,7 @@ class Metric(ABC):
     why: str
     is_selected: bool = False
     is_guard: bool = False  # it backs up a guess at the task, and shows only when it fails
+    holds_on_synthetic: bool = False  # its figure says more there than the signal-to-noise ratio does
     threshold: float = 0.5
 
     @classmethod
@@ -80,6 +82,14 @@ class Metric(ABC):
         """The figures that stand beside the headline."""
         return ""
 
+    def extras(self, totals: Array) -> dict[str, Any]:
+        """Those of them that JSON has too."""
+        return {}
+
+    def least_interval(self, totals: Array) -> tuple[float, float] | None:
+        """If it knows better than the count of its cases how uncertain the figure is."""
+        return None
+
     def findings(self, totals: Array) -> Iterator[Reason]:
         """Losses that the headline figure can hide."""
         return iter(())
@@ -109,6 +119,26 @@ class PooledMetric(Metric):
 
     @abstractmethod
     def pooled(self, rows: Array) -> Array: ...
+
+
+class Condensed(NamedTuple):
+    before: Array  # what `tally` takes, for one sample
+    after: Array
+    values_before: Array  # the output's own values, or an even spread of them
+    values_after: Array
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class CondensedMetric(Metric):
+    """A task whose one output is too large to keep, so that each sample's is summed up as it comes."""
+
+    @abstractmethod
+    def keep(self, sample: Sample, output: Array) -> Array:
+        """A small structured array, which a search holds in place of the original's output."""
+
+    @abstractmethod
+    def condense(self, sample: Sample, before: Array, after: Array) -> Condensed:
+        """`before` is the original's output, or what `keep` made of it."""
 
 
 def bound(why: str, *outputs: Observed) -> dict[str, Any]:

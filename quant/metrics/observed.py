@@ -7,7 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from quantscope.quant.analysis.outputs import OutputFacts
+from quantscope.quant.samples.sample import Sample
 from quantscope.quant.samples.shapes import picture_axes
+from quantscope.quant.samples.text.ports import TextPorts
 from quantscope.schema.dtypes import Array
 
 _LEAST_SIDE = 8
@@ -38,6 +40,9 @@ class Observed:
     facts: OutputFacts
     values: Array  # finite, with samples along the first axis
     is_labelled: bool
+    is_synthetic: bool = False
+    text: TextPorts | None = None  # if its entry takes tokens
+    sample: Sample | None = None  # the one that gave the first values
 
     @property
     def size(self) -> int:

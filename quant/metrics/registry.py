@@ -16,12 +16,13 @@ from quantscope.quant.metrics.observed import Observed
 from quantscope.quant.metrics.request import BoxRequest, TaskError, TaskRequest
 from quantscope.quant.metrics.scores import Scores
 from quantscope.quant.metrics.signal import Signal
+from quantscope.quant.metrics.tokens import Tokens
 from quantscope.quant.metrics.values import Values
 from quantscope.quant.samples.request import DataError
 from quantscope.quant.samples.streams import find_port
 
 # Each in turn takes the outputs that it recognises. The last takes any.
-_IN_ORDER: tuple[type[Metric], ...] = (Boxes, Mask, Signal, Scores, Classes, Embedding, Values)
+_IN_ORDER: tuple[type[Metric], ...] = (Tokens, Boxes, Mask, Signal, Scores, Classes, Embedding, Values)
 METRICS = {metric.kind: metric for metric in _IN_ORDER}
 AUTO = "auto"
 Asked = dict[tuple[int, int] | None, str]  # by entry and place; None for all that fit

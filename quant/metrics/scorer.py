@@ -4,7 +4,7 @@ Verify, Compare and the searches share it.
 """
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from quantscope.quant.base import text
 from quantscope.quant.metrics.accuracy import Accuracy
 from quantscope.quant.metrics.difference import Difference
 from quantscope.quant.metrics.figure import Accumulator, Figure
-from quantscope.quant.metrics.metric import Metric
+from quantscope.quant.metrics.metric import Condensed, CondensedMetric, Metric
 from quantscope.quant.samples.sample import Sample
 from quantscope.schema.dtypes import Array
 from quantscope.schema.errors import QuantscopeError
@@ -40,6 +40,11 @@ class Tasks:
     metrics: tuple[Metric, ...]
     classifiers: tuple[Classifier | None, ...]  # for each entry, the output that labels are about
 
+    @property
+    def condensed(self) -> dict[tuple[int, int], CondensedMetric]:
+        """By entry and place."""
+        return {(m.entry, m.places[0]): m for m in self.metrics if isinstance(m, CondensedMetric)}
+
 
 class Changes(NamedTuple):
     """For each run of a batch."""
@@ -57,6 +62,7 @@ class Scorer:
         self._entries, self._classifiers = entries, tasks.classifiers
         self._accumulators = [Accumulator(metric) for metric in tasks.metrics]
         self._selected = {(m.entry, place) for m in tasks.metrics if m.is_selected for place in m.places}
+        self._condensed = tasks.condensed
         self.differences = [[Difference() for _ in entry.outputs] for entry in entries]
         self.counts = [0] * len(entries)
         self._agreed = self._predicted = 0
@@ -69,39 +75,56 @@ class Scorer:
 
     def _add(self, runs: list[Run]) -> Changes:
         entry = runs[0].sample.entry
-        pairs = list(self._stacked(runs))
-        noise_share, by_task = np.zeros(len(runs)), np.zeros(len(runs))
-        for difference, pair in zip(self.differences[entry], pairs, strict=True):
-            signal, noise = difference.add(*pair)
+        pairs, noise_share, by_task = [], np.zeros(len(runs)), np.zeros(len(runs))
+        for place, difference in enumerate(self.differences[entry]):
+            if metric := self._condensed.get((entry, place)):
+                found = [self._condense(metric, run) for run in runs]
+                pairs.append(
+                    (np.array([own.before for own in found]), np.array([own.after for own in found]))
+                )
+                sums = [difference.add(own.values_before[None], own.values_after[None]) for own in found]
+                signal, noise = np.concatenate(sums, axis=1)
+            else:
+                pairs.append(self._stacked(runs, place))
+                signal, noise = difference.add(*pairs[-1])
             with np.errstate(all="ignore"):
                 noise_share = np.fmax(noise_share, noise / signal)
         before, after = ([numeric(pair[side]) for pair in pairs] for side in (0, 1))
         by_metric = {a.metric: a.add(before, after) for a in self._accumulators if a.metric.entry == entry}
-        for metric, changes in by_metric.items():
-            by_task = by_task if metric.is_guard else np.fmax(by_task, changes)
+        for task, changes in by_metric.items():
+            by_task = by_task if task.is_guard else np.fmax(by_task, changes)
         self.counts[entry] += len(runs)
         return Changes(runs, by_task, noise_share, self._classify(runs, pairs), by_metric, (before, after))
 
-    def _stacked(self, runs: list[Run]) -> Iterator[tuple[Array, Array]]:
-        entry = runs[0].sample.entry
-        for place, port in enumerate(self._entries[entry].outputs):
-            before = np.array([run.before[place] for run in runs])
-            after = np.array([run.after[place] for run in runs])
-            if before.size == after.size:
-                yield before, after.reshape(before.shape)
-            elif (entry, place) in self._selected and before.ndim == after.ndim:
-                shape = np.maximum(before.shape, after.shape)
-                yield padded(before, shape), padded(after, shape)
-            else:
-                raise ShapeChanged(
-                    f'Output "{text.elided(port.name)}" of the quantized model has shape '
-                    f"{shape_text(after.shape[1:])}, not {shape_text(before.shape[1:])}, for "
-                    f"{text.plain(runs[0].sample.name)}, so the two cannot be compared."
-                )
+    def _condense(self, metric: CondensedMetric, run: Run) -> Condensed:
+        before, after = (outputs[metric.places[0]] for outputs in (run.before, run.after))
+        if before.size != after.size and not before.dtype.names:
+            raise self._shape_changed(run, metric.places[0])
+        return metric.condense(run.sample, before, after)
+
+    def _stacked(self, runs: list[Run], place: int) -> tuple[Array, Array]:
+        before = np.array([run.before[place] for run in runs])
+        after = np.array([run.after[place] for run in runs])
+        if before.size == after.size:
+            return before, after.reshape(before.shape)
+        if (runs[0].sample.entry, place) not in self._selected or before.ndim != after.ndim:
+            raise self._shape_changed(runs[0], place)
+        shape = np.maximum(before.shape, after.shape)
+        return padded(before, shape), padded(after, shape)
+
+    def _shape_changed(self, run: Run, place: int) -> ShapeChanged:
+        port = self._entries[run.sample.entry].outputs[place]
+        return ShapeChanged(
+            f'Output "{text.elided(port.name)}" of the quantized model has shape '
+            f"{shape_text(run.after[place].shape)}, not {shape_text(run.before[place].shape)}, for "
+            f"{text.plain(run.sample.name)}, so the two cannot be compared."
+        )
 
     def _classify(self, runs: list[Run], pairs: list[tuple[Array, Array]]) -> tuple[Array, Array] | None:
         classifier = self._classifiers[runs[0].sample.entry]
-        if not classifier or not pairs[classifier.output][0].size:
+        if not classifier or (runs[0].sample.entry, classifier.output) in self._condensed:
+            return None
+        if not pairs[classifier.output][0].size:
             return None
         ours, theirs = map(classifier.predict, pairs[classifier.output])
         self._agreed += int(np.count_nonzero(ours == theirs))

@@ -23,7 +23,7 @@ from quantscope.schema.dtypes import Array
 _MOST_BYTES = 2**27  # of the original's outputs; a model with large ones needs few samples
 _BATCH_BYTES = 2**22
 _CHANCE_DB_ON_ONE_SAMPLE = 4.0
-_references: dict[tuple[bytes, int], list[list[Array]]] = {}
+_references: dict[tuple[bytes, int], tuple[list[list[Array]], int]] = {}
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,9 @@ class EvalSet:
 def score(eval_set: EvalSet, candidate: Runnable) -> Score:
     if any(search != eval_set.key[0] for search, _ in _references):  # A child may outlive a search.
         _references.clear()
-    expected = _references.get(eval_set.key) or _references.setdefault(eval_set.key, _reference(eval_set))
+    expected, size = _references.get(eval_set.key) or _references.setdefault(
+        eval_set.key, _reference(eval_set)
+    )
     metrics, logits = eval_set.tasks.metrics, eval_set.logits
     stand_ins = [
         metric.with_logits(logits[metric.entry][metric.places[0]])
@@ -89,7 +91,7 @@ def score(eval_set: EvalSet, candidate: Runnable) -> Score:
     scorer = Scorer(eval_set.original.entries, tasks)
     runner = Runner(candidate, xnnpack=True, loops=eval_set.samples.loops)
     runs = (Run(s, before, runner.play(s)) for s, before in zip(eval_set.samples, expected, strict=False))
-    room = max(1, _BATCH_BYTES // max(1, sum(values.nbytes for values in expected[0])))
+    room = max(1, _BATCH_BYTES // max(1, size))
     try:
         while batch := list(islice(runs, min(room, 128))):
             scorer.add(batch)
@@ -120,10 +122,16 @@ def score(eval_set: EvalSet, candidate: Runnable) -> Score:
     )
 
 
-def _reference(eval_set: EvalSet) -> list[list[Array]]:
-    runner, outputs, held = Runner(eval_set.original, xnnpack=True, loops=eval_set.samples.loops), [], 0
+def _reference(eval_set: EvalSet) -> tuple[list[list[Array]], int]:
+    """What is kept of the original's outputs, and the bytes that those of one sample had."""
+    runner, outputs = Runner(eval_set.original, xnnpack=True, loops=eval_set.samples.loops), []
+    condensed, held, size = eval_set.tasks.condensed, 0, 0
     for sample in islice(eval_set.samples, eval_set.count):
-        outputs.append(runner.play(sample))
+        outputs.append(found := runner.play(sample))
+        size = size or sum(values.nbytes for values in found)
+        for (entry, place), metric in condensed.items():
+            if entry == sample.entry:
+                found[place] = metric.keep(sample, found[place])
         if (held := held + sum(values.nbytes for values in outputs[-1])) > _MOST_BYTES:
             break
-    return outputs
+    return outputs, size

@@ -70,6 +70,7 @@ class Verdict:
                 "interval": list(figure.interval),
                 "samples": figure.samples,
                 "why": figure.metric.why,
+                **figure.metric.extras(figure.totals),
             },
             "verdict": {"grade": self.grade, "reasons": [reason._asdict() for reason in self.reasons]},
         }
@@ -117,7 +118,8 @@ def judge(findings: Findings, grounds: Grounds) -> Verdict:
         names = text.listed(findings.broken)
         graded.append(("poor", Reason("not-finite", f"It gives NaN or infinity in {names}. {_WAY_OUT}")))
     if grounds.is_synthetic:
-        graded.append(_of_synthetic(figures, findings.noisiest))
+        telling = worst_figure([figure for figure in figures if figure.metric.holds_on_synthetic])
+        graded.append(_of_own_text(telling) if telling else _of_synthetic(figures, findings.noisiest))
     else:
         graded += [("doubtful", doubt) for doubt in grounds.doubts if any(f.cases for f in figures)]
         graded += [("unknown", gap) for gap in grounds.gaps]
@@ -196,6 +198,19 @@ def _of_accuracy(accuracy: Accuracy | None) -> list[tuple[Grade, Reason]]:
         return []
     said = f"Its accuracy falls from {text.share(accuracy.original)} to {text.share(accuracy.quantized)}."
     return [("doubtful", _advised(Reason("accuracy-drop", said)))]
+
+
+def _of_own_text(figure: Figure) -> tuple[Grade, Reason]:
+    """A language model's own text is close enough to real text to show a loss, though not to rule one out."""
+    assert figure.value is not None
+    where = text.counted(figure.cases, f"synthetic {figure.metric.case}")
+    said = f"It {figure.metric.phrase(figure.value)} on {where}"
+    advice = "Judge it on real text (--data)."
+    if _is_poor(figure):
+        return "poor", Reason("ruined", f"{said}, so it no longer does its job. {advice}")
+    if figure.value < figure.metric.good:
+        return "unknown", Reason("noisy", f"{said}, which a user may notice. {advice}")
+    return "unknown", Reason("synthetic", f"{said}. {advice}")
 
 
 def _of_synthetic(figures: Sequence[Figure], noisiest: tuple[float, str] | None) -> tuple[Grade, Reason]:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from quantscope.quant.base.reasons import Reason
+from quantscope.quant.comparison.basis import prefilled
 from quantscope.quant.comparison.verification import Verification, not_verified
 from quantscope.quant.comparison.verify import verify
 from quantscope.quant.metrics.verdict import Grounds
@@ -43,8 +44,11 @@ def _judged(preview: Preview, path: Path | None, evidence: Evidence, worker: Wor
         return not_verified(why, Grounds(is_synthetic=not evidence.samples, risks=preview.risks), warns=True)
     with placing(worker.progress) as place:
         result = Runnable.of(built, path) if path else place(built)
-        if evidence.samples and len(result.entries) > 1:  # A signature without samples must still run.
-            verify(preview.statistics, result, synthetic_samples(model, 1), worker)
+        # A signature without samples must still run. Every passage goes through a lone prefill.
+        if evidence.samples and len(result.entries) > 1 + (len(prefilled(evidence.samples)) == 1):
+            verify(
+                preview.statistics, result, replace(synthetic_samples(model, 1), may_be_written=False), worker
+            )
         found = _verified(preview, result, evidence, worker)
     if found.is_held_out and found.verdict.grade == "good":
         return _with_blind_ranges(found, preview, evidence, worker)

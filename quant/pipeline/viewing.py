@@ -10,18 +10,22 @@ from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.comparison.basis import evidence as samples_to_infer_from
 from quantscope.quant.comparison.ports import pair_models
 from quantscope.quant.metrics.inference import infer_tasks
+from quantscope.quant.metrics.tokens import Tokens
 from quantscope.quant.pipeline.compare import SYNTHETIC_SAMPLES
 from quantscope.quant.pipeline.evidence import Evidence
-from quantscope.quant.runtime.fitting import fit_samples
 from quantscope.quant.runtime.latency import with_best_kernels
 from quantscope.quant.runtime.placing import placing
 from quantscope.quant.runtime.runnable import Runnable
 from quantscope.quant.runtime.worker import Worker
+from quantscope.quant.runtime.writing import Writer, stand_ins
 from quantscope.quant.samples.files import FileSamples
 from quantscope.quant.samples.loader import open_samples
 from quantscope.quant.samples.preview import class_names_for
 from quantscope.quant.samples.request import DataPath, DataRequest
 from quantscope.quant.samples.synthetic import synthetic_samples
+from quantscope.quant.samples.text.finding import language_model
+from quantscope.quant.views.continuations import continue_prompt
+from quantscope.quant.views.parts import Prose
 from quantscope.quant.views.passes import run_frames, survey_samples
 from quantscope.quant.views.registry import viewer_of
 from quantscope.quant.views.stored_samples import StoredSamples
@@ -39,6 +43,7 @@ class Viewing:
     model: Model
     stored: StoredSamples
     viewers: tuple[Viewer[Any], ...]
+    writer: Writer | None  # if the model can continue a text
 
     def find(
         self, output: tuple[int, int] | None, stored: StoredSamples, position: int | None
@@ -67,13 +72,20 @@ class Viewing:
         before, after, frame = self._run(quantized, worker, run_frames, samples, wanted, viewer)
         return Shown(stored, position, stored[position], before, after, frame, stored is self.stored)
 
+    def continue_prompt(self, quantized: Model, prompt: str, worker: Worker) -> tuple[Prose, Prose]:
+        tokenizer = self.stored.reading.tokenizer
+        assert self.writer and tokenizer
+        with placing(worker.progress) as place:
+            pair = pair_models(place(self.model), place(quantized), [])
+            return continue_prompt(pair, self.writer, tokenizer, prompt, worker)
+
     def open_dropped(self, path: Path, worker: Worker) -> StoredSamples:
         """It is read as the other samples were."""
         source = self.stored.source
         request = source.request if isinstance(source, FileSamples) else DataRequest(())
         limit = None if request.is_stream else 1
         request = replace(request, paths=(DataPath(path),), labels=None, label_column=None, limit=limit)
-        return StoredSamples(open_samples(self.model, request, worker.progress), worker)
+        return StoredSamples(self.model, open_samples(self.model, request, worker.progress), worker)
 
     def _run(self, quantized: Model, worker: Worker, work: Callable[..., _Result], *more: object) -> _Result:
         with placing(worker.progress) as place:
@@ -86,11 +98,17 @@ def open_viewing(
 ) -> Viewing:
     """`earlier` saves storing the same samples again."""
     model, original = statistics.model, Runnable.of(statistics.model)
-    samples = evidence.samples or fit_samples(synthetic_samples(model, SYNTHETIC_SAMPLES), original, worker)
+    samples = evidence.samples or stand_ins(
+        statistics, synthetic_samples(model, SYNTHETIC_SAMPLES), original, worker
+    )
     sets = samples_to_infer_from(evidence.calibration, samples)
     tasks = infer_tasks(statistics, original, sets, evidence.task, worker)
     is_stored = earlier and earlier.stored.source is samples
-    stored = earlier.stored if earlier and is_stored else StoredSamples(samples, worker, evidence.calibration)
+    stored = (
+        earlier.stored
+        if earlier and is_stored
+        else StoredSamples(model, samples, worker, evidence.calibration)
+    )
     entries = {record.entry for record in stored.all.records}
     viewers = tuple(
         viewer_of(metric, model, class_names_for(model, samples, metric.entry))
@@ -99,4 +117,5 @@ def open_viewing(
     )
     if not viewers:
         raise QuantscopeError("The model has no output to show.")
-    return Viewing(model, stored, viewers)
+    writes = any(isinstance(metric, Tokens) and not metric.is_masked for metric in tasks.metrics)
+    return Viewing(model, stored, viewers, language_model(model) if writes else None)

@@ -5,17 +5,18 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from quantscope.quant.analysis.entries import encode
+from quantscope.quant.analysis.entries import Port, encode
 from quantscope.quant.base import text
 from quantscope.quant.runtime.runnable import BRANCHES, LOOPS, Call, Runnable
 from quantscope.quant.runtime.worker import RuntimeFailure, tick
 from quantscope.quant.samples.sample import Sample
 from quantscope.quant.samples.streams import Loops
+from quantscope.quant.samples.text.ports import TextPorts
 from quantscope.schema.dtypes import Array
 
 _LITERT_ERRORS = (RuntimeError, ValueError)
@@ -24,6 +25,12 @@ _LITERT_ERRORS = (RuntimeError, ValueError)
 def _refusal(error: Exception) -> RuntimeFailure:
     said = " ".join(str(error).split()).partition(" See instructions:")[0].rstrip(".")
     return RuntimeFailure(f"LiteRT says: {text.elided(said, 400) or 'it failed, without a reason'}")
+
+
+def _stored(values: Array, port: Port) -> Array:
+    """Samples leave a cache empty, since it is large and starts at zero."""
+    is_left_out = not values.size and min(port.shape_signature, default=1) > 0
+    return encode(np.zeros(port.shape, values.dtype) if is_left_out else values, port)
 
 
 class Graph:
@@ -99,6 +106,7 @@ class Frame:
     path: tuple[tuple[int, int, int], ...]  # for each enclosing call: operator, pass, place among its callees
     unread: frozenset[int]
     gains: Mapping[int, Array]
+    step: int = 0  # A passage takes several runs of a KV-cache model.
 
     @property
     def subgraph(self) -> int:
@@ -116,7 +124,8 @@ class Runner:
     """`keep_tensors` makes every activation readable; XNNPACK then runs each operator by itself.
 
     Each sample starts from fresh state, unless it continues a stream or `carries_state` makes one of all.
-    `loops` says, by entry, which outputs are fed back to which inputs.
+    `loops` says, by entry, which outputs are fed back to which inputs. A passage for a KV-cache model is
+    prefilled and then decoded a token at a time.
     """
 
     def __init__(
@@ -134,6 +143,7 @@ class Runner:
         self._xnnpack, self._keep_tensors, self._resets = xnnpack, keep_tensors, not carries_state
         self._loops = loops or {}
         self._states: dict[int, dict[int, Array]] = {}  # by entry and input
+        self._caches: dict[str, Array] = {}
         self._interpreter = self._load()
         self._graphs: dict[int, Graph] = {}
         self._replays: dict[int, Graph] = {}
@@ -170,11 +180,35 @@ class Runner:
 
     def invoke(self, sample: Sample) -> Graph:
         """Runs one sample, and leaves the reading to the caller."""
+        *_, last = self._steps(sample)
+        return last
+
+    def _steps(self, sample: Sample) -> Iterator[Graph]:
+        if (passage := sample.passage) and passage.decoder:
+            yield from (self.feed(*step) for step in passage.steps())
+            return
         continues = sample.continues
         for earlier in sample.lead_in:
             self._step(earlier, continues)
             continues = True
-        return self._step(sample, continues)
+        yield self._step(sample, continues)
+
+    def feed(self, ports: TextPorts, ids: Array, start: int = 0) -> Graph:
+        """Runs tokens that stand from position `start` on. The caches hold those before them."""
+        inputs = ports.fill(ids, start)
+        for cache in ports.caches if start else ():
+            inputs[cache.input] = self._caches[cache.name]
+        graph = self._step(Sample(ports.entry, tuple(inputs), None, ""), start > 0)
+        outputs = self.runnable.entries[ports.entry].outputs
+        self._caches |= {cache.name: graph.real(outputs[cache.output].index) for cache in ports.caches}
+        return graph
+
+    def logits(self, ports: TextPorts, ids: Array, start: int = 0) -> Array:
+        """A row for each of `ids`, with scores for the token after it."""
+        assert ports.logits is not None
+        port = self.runnable.entries[ports.entry].outputs[ports.logits]
+        scores = self.feed(ports, ids, start).real(port.index)
+        return scores.reshape(-1, scores.shape[-1])[: len(ids)]
 
     def _step(self, sample: Sample, continues: bool) -> Graph:
         entry, resets = self.runnable.entries[sample.entry], self._resets and not continues
@@ -188,16 +222,28 @@ class Runner:
         inputs = list(sample.inputs)
         for place, state in self._states.get(sample.entry, {}).items() if continues else ():
             inputs[place] = state.reshape(inputs[place].shape) if state.size == inputs[place].size else state
-        stored = [encode(values, port) for values, port in zip(inputs, entry.inputs, strict=True)]
+        stored = [_stored(values, port) for values, port in zip(inputs, entry.inputs, strict=True)]
         graph.invoke([port.index for port in entry.inputs], stored)
         if loops := self._loops.get(sample.entry):
             self._states[sample.entry] = {fed: graph.real(entry.outputs[place].index) for place, fed in loops}
         return graph
 
     def play(self, sample: Sample) -> list[Array]:
-        graph = self.invoke(sample)
-        self.seconds = graph.seconds
-        return [graph.real(port.index) for port in self.runnable.entries[sample.entry].outputs]
+        """For a passage that is decoded: the logits of all its steps, and nothing for the caches."""
+        outputs = self.runnable.entries[sample.entry].outputs
+        if not (sample.passage and (decoder := sample.passage.decoder)):
+            graph = self.invoke(sample)
+            self.seconds = graph.seconds
+            return [graph.real(port.index) for port in outputs]
+        rows = []
+        for ports, ids, start in sample.passage.steps():
+            if ports.entry == sample.entry:
+                rows.append(self.logits(ports, ids, start))
+            else:
+                self.feed(ports, ids, start)
+        self.seconds = self._graphs[self.runnable.entries[sample.entry].subgraph].seconds
+        found = np.concatenate(rows)[None]
+        return [found if n == decoder.decode.logits else np.zeros(0, np.float32) for n in range(len(outputs))]
 
     def run(self, entry_index: int, inputs: Sequence[Array]) -> list[Array]:
         return self.play(Sample(entry_index, tuple(inputs), None, ""))
@@ -210,10 +256,12 @@ class Runner:
         """Runs one sample. Yields the entry's frame, then one for each run of each subgraph it called.
 
         LiteRT keeps nothing of a loop's passes, so each call is replayed from the inputs that it had.
-        Frames come in ascending order of their paths.
+        Frames come in ascending order of their steps and paths.
         """
         assert self._keep_tensors
-        yield from self._visit(self._frame(self.invoke(sample), ()))
+        for step, graph in enumerate(self._steps(sample)):
+            frames = self._visit(self._frame(graph, ()))
+            yield from (replace(frame, step=step) for frame in frames) if step else frames
 
     def _frame(self, graph: Graph, path: tuple[tuple[int, int, int], ...]) -> Frame:
         runnable, subgraph = self.runnable, graph.subgraph

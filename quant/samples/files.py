@@ -17,6 +17,7 @@ from quantscope.quant.samples.sample import Sample
 from quantscope.quant.samples.scaling import Scaling
 from quantscope.quant.samples.storage import Archive
 from quantscope.quant.samples.streams import Loops
+from quantscope.quant.samples.text.passage import Passage
 from quantscope.schema.dtypes import Array
 
 
@@ -43,6 +44,7 @@ class Part:
     files: Mapping[str, int] = field(default_factory=dict)  # the samples in each, if files can have labels
     archive: Archive | None = None
     is_decoded: bool = False  # from pictures
+    passages: tuple[Passage, ...] = ()  # for each sample, if they are text
 
     def __iter__(self) -> Iterator[Sample]:
         self._check_unchanged()
@@ -61,7 +63,14 @@ class Part:
             for place, state in zeros:
                 real.insert(place, state)
             label = None if self.labels is None or self.labels[position] < 0 else int(self.labels[position])
-            yield Sample(self.entry, tuple(real), label, name, bool(self.streams) and position not in starts)
+            continues = bool(self.streams) and position not in starts
+            passage = self.passages[position] if self.passages else None
+            yield Sample(self.entry, tuple(real), label, name, continues, passage=passage)
+
+    @property
+    def entries(self) -> frozenset[int]:
+        """Its own, and those that prefill the cache for it."""
+        return frozenset([self.entry]).union(*(passage.entries for passage in self.passages[: self.count]))
 
     def _check_unchanged(self) -> None:
         """Other samples would meet the labels, the count and the layout of the earlier ones."""
@@ -91,7 +100,7 @@ class FileSamples:
     @property
     def entries(self) -> frozenset[int]:
         """The entry points that have samples."""
-        return frozenset(part.entry for part in self.parts)
+        return frozenset(entry for part in self.parts for entry in part.entries)
 
     @property
     def description(self) -> str:

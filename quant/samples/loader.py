@@ -21,12 +21,14 @@ from quantscope.quant.samples.request import (
     DataRequest,
     NormalisationNeeded,
     Remarks,
+    TokenizerNeeded,
     located,
 )
 from quantscope.quant.samples.scaling import Scaling, plain_scalings
 from quantscope.quant.samples.screening import screen
 from quantscope.quant.samples.storage import Folder
 from quantscope.quant.samples.streams import find_loops, remark_on_state, unfed_states
+from quantscope.quant.samples.text.finding import cached_decoder, text_ports
 from quantscope.schema.dtypes import Array
 from quantscope.schema.model import Model
 from quantscope.schema.tflite.model_metadata import port_metadata
@@ -54,9 +56,12 @@ class _Loader:
         if not request.paths or (request.limit is not None and request.limit < 1):
             raise DataError("At least one sample is needed.")
         opened = [part for given in request.paths for part in self._open_for_entries(given)]
-        parts = []
+        parts, decoder = [], cached_decoder(self._model)
+        prefills = [ports.entry for ports in decoder.prefills] if decoder else []
         for number, entry in enumerate(self._entries):
             own = [part for part in opened if part.entry == number]
+            if not own and number in prefills and any(part.passages for part in opened):
+                continue
             if not own:
                 key = text.elided(entry.key or "")
                 remarks.warnings.append(f'Signature "{key}" has no samples. Add some (--data {key}=PATH).')
@@ -64,9 +69,11 @@ class _Loader:
             if request.labels and not any(request.has_labels_in(part.path) for part in own):
                 own = with_label_file(own, request, self._classifier(number), remarks)
             own = self._limited(own)
-            self._screen(own)
-            remark_on_state(self._model, entry, self._loops.get(number, ()), request.is_stream, remarks)
             parts += own
+            if plain := [part for part in own if not part.passages]:
+                self._screen(plain)
+            if plain or not decoder:
+                remark_on_state(self._model, entry, self._loops.get(number, ()), request.is_stream, remarks)
         if request.bgr and not any(scaling.bgr for part in parts for scaling in part.scalings):
             raise DataError("No input takes a picture in colour, so there are no colours to reverse (--bgr).")
         notes, warnings = (tuple(dict.fromkeys(said)) for said in (remarks.notes, remarks.warnings))
@@ -81,9 +88,13 @@ class _Loader:
                 f'The model has no signature "{text.elided(given.signature)}"; it has '
                 f"{text.listed(known, 10) or 'none'}.{text.suggestion(given.signature, known)}"
             )
-        parts, faults = [], []
+        parts: list[Part] = []
+        faults: list[tuple[str, DataError]] = []
         for number, key in enumerate(keys):
-            if given.signature in (None, key):
+            # Text for any signature of a KV-cache model goes through them all.
+            if given.signature in (None, key) and not any(
+                part.passages[:1] and part.passages[0].decoder for part in parts
+            ):
                 remarks = Remarks()
                 try:
                     parts.append(self._open(located(given.path), number, remarks))
@@ -92,7 +103,7 @@ class _Loader:
                     continue
                 self._remarks.extend(remarks)
         if not parts:
-            asked = [error for _, error in faults if isinstance(error, NormalisationNeeded)]
+            asked = [error for _, error in faults if isinstance(error, NormalisationNeeded | TokenizerNeeded)]
             if asked or len({str(error) for _, error in faults}) == 1:
                 raise asked[0] if asked else faults[0][1]
             causes = " ".join(f'For "{text.elided(key)}": {error}' for key, error in faults[:4])
@@ -110,6 +121,8 @@ class _Loader:
             source = self._source(path, folder, names, number, remarks)
             opened = self._read(source, number)
         scalings = opened.scalings or plain_scalings(source.entry.inputs, request)
+        if opened.passages and (decoder := opened.passages[0].decoder):
+            number = decoder.decode.entry
         part = Part(
             path,
             stamp,
@@ -123,6 +136,7 @@ class _Loader:
             files=opened.files,
             archive=folder.archive,
             is_decoded=opened.is_decoded,
+            passages=opened.passages,
         )
         if not part.count:
             raise DataError(f"{path} holds no samples.")
@@ -141,17 +155,20 @@ class _Loader:
             names = [name for name in names if path / name != labels]
         tensors = self._model.subgraphs[entry.subgraph].tensors
         states = {fed: entry.inputs[fed] for _, fed in self._loops.get(number, ())}
+        fed = replace(entry, inputs=tuple(port for n, port in enumerate(entry.inputs) if n not in states))
         return Source(
             folder,
             tuple(names),
             not is_folder(path),
-            replace(entry, inputs=tuple(port for n, port in enumerate(entry.inputs) if n not in states)),
+            fed,
             states,
             {port: port_metadata(self._model, tensors[port.index]) for port in entry.inputs},
             self._classifier(number),
             request,
             remarks,
             self._progress,
+            self._model,
+            text_ports(self._model, fed, number),
         )
 
     def _read(self, source: Source, number: int) -> Opened:
@@ -160,7 +177,7 @@ class _Loader:
             return open_source(source)
         except DataError as error:
             unfed = unfed_states(self._model, self._entries[number], self._loops.get(number, ()))
-            if unfed and type(error) is DataError:
+            if unfed and type(error) is DataError and not cached_decoder(self._model):
                 raise DataError(f"{error} {unfed}") from error
             raise
 

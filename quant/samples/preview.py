@@ -11,6 +11,7 @@ from quantscope.quant.analysis.entries import Port, entry_points, rounded
 from quantscope.quant.samples.files import FileSamples
 from quantscope.quant.samples.sample import Samples
 from quantscope.quant.samples.shapes import picture_axes
+from quantscope.quant.samples.text.passage import Passage
 from quantscope.schema.dtypes import Array
 from quantscope.schema.model import Model
 
@@ -19,10 +20,11 @@ _LEAST_SIDE, _LEAST_MATRIX_SIDE = 8, 4
 
 
 class Sketch(NamedTuple):
-    """Any numbers, small enough to draw: a picture, or else a curve."""
+    """A sample, small enough to draw: a picture, a curve, or the start of its text."""
 
     picture: Array | None = None  # uint8 RGB
     curve: Array | None = None  # heights from 0 to 1
+    words: str = ""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -39,6 +41,7 @@ class SamplePreview:
     signature: str | None
     label: str | None  # the name of its class, or else the index
     inputs: tuple[InputPreview, ...]
+    passage: Passage | None
 
 
 def preview(model: Model, samples: Samples, count: int = 12) -> tuple[SamplePreview, ...]:
@@ -51,6 +54,7 @@ def preview(model: Model, samples: Samples, count: int = 12) -> tuple[SamplePrev
             entries[sample.entry].key,
             None if sample.label is None else class_text(sample.label, names[sample.entry]),
             tuple(map(_input_preview, entries[sample.entry].inputs, sample.inputs)),
+            sample.passage,
         )
         for sample in islice(samples, count)
     )

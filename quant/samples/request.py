@@ -16,6 +16,10 @@ class NormalisationNeeded(DataError):
     """Images were given, and neither the model nor the user says how to scale their pixels."""
 
 
+class TokenizerNeeded(DataError):
+    """Text was given, and neither the model nor the user has a tokenizer for it."""
+
+
 class LabelColumnNeeded(DataError):
     """A label file has several columns that could hold the classes."""
 
@@ -41,6 +45,7 @@ class DataRequest:
     stream: bool = False  # the samples are consecutive frames
     states: tuple[tuple[str, str], ...] = ()  # an output and the input that it feeds, as the user names them
     bgr: bool = False  # pictures have their colours reversed, before the mean and std
+    tokenizer: Path | None = None  # a file or a folder; None takes the one that the model carries
 
     @property
     def is_stream(self) -> bool:
@@ -48,7 +53,10 @@ class DataRequest:
 
     def files(self) -> list[Path]:
         """What it reads, and so what no output may replace."""
-        return [located(path) for path in (*(given.path for given in self.paths), self.labels) if path]
+        paths = (*(given.path for given in self.paths), self.labels)
+        # A tokenizer's folder is usually the model's, where the result belongs too.
+        tokenizer = self.tokenizer if self.tokenizer and located(self.tokenizer).is_file() else None
+        return [located(path) for path in (*paths, tokenizer) if path]
 
     def has_labels_in(self, path: Path) -> bool:
         """Whether the label file is the table of samples itself."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple, Protocol
 
+from quantscope.quant.samples.text.passage import Passage
 from quantscope.schema.dtypes import Array
 
 
@@ -13,6 +14,7 @@ class Sample(NamedTuple):
     name: str
     continues: bool = False  # it follows the sample before it in one stream, so the model keeps its state
     lead_in: Iterable["Sample"] = ()  # frames to run first, only so that the state is what it would be
+    passage: Passage | None = None  # the text that the inputs were filled from
 
 
 class Samples(Protocol):

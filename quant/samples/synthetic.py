@@ -9,11 +9,14 @@ import numpy as np
 
 from quantscope.quant.analysis.entries import Entry, Port, entry_points
 from quantscope.quant.base import text
+from quantscope.quant.samples.indexing import smallest_table
 from quantscope.quant.samples.ranges import stated_range
 from quantscope.quant.samples.sample import Sample
+from quantscope.quant.samples.text.finding import text_ports
+from quantscope.quant.samples.text.ports import TextPorts
 from quantscope.schema.dtypes import Array, DType
 from quantscope.schema.errors import QuantscopeError
-from quantscope.schema.model import Model, Operator, Tensor
+from quantscope.schema.model import Model
 from quantscope.schema.tflite.model_metadata import port_metadata
 
 # For dimensions whose stored size is a placeholder, in the order to try them. 0 keeps the stored size.
@@ -21,8 +24,6 @@ FREE_SIZES = (32, 0, 64, 224, 16, 256, 8, 2)
 _MOST_ELEMENTS = 2**28
 _SMALL_INTEGERS = 63
 _WORDS = ("the", "a", "good", "bad", "film", "day", "not", "very", "one", "2")
-_KEEPS_VALUES = ("CAST", "RESHAPE", "SQUEEZE", "EXPAND_DIMS", "TRANSPOSE", "STRIDED_SLICE", "SLICE", "SPLIT")
-_INTEGERS = (DType.INT32, DType.INT64)
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +61,8 @@ class SyntheticSamples:
     free_sizes: tuple[int, ...]  # for each entry; `fit_samples` finds those that the graph accepts
     count: int  # for each entry
     seed: int
+    texts: tuple[TextPorts | None, ...]  # for each entry, if its inputs have to agree with one another
+    may_be_written: bool = True  # by a language model itself, in their place
 
     is_synthetic = True
     is_labelled = is_stream = False
@@ -84,7 +87,12 @@ class SyntheticSamples:
 
     def sample(self, entry: int, number: int) -> Sample:
         random = np.random.default_rng([self.seed, entry, number])
-        inputs = tuple(draw.values(random, self.free_sizes[entry], number) for draw in self.draws[entry])
+        ports, size = self.texts[entry], self.free_sizes[entry]
+        given = ports.plausible(random, size or 1) if ports else {}
+        inputs = tuple(
+            given[place] if place in given else draw.values(random, size, number)
+            for place, draw in enumerate(self.draws[entry])
+        )
         return Sample(entry, inputs, None, f"synthetic {number * len(self.draws) + entry}")
 
     def has_free_size(self, entry: int) -> bool:
@@ -98,14 +106,16 @@ def synthetic_samples(model: Model, count: int = 8, seed: int = 0) -> SyntheticS
     """`count` samples for each entry point."""
     entries = entry_points(model)
     draws = tuple(tuple(_draw(model, entry, port) for port in entry.inputs) for entry in entries)
-    return SyntheticSamples(draws, (FREE_SIZES[0],) * len(entries), count, seed)
+    found = (text_ports(model, entry, number) for number, entry in enumerate(entries))
+    texts = tuple(ports if ports and ports.is_transformer else None for ports in found)
+    return SyntheticSamples(draws, (FREE_SIZES[0],) * len(entries), count, seed, texts)
 
 
 def _draw(model: Model, entry: Entry, port: Port) -> _Draw:
     tensor = model.subgraphs[entry.subgraph].tensors[port.index]
     dtype = port.dtype.numpy
     is_whole = dtype is not None and dtype.kind in "iu" and not port.scale
-    if rows := _smallest_table(model, tensor):
+    if rows := smallest_table(model, tensor):
         return _Draw(port, (0, min(rows - 1, np.iinfo(dtype).max) if dtype and is_whole else rows - 1), True)
     bounds = stated_range(tensor, port_metadata(model, tensor))
     if bounds is None and is_whole:
@@ -117,40 +127,3 @@ def _draw(model: Model, entry: Entry, port: Port) -> _Draw:
     if bounds is None and any(reader.kind in ("SQRT", "RSQRT", "LOG") for reader in tensor.consumers):
         bounds = (0.1, 2)
     return _Draw(port, bounds, is_whole)
-
-
-def _smallest_table(model: Model, start: Tensor) -> int | None:
-    """Rows of the smallest table that the tensor's values reach as indices."""
-    tables, seen, waiting = [], {start}, [start]
-    while waiting:
-        tensor = waiting.pop()
-        for reader in tensor.consumers:
-            if (rows := _rows_indexed(reader, tensor)) is not None:
-                tables.append(rows)
-                continue
-            onward = [
-                result
-                for result in reader.outputs
-                if (reader.kind in _KEEPS_VALUES and tensor is reader.input(0))
-                or (tensor.dtype in _INTEGERS and result.dtype in _INTEGERS and reader.kind != "SHAPE")
-            ]
-            for index in reader.called_subgraphs.values():
-                if 0 <= index < len(model.subgraphs):  # a branch's selector is not passed on
-                    passed = zip(reader.inputs[::-1], model.subgraphs[index].inputs[::-1], strict=False)
-                    onward += [inner for outer, inner in passed if outer is tensor]
-            waiting += set(onward) - seen
-            seen.update(onward)
-    return min((rows for rows in tables if rows > 0), default=None)
-
-
-def _rows_indexed(reader: Operator, indices: Tensor) -> int | None:
-    table, given = reader.input(0), reader.input(1)
-    if reader.kind == "EMBEDDING_LOOKUP":
-        table, given = given, table
-    if given is not indices or table is None or not table.shape:
-        return None
-    if reader.kind in ("GATHER", "EMBEDDING_LOOKUP"):
-        return int(table.shape[reader.option("axis", 0) % len(table.shape)])
-    if reader.kind == "GATHER_ND":
-        return min(table.shape[: indices.shape[-1] if indices.shape else 1], default=None)
-    return None

@@ -52,7 +52,7 @@ class UsualScaling:
 def usual_scalings(samples: FileSamples) -> list[UsualScaling]:
     """The one in use first. Empty unless the first input is fed pixels or sound."""
     part = samples.parts[0]
-    if not part.scalings or len({other.entry for other in samples.parts}) > 1:
+    if not part.scalings or part.passages or len({other.entry for other in samples.parts}) > 1:
         return []
     scaling = part.scalings[0]
     port, given = scaling.port, UsualScaling("As given", scaling.mean, scaling.std, scaling.bgr)

@@ -25,10 +25,10 @@ from quantscope.quant.plan.plan import Plan
 from quantscope.quant.planners.planner import make_plan, refitted_plan
 from quantscope.quant.recipe.recipe import Recipe, RecipeError
 from quantscope.quant.rewrite.rewrite import Rewritten, rewrite
-from quantscope.quant.runtime.fitting import fit_samples
 from quantscope.quant.runtime.narrow_range import widened
 from quantscope.quant.runtime.runnable import Runnable
 from quantscope.quant.runtime.worker import RuntimeFailure, Worker
+from quantscope.quant.runtime.writing import stand_ins
 from quantscope.quant.samples.sample import Samples
 from quantscope.quant.targets.arena import estimate_arena
 from quantscope.quant.targets.registry import parse_target
@@ -99,7 +99,7 @@ class Trials:
         """Of a stream it takes more than `most` frames, since errors need time to pile up."""
         worker = self._idle.get()
         try:
-            samples = fit_samples(samples, self._original, worker)
+            samples = stand_ins(self.statistics, samples, self._original, worker)
             sets = evidence(self.calibration, samples)
             tasks = infer_tasks(self.statistics, Runnable.of(self.model), sets, self._task, worker)
         finally:

@@ -82,13 +82,26 @@ class Tiles(NamedTuple):
     tiles: tuple[Tile, ...]
 
 
+class Span(NamedTuple):
+    text: str
+    heat: float = 0.0  # from 0 to 1
+    is_changed: bool = False
+    remarks: tuple[str, ...] = ()
+    is_muted: bool = False
+
+
+class Prose(NamedTuple):
+    title: str
+    spans: tuple[Span, ...]
+
+
 class Saveable(NamedTuple):
     name: str
     values: Array  # uint8 RGB, or sound from −1 to 1
     rate: int | None = None  # of sound
 
 
-Part = Pictures | Bars | Chart | Listing | Tiles
+Part = Pictures | Bars | Chart | Listing | Tiles | Prose
 
 
 class View(NamedTuple):

@@ -4,6 +4,7 @@ import weakref
 from dataclasses import replace
 from pathlib import Path
 
+from quantscope.quant.base import text
 from quantscope.quant.base.scratch import scratch_folder
 from quantscope.quant.calibrate.calibration import Calibration
 from quantscope.quant.calibrate.sample_cache import SampleCache, cache_samples
@@ -11,17 +12,22 @@ from quantscope.quant.runtime.worker import Worker
 from quantscope.quant.samples.files import FileSamples
 from quantscope.quant.samples.preview import Sketch, picture_of, sketch
 from quantscope.quant.samples.sample import Sample, Samples
+from quantscope.quant.samples.text.reading import Reading
 from quantscope.schema.dtypes import Array
 from quantscope.schema.errors import QuantscopeError
+from quantscope.schema.model import Model
 
 _FRAMES_AHEAD = 500
+_SKETCHED_CHARACTERS = 300
 
 
 class StoredSamples:
     """In the order of their files. A sample with NaN is left out, as calibration leaves it out."""
 
-    def __init__(self, source: Samples, worker: Worker, calibration: Calibration | None = None) -> None:
-        self.source = source
+    def __init__(
+        self, model: Model, source: Samples, worker: Worker, calibration: Calibration | None = None
+    ) -> None:
+        self.source, self.reading = source, Reading(model, source)
         self._owner = calibration if calibration and calibration.source is source else None
         if self._owner:
             cache = self._owner.samples
@@ -66,8 +72,12 @@ class StoredSamples:
         return found[..., ::-1].copy() if found is not None and self._is_bgr else found
 
     def sketch(self, position: int) -> Sketch:
-        """Of its largest input that is not a state."""
+        """Of its text, or else of its largest input that is not a state."""
         sample = self[position]
+        if said := self.reading.text(sample):
+            return Sketch(words=text.plain(" ".join(said[:_SKETCHED_CHARACTERS].split())))
+        if sample.passage:
+            return sketch(sample.passage.ids)
         states = {fed for _, fed in self.all.loops.get(sample.entry, ())}
         inputs = [values for place, values in enumerate(sample.inputs) if place not in states]
         found = sketch(max(inputs, key=lambda values: values.size)) if inputs else Sketch()

@@ -14,7 +14,19 @@ from quantscope.quant.metrics.figure import Figure
 from quantscope.quant.metrics.metric import Batch, Metric
 from quantscope.quant.samples.preview import class_text
 from quantscope.quant.samples.sample import Sample
-from quantscope.quant.views.parts import Chart, Listing, Pane, Part, Pictures, Series, Tile, Tiles, View
+from quantscope.quant.views.parts import (
+    Chart,
+    Listing,
+    Pane,
+    Part,
+    Pictures,
+    Prose,
+    Series,
+    Span,
+    Tile,
+    Tiles,
+    View,
+)
 from quantscope.quant.views.stored_samples import StoredSamples
 from quantscope.schema.dtypes import Array
 from quantscope.schema.model import Model
@@ -88,6 +100,8 @@ class Shown:
     def input_part(self) -> Part:
         if (picture := self.picture) is not None:
             return Pictures((Pane("Input", picture),))
+        if said := self.stored.reading.text(self.sample):
+            return Prose("Input", (Span(said),))
         words = [
             str(item, "utf-8", "replace")
             for x in self.sample.inputs

@@ -11,7 +11,10 @@ from quantscope.quant.base.progress import Progress
 from quantscope.quant.samples.request import DataError, DataRequest, Remarks
 from quantscope.quant.samples.scaling import Scaling
 from quantscope.quant.samples.storage import File, Folder
+from quantscope.quant.samples.text.passage import Passage
+from quantscope.quant.samples.text.ports import TextPorts
 from quantscope.schema.dtypes import Array
+from quantscope.schema.model import Model
 from quantscope.schema.tflite.model_metadata import PortMetadata
 
 Row = tuple[list[Array], str]  # a sample's inputs, in full shape but not yet scaled, and its name
@@ -40,6 +43,8 @@ class Source:
     request: DataRequest
     remarks: Remarks
     progress: Progress
+    model: Model
+    text: TextPorts | None  # if the entry takes tokens
 
     @property
     def file(self) -> File:
@@ -76,9 +81,11 @@ class Opened:
     files: Mapping[str, int] = field(default_factory=dict)  # the samples in each, if files can have labels
     streams: tuple[int, ...] = ()  # the frames in each; none if the files are themselves frames
     is_decoded: bool = False  # from pictures, which hold no NaN, so a few show whether the scaling is right
+    passages: tuple[Passage, ...] = ()  # for each sample, if they are text
 
 
 class Reader(NamedTuple):
     suffixes: tuple[str, ...]
     open: Callable[[Source], Opened]
     suits: Callable[[Entry], bool] = lambda entry: True  # decides among the kinds that a path could be
+    claims: Callable[[Source], bool] = lambda source: True  # by what the files with its suffixes hold

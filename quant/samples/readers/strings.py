@@ -27,7 +27,7 @@ from quantscope.quant.samples.shapes import shape_of_row, with_batch_of_one
 from quantscope.quant.samples.storage import File
 from quantscope.schema.dtypes import Array, DType
 
-_TEXT_HEADINGS = ("text", "sentence", "review", "message", "comment", "content", "query")
+TEXT_HEADINGS = ("text", "sentence", "review", "message", "comment", "content", "query")
 _DELIMITERS = ("\t", ",", ";", "|")
 _ROWS_ABOVE_HEADER = 8
 
@@ -104,11 +104,11 @@ def _open_lines(source: Source) -> Opened:
     return Opened(rows)
 
 
-def _open_table(source: Source) -> Opened:
+def open_table(source: Source) -> Opened:
     file, ports = source.file, source.entry.inputs
     inputs = headings([port.name for port in ports])
-    known = {*inputs, *_TEXT_HEADINGS, *LABEL_HEADINGS, "id", *headings([source.label_column or "id"])}
-    delimiter, skipped, header = _find_header(file, known)
+    known = {*inputs, *TEXT_HEADINGS, *LABEL_HEADINGS, "id", *headings([source.label_column or "id"])}
+    delimiter, skipped, header = find_header(file, known)
     width = len(header) or Delimited(file, delimiter).usual_width()
     if not width:
         raise DataError(f"{file} holds no samples.")
@@ -117,7 +117,7 @@ def _open_table(source: Source) -> Opened:
     if source.label_column:
         label = named_column(file.path, header, width, source.label_column)
     others = tuple(n for n in range(width) if n != label and not (names and names[n] in ROW_HEADINGS))
-    texts = [n for n in others if names and names[n] in _TEXT_HEADINGS]
+    texts = [n for n in others if names and names[n] in TEXT_HEADINGS]
     columns: Sequence[tuple[int, ...]]
     if set(inputs) <= set(names) and all(p.dtype is DType.STRING or _size(p) == 1 for p in ports):
         columns = [(names.index(name),) for name in inputs]
@@ -146,7 +146,7 @@ def _open_table(source: Source) -> Opened:
     return Opened(rows, None if label is None else [cells[label] for _, cells in rows.cells()])
 
 
-def _find_header(file: File, known: set[str]) -> tuple[str, int, list[str]]:
+def find_header(file: File, known: set[str]) -> tuple[str, int, list[str]]:
     """Text is full of commas and semicolons, so only the header shows which one separates the columns."""
     found = []
     for delimiter in _DELIMITERS:
@@ -176,5 +176,5 @@ def takes_strings(entry: Entry) -> bool:
     return any(port.dtype is DType.STRING for port in entry.inputs)
 
 
-TABLE_READER = Reader((".csv", ".tsv"), partial(each_file, _open_table), takes_strings)
+TABLE_READER = Reader((".csv", ".tsv"), partial(each_file, open_table), takes_strings)
 LINE_READER = Reader((".txt",), partial(each_file, _open_lines), takes_strings)

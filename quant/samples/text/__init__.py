@@ -1,0 +1,1 @@
+"""Text as samples: which inputs take tokens, the tokenizers, and passages."""
