@@ -36,7 +36,7 @@ bench: $(VENV)/installed-dev
 	@.ci/qt-libraries offscreen
 	PYTHONPATH=tests $(BIN)/python -m benchmarks $(ONLY) --rounds $(ROUNDS)
 
-# ONLY runs one table: int8, tune, verdicts, no-data or int4.
+# ONLY runs one table: int8, tune, verdicts, no-data, int4 or transformers.
 bench-quality: $(VENV)/installed-dev
 	PYTHONPATH=tests $(BIN)/python -m benchmarks.quality $(ONLY)
 

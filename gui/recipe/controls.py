@@ -59,7 +59,7 @@ class Controls(QWidget):
         }
         self.boxes = {
             name: QCheckBox(OPTIONS[name].title)
-            for name in ("equalize", "smooth", "integer_only", "strip_names")
+            for name in ("row_scales", "equalize", "smooth", "integer_only", "strip_names")
         }
         self.upstream = QCheckBox("Same weights as TFLite's own")
         self.float16, self.reset = QCheckBox("float16"), QPushButton("Reset", flat=True)
@@ -184,7 +184,7 @@ class Controls(QWidget):
         preview, recipe = document.current_preview, document.recipe
         ranges = "activation" if mode_of(recipe).is_integer else "weight"
         chosen = f"Auto chose this. Choose the {ranges} range to decide for yourself."
-        for name in ("equalize", "smooth"):
+        for name in ("row_scales", "equalize", "smooth"):
             (form, box), is_asked = self._rows[name], getattr(recipe, name)
             is_chosen = bool(preview and getattr(preview.plan.recipe, name) and not is_asked)
             self.boxes[name].setChecked(is_asked or is_chosen)
@@ -227,4 +227,6 @@ class Controls(QWidget):
 
 
 def _as_upstream(recipe: Recipe) -> Recipe:
-    return replace(recipe, weight_range="minmax", rounding="nearest", equalize=False, smooth=False)
+    return replace(
+        recipe, weight_range="minmax", rounding="nearest", equalize=False, smooth=False, row_scales=False
+    )

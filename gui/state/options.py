@@ -56,13 +56,18 @@ OPTIONS = {
     "io_type": Option(
         "Input, output", "The type of the model's inputs and outputs.", {n: n for n in CHOICES["io_type"]}
     ),
+    "row_scales": Option(
+        "Scales for rows",
+        "Give dense weights and tables a scale for each row where one scale hurts. An auto range does too.",
+    ),
     "equalize": Option(
         "Equalize channels",
         "Rescale channels between layers so that one range suits them all. Needs samples.",
     ),
     "smooth": Option(
         "Smooth outliers",
-        "Move a transformer's outlier channels into its weights. The steps between layers stay float.",
+        "Move a transformer's outlier channels into its weights. In an integer mode, the steps "
+        "between layers stay float.",
     ),
     "integer_only": Option("Integer only", "Fail, naming the operators, rather than leave any in float."),
     "strip_names": Option("Strip names", "Keep only the names of inputs and outputs, for a smaller file."),

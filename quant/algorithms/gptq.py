@@ -29,7 +29,7 @@ def apply_gptq(draft: Draft) -> None:
 def compensate(draft: Draft, constant: Constant, consumers: Consumers, rounding: str, words: str) -> None:
     decision = draft.tensors[constant.stored]
     assert decision.encoding is not None
-    codes, mean_errors = consumers.rounded(decision.encoding)
+    codes, mean_errors, _ = consumers.rounded(decision.encoding)
     reason = f"{decision.reason}; {words}"
     draft.tensors[constant.stored] = replace(decision, reason=reason, rounding=rounding, codes=codes)
     draft.mean_errors |= {op: mean_errors[op] for op in constant.read.consumers if op in mean_errors}

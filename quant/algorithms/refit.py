@@ -124,7 +124,9 @@ def _fitted(
     )
     assert weight is not None
     width = layer.columns
-    (covariance,) = (moments if bias else moments.about_zero()).bands
+    (covariance,) = moments.bands
+    if not bias:  # Nothing else would take up the mean.
+        covariance = covariance + moments.mean[:, :, None] * moments.mean[:, None]
     given, lacking = covariance[:, :width, :width].astype(np.float64), covariance[:, width:, :width]
     # The fewer rows for the width, the more of the fit would be chance.
     ridge = np.trace(given, axis1=1, axis2=2) / width * (_RIDGE + width / moments.count) + 1e-30

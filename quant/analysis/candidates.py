@@ -9,13 +9,14 @@ import numpy as np
 from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.base.progress import SILENT, Progress
 from quantscope.quant.numerics import ranges
+from quantscope.quant.numerics.blocks import best_scales
 from quantscope.quant.numerics.encoding import Encoding
 from quantscope.quant.numerics.error import decibels
 from quantscope.quant.numerics.formats import Format
 from quantscope.quant.numerics.histogram import Histogram
 from quantscope.quant.numerics.ranges import Range
 from quantscope.quant.numerics.tiles import Layout
-from quantscope.quant.numerics.values import real_tiles
+from quantscope.quant.numerics.values import real_tiles, values_key
 from quantscope.schema.dtypes import Array
 from quantscope.schema.model import Tensor
 
@@ -55,8 +56,9 @@ def weight_limits(
     if choice == "minmax":
         return low, high
     if choice == "mse":
-        search = partial(_search, statistics, tensor, grid, progress)
-        return statistics.remember(("mse", tensor, grid), search, _scale_bytes(tensor, grid))
+        search = partial(_search_blocks if grid.block else _search, statistics, tensor, grid, progress)
+        key = "mse", values_key(tensor), tensor.shape, grid
+        return statistics.remember(key, search, _scale_bytes(tensor, grid))
     if isinstance(choice, str):
         choice = _from_histogram(statistics, tensor, grid.format, choice, progress)
     if len(low) == 1:
@@ -129,7 +131,7 @@ def _from_histogram(
 def _search(statistics: Statistics, tensor: Tensor, grid: Grid, progress: Progress) -> tuple[Array, Array]:
     """Tries many ranges on the real values, the other methods' among them, and keeps each channel's best."""
     low, high, _ = statistics.extent(tensor, grid.axis, grid.block)
-    deepest = 0.6 if grid.format.dtype.bits <= 4 else 0.15
+    deepest = {2: 0.85, 4: 0.6}.get(grid.format.dtype.bits, 0.15)
     trials = [
         (low * kept, high * kept) for kept in np.linspace(1, 1 - deepest, _SEARCH_STEPS, dtype=np.float32)
     ]
@@ -140,6 +142,15 @@ def _search(statistics: Statistics, tensor: Tensor, grid: Grid, progress: Progre
     best = np.argmin([cost.noise for cost in _costs(tensor, encodings, progress)], axis=0)
     chosen = np.array(trials)[best, :, np.arange(len(best))]
     return chosen[:, 0], chosen[:, 1]
+
+
+def _search_blocks(_: Statistics, tensor: Tensor, grid: Grid, progress: Progress) -> tuple[Array, Array]:
+    parts = []
+    for _tile, values in real_tiles(tensor, Layout.of(tensor.shape, block=grid.block)):
+        progress.check()
+        parts.append(best_scales(np.ascontiguousarray(values[0].T), grid.format))
+    scales = np.concatenate(parts)
+    return scales * grid.format.lowest, scales * grid.format.highest
 
 
 def _costs(tensor: Tensor, encodings: list[Encoding], progress: Progress) -> list[_Cost]:

@@ -49,9 +49,15 @@ class Statistics(Memory):
 
     def extent(self, tensor: Tensor, axis: int | None = None, block: int = 0) -> Extent:
         held = tensor.data.nbytes if isinstance(tensor.data, InMemory) else 0  # the key keeps it alive
-        return self.remember(
-            (Extent, tensor, axis, block), lambda: _measure_extent(tensor, axis, block), held
-        )
+
+        def measure() -> Extent:
+            if axis is None and not block and (Extent, tensor, 0, 0) in self._recent:
+                low, high, non_finite = self.extent(tensor, 0)
+                if not non_finite:
+                    return Extent(low.min(keepdims=True), high.max(keepdims=True), 0)
+            return _measure_extent(tensor, axis, block)
+
+        return self.remember((Extent, tensor, axis, block), measure, held)
 
     def measure_extents(
         self, wanted: Iterable[tuple[Tensor, int | None]], progress: Progress = SILENT

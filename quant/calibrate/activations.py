@@ -31,17 +31,30 @@ class Extremes:
 
 
 def watch(
-    runnable: Runnable, samples: Samples, watched: Watched, activity: str, span: tuple[float, float] = (0, 1)
+    runnable: Runnable,
+    samples: Samples,
+    watched: Watched,
+    activity: str,
+    span: tuple[float, float] = (0, 1),
+    xnnpack: bool = False,
 ) -> Iterator[tuple[Place, Array]]:
     """Each watched tensor's values, every time that its subgraph runs."""
-    ways = runnable.ways_to_run(samples.is_stream)
+    ways, outlines = runnable.ways_to_run(samples.is_stream), runnable.outlines
+    into_calls = any(n in watched for outline in outlines for call in outline.calls for n in call.subgraphs)
+    is_probe = not into_calls and all(
+        set(watched[n]) <= {*outlines[n].inputs, *outlines[n].outputs} for n in watched
+    )
     for lap, carries_state in enumerate(ways):
         runner = Runner(
-            runnable, xnnpack=False, keep_tensors=True, carries_state=carries_state, loops=samples.loops
+            runnable,
+            xnnpack=xnnpack and is_probe,
+            keep_tensors=not is_probe,
+            carries_state=carries_state,
+            loops=samples.loops,
         )
         for number, sample in enumerate(samples):
             tick(activity, span[0] + (span[1] - span[0]) * (lap + number / len(samples)) / len(ways))
-            for frame in runner.trace(sample):
+            for frame in runner.trace(sample, into_calls):
                 for index in watched.get(frame.subgraph, ()):
                     if (values := frame.tensor(index)).size:
                         yield (frame.subgraph, index), values

@@ -1,7 +1,8 @@
 """One model's calibration on one set of samples. Each pass runs once, when it is first needed."""
 
 import weakref
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -13,9 +14,9 @@ from quantscope.quant.base.memory import Memory
 from quantscope.quant.base.progress import SILENT, Progress
 from quantscope.quant.base.scratch import scratch_folder
 from quantscope.quant.calibrate.activations import Extremes, count_values, find_extremes
-from quantscope.quant.calibrate.layer import MatrixLayer
-from quantscope.quant.calibrate.moments import measure_moments
+from quantscope.quant.calibrate.layer import MatrixLayer, weighted_layers
 from quantscope.quant.calibrate.overlap import Unseen, find_seen
+from quantscope.quant.calibrate.probe import probe_moments
 from quantscope.quant.calibrate.recurrent import Reaches, Recurrence, find_reaches
 from quantscope.quant.calibrate.sample_cache import FEWEST_TO_SPLIT, SampleCache, cache_samples
 from quantscope.quant.numerics.gptq import Moments
@@ -121,13 +122,11 @@ class Calibration(Memory):
 
     def moments(self, progress: Progress = SILENT) -> dict[MatrixLayer, Moments]:
         def measure() -> dict[MatrixLayer, Moments]:
-            layers = [
-                layer
-                for operator in self.model.operators()
-                if (layer := MatrixLayer.of(operator)) and _is_activation(operator.inputs[0])
-                if (weight := operator.inputs[1]) and stored_constant(weight)
-            ]
-            return self._run(progress, measure_moments, self.fitting, layers) if layers else {}
+            if not (layers := list(weighted_layers(self.model.operators()).values())):
+                return {}
+            activity, folder = "Calibrating: layer inputs", self.samples.path.parent
+            with self._explained():
+                return probe_moments(self.model, self.fitting, layers, activity, folder, progress)
 
         return self.keep(Moments, measure)
 
@@ -147,9 +146,13 @@ class Calibration(Memory):
     def _run(self, progress: Progress, function: Callable[..., _Result], *arguments: Any) -> _Result:
         # Ranges are for the values that this file computes, whether or not it was equalized before.
         runnable = replace(Runnable.of(self.model), gains={})
+        with self._explained(), Worker(progress) as worker:
+            return worker.call(function, runnable, *arguments, seconds=runnable.step_seconds)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
         try:
-            with Worker(progress) as worker:
-                return worker.call(function, runnable, *arguments, seconds=runnable.step_seconds)
+            yield
         except RuntimeFailure as error:
             Runnable.of(self.model)  # has a better message if the file was overwritten beneath LiteRT
             raise QuantscopeError(

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from quantscope.schema.dtypes import Array
+from quantscope.quant.analysis.cost import stored_constant
+from quantscope.schema.dtypes import Array, DType
 from quantscope.schema.model import Operator
 
 _MOST_ROWS_A_RUN = 512
@@ -92,3 +94,15 @@ class MatrixLayer:
             len(chosen[0]), self.groups, self.channels // self.groups, -1
         )
         return patches.transpose(1, 0, 3, 2).reshape(self.groups, -1, self.columns)
+
+
+def weighted_layers(operators: Iterable[Operator]) -> dict[Operator, MatrixLayer]:
+    """Those that multiply float activations by a constant."""
+    return {
+        operator: layer
+        for operator in operators
+        if (layer := MatrixLayer.of(operator))
+        and (data := operator.input(0))
+        and (weight := operator.input(1))
+        if data.dtype is DType.FLOAT32 and not stored_constant(data) and stored_constant(weight)
+    }

@@ -17,7 +17,7 @@ _CHOICE_HELP = {
     "weight_type": "uint8 is for the weight-only mode",
     "weight_range": "auto measures when there is data, and is minmax without",
     "activation_range": "for the integer modes",
-    "rounding": "auto measures when there is data, and is nearest without",
+    "rounding": "auto measures when there is data, and makes errors cancel without",
     "io_type": "the type of the inputs and outputs in the integer modes",
 }
 
@@ -33,7 +33,7 @@ def add_recipe_flags(parser: argparse.ArgumentParser) -> None:
         type=_count,
         help="leave smaller weights float (1024; 0 in float16 mode)",
     )
-    flag("--block-size", metavar="N", type=_count, help="one int4 scale for every N weights of a dense layer")
+    flag("--block-size", metavar="N", type=_count, help="one int4 scale for every N weights of a matrix")
     flag(
         "--integer-only", action="store_const", const=True, help="fail rather than leave an operator in float"
     )
@@ -42,6 +42,12 @@ def add_recipe_flags(parser: argparse.ArgumentParser) -> None:
         action="store_const",
         const=True,
         help="move a transformer's outlier channels into its weights; auto does if it must",
+    )
+    flag(
+        "--row-scales",
+        action="store_const",
+        const=True,
+        help="give dense weights and tables a scale for each row where one scale hurts, as auto does",
     )
     flag("--strip-names", action="store_const", const=True, help="keep only the names of inputs and outputs")
     flag("--target", metavar="T", type=target_name, help="the runtime: litert, micro or tflite-2.N")
@@ -70,7 +76,6 @@ def refuse_idle_integer_flags(arguments: argparse.Namespace, recipe: Recipe) -> 
     typed = {
         "--integer-only": arguments.integer_only,
         "--io-type": arguments.io_type not in (None, "float32"),
-        "--smooth": arguments.smooth,
     }
     given = next((flag for flag, is_typed in typed.items() if is_typed), None)
     if given and not mode_of(recipe).is_integer:

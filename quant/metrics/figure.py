@@ -12,6 +12,7 @@ from quantscope.schema.dtypes import Array
 Z = 1.959964  # Intervals are 95%.
 _BLOCKS = 64
 _RESAMPLES = 200
+_GROUPS, _LEAST_SHARE = 16, 0.01  # A group may have no case, and so no loss.
 _LEAST = -1e9  # JSON has no infinity.
 
 
@@ -24,6 +25,15 @@ class Figure:
     cases: int
     samples: int
     totals: Array
+    parts: Array | None = None  # the totals of a few groups of samples
+
+    @property
+    def typical_loss(self) -> float:
+        """The geometric mean over groups of samples, which one wild sample hardly moves."""
+        if self.parts is None or not 0 < self.loss < math.inf:
+            return self.loss
+        losses = np.array([self.metric.loss(part) for part in self.parts])
+        return float(np.exp(np.log(np.fmax(losses, _LEAST_SHARE * self.loss)).mean()))
 
     @property
     def findings(self) -> tuple[Reason, ...]:
@@ -98,7 +108,8 @@ class Accumulator:
             return Figure(metric, None, (0, 1), metric.loss(totals), 0, self._count, totals)
         value = max(value, _LEAST)
         interval = _interval(metric, blocks, value, max(1, cases))
-        return Figure(metric, value, interval, metric.loss(totals), cases, self._count, totals)
+        parts = np.array([part.sum(axis=0) for part in np.array_split(blocks, min(_GROUPS, len(blocks)))])
+        return Figure(metric, value, interval, metric.loss(totals), cases, self._count, totals, parts)
 
 
 def _interval(metric: Metric, blocks: Array, value: float, cases: int) -> tuple[float, float]:

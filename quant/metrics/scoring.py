@@ -36,6 +36,7 @@ class Score:
     accuracy: Accuracy | None
     figures: tuple[Figure, ...] = field(default=(), compare=False)
     is_at_chance: bool = False  # of the original, by the labels
+    typical_loss: float = math.inf  # the same sum, but of what most samples lose
 
     @property
     def figure(self) -> Figure | None:
@@ -61,7 +62,14 @@ class Score:
 
     def gain_over(self, other: "Score") -> float:
         """In decibels of loss."""
-        return 0.0 if self.loss == other.loss else decibels(other.loss, self.loss)
+        return _gain(self.loss, other.loss)
+
+    def typical_gain_over(self, other: "Score") -> float:
+        return _gain(self.typical_loss, other.typical_loss)
+
+
+def _gain(loss: float, other: float) -> float:
+    return 0.0 if loss == other else decibels(other, loss)
 
 
 @dataclass(frozen=True)
@@ -110,15 +118,17 @@ def score(eval_set: EvalSet, candidate: Runnable) -> Score:
         for figure in figures
         if figure.metric in stand_ins
     ]
+    loss = sum(part for part, _ in losses)
     return Score(
         len(expected),
         min((found.sqnr_db for found in differences if found.sqnr_db is not None), default=math.inf),
-        sum(loss for loss, _ in losses),
-        max((loss / bearable for loss, bearable in losses), default=0),
+        loss,
+        max((part / bearable for part, bearable in losses), default=0),
         scorer.agreement,
         scorer.accuracy,
         tuple(figure for figure in figures if figure.metric in metrics),
         bool(scorer.accuracy and is_at_chance(scorer.accuracy.original, scorer.accuracy.samples, tasks)),
+        sum(f.typical_loss for f in figures if f.metric in stand_ins) if math.isfinite(loss) else loss,
     )
 
 

@@ -55,8 +55,8 @@ class Balanced:
 
     def read(self, start: int, stop: int) -> Array:
         tensor, bits = self.tensor, self.encoding.dtype.bits
-        # Two filters at a time, so that four-bit codes start at a byte. A depthwise one's are interleaved.
-        unit = tensor.size if self.is_depthwise else 2 * tensor.size // tensor.shape[0]
+        # Four filters at a time, so that packed codes start at a byte. A depthwise one's are interleaved.
+        unit = tensor.size if self.is_depthwise else 4 * tensor.size // tensor.shape[0]
         first, last = start * 8 // bits // unit * unit, min(tensor.size, -(-stop * 8 // bits // unit) * unit)
         skipped = start - first * bits // 8
         return pack(self._codes(first, last), self.encoding.dtype)[skipped : skipped + stop - start]

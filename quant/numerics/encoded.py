@@ -13,13 +13,16 @@ from quantscope.schema.model import Tensor
 
 
 def pack(codes: Array, dtype: DType) -> Array:
-    """Flat codes as bytes. Four-bit codes go two to a byte, the first in the low half."""
+    """Flat codes as bytes. Narrower codes share a byte, the first in the lowest bits."""
     if dtype.bits >= 8:
         return codes.view(np.uint8)
-    halves = np.append(codes.view(np.uint8), np.uint8(0)) if len(codes) % 2 else np.ascontiguousarray(codes)
-    pairs = halves.view(np.uint16) & 0x0F0F
-    pairs |= pairs >> 4
-    return pairs.astype(np.uint8)
+    packed, bits = codes.view(np.uint8), dtype.bits
+    while bits < 8:
+        even = np.append(packed, np.uint8(0)) if len(packed) % 2 else np.ascontiguousarray(packed)
+        pairs = even.view(np.uint16) & ((2**bits - 1) * 0x0101)
+        pairs |= pairs >> (8 - bits)
+        packed, bits = pairs.astype(np.uint8), 2 * bits
+    return packed
 
 
 class Encoded:

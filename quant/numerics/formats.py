@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import numpy.typing as npt
 
-from quantscope.quant.numerics.encoding import FLOAT16_LARGEST, Encoding
+from quantscope.quant.numerics.encoding import FLOAT16_SMALLEST, Encoding
 from quantscope.quant.numerics.rounding import round_away
 from quantscope.schema.dtypes import Array, DType
 
 SMALLEST_SCALE = float(np.finfo(np.float32).tiny)  # XNNPACK refuses a scale that is zero or subnormal
+LARGEST_BLOCK_SCALE = 255.0 * 256
 
 
 @dataclass(frozen=True)
@@ -32,16 +33,22 @@ class Format:
         if not self.symmetric:
             return Encoding(self.dtype, *self._nudged(lows, highs), axis, block, codes)
         top = np.float32(self.highest)
-        reach = np.maximum(np.abs(lows), np.abs(highs))
+        reach = self.reach(lows, highs)
         scale: Array
         multiplier: Array
-        if block:  # block scales are stored as float16, and a zero among them fails to load
-            scale = (reach / top).clip(2.0**-24, FLOAT16_LARGEST).astype(np.float16).astype(np.float32)
+        if block:
+            scale = block_scales(reach / top)
             multiplier = 1 / scale
         else:
             reach[reach < SMALLEST_SCALE * self.highest] = top
             scale, multiplier = reach / top, top / reach
         return Encoding(self.dtype, scale, np.zeros(len(scale), np.int64), axis, block, codes, multiplier)
+
+    def reach(self, low: Array, high: Array) -> Array:
+        """What the highest code of a symmetric format has to stand for, so that the range fits."""
+        if self.lowest == -self.highest:
+            return np.asarray(np.maximum(np.abs(low), np.abs(high)))
+        return np.asarray(np.maximum(np.maximum(high, 0), low * np.float32(self.highest / self.lowest)))
 
     def exactly(self, scale: float, zero_point: int = 0) -> Encoding:
         scales, zero_points = np.array([scale], np.float32), np.array([zero_point], np.int64)
@@ -58,12 +65,27 @@ class Format:
 
 
 INT4 = Format(DType.INT4, -7, 7, symmetric=True)  # older runtimes mishandle -8
+# These two are for dense layers and tables with float activations, which only newer runtimes have.
+INT4_FULL = Format(DType.INT4, -8, 7, symmetric=True)
+INT2 = Format(DType.INT2, -2, 1, symmetric=True)
 INT8 = Format(DType.INT8, -127, 127, symmetric=True)
 UINT8 = Format(DType.UINT8, 0, 255, symmetric=False)
 INT8_ACTIVATION = Format(DType.INT8, -128, 127, symmetric=False)
 INT16 = Format(DType.INT16, -32767, 32767, symmetric=True)
 
-WEIGHT_FORMATS = {"int4": INT4, "int8": INT8, "uint8": UINT8}
+WEIGHT_FORMATS = {"int2": INT2, "int4": INT4, "int8": INT8, "uint8": UINT8}
+
+
+def block_scales(wanted: Array) -> Array:
+    """The nearest that every kernel takes as they are.
+
+    The file holds float16, and XNNPACK keeps only bfloat16's eight bits of that. A zero fails to load.
+    """
+    bits = wanted.astype(np.float32).clip(2.0**-24, LARGEST_BLOCK_SCALE).view(np.uint32)
+    short: Array = ((bits + 0x8000) & 0xFFFF0000).view(np.float32)
+    tiny = short < FLOAT16_SMALLEST
+    short[tiny] = short[tiny].astype(np.float16)
+    return short
 
 
 def bias_encoding(dtype: DType, scale: Array) -> Encoding:

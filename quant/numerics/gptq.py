@@ -6,14 +6,16 @@ rather than its weights, come out as close as it can.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
+from quantscope.quant.numerics.blocks import best_scales
+from quantscope.quant.numerics.formats import Format
 from quantscope.schema.dtypes import Array
 
-_DAMPING = 0.01
+_DAMPING, _SHRINKAGE, _FLOOR = 0.01, 0.5, 0.1
 _COLUMNS_A_STEP = 64
 
 
@@ -23,17 +25,23 @@ class Moments:
 
     count: int
     mean: Array  # (groups, columns)
-    bands: tuple[Array, ...]  # covariances within consecutive bands of columns, each (groups, width, width)
+    bands: Iterable[Array]  # covariances within consecutive bands of columns, each (groups, width, width)
+    factors: Array | None = None  # by which the inputs were multiplied after the bands were measured
 
     def spans(self) -> Iterator[tuple[slice, Array]]:
-        start = 0
+        start, factors = 0, self.factors
         for band in self.bands:
-            yield slice(start, start := start + band.shape[1]), band
+            span = slice(start, start := start + band.shape[1])
+            yield span, band if factors is None else band * factors[:, span, None] * factors[:, None, span]
 
     def scaled(self, factors: Array) -> Moments:
         """Of the same inputs multiplied by `factors`, which is shaped as the mean."""
-        bands = (band * factors[:, span, None] * factors[:, None, span] for span, band in self.spans())
-        return Moments(self.count, self.mean * factors, tuple(bands))
+        whole = factors if self.factors is None else self.factors * factors
+        return Moments(self.count, self.mean * factors, self.bands, whole)
+
+    def mean_squares(self) -> Array:
+        variances = [np.diagonal(band, axis1=1, axis2=2) for _, band in self.spans()]
+        return np.asarray(np.concatenate(variances, axis=1).clip(0) + self.mean**2)
 
     def output_variance(self, weights: Array) -> Array:
         """Of each row's product with the inputs."""
@@ -43,72 +51,115 @@ class Moments:
         variance: Array = np.sum(parts, axis=0)
         return variance
 
-    def about_zero(self) -> Moments:
-        """For a layer without a bias to take up the mean error."""
-        mean = self.mean
-        bands = (band + mean[:, span, None] * mean[:, None, span] for span, band in self.spans())
-        return Moments(self.count, np.zeros_like(mean), tuple(bands))
 
-    def hedged(self) -> Moments:
-        """For a mean that is only a guess: rounding leaves little error along it, so little depends on it."""
-        return replace(self.about_zero(), mean=self.mean)
+def pooled(several: Sequence[tuple[Moments, bool]]) -> Moments:
+    """What a weight is rounded for, from the inputs of the layers that share it.
 
-
-def pooled(several: Sequence[Moments]) -> Moments:
-    """For a weight that several layers share. Each corrects its own mean error, so the means stay apart."""
-    count = sum(moments.count for moments in several)
-    shares = [moments.count / count for moments in several]
-    bands = zip(*(moments.bands for moments in several), strict=True)
-    return Moments(count, several[0].mean, tuple(np.tensordot(shares, alike, 1) for alike in bands))
+    With each comes whether the error along its mean counts, as it does unless a bias takes that up.
+    """
+    count = sum(moments.count for moments, _ in several)
+    means = np.stack([m.mean * np.sqrt(m.count / count) * counts for m, counts in several], axis=2)
+    bands = []
+    shares = [np.float32(moments.count / count) for moments, _ in several]
+    for alike in zip(*(moments.spans() for moments, _ in several), strict=True):
+        covariance = sum(band * share for (_, band), share in zip(alike, shares, strict=True))
+        mean = means[:, alike[0][0]].astype(np.float32)
+        bands.append(_shrunk(np.asarray(covariance), count) + mean @ mean.transpose(0, 2, 1))
+    return Moments(count, several[0][0].mean, tuple(bands))
 
 
-def round_gptq(weights: Array, steps: Array, lowest: Array, highest: Array, moments: Moments) -> Array:
-    """Whole numbers of `steps`, between `lowest` and `highest`. All are shaped (groups, rows, columns)."""
-    result = np.empty(weights.shape, np.float32)
+def _shrunk(covariance: Array, count: int) -> Array:
+    """With few rows for the width, much of the correlation is chance, and so is a very quiet column."""
+    width = covariance.shape[1]
+    diagonal, doubt = np.arange(width), width / count
+    variance = np.maximum(covariance[:, diagonal, diagonal], 0)
+    shrunk = covariance / np.float32(1 + _SHRINKAGE * doubt)
+    shrunk[:, diagonal, diagonal] = variance + _FLOOR * doubt * np.median(variance, axis=1, keepdims=True)
+    return shrunk
+
+
+def round_gptq(
+    weights: Array,
+    steps: Array,
+    lowest: Array,
+    highest: Array,
+    moments: Moments,
+    block: int = 0,
+    rescale: Format | None = None,
+) -> tuple[Array, Array]:
+    """Whole numbers of steps, between `lowest` and `highest`, and those steps.
+
+    All are shaped (groups, rows, columns). The columns of a `block` are rounded one after another. With
+    `rescale`, its step is chosen only then, for the values as the errors so far have left them.
+    """
+    codes, chosen = np.empty(weights.shape, np.float32), np.empty(weights.shape, np.float32)
+    groups = np.arange(len(weights))[:, None]
     for span, covariance in moments.spans():
-        variance = np.diagonal(covariance, axis1=1, axis2=2)
-        order = np.argsort(-variance, axis=1, kind="stable")[:, None, :]  # the columns that matter most first
-        ordered = [np.take_along_axis(a[:, :, span], order, 2) for a in (weights, steps, lowest, highest)]
-        covariance = np.take_along_axis(np.take_along_axis(covariance, order, 2), order.transpose(0, 2, 1), 1)
-        rounded = _round_band(*ordered, spread=_spread(covariance, moments.count))
-        np.put_along_axis(result[:, :, span], order, rounded, 2)
-    return result
+        length = block if block and not (span.start % block or span.stop % block) else 0
+        order = _loudest_first(np.diagonal(covariance, axis1=1, axis2=2), length or 1)
+        factors = _factors(covariance[groups[:, :, None], order[:, :, None], order[:, None]])
+        # Indexed so, columns come before rows, and each is contiguous.
+        place = np.s_[groups, :, span.start + order]
+        ordered = [
+            a[place].astype(np.float32, order="C", copy=False) for a in (weights, steps, lowest, highest)
+        ]
+        codes[place] = _round_band(
+            *ordered, factors=factors, block=length, rescale=rescale if length else None
+        )
+        chosen[place] = ordered[1]
+    return codes, chosen
 
 
-def _spread(covariance: Array, count: int) -> Array:
-    """Row i says how much of column i's error each later column should take up.
+def _loudest_first(variance: Array, block: int) -> Array:
+    """For each group, the order of its columns. Those of a block stay together."""
+    blocks = variance.reshape(len(variance), -1, block)
+    columns = np.argsort(-blocks, axis=2, kind="stable") + block * np.arange(blocks.shape[1])[:, None]
+    order = np.argsort(-blocks.max(axis=2), axis=1, kind="stable")
+    return np.take_along_axis(columns, order[:, :, None], 1).reshape(variance.shape)
 
-    With the covariance as `U D Uᵀ`, this is U. It gives GPTQ's codes without inverting the matrix.
+
+def _factors(covariance: Array) -> tuple[Array, Array]:
+    """With the covariance as `U D Uᵀ`, these are U and D. They give GPTQ's codes without an inverse.
+
+    Row i of U says how much of column i's error each later column should take up, and D how much the rest
+    of that error costs.
     """
     width = covariance.shape[1]
     diagonal = np.arange(width)
     variance = np.maximum(covariance[:, diagonal, diagonal], 0).astype(np.float64)
     typical = variance.mean(axis=1, keepdims=True)
     typical[typical == 0] = 1
-    # With few rows for the width, most of the measured correlation is chance.
-    matrix = covariance.astype(np.float64) * (count / (count + width))
+    matrix = covariance.astype(np.float64)
     matrix[:, diagonal, diagonal] = variance + _DAMPING * typical
     upper = np.linalg.cholesky(matrix[:, ::-1, ::-1] / typical[:, :, None])[:, ::-1, ::-1]
-    spread: Array = (upper / upper[:, None, diagonal, diagonal]).astype(np.float32)
-    return spread
+    roots = upper[:, diagonal, diagonal]
+    return (upper / roots[:, None]).astype(np.float32), np.square(roots).astype(np.float32)
 
 
-def _round_band(weights: Array, steps: Array, lowest: Array, highest: Array, *, spread: Array) -> Array:
-    # Columns first, so that each is contiguous.
-    left, steps, lowest, highest = (
-        a.transpose(0, 2, 1).astype(np.float32, order="C") for a in (weights, steps, lowest, highest)
-    )
-    codes, errors = np.empty_like(left), left.copy()
-    width = left.shape[1]
-    for start in range(0, width, _COLUMNS_A_STEP):
-        stop = min(width, start + _COLUMNS_A_STEP)
-        for column in range(start, stop):
+def _round_band(
+    weights: Array,
+    steps: Array,
+    lowest: Array,
+    highest: Array,
+    *,
+    factors: tuple[Array, Array],
+    block: int,
+    rescale: Format | None,
+) -> Array:
+    """All are shaped (groups, columns, rows). With `rescale`, it overwrites `steps`."""
+    spread, importance = factors
+    codes, errors = np.empty_like(weights), weights.copy()
+    for start in range(0, weights.shape[1], block or _COLUMNS_A_STEP):
+        part = slice(start, start + (block or _COLUMNS_A_STEP))
+        left = weights[:, part] + spread[:, :start, part].transpose(0, 2, 1) @ errors[:, :start]
+        if rescale:  # Only dense layers have blocks, so there is one group.
+            steps[0, part] = best_scales(left[0], rescale, importance[0, part])
+        for column in range(start, start + left.shape[1]):
             owed = spread[:, None, start:column, column] @ errors[:, start:column]
-            wanted = left[:, column] + owed[:, 0]
+            wanted = left[:, column - start] + owed[:, 0]
             code = np.minimum(
                 np.maximum(np.rint(wanted / steps[:, column]), lowest[:, column]), highest[:, column]
             )
             codes[:, column] = code
             errors[:, column] -= code * steps[:, column]
-        left[:, stop:] += spread[:, start:stop, stop:].transpose(0, 2, 1) @ errors[:, start:stop]
-    return codes.transpose(0, 2, 1)
+    return codes

@@ -8,7 +8,7 @@ from quantscope.schema.dtypes import DType
 
 # Their versions only ever name a data type, so the one for the old type means nothing afterwards.
 _VERSIONED_BY_TYPE = ("SPLIT", "SPLIT_V", "UNPACK", "PACK", "CONCATENATION")
-_DEQUANTIZE = {DType.UINT8: 1, DType.INT8: 2, DType.INT16: 3, DType.FLOAT16: 3, DType.INT4: 6}
+_DEQUANTIZE = {DType.UINT8: 1, DType.INT8: 2, DType.INT16: 3, DType.FLOAT16: 3, DType.INT4: 6, DType.INT2: 7}
 
 
 def operator_version(use: Use) -> int:
@@ -40,6 +40,7 @@ def _applicable(use: Use) -> Iterator[int]:
     match use.kind:
         case "FULLY_CONNECTED":
             yield 6 if len(use.inputs) == 2 else 5 if use.operator.option("keep_num_dims") else 1
+            yield 14 if use.weight_type is DType.INT2 else 1
             # No version is defined for hybrid int4; 12 makes the runtimes that would get it wrong refuse it.
             if use.is_hybrid and weight and (len(weight.scale) > 1 or is_int4):
                 yield 12
@@ -49,8 +50,9 @@ def _applicable(use: Use) -> Iterator[int]:
             yield 7 if is_int4 else 6 if is_grouped(use.operator) else 1
         case "TRANSPOSE_CONV" if use.input(3):
             yield 3
-        case "EMBEDDING_LOOKUP" if is_int4:
-            yield 4
+        case "EMBEDDING_LOOKUP" if weight and weight.is_quantized:
+            is_newest = weight.block or weight.dtype is DType.INT2
+            yield 5 if is_newest else 4 if is_int4 or len(weight.scale) > 1 else 1
         case "MUL" if activation is DType.INT8:
             scales = [float(e.scale[0]) for e in (*use.inputs[:2], *use.outputs[:1]) if e and e.is_quantized]
             yield 3 if len(scales) == 3 and scales[0] * scales[1] >= scales[2] else 2

@@ -55,6 +55,14 @@ def constants_of(statistics: Statistics) -> dict[Tensor, Constant]:
     return statistics.keep(Constant, lambda: _find(statistics.model))
 
 
+def find_twins(constants: dict[Tensor, Constant]) -> dict[Tensor, list[Tensor]]:
+    """For each that shares its buffer and shape with others: all of them, by the tensors that are read."""
+    alike = defaultdict(list)
+    for read, constant in constants.items():
+        alike[constant.values.data, constant.stored.shape].append(read)
+    return {read: group for group in alike.values() if len(group) > 1 for read in group}
+
+
 def find_uses(model: Model) -> _Uses:
     """In one pass: asking each tensor's consumers takes quadratic time where one operator reads thousands."""
     uses: _Uses = defaultdict(list)

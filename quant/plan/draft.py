@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from quantscope.quant.analysis.statistics import Statistics
+from quantscope.quant.base.memory import Memory
 from quantscope.quant.base.progress import Progress
 from quantscope.quant.calibrate.layer import MatrixLayer
 from quantscope.quant.numerics.encoding import Encoding, stored_encoding
 from quantscope.quant.numerics.gptq import Moments
 from quantscope.quant.numerics.histogram import Histogram
 from quantscope.quant.operators.use import Use
-from quantscope.quant.plan.constants import Constant, constants_of
+from quantscope.quant.plan.constants import Constant, constants_of, find_twins
 from quantscope.quant.plan.exact import find_exact
 from quantscope.quant.plan.plan import OperatorDecision, Plan, TensorDecision
 from quantscope.quant.plan.qat import propagate_qat
@@ -23,7 +23,6 @@ from quantscope.quant.recipe.recipe import ROUNDINGS_WITH_DATA, Recipe, TensorRu
 from quantscope.quant.targets.registry import parse_target
 from quantscope.schema.dtypes import Array
 from quantscope.schema.model import Operator, Tensor
-from quantscope.schema.sources import Source
 
 if TYPE_CHECKING:
     from quantscope.quant.calibrate.calibration import Calibration
@@ -39,6 +38,7 @@ class Draft:
     calibration: Calibration | None = None
     is_quick: bool = False  # Steps that would keep the user waiting are left out.
     is_provisional: bool = False  # One was.
+    has_lost_child: bool = False  # while guessing, which is then not tried again
     tensors: dict[Tensor, TensorDecision] = field(default_factory=dict)
     operators: dict[Operator, OperatorDecision] = field(default_factory=dict)
     outputs: dict[Tensor, Encoding] = field(default_factory=dict)
@@ -58,6 +58,9 @@ class Draft:
         self.rules = match_rules(self.model, self.recipe)
         self.warnings += self.rules.warnings
         self.constants = constants_of(self.statistics) | self.refitted
+        self.steps = self.mode.steps.get(self.model.format, ())
+        self.memory: Memory = self.calibration or self.statistics  # for what may depend on the samples
+        self._twins = self.statistics.keep(find_twins, lambda: find_twins(constants_of(self.statistics)))
         self.exact = self.statistics.keep(find_exact, lambda: find_exact(self.model))
         self.qat = self.statistics.keep(propagate_qat, lambda: propagate_qat(self.model))
 
@@ -66,19 +69,18 @@ class Draft:
             return {}
         return self.calibration.measure_histograms(self.progress) | self.equalized_histograms
 
-    def moments(self, operator: Operator) -> Moments | None:
+    def measured_moments(self) -> Mapping[MatrixLayer, Moments]:
+        return self.calibration.moments(self.progress) if self.calibration else {}
+
+    def moments(self, operator: Operator, known: Mapping[MatrixLayer, Moments]) -> Moments | None:
+        """Of the layer's input as it is in this draft. `known` has them for the original."""
         layer, source = MatrixLayer.of(operator), operator.input(0)
-        if self.calibration is None or layer is None:
+        if layer is None or (moments := known.get(layer)) is None:
             return None
-        moments = self.calibration.moments(self.progress).get(layer)
-        if (
-            moments is None
-            or source not in self.gains
-            or operator not in self.smoothed.get(source, [operator])
-        ):
+        if source not in self.gains or operator not in self.smoothed.get(source, [operator]):
             return moments
         factors = layer.by_column(self.gains[source])
-        return self.calibration.keep((moments, source), lambda: moments.scaled(factors))
+        return self.memory.keep((moments, factors.tobytes()), lambda: moments.scaled(factors))
 
     def planned_encoding(self, tensor: Tensor) -> Encoding:
         decision = self.tensors.get(tensor)
@@ -88,7 +90,13 @@ class Draft:
         return self.rules.tensors.get(tensor, _NO_RULE)
 
     def constant_rule(self, constant: Constant) -> TensorRule:
-        return self.rules.tensors.get(constant.stored) or self.rule(constant.read)
+        """Its own, or else that of its twin in another signature."""
+        rules = self.rules.tensors
+        if not rules:
+            return _NO_RULE
+        others = (twin for twin in self.twins(constant) if twin.read.subgraph is not constant.read.subgraph)
+        found = (rules.get(each.stored) or rules.get(each.read) for each in (constant, *others))
+        return next(filter(None, found), _NO_RULE)
 
     def rounding(self, constant: Constant) -> str:
         return self.constant_rule(constant).rounding or self.recipe.rounding
@@ -98,14 +106,15 @@ class Draft:
 
     def twins(self, constant: Constant) -> list[Constant]:
         """The constants with the same buffer and shape, itself among them."""
-        return self._twins[constant.values.data, constant.stored.shape]
+        if constant.read not in self._twins:
+            return [constant]
+        return [self.constants[read] for read in self._twins[constant.read]]
 
-    @cached_property
-    def _twins(self) -> dict[tuple[Source | None, tuple[int, ...]], list[Constant]]:
-        twins = defaultdict(list)
-        for constant in self.constants.values():
-            twins[constant.values.data, constant.stored.shape].append(constant)
-        return twins
+    def uses(self, constant: Constant) -> list[tuple[Operator, int]]:
+        """Its twins' too, so that a buffer gets one decision and is stored once."""
+        if constant.read not in self._twins:
+            return constant.uses
+        return [use for twin in self.twins(constant) for use in twin.uses]
 
     def violation(self, use: Use) -> str | None:
         found = self.target.violation(use)

@@ -4,15 +4,16 @@ from quantscope.quant.analysis.candidates import Grid, weight_limits
 from quantscope.quant.base import text
 from quantscope.quant.base.reasons import Reason
 from quantscope.quant.numerics.encoding import FLOAT16_LARGEST, FLOAT16_SMALLEST, Encoding
-from quantscope.quant.numerics.formats import INT4, SMALLEST_SCALE
+from quantscope.quant.numerics.formats import SMALLEST_SCALE
 from quantscope.quant.numerics.ranges import Range
 from quantscope.quant.plan.constants import Constant
 from quantscope.quant.plan.consumers import Consumers
 from quantscope.quant.plan.draft import Draft
 from quantscope.quant.recipe.recipe import threshold
 from quantscope.schema.dtypes import Array, DType
+from quantscope.schema.model import Operator
 
-_WIDEST_FIRST = ("float32", "float16", "int8", "int4")
+_WIDEST_FIRST = ("float32", "float16", "int8", "int4", "int2")
 # Unpacking loses the sparse kernels, so it has to save more than a little.
 _MOST_OF_SPARSE_SIZE = 0.75
 
@@ -23,13 +24,27 @@ def ruled_type(draft: Draft, constant: Constant, is_weight: bool) -> str | None:
         return own
     if not draft.rules.operators:
         return None
-    asked = {draft.rules.operators.get(operator) for operator in constant.read.consumers}
-    return next((t for t in _WIDEST_FIRST[: 4 if is_weight else 2] if t in asked), None)
+    asked = {draft.rules.operators.get(operator) for operator, _ in _uses_across_signatures(draft, constant)}
+    return next((t for t in _WIDEST_FIRST[: None if is_weight else 2] if t in asked), None)
 
 
-def range_choice(draft: Draft, constant: Constant) -> str | Range:
-    choice = draft.constant_rule(constant).range or draft.recipe.weight_range
-    return "minmax" if choice == "auto" else choice
+def _uses_across_signatures(draft: Draft, constant: Constant) -> list[tuple[Operator, int]]:
+    elsewhere = [use for use in draft.uses(constant) if use[0].subgraph is not constant.read.subgraph]
+    return constant.uses + elsewhere
+
+
+def asked_range(draft: Draft, constant: Constant) -> str | Range:
+    return draft.constant_rule(constant).range or draft.recipe.weight_range
+
+
+def range_choice(draft: Draft, constant: Constant, grid: Grid | None = None) -> str | Range:
+    """`auto` is min-max, but for blocks and for int2, which gain much from a search."""
+    if (choice := asked_range(draft, constant)) != "auto":
+        return choice
+    if grid is None or not (grid.block or grid.format.dtype.bits < 4):
+        return "minmax"
+    draft.is_provisional |= draft.is_quick
+    return "minmax" if draft.is_quick else "mse"
 
 
 def range_method(choice: str | Range) -> str:
@@ -37,9 +52,9 @@ def range_method(choice: str | Range) -> str:
 
 
 def limits(draft: Draft, constant: Constant, grid: Grid) -> tuple[Array, Array]:
-    choice = range_choice(draft, constant)
+    choice = range_choice(draft, constant, grid)
     # At four bits, the least error in the weights is well short of the least in the layer's output.
-    consumers = Consumers.of(draft, constant) if choice == "mse" and grid.format is INT4 else None
+    consumers = Consumers.of(draft, constant) if choice == "mse" and grid.format.dtype.bits <= 4 else None
     found = weight_limits(
         draft.statistics, constant.values, grid, "minmax" if consumers else choice, draft.progress
     )

@@ -10,6 +10,7 @@ from quantscope.quant.operators.use import Use
 from quantscope.quant.operators.versions import operator_version
 from quantscope.quant.plan.draft import Draft
 from quantscope.quant.plan.plan import OperatorDecision, TensorDecision
+from quantscope.quant.planners.lookups import lookup_obstacle, plan_lookup
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Operator
 
@@ -36,11 +37,7 @@ def plan_kernel(draft: Draft, operator: Operator) -> None:
         why_not = earlier.reason if earlier else why_not
         draft.operators[operator] = OperatorDecision(f"behind DEQUANTIZE: {why_not}", "float")
     elif facts.is_lookup:
-        (table,) = reads.values()
-        version = operator_version(Use.of(operator, reads, [table]))
-        reason = "looks up int8 rows, and only those are dequantized"
-        draft.operators[operator] = OperatorDecision(reason, "int8", reads, version)
-        draft.tensors[operator.outputs[0]] = TensorDecision("rows of an int8 table, with its scale", table)
+        plan_lookup(draft, operator, *next(iter(reads.items())))
     else:
         has_flag = facts.hybrid is not None and not facts.hybrid.per_channel
         options = {_ASYMMETRIC: _is_updated(draft)} if has_flag else {}
@@ -68,7 +65,7 @@ def _direct_obstacle(draft: Draft, use: Use, reads: Mapping[int, Encoding]) -> s
     slots = [slot for slot in weight_slots(draft, operator) if operator.input(slot)]
     if not reads.keys() <= set(slots):
         return f"{name} does not take a quantized weight there"
-    if not mode.has_hybrid_kernels:
+    if not (mode.has_hybrid_kernels or facts.is_lookup):  # A lookup gives just what DEQUANTIZE would.
         return f"{mode.name} mode computes in float"
     # What sends a layer back from integers to float, such as unlike ranges, may harm a hybrid kernel too.
     ruled = draft.rules.operators.get(operator)
@@ -86,7 +83,7 @@ def _direct_obstacle(draft: Draft, use: Use, reads: Mapping[int, Encoding]) -> s
         left = input_name(operator, floats[0])
         return f"a hybrid {name} needs all of its weights quantized, and its {left} is not"
     if facts.is_lookup:
-        return _lookup_obstacle(draft, operator, *next(iter(reads.items())))
+        return lookup_obstacle(draft, operator, *reads.values())
     if operator.kind == "CUSTOM":
         is_plain = all(e.dtype is DType.INT8 and e.axis is None for e in reads.values())
         return (
@@ -103,16 +100,6 @@ def _direct_obstacle(draft: Draft, use: Use, reads: Mapping[int, Encoding]) -> s
     if use.activation is not DType.FLOAT32 or use.result is not DType.FLOAT32:
         return "its activations are not float32"
     return draft.violation(use)
-
-
-def _lookup_obstacle(draft: Draft, operator: Operator, slot: int, encoding: Encoding) -> str | None:
-    table = operator.input(slot)
-    if table is None or len(table.consumers) > 1:
-        return "another operator reads the table too"
-    if encoding.dtype is not DType.INT8 or encoding.axis is not None or len(operator.outputs) != 1:
-        return "only a table with one int8 scale can be looked up directly"
-    use = Use.of(operator, {slot: encoding}, [encoding])
-    return draft.violation(use) or draft.violation(Use.conversion(encoding, FLOAT32))
 
 
 def _planned(draft: Draft, operator: Operator, slot: int) -> Encoding | None:

@@ -47,7 +47,7 @@ def make_plan(
     if recipe.weight_type not in mode_of(recipe).weight_types:
         raise RecipeError("uint8 weights run only behind DEQUANTIZE. Use them with the weight-only mode.")
     draft = Draft(statistics, recipe, progress, calibration, is_quick, refitted=refitted or {})
-    for step in draft.mode.steps[model.format]:
+    for step in draft.steps:
         STEPS[step](draft)
     _show_annotations(draft)
     if model.format == "tflite":  # the other planner reports on its own

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from quantscope.quant.algorithms.awq import scale_channels
 from quantscope.quant.algorithms.bias_correction import correct_biases
 from quantscope.quant.algorithms.data_free import round_without_data
 from quantscope.quant.algorithms.equalization import equalize, store_equalized
@@ -17,6 +18,7 @@ Step = Callable[[Draft], None]
 STEPS: dict[str, Step] = {
     "equalization": equalize,
     "smoothing": smooth,
+    "awq": scale_channels,
     "weights": plan_weight_mode,
     "integer": plan_integer_mode,
     "legacy-uint8": plan_legacy_uint8,

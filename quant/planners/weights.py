@@ -7,14 +7,23 @@ from typing import NamedTuple
 from quantscope.quant.analysis.candidates import Grid
 from quantscope.quant.base import text
 from quantscope.quant.base.reasons import Reason
-from quantscope.quant.numerics.encoding import FLOAT16, FLOAT16_LARGEST, FLOAT16_SMALLEST, FLOAT32, Encoding
-from quantscope.quant.numerics.formats import INT4, INT8, WEIGHT_FORMATS, Format
+from quantscope.quant.numerics.encoding import FLOAT16, FLOAT16_SMALLEST, FLOAT32, Encoding
+from quantscope.quant.numerics.formats import (
+    INT2,
+    INT4,
+    INT4_FULL,
+    INT8,
+    LARGEST_BLOCK_SCALE,
+    WEIGHT_FORMATS,
+    Format,
+)
 from quantscope.quant.operators.table import facts_of, input_name, weight_axis
 from quantscope.quant.operators.use import Use
 from quantscope.quant.plan import storage
 from quantscope.quant.plan.constants import Constant
 from quantscope.quant.plan.draft import Draft
 from quantscope.quant.plan.plan import TensorDecision
+from quantscope.quant.planners.granularity import block_size, hurt_by_one_scale, reads_rows
 from quantscope.quant.planners.hybrid import HYBRID_BIAS, direct_obstacle, plan_kernel, weight_slots
 from quantscope.quant.recipe.recipe import RecipeError
 from quantscope.schema.dtypes import DType
@@ -44,16 +53,18 @@ def plan_float_constants(draft: Draft, constants: list[Constant]) -> None:
     weights = {constant for constant in constants if _is_weight(draft, constant)}
     # A constant that shares a weight's buffer would otherwise keep all of the float bytes in the file.
     buffers = {constant.stored.data for constant in weights}
-    wishes = []
+    wishes, by_row = [], _by_row(draft)
     for constant in constants:
         wish = _wish(draft, constant, constant in weights or constant.stored.data in buffers)
         if reason := _obstacle(draft, wish):
             _leave(draft, wish, reason.text, reason.code)
         else:
-            wishes.append((wish, _all_grids(draft, wish)))
+            wishes.append((wish, _all_grids(draft, wish, constant in by_row)))
     wanted = ((wish.constant.values, grids[0].axis if grids else None) for wish, grids in wishes)
     draft.statistics.measure_extents(wanted, draft.progress)
-    for wish, grids in wishes:
+    for number, (wish, grids) in enumerate(wishes):
+        if grids and grids[0].format.dtype.bits < 8:  # Their ranges may take a search.
+            draft.progress.report("Choosing scales", number / len(wishes))
         draft.progress.check()
         _encode(draft, wish, grids)
 
@@ -68,6 +79,12 @@ def plan_float_kernels(draft: Draft, operators: list[Operator]) -> None:
         if decision and decision.encoding and decision.encoding.is_quantized:
             ways = [_way(draft, operator, slot) for operator, slot in constant.uses if operator in planned]
             decision.reason = "; ".join([decision.reason, *dict.fromkeys(ways)])
+
+
+def _by_row(draft: Draft) -> set[Constant]:
+    recipe = draft.recipe
+    is_wanted = recipe.row_scales or recipe.weight_range == "auto"
+    return hurt_by_one_scale(draft) if is_wanted and "row_scales" not in draft.mode.ignores else set()
 
 
 def _way(draft: Draft, operator: Operator, slot: int) -> str:
@@ -142,12 +159,12 @@ def _leave(draft: Draft, wish: _Wish, reason: str, code: str = "") -> None:
     draft.store(wish.constant, TensorDecision(reason, is_weight=wish.is_weight, code=code))
 
 
-def _all_grids(draft: Draft, wish: _Wish) -> list[Grid]:
-    """Those of the wanted type, and then of int8. Float16 has none."""
+def _all_grids(draft: Draft, wish: _Wish, by_row: bool) -> list[Grid]:
+    """Those of the wanted type, and then of the wider ones. Float16 has none."""
     if wish.type == "float16":
         return []
-    formats = (INT8,) if wish.type == "int8" else (WEIGHT_FORMATS[wish.type], INT8)
-    return [grid for number_format in formats for grid in _grids(draft, wish.constant, number_format)]
+    formats = dict.fromkeys([WEIGHT_FORMATS[wish.type], *[INT4] * (wish.type == "int2"), INT8])
+    return [grid for wanted in formats for grid in _grids(draft, wish.constant, wanted, by_row)]
 
 
 def _encode(draft: Draft, wish: _Wish, grids: list[Grid]) -> None:
@@ -169,42 +186,49 @@ def _encode(draft: Draft, wish: _Wish, grids: list[Grid]) -> None:
         reason = encoding.label
         if first_refusal:
             reason += f"{'' if len(encoding.scale) > 1 else ' with one scale'}, since {first_refusal}"
-        method = storage.range_method(storage.range_choice(draft, constant))
+        method = storage.range_method(storage.range_choice(draft, constant, grid))
         return draft.store(constant, encoded(reason, encoding, grid=grid, range_method=method))
     return _leave(draft, wish, first_refusal)
 
 
 def _refusal(draft: Draft, constant: Constant, encoding: Encoding) -> str | None:
     """Why `encoding` is no use: chiefly, that some reader can have it neither directly nor dequantized."""
-    if encoding.block and not FLOAT16_SMALLEST <= encoding.scale.max() < FLOAT16_LARGEST:
+    if encoding.block and not FLOAT16_SMALLEST <= encoding.scale.max() < LARGEST_BLOCK_SCALE:
         return "block scales are float16, which cannot hold these"
-    is_int4_matrix = (
-        encoding.dtype is DType.INT4 and encoding.axis is not None and len(constant.stored.shape) == 2
+    is_packed_matrix = (
+        encoding.dtype.bits < 8 and encoding.axis is not None and len(constant.stored.shape) == 2
     )
-    if is_int4_matrix and _BYTES_PER_SCALE * len(encoding.scale) >= constant.stored.size / 2:
-        return "the scales of such short rows would cost more than int4 saves"
+    if is_packed_matrix and _BYTES_PER_SCALE * len(encoding.scale) >= constant.stored.size / 2:
+        return f"the scales of such short rows would cost more than {encoding.dtype.label} saves"
     refusal = draft.violation(Use.conversion(encoding, FLOAT32))
-    if refusal and all(not direct_obstacle(draft, op, {slot: encoding}) for op, slot in constant.uses):
+    if refusal and all(not direct_obstacle(draft, op, {slot: encoding}) for op, slot in draft.uses(constant)):
         return None
     return refusal
 
 
-def _grids(draft: Draft, constant: Constant, number_format: Format) -> Iterator[Grid]:
+def _grids(draft: Draft, constant: Constant, number_format: Format, by_row: bool) -> Iterator[Grid]:
     """From the most wanted to the plainest. The first operator that reads it as a weight picks the axis."""
-    shape = constant.stored.shape
-    reader = next((op for op, slot in constant.uses if slot in facts_of(op).weights), None)
-    asked = draft.constant_rule(constant).granularity
+    shape, uses = constant.stored.shape, draft.uses(constant)
+    reader = next((op for op, slot in uses if slot in facts_of(op).weights), None)
+    asked, is_packed = draft.constant_rule(constant).granularity, number_format.dtype.bits < 8
+    has_rows = is_packed and len(shape) == 2 and all(reads_rows(*use) for use in uses)
+    if number_format is INT2 and not has_rows:  # No other kernel takes it.
+        return
+    # Min-max keeps upstream's codes, from -7 to 7.
+    if number_format is INT4 and has_rows and storage.asked_range(draft, constant) != "minmax":
+        number_format = INT4_FULL
     if reader and number_format.symmetric and asked != "tensor":
-        block = asked if isinstance(asked, int) else None if asked else draft.recipe.block_size
-        if block and number_format is INT4 and reader.kind == "FULLY_CONNECTED" and shape[-1] % block == 0:
-            yield Grid(number_format, block=block)
+        if has_rows and number_format is not INT2 and asked != "channel":
+            block = asked if isinstance(asked, int) else block_size(draft.statistics, draft.recipe)
+            if block and shape[-1] % block == 0:
+                yield Grid(number_format, block=block)
         hybrid = facts_of(reader).hybrid
         by_scheme = hybrid is not None and hybrid.per_channel and draft.recipe.hybrid_scheme == "updated"
         # A dense layer that an integer mode leaves in float keeps the scales that it would have had.
         by_mode = draft.mode.is_integer and reader.kind == "FULLY_CONNECTED"
         axis = weight_axis(reader, len(shape))
-        if (by_scheme or by_mode or asked or number_format is INT4) and 1 < len(shape) > axis:
+        if (by_scheme or by_mode or by_row or asked or is_packed) and 1 < len(shape) > axis:
             yield Grid(number_format, axis)
-    # One four-bit scale for a whole matrix of channels is too coarse to fall back on unasked.
-    if number_format is not INT4 or not reader or asked == "tensor" or len(shape) < 2:
+    # One such scale for a whole matrix of channels is too coarse to fall back on unasked.
+    if not is_packed or not reader or asked == "tensor" or len(shape) < 2:
         yield Grid(number_format)

@@ -12,7 +12,7 @@ from quantscope.schema.output import write_text
 
 VERSIONS = (1, 2)
 # The second added these, and an author and a reason to rules.
-_NEWER_OPTIONS = ("patterns", "smooth")
+_NEWER_OPTIONS, _NEWER_TYPES = ("patterns", "smooth", "row_scales"), ("hybrid", "int2")
 
 
 def recipe_to_json(recipe: Recipe) -> dict[str, Any]:
@@ -21,7 +21,8 @@ def recipe_to_json(recipe: Recipe) -> dict[str, Any]:
     for name in RULE_KINDS.keys() & content.keys():
         content[name] = [{k: v for k, v in rule.items() if v is not None} for rule in content[name]]
     is_newer = not content.keys().isdisjoint(_NEWER_OPTIONS) or any(
-        "reason" in rule or "author" in rule for rule in content["tensors"] + content["operators"]
+        "reason" in rule or "author" in rule or rule.get("type", rule.get("precision")) in _NEWER_TYPES
+        for rule in content["tensors"] + content["operators"]
     )
     return {"version": 2 if is_newer else 1, **content}
 

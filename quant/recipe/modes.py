@@ -22,20 +22,30 @@ class Mode:
         return self.activation_bits is not None
 
 
-_WEIGHT_STEPS = ("equalization", "weights", "store-equalized", "gptq", "data-free", "bias-correction")
+_WEIGHT_STEPS = ("equalization", "awq", "weights", "store-equalized", "gptq", "data-free", "bias-correction")
 _INTEGER_STEPS = ("equalization", "smoothing", "integer", "store-equalized", "gptq", "bias-correction")
 _INT8_STEPS = (*_INTEGER_STEPS, "legacy-uint8")
 _FLOAT_IGNORES = dict.fromkeys(
-    ("activation_range", "smooth", "io_type", "integer_only"),
+    ("activation_range", "io_type", "integer_only"),
     "Only the full integer modes quantize activations.",
 )
 _FLOAT16_IGNORES = _FLOAT_IGNORES | dict.fromkeys(
-    ("hybrid_scheme", "weight_type", "weight_range", "rounding", "block_size", "equalize"),
+    (
+        "hybrid_scheme",
+        "weight_type",
+        "weight_range",
+        "rounding",
+        "block_size",
+        "row_scales",
+        "equalize",
+        "smooth",
+    ),
     "Float16 has no scales or ranges.",
 )
 _INTEGER_IGNORES = {
     "hybrid_scheme": "The schemes are for layers that compute in float. "
-    "Integer layers have a scale for each channel."
+    "Integer layers have a scale for each channel.",
+    "row_scales": "Integer layers have a scale for each channel already.",
 }
 _ROWS = (
     Mode(

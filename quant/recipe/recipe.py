@@ -28,9 +28,9 @@ CHOICES: dict[str, tuple[str, ...]] = {
     "rounding": ROUNDINGS,
     "io_type": ("float32", "int8", "uint8", "int16"),
 }
-TENSOR_TYPES = ("float32", "float16", "int8", "uint8", "int4")
+TENSOR_TYPES = ("float32", "float16", "int8", "uint8", "int4", "int2")
 FLOAT_PRECISIONS = ("float32", "float16")
-PRECISIONS = (*FLOAT_PRECISIONS, "hybrid", "int16", "int8", "int4")
+PRECISIONS = (*FLOAT_PRECISIONS, "hybrid", "int16", "int8", "int4", "int2")
 TREATMENTS = ("type", "range", "rounding", "granularity")  # what a rule can ask for a tensor
 AUTHORS = ("user", "auto", "tune")  # A rule that names none is the user's.
 BLOCK_MULTIPLE = 32  # XNNPACK takes no other block size
@@ -191,6 +191,7 @@ class Recipe:
     rounding: str = "auto"
     equalize: bool = False  # an `auto` activation range tries it by itself
     smooth: bool = False  # and this too, where the task suffers
+    row_scales: bool = False  # an `auto` weight range implies it
     io_type: str = "float32"
     integer_only: bool = False
     target: str = "litert"
@@ -208,6 +209,7 @@ class Recipe:
         _check_block("block_size", self.block_size)
         _check_flag("integer_only", self.integer_only)
         _check_flag("equalize", self.equalize)
+        _check_flag("row_scales", self.row_scales)
         _check_flag("smooth", self.smooth)
         _check_flag("strip_names", self.strip_names)
         parse_target(str(self.target))

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from quantscope.quant.operators.use import Use
 from quantscope.quant.operators.versions import operator_version
 from quantscope.quant.plan.plan import OperatorDecision, Plan
 from quantscope.quant.recipe.recipe import RecipeError
+from quantscope.quant.rewrite.lookup import as_embedding_lookup
 from quantscope.quant.targets.registry import parse_target
 from quantscope.schema.dtypes import Array, DType
 from quantscope.schema.model import UNNAMED, Operator, Options, Quantization, ScaleTensors, Subgraph, Tensor
@@ -96,6 +98,8 @@ class SubgraphRewriter:
                 inputs.append(self._read(old, wanted) if old else None)
         if decision.intermediates:  # Micro looks into every slot of an LSTM, even those that it cannot use.
             inputs += [None] * (lstm.SLOTS - len(inputs))
+        if decision.kind == "EMBEDDING_LOOKUP":
+            return self._look_up(operator, inputs, decision.version or 1)
         self.operators[operator] = new = Operator(
             decision.kind or operator.kind,
             inputs,
@@ -118,6 +122,14 @@ class SubgraphRewriter:
         added = [self._encoded(empty, self._unique(stem, "inner"), e) for e in decision.intermediates]
         self._added += added
         return tuple(added)
+
+    def _look_up(self, gather: Operator, inputs: list[Tensor | None], version: int) -> None:
+        (table, ids), (result,) = filter(None, inputs), gather.outputs
+        name = partial(self._unique, result.name)
+        operators, added = as_embedding_lookup(table, ids, self.stored(result), version, name)
+        self.operators[gather] = next(new for new in operators if table in new.inputs)
+        self._sequence += operators
+        self._added += added
 
     def _read(self, seen: Tensor, wanted: Encoding | None) -> Tensor:
         """What was `seen`, in the encoding wanted or else in the one that it had."""

@@ -81,6 +81,10 @@ class Runnable:
     gains: dict[int, dict[int, Array]] = field(repr=False, compare=False)
 
     @property
+    def size(self) -> int:
+        return len(self.file) if isinstance(self.file, bytes) else self.file.stat().st_size
+
+    @property
     def needs_xnnpack(self) -> bool:
         """Whether it is too slow to look into with LiteRT's own kernels."""
         return self.slow_seconds > _SLOW_SECONDS

@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -252,15 +253,15 @@ class Runner:
         """Real values of an activation in the entry that last ran. Use `trace` for called subgraphs."""
         return self._graphs[subgraph].real(index)
 
-    def trace(self, sample: Sample) -> Iterator[Frame]:
+    def trace(self, sample: Sample, into_calls: bool = True) -> Iterator[Frame]:
         """Runs one sample. Yields the entry's frame, then one for each run of each subgraph it called.
 
         LiteRT keeps nothing of a loop's passes, so each call is replayed from the inputs that it had.
         Frames come in ascending order of their steps and paths.
         """
-        assert self._keep_tensors
+        assert self._keep_tensors or not into_calls
         for step, graph in enumerate(self._steps(sample)):
-            frames = self._visit(self._frame(graph, ()))
+            frames = islice(self._visit(self._frame(graph, ())), None if into_calls else 1)
             yield from (replace(frame, step=step) for frame in frames) if step else frames
 
     def _frame(self, graph: Graph, path: tuple[tuple[int, int, int], ...]) -> Frame:

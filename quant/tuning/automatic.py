@@ -13,6 +13,8 @@ from quantscope.quant.calibrate.sample_cache import SampleCache
 from quantscope.quant.metrics.request import INFERRED, TaskError, TaskRequest
 from quantscope.quant.metrics.scoring import EvalSet
 from quantscope.quant.numerics.ranges import METHOD_LABELS
+from quantscope.quant.plan.effort import is_text_transformer, weight_count
+from quantscope.quant.planners.granularity import block_size
 from quantscope.quant.planners.planner import make_plan
 from quantscope.quant.recipe.recipe import Recipe, mode_of
 from quantscope.quant.runtime.worker import ChildLost
@@ -21,6 +23,7 @@ from quantscope.quant.tuning.hybrid_layers import with_hybrid_layers
 from quantscope.quant.tuning.repair import (
     AIM,
     CLEARLY_BETTER_DB,
+    WORTHWHILE_DB,
     Repair,
     clip_logits,
     smooth_outliers,
@@ -32,7 +35,8 @@ from quantscope.quant.tuning.trials import Trial, Trials
 from quantscope.quant.tuning.widening import widen_layers
 from quantscope.schema.errors import QuantscopeError
 
-_ENOUGH_SAMPLES, _MOST_SAMPLES = 96, 256
+_ENOUGH_SAMPLES, _MOST_SAMPLES, _MOST_SAMPLES_IF_LARGE = 96, 256, 4
+_MOST_WEIGHTS_TO_RANK = 2**26
 _ACTIVITY = "Choosing ranges and rounding"
 _PLAIN = {"rounding": "nearest", "weight_range": "minmax", "activation_range": "minmax"}
 # The first of each usually wins, so another has to beat it by more than chance does on this few samples.
@@ -86,7 +90,8 @@ def settle(
         return Settled(recipe)
     if not calibration.set_aside:
         note = "With under 8 different samples none can be set aside, so auto does as it does without data."
-        return Settled(replace(plain_recipe(recipe), rounding=recipe.rounding), (note,))
+        return Settled(recipe, (note,))
+    recipe = replace(recipe, block_size=block_size(statistics, recipe))
 
     def measure() -> Settled:
         # A recipe that does not fit the model is the caller's error, and must not pass for a failed trial.
@@ -109,25 +114,30 @@ def choose(trials: Trials, recipe: Recipe, set_aside: SampleCache, may_refit: bo
     """`set_aside` has a veto, but only where a choice loses there by more than the luck of so few samples."""
     assert trials.calibration is not None
     # A dozen samples rank close rivals by luck. Fitting samples flatter all of them about equally.
-    top_up = trials.calibration.fitting.first(_ENOUGH_SAMPLES - len(set_aside))
-    judging = trials.eval_set(set_aside, _MOST_SAMPLES)
+    is_large = _is_large(trials, recipe)
+    top_up = trials.calibration.fitting.first(0 if is_large else _ENOUGH_SAMPLES - len(set_aside))
+    judging = trials.eval_set(set_aside, _MOST_SAMPLES_IF_LARGE if is_large else _MOST_SAMPLES)
     ranking = trials.eval_set(set_aside + top_up, _MOST_SAMPLES) if top_up else judging
 
     def improved(base: Recipe, to_beat: Trial) -> Trial:
-        bar, to_beat = trials.run(ranking, to_beat.recipe).score.loss, trials.run(judging, to_beat.recipe)
-        rivals = [
-            rival for rival in _ranked(trials, ranking, base) if trials.run(ranking, rival).score.loss < bar
-        ]
+        bar, to_beat = trials.run(ranking, to_beat.recipe).score, trials.run(judging, to_beat.recipe)
+        ranked = (trials.run(ranking, rival) for rival in _ranked(trials, ranking, base))
+        rivals = [trial.recipe for trial in ranked if trial.score.typical_gain_over(bar) > 0]
         found = filter(None, (next(trials.run_each(judging, [rival])) for rival in rivals))
         return next((trial for trial in found if _holds_up(trial, to_beat)), to_beat)
 
     names = open_choices(recipe)
     plain = trials.run(judging, plain_recipe(recipe))
-    best, warnings = _repaired(trials, ranking, recipe, improved(recipe, plain), improved)
+    if "weight_range" in names and not mode_of(recipe).is_integer:
+        recipe = _with_outliers_tamed(trials, ranking, recipe)
+    start = trials.run(judging, plain_recipe(recipe))
+    best, warnings = _repaired(trials, ranking, recipe, improved(recipe, start), improved)
     if may_refit and "weight_range" in names and recipe.weight_type == "int4":
         best = spare_small_weights(trials, ranking, best)
         best = trials.run(judging, best.recipe)
     # Refitting is slow. It gained about a decibel at four bits on every network tried, and nothing at eight.
+    # On a language model it gained nothing.
+    may_refit &= not is_text_transformer(trials.statistics) and not is_large
     if may_refit and "rounding" in names and best.recipe.rounding == "compensated" and has_int4(best.recipe):
         trial = next(
             trials.run_each(judging, [replace(best.recipe, rounding="refitted")], "Refitting layers")
@@ -148,7 +158,29 @@ def choose(trials: Trials, recipe: Recipe, set_aside: SampleCache, may_refit: bo
 
 def _holds_up(trial: Trial, against: Trial) -> bool:
     """Luck alone often moves a figure by `chance_db`, and seldom by twice that."""
-    return trial.score.gain_over(against.score) > -2 * trial.score.chance_db
+    gain = max(trial.score.gain_over(against.score), trial.score.typical_gain_over(against.score))
+    return gain > -2 * trial.score.chance_db
+
+
+def _is_large(trials: Trials, recipe: Recipe) -> bool:
+    """Rounding such a model takes a minute, so only the usual winner is tried against plain rounding."""
+    return not mode_of(recipe).is_integer and weight_count(trials.statistics) > _MOST_WEIGHTS_TO_RANK
+
+
+def _with_outliers_tamed(trials: Trials, eval_set: EvalSet, recipe: Recipe) -> Recipe:
+    """Turns on scales for rows, and smoothing, where they help. Plain rounding shows that, and is quick."""
+    best = trials.run(eval_set, plain_recipe(recipe))
+    # A transformer gets both without samples too. In another model, smoothing has to earn its MULs.
+    least_gain = 0 if is_text_transformer(trials.statistics) else WORTHWHILE_DB + best.score.chance_db
+    for name, least in (("row_scales", -best.score.chance_db), ("smooth", least_gain)):
+        change: dict[str, Any] = {name: True}
+        rival = replace(best.recipe, **change)
+        # Trials plan quietly, so a calibration pass that this needs is run here, where it shows progress.
+        make_plan(trials.statistics, rival, trials.progress, trials.calibration)
+        trial = trials.size(rival) != best.size and next(trials.run_each(eval_set, [rival], _ACTIVITY))
+        if trial and trial.score.gain_over(best.score) > least:
+            best, recipe = trial, replace(recipe, **change)
+    return recipe
 
 
 def _repaired(
@@ -195,6 +227,8 @@ def _ranked(trials: Trials, eval_set: EvalSet, recipe: Recipe) -> list[Recipe]:
     usual = {name: values[0] for name, values in options.items()}
     if recipe.weight_type == "int4" and "weight_range" in usual:
         usual["weight_range"] = "mse"
+    if _is_large(trials, recipe):
+        usual, options = {name: value for name, value in usual.items() if name != "equalize"}, {}
     # A slow state takes few independent values, so the next stream's may lie where this one's were rare.
     margins = {"activation_range": CLEARLY_BETTER_DB} if eval_set.samples.is_stream else {}
     if margins.keys() & usual.keys():
@@ -210,9 +244,10 @@ def _ranked(trials: Trials, eval_set: EvalSet, recipe: Recipe) -> list[Recipe]:
         rivals = [replace(best.recipe, **{name: value}) for value in values]
         for trial in filter(None, trials.run_each(eval_set, rivals)):
             tried.append(trial)
-            if trial.score.gain_over(best.score) > max(chance, margins.get(name, 0)):
+            if trial.score.typical_gain_over(best.score) > max(chance, margins.get(name, 0)):
                 best = trial
-    return list(dict.fromkeys(trial.recipe for trial in [best, *sorted(tried, key=lambda t: t.score.loss)]))
+    tried.sort(key=lambda trial: trial.score.typical_loss)
+    return list(dict.fromkeys(trial.recipe for trial in [best, *tried]))
 
 
 def _described(recipe: Recipe, names: list[str]) -> str:
@@ -222,4 +257,5 @@ def _described(recipe: Recipe, names: list[str]) -> str:
         "equalize": "equalized channels" if recipe.equalize else "",
         "weight_range": f"{METHOD_LABELS.get(recipe.weight_range)} weight ranges",
     }
-    return ", ".join(filter(None, (words[name] for name in names)))
+    added = ["scales for rows" * recipe.row_scales, "smoothed outliers" * recipe.smooth]
+    return ", ".join(filter(None, [*(words[name] for name in names), *added]))

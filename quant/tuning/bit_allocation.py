@@ -22,6 +22,7 @@ from quantscope.schema.model import Model, Operator, Tensor
 
 _REASON = "of the precisions measured for this layer, it suits the size best"
 _BUCKETS = 4096
+_FEWEST_FOR_INT2 = 2**12  # On fewer weights it saves less than a kilobyte.
 _CONVERSION_BYTES = 300  # roughly, a QUANTIZE and a DEQUANTIZE with their tensors
 _WORTH_SLOWER_KERNELS = 10 ** (1 / 10)  # one decibel
 
@@ -126,6 +127,8 @@ def _integer_precisions(base: Recipe, layer: Layer) -> list[Precision]:
         found.append(Precision("int8", "channel"))
         if base.mode == "dynamic" and all(weight.shape[-1] % BLOCK_MULTIPLE == 0 for weight in layer.weights):
             found.append(Precision("int4", BLOCK_MULTIPLE))
+        if base.mode == "dynamic" and sum(weight.size for weight in layer.weights) >= _FEWEST_FOR_INT2:
+            found.append(Precision("int2"))
     return found
 
 

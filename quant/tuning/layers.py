@@ -1,5 +1,6 @@
 """The parts of a model that are measured one by one, and recipes that quantize one part alone."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -21,7 +22,7 @@ class Layer:
 
     lead: Operator
     operators: tuple[Operator, ...]
-    weights: tuple[Tensor, ...]  # as stored; one that layers share belongs to the first
+    weights: tuple[Tensor, ...]  # as stored; one that layers or signatures share belongs to the first
 
     @property
     def label(self) -> str:
@@ -33,6 +34,10 @@ def find_layers(plan: Plan) -> list[Layer]:
     """The weights are those that the plan counts as such."""
     layers: list[Layer] = []
     owned: set[Tensor] = set()
+    sharers = defaultdict(list)
+    for tensor, decision in plan.tensors.items():
+        if decision.is_weight:
+            sharers[tensor.data, tensor.shape].append(tensor)
     for subgraph in plan.model.subgraphs:
         runs: list[tuple[list[Operator], list[Tensor]]] = []
         for operator in subgraph.operators:
@@ -40,6 +45,9 @@ def find_layers(plan: Plan) -> list[Layer]:
                 continue
             stored = dict.fromkeys(stored_constant(tensor) for tensor in operator.inputs if tensor)
             weights = [t for t in stored if t and t not in owned and plan.of_tensor(t).is_weight]
+            weights += [
+                twin for t in weights for twin in sharers[t.data, t.shape] if twin.subgraph is not subgraph
+            ]
             owned.update(weights)
             if not runs or (weights and runs[-1][1] and facts_of(operator).weights):
                 runs.append(([], []))

@@ -28,7 +28,13 @@ Cause = Literal["weight rounding", "an outlier channel", "a clipped activation",
 _SAMPLES = 64
 _LAYERS_TO_FIX = 8
 _NOTICEABLE_DB = 0.1
-_WIDER = {DType.INT4: "int8", DType.INT8: "float16", DType.UINT8: "float16", DType.FLOAT16: "float32"}
+_WIDER = {
+    DType.INT2: "int4",
+    DType.INT4: "int8",
+    DType.INT8: "float16",
+    DType.UINT8: "float16",
+    DType.FLOAT16: "float32",
+}
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from typing import Self
 
 from quantscope.quant.analysis.cost import macs
 from quantscope.quant.analysis.entries import entry_points
+from quantscope.quant.analysis.size import model_size
 from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.base.progress import Progress
 from quantscope.quant.base.scratch import scratch_failure, scratch_folder
@@ -36,7 +37,7 @@ from quantscope.schema.files import file_size, lay_out
 from quantscope.schema.model import Model, Tensor
 from quantscope.schema.output import write_pieces
 
-_MOST_WORKERS = 4
+_MOST_WORKERS, _SHARED_BYTES = 4, 2**29
 _FRAMES_A_SAMPLE = 16
 _MACS_A_LAYER, _FEWEST_A_LAYER = 10**9, 12
 
@@ -66,7 +67,8 @@ class Trials:
         self.model, self._task = statistics.model, task
         self._entries = entry_points(self.model)
         self._logits = _find_logits(self.model)
-        self._count = min(_MOST_WORKERS, os.cpu_count() or 1)
+        # Each child holds the original twice, as the file and as XNNPACK packs it.
+        self._count = max(1, min(_MOST_WORKERS, os.cpu_count() or 1, _SHARED_BYTES // model_size(self.model)))
         self._idle: SimpleQueue[Worker] = SimpleQueue()
         self._is_closing = False
         self._done: dict[tuple[object, Recipe], Trial | None] = {}

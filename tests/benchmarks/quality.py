@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks import verdicts, weights
+from benchmarks import transformers, verdicts, weights
 from benchmarks.timing import (
     QUANTSCOPE,
     ROOT,
@@ -235,6 +235,7 @@ def main():
         "verdicts": verdicts.run,
         "no-data": weights.without_data,
         "int4": int4,
+        "transformers": transformers.run,
     }
     parser = argparse.ArgumentParser("make bench-quality")
     parser.add_argument("section", nargs="?", choices=sections)

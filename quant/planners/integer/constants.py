@@ -88,7 +88,7 @@ def _use(draft: Draft, layer: Operator, weight: Encoding) -> Use:
 
 def wants_int4(draft: Draft, constant: Constant) -> bool:
     if ruled := storage.ruled_type(draft, constant, True):
-        return ruled == "int4"
+        return ruled in ("int4", "int2")
     return draft.recipe.weight_type == "int4" and not storage.below_threshold(draft, constant)
 
 

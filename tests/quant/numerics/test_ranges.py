@@ -93,7 +93,7 @@ def test_compensation_halves_the_output_error_on_correlated_inputs():
     weights = random.uniform(-7, 7, (1, 16, 150)).astype(np.float32)
     moments = Moments(len(inputs), np.zeros((1, 150)), (np.cov(inputs.T)[None],))
     ones = np.ones_like(weights)
-    codes = round_gptq(weights, ones, -7 * ones, 7 * ones, moments)
+    codes, _ = round_gptq(weights, ones, -7 * ones, 7 * ones, moments)
     assert np.array_equal(codes, np.rint(codes).clip(-7, 7))
     exact = inputs @ weights[0].T
     assert decibels(exact, inputs @ codes[0].T) > decibels(exact, inputs @ np.rint(weights[0]).T) + 6

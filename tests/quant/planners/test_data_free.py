@@ -89,9 +89,8 @@ def test_loud_rows_are_evened_out_unless_a_relu6_would_clip_them(tmp_path, activ
     graph, loudness = Graph(), np.r_[[30] * 4, np.ones(60)]
     first, second = graph.normal(64, 64) * loudness[:, None], graph.normal(32, 64) / loudness
     x = graph.dense(graph.input((4, 64)), weight=graph.constant(first, name="w"), activation=activation)
-    result, gained = gain(
-        Subject(graph.save(tmp_path / "m.tflite", graph.dense(x, weight=graph.constant(second))))
-    )
+    subject = Subject(graph.save(tmp_path / "m.tflite", graph.dense(x, weight=graph.constant(second))))
+    result, gained = gain(subject, target="tflite-2.14")  # It has no scales for rows, which would help too.
     assert ("equalized" in result.reason("w"), gained > 10) == (activation == RELU,) * 2
 
 

@@ -178,7 +178,9 @@ def test_each_operator_runs_in_the_other_weight_modes(kind, options, tmp_path):
     result = original.quantize(**options)
     assert result.preview.size < 0.75 * original.path.stat().st_size
     assert result.decibels() > (12 if "weight_type" in options else 30)
-    if "mode" in options:
+    if options.get("mode") == "weight-only" and kind in ("GATHER", "EMBEDDING_LOOKUP"):
+        assert result.kinds == [kind, "DEQUANTIZE"]
+    elif "mode" in options:
         assert result.operators[-1] == (kind, 1)
         assert set(result.kinds[:-1]) == {"DEQUANTIZE"}
 
@@ -208,13 +210,13 @@ def test_one_float_weight_keeps_a_recurrent_operator_float(tmp_path):
     assert original.quantize(min_elements=0).operators == [("LSTM", 4)]
 
 
-def test_a_table_with_a_second_reader_is_dequantized_before_the_lookup(tmp_path):
+def test_a_table_with_a_second_reader_is_read_directly_by_both(tmp_path):
     def tied(g):
         rows = gather(g)
         return g.dense(rows, weight=g.tensors[0])
 
     result = subject(tmp_path, tied).quantize()
-    assert result.operators == [("DEQUANTIZE", 2), ("GATHER", 1), ("FULLY_CONNECTED", 9)]
+    assert result.operators == [("GATHER", 2), ("DEQUANTIZE", 2), ("FULLY_CONNECTED", 9)]
     assert result.decibels() > 30
 
 

@@ -98,7 +98,7 @@ def test_the_statistics_of_a_wide_layer_are_bounded(tmp_path):
         graph.save(tmp_path / "m.tflite", graph.dense(graph.input((1, 5000)), 4)), count=8
     )
     (moments,) = original.calibration.moments().values()
-    assert [band.shape[1] for band in moments.bands] == [1024] * 4 + [904]
+    assert [band.shape[1] for band in moments.bands] == [2048, 2048, 904]
     assert original.quantize(rounding="compensated").decibels() > 35
 
 

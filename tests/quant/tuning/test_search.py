@@ -104,7 +104,7 @@ def test_an_unreachable_limit_says_what_is_reachable_and_writes_nothing(branches
         )
         == 3
     )
-    assert "The smallest that was reached: 1" in capsys.readouterr().out
+    assert "The smallest that was reached: 8," in capsys.readouterr().out
     assert not list(tmp_path.iterdir())
 
 
