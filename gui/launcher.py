@@ -3,6 +3,7 @@
 import argparse
 import atexit
 import gc
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -10,14 +11,11 @@ from pathlib import Path
 
 from quantscope.quant.base import text
 from quantscope.quant.cli import main as cli
+from quantscope.quant.cli.paths import has_separator
+from quantscope.schema.system import QT_REMEDY, alert
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _WITHOUT_WINDOW = f"These need no window: {', '.join(f'quantscope {verb}' for verb in cli.VERBS)}."
-_QT_REMEDY = (
-    "On Debian or Ubuntu, run: sudo apt install libegl1 libgl1 libglib2.0-0 libdbus-1-3 libfontconfig1 "
-    "libxkbcommon0 libxkbcommon-x11-0 libxcb-cursor0 libxcb-icccm4 libxcb-keysyms1 libxcb-image0 "
-    "libxcb-render-util0 libxcb-shape0 fonts-dejavu-core."
-)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -29,7 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = _parser()
     if arguments and not arguments[0].startswith("-") and not os.path.lexists(first := arguments[0]):
         hint = text.suggestion(first.lower(), cli.VERBS)
-        if hint and "." not in first and os.sep not in first:
+        if hint and "." not in first and not has_separator(first):
             parser.error(f'"{text.elided(first)}" is neither a command nor a file.{hint}')
     given = parser.parse_args(arguments)
     if given.version:
@@ -44,8 +42,22 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         from quantscope.gui.app.application import run
     except ImportError as error:
-        return _fail(f"Qt cannot be loaded: {error}. {_QT_REMEDY}")
+        return _fail(f"Qt cannot be loaded: {error}. {QT_REMEDY}")
     return run(given.model, given.other, given.sample, on_no_platform=_abandon, part=given.part)
+
+
+def main_without_console() -> int | str | None:
+    """The `quantscope-window` command. On Windows it has no console, so a failure is told in a dialog."""
+    if sys.stderr is not None:
+        return main()
+    sys.stdout = sys.stderr = said = io.StringIO()
+    try:
+        code: int | str | None = main()
+    except SystemExit as stop:  # wrong usage
+        code = stop.code
+    if code and said.getvalue():
+        alert(said.getvalue().strip())
+    return code
 
 
 def _prepare_process(arguments: Sequence[str]) -> None:
@@ -95,5 +107,5 @@ def _abandon(said: str) -> None:
     elif "Could not find the Qt platform plugin" in said and (asked := os.environ.get("QT_QPA_PLATFORM")):
         cause = f'Qt has no platform "{asked}". Unset QT_QPA_PLATFORM.'
     else:
-        cause = f"Qt cannot start its window system, most often because a library is missing. {_QT_REMEDY}"
+        cause = f"Qt cannot start its window system, most often because a library is missing. {QT_REMEDY}"
     os._exit(_fail(cause))

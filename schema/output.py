@@ -1,14 +1,16 @@
 """Streams pieces to disk so that a file appears whole or not at all."""
 
+import errno
 import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.sources import Source
+from quantscope.schema.system import replace_file
 
 _BATCH_BYTES = 2**20
 _MANY_SPANS = 32
@@ -22,18 +24,41 @@ def real_path(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
+def _draft_of(target: Path) -> Path:
+    return target.with_name(f".quantscope-{os.urandom(6).hex()}.partial")
+
+
+def _discard(draft: Path) -> None:
+    with suppress(OSError):
+        draft.chmod(0o600)  # Windows removes no read-only file.
+    if draft.exists():
+        draft.unlink()
+
+
 def check_writable(path: Path) -> None:
-    """So that a long search does not end at a read-only folder."""
-    folder = real_path(path).parent
-    if folder.is_dir() and not os.access(folder, os.W_OK | os.X_OK):
-        raise QuantscopeError(f"Cannot write {path}: the folder {folder} is read-only. Choose another.")
+    """So that a long search does not end at a read-only folder. Only trying tells, on Windows."""
+    draft = _draft_of(real_path(path))
+    try:
+        draft.touch(exist_ok=False)
+    except OSError as error:
+        cause = f"{error.strerror}."
+        if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+            cause = f"the folder {draft.parent} is read-only. Choose another."
+        raise QuantscopeError(f"Cannot write {path}: {cause}") from error
+    finally:
+        _discard(draft)
+
+
+def check_replaceable(path: Path) -> None:
+    """Nor should it end at a file that another program holds open. Raises OSError."""
+    replace_file(real_path(path), real_path(path))  # This changes nothing, but needs the same access.
 
 
 @contextmanager
 def staged(path: Path, *, replace: bool = True) -> Iterator[Path]:
     """Yields a hidden file beside `path` that takes its place only if the block succeeds."""
     target = real_path(path)  # write through a link rather than over it
-    draft = target.with_name(f".quantscope-{os.urandom(6).hex()}.partial")
+    draft = _draft_of(target)
     try:
         try:
             draft.touch(exist_ok=False)  # in here, since Ctrl-C may come just after it
@@ -42,15 +67,16 @@ def staged(path: Path, *, replace: bool = True) -> Iterator[Path]:
                 if not replace:
                     raise QuantscopeError(f"{path} already exists; it was left as it is.")
                 draft.chmod(target.stat().st_mode & 0o777)
-            draft.replace(target)
+            replace_file(draft, target)
         finally:
-            draft.unlink(missing_ok=True)
+            _discard(draft)
     except OSError as error:
         raise QuantscopeError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
 def write_text(path: Path, text: str, *, replace: bool = True) -> None:
-    with staged(path, replace=replace) as draft, draft.open("w", encoding="utf-8") as stream:
+    """UTF-8, with the line ends that `text` has, so that every system writes the same bytes."""
+    with staged(path, replace=replace) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
         stream.write(text)
         stream.flush()
         os.fsync(stream.fileno())
@@ -66,10 +92,16 @@ def write_pieces(
     """Pulls the pieces through on all cores. `on_progress` may raise to stop the work."""
     size = sum(piece.nbytes for piece in pieces)
     mark = b""
-    one_at_a_time = threading.Lock()
+    one_at_a_time, writing = threading.Lock(), threading.Lock()
     # glibc keeps freed memory up to twice the largest block that it has seen. Without this it would give
     # each batch's memory back to the system, and fault it in again for the next.
     bytes(8 * _BATCH_BYTES)
+
+    def write_at(position: int, content: memoryview) -> None:
+        with writing:  # This costs nothing, since file systems take one write to a file at a time.
+            stream.seek(position)
+            while content:
+                content = content[os.write(stream.fileno(), content) :]
 
     def write_batch(batch: tuple[int, list[_Span]]) -> int:
         nonlocal mark
@@ -80,10 +112,8 @@ def write_pieces(
         content = memoryview(b"".join(parts))
         if position == 0:
             mark, content, position = bytes(content[:_MARK_BYTES]), content[_MARK_BYTES:], _MARK_BYTES
-        while content:
-            written = os.pwrite(stream.fileno(), content, position)
-            content, position = content[written:], position + written
-        return position
+        write_at(position, content)
+        return position + len(content)
 
     with path.open("wb", buffering=0) as stream:
         pool = ThreadPoolExecutor(os.cpu_count())
@@ -98,7 +128,7 @@ def write_pieces(
         finally:
             pool.shutdown(cancel_futures=True)
         # The first bytes identify the format. They go last, so that a killed write never passes for a model.
-        os.pwrite(stream.fileno(), mark, 0)
+        write_at(0, memoryview(mark))
         if flush:
             os.fsync(stream.fileno())
 

@@ -3,7 +3,6 @@
 import io
 import os
 import stat
-import weakref
 from collections.abc import Iterable
 from dataclasses import dataclass
 from operator import attrgetter
@@ -14,6 +13,7 @@ import numpy as np
 
 from quantscope.schema.dtypes import Array, DType
 from quantscope.schema.errors import ModelError
+from quantscope.schema.system import file_reader
 
 _SMALL_BYTES, _AHEAD_BYTES = 2**13, 2**16
 _BYTE = np.dtype(np.uint8)
@@ -31,19 +31,17 @@ class Source(Protocol):
 
 
 class OpenFile:
-    """A file that stays open for as long as a source refers to it.
+    """A file as it was when it was opened, for as long as a source refers to it.
 
     It is read, never mapped: a map kills the process when the file is truncated beneath it.
     """
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        # Without O_NONBLOCK, opening a named pipe would hang before we could refuse it.
-        self.descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-        weakref.finalize(self, os.close, self.descriptor)
-        opened = os.fstat(self.descriptor)
-        if not stat.S_ISREG(opened.st_mode):
+        if not stat.S_ISREG(path.stat().st_mode):  # Opening a named pipe would hang.
             raise ModelError("it is not a regular file")
+        self._reader = file_reader(path)
+        _, opened = self._reader(0, 0)
         self.size, self._opened = opened.st_size, _IDENTITY(opened)
         self._ahead: tuple[int, Array] = (0, np.empty(0, _BYTE))  # where it starts, and the bytes
 
@@ -61,11 +59,13 @@ class OpenFile:
         return block[start - first : stop - first]
 
     def _read(self, start: int, stop: int) -> Array:
-        block = os.pread(self.descriptor, stop - start, start)
-        done = start + len(block)
-        while done < stop and (more := os.pread(self.descriptor, stop - done, done)):
-            block, done = block + more, done + len(more)
-        if done < stop or _IDENTITY(os.fstat(self.descriptor)) != self._opened:
+        try:
+            block, status = self._reader(start, stop - start)
+        except FileNotFoundError:
+            block, status = b"", None
+        except OSError as error:
+            raise ModelError(f"Cannot read {self.path}: {error.strerror}.") from error
+        if not status or len(block) < stop - start or _IDENTITY(status) != self._opened:
             raise ModelError(f"{self.path} changed on disk after it was opened. Open it again.")
         return np.frombuffer(block, _BYTE)
 

@@ -16,7 +16,9 @@ FOLDERS = ("docs", "gui", "quant", "resources", "schema")
 RUN_THE_ENTRY_POINT = """
 import importlib.metadata, os, sys
 from quantscope.resources import SAMPLE_MODEL
-(entry,) = next(importlib.metadata.distributions(path=[os.environ["PYTHONPATH"]])).entry_points
+entries = next(importlib.metadata.distributions(path=[os.environ["PYTHONPATH"]])).entry_points
+(entry,), (windowed,) = entries.select(group="console_scripts"), entries.select(group="gui_scripts")
+assert windowed.name == "quantscope-window" and callable(windowed.load())
 sys.argv = [entry.name, "inspect", str(SAMPLE_MODEL), "--json"]
 assert entry.name == "quantscope" and not entry.load()()
 files = [module.__file__ for name, module in sys.modules.items() if name.startswith("quantscope.")]

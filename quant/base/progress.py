@@ -1,7 +1,14 @@
 """How long work reports on itself and learns that it should stop."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+_Result = TypeVar("_Result")
 
 
 class Cancelled(Exception):
@@ -41,3 +48,11 @@ class Progress:
 
 
 SILENT = Progress()
+
+
+def result_of(future: "Future[_Result]") -> _Result:
+    """Waits in short steps, since on Windows Ctrl-C does not interrupt a wait for a lock."""
+    while not future.done():
+        with suppress(TimeoutError):
+            future.exception(0.1)
+    return future.result()

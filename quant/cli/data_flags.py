@@ -3,10 +3,10 @@
 import argparse
 import math
 from dataclasses import replace
-from os.path import lexists
+from os.path import lexists, splitdrive
 from pathlib import Path
 
-from quantscope.quant.cli.paths import input_path
+from quantscope.quant.cli.paths import has_separator, input_path
 from quantscope.quant.metrics.request import TaskRequest
 from quantscope.quant.metrics.verdict import REQUIRABLE
 from quantscope.quant.pipeline.evidence import EvidenceRequest
@@ -127,14 +127,15 @@ def numbers(typed: str) -> tuple[float, ...]:
 
 def _labels(typed: str) -> tuple[Path, str | None]:
     path, colon, column = typed.rpartition(":")
-    if not colon or lexists(typed) or ("/" in column and not lexists(path)):
+    is_drive = splitdrive(typed)[0] == path + colon  # as in C:\labels.csv
+    if not colon or is_drive or lexists(typed) or (has_separator(column) and not lexists(path)):
         return input_path(typed), None
     return input_path(path), column
 
 
 def _data_path(typed: str) -> DataPath:
     signature, equals, path = typed.partition("=")
-    if not equals or lexists(typed) or ("/" in signature and not lexists(path)):
+    if not equals or lexists(typed) or (has_separator(signature) and not lexists(path)):
         return DataPath(input_path(typed))
     return DataPath(input_path(path), signature)
 

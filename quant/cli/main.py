@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 from quantscope.quant.base import text
 from quantscope.quant.cli.terminal import warn
+from quantscope.schema import system
 from quantscope.schema.errors import QuantscopeError
 
 VERBS = {
@@ -29,7 +30,7 @@ def main(arguments: Sequence[str]) -> int:
     # A polite kill or a closed terminal then tidies up as Ctrl-C does, except under nohup.
     earlier_handlers = {
         number: signal.signal(number, signal.default_int_handler)
-        for number in (signal.SIGTERM, signal.SIGHUP)
+        for number in system.STOP_SIGNALS
         if signal.getsignal(number) != signal.SIG_IGN
     }
     try:
@@ -65,7 +66,9 @@ def _prepare_streams() -> None:
         if getattr(sys, name) is None:  # closed, as by `2>&-`
             setattr(sys, name, io.StringIO())
         elif isinstance(stream := getattr(sys, name), io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            is_settled = stream.isatty() or os.environ.get("PYTHONIOENCODING")
+            encoding = None if is_settled else system.REDIRECTED_ENCODING
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
 def _fail(message: str) -> int:

@@ -5,6 +5,10 @@ import os
 from pathlib import Path
 
 
+def has_separator(typed: str) -> bool:
+    return "/" in typed or os.sep in typed
+
+
 def input_path(typed: str) -> Path:
     if not typed:  # an unset shell variable would otherwise mean the current folder
         raise argparse.ArgumentTypeError("the path is empty")
@@ -20,6 +24,6 @@ def add_part_flag(parser: argparse.ArgumentParser) -> None:
 
 
 def output_path(typed: str) -> Path:
-    if typed.endswith(os.sep):  # a folder that does not exist would otherwise become the file's name
+    if has_separator(typed[-1:]):  # a folder that does not exist would otherwise become the file's name
         raise argparse.ArgumentTypeError(f"{typed!r} is a folder; give the output a file name")
     return input_path(typed)

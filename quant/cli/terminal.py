@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any
 from quantscope.quant.base import text
 from quantscope.quant.base.progress import SILENT, Progress
 from quantscope.schema.errors import QuantscopeError
+from quantscope.schema.system import CLOSED_PIPE_ERRORS
 
 if TYPE_CHECKING:  # The launcher imports this module, and must do so before numpy loads.
     from quantscope.quant.metrics.verdict import Verdict
 
 LIMIT_NOT_MET = 3
 _REDRAW_SECONDS = 0.1
-_CLEAR_LINE = "\r\x1b[K"
 
 
 def say(line: str = "") -> None:
@@ -29,8 +29,8 @@ def _print_result(content: str) -> None:
         print(content, flush=True)
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python tries again as it exits
-        if isinstance(error, BrokenPipeError):
-            raise
+        if error.errno in CLOSED_PIPE_ERRORS:
+            raise BrokenPipeError from error
         raise QuantscopeError(f"Cannot print the results: {error.strerror}.") from error
 
 
@@ -60,6 +60,14 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], numeric:
     _print_result("\n".join("  ".join(cells).rstrip() for cells in padded))
 
 
+def _overwrite_line(line: str) -> None:
+    """With spaces, since Windows's older console prints an escape sequence instead of obeying it."""
+    import shutil
+
+    width = shutil.get_terminal_size().columns - 1
+    print(f"\r{line:{width}.{width}}\r", end="", file=sys.stderr, flush=True)
+
+
 @contextmanager
 def terminal_progress() -> Iterator[Progress]:
     """One line that redraws itself, and only on a terminal."""
@@ -68,12 +76,7 @@ def terminal_progress() -> Iterator[Progress]:
     def draw(activity: str, fraction: float) -> None:
         nonlocal drawn_at
         if time.monotonic() - drawn_at > _REDRAW_SECONDS:
-            print(
-                f"{_CLEAR_LINE}{text.elided(activity, 70)} {fraction:4.0%}",
-                end="",
-                file=sys.stderr,
-                flush=True,
-            )
+            _overwrite_line(f"{fraction:4.0%} {text.elided(activity, 70)}")
             drawn_at = time.monotonic()
 
     if not sys.stderr.isatty():
@@ -82,4 +85,4 @@ def terminal_progress() -> Iterator[Progress]:
     try:
         yield Progress(draw)
     finally:
-        print(_CLEAR_LINE, end="", file=sys.stderr, flush=True)
+        _overwrite_line("")

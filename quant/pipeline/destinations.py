@@ -8,7 +8,7 @@ from quantscope.quant.metrics.verdict import check_required
 from quantscope.quant.targets.c_array import c_array_paths
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.model import Model
-from quantscope.schema.output import check_writable, real_path
+from quantscope.schema.output import check_replaceable, check_writable, real_path
 
 
 class OutputExists(QuantscopeError):
@@ -71,14 +71,16 @@ def check_output(model: Model, path: Path, force: bool, other_inputs: Sequence[P
             raise QuantscopeError(f"{path} is a folder. Give the output a file name.")
         if not path.absolute().parent.is_dir():
             raise QuantscopeError(f"Cannot write {path}: the folder {path.parent} does not exist.")
-        check_writable(path)
         if not path.exists():
-            return
+            return check_writable(path)
         inputs = [*other_inputs, *([model.file.path] if model.file else [])]
         if any(given.exists() and path.samefile(given) for given in inputs):
             raise QuantscopeError(f"{path} is an input, and inputs are never replaced. Choose another name.")
         if not path.is_file():
             raise QuantscopeError(f"{path} is not a regular file. Choose another name.")
+        check_writable(path)
+        if force:
+            check_replaceable(path)
     except OSError as error:
         raise QuantscopeError(f"Cannot write {path}: {error.strerror}.") from error
     if not force:

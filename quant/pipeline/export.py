@@ -89,7 +89,6 @@ def _written(preview: Preview, draft: Path, progress: Progress) -> Iterator[Path
             raise scratch_failure(error) from error
         pieces = as_file(model, [FileSpan(OpenFile(alone), 0, alone.stat().st_size)])
         write_pieces(pieces, draft, partial(progress.report, "Writing the bundle"))
-        del pieces  # They hold the file open, and Windows removes no folder with an open file.
         yield alone
 
 

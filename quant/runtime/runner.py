@@ -19,6 +19,7 @@ from quantscope.quant.samples.sample import Sample
 from quantscope.quant.samples.streams import Loops
 from quantscope.quant.samples.text.ports import TextPorts
 from quantscope.schema.dtypes import Array
+from quantscope.schema.system import for_litert
 
 _LITERT_ERRORS = (RuntimeError, ValueError)
 
@@ -145,6 +146,10 @@ class Runner:
         self._loops = loops or {}
         self._states: dict[int, dict[int, Array]] = {}  # by entry and input
         self._caches: dict[str, Array] = {}
+        try:
+            self._file = runnable.file if isinstance(runnable.file, bytes) else for_litert(runnable.file)
+        except OSError as error:
+            raise RuntimeFailure(f"LiteRT cannot read {error.filename}: {error.strerror}") from error
         self._interpreter = self._load()
         self._graphs: dict[int, Graph] = {}
         self._replays: dict[int, Graph] = {}
@@ -163,7 +168,7 @@ class Runner:
     def _load(self, may_delegate: bool = True) -> Any:
         from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-        file, kernels = self.runnable.file, OpResolverType
+        file, kernels = self._file, OpResolverType
         tick()
         try:
             return Interpreter(

@@ -2,10 +2,7 @@
 
 import os
 import pickle
-import signal
-import socket
 import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -13,12 +10,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from itertools import islice
-from multiprocessing.connection import Connection
 from typing import Any, Self, TypeVar
 
 from quantscope.quant.base import text
 from quantscope.quant.base.progress import SILENT, Progress
 from quantscope.quant.base.scratch import writing_scratch
+from quantscope.schema import system
 from quantscope.schema.errors import QuantscopeError
 
 _Result = TypeVar("_Result")
@@ -27,7 +24,8 @@ _TICK_SECONDS = 0.05
 _PATIENCE = 15  # times the step limit, for work that must end in its time
 _LOG_TAIL_BYTES = 4096
 _PART_BYTES = 2**20
-_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+# Idle BLAS threads spin, and starve the other children and the parent.
+_VARIABLES = {"OPENBLAS_NUM_THREADS": "1", "PYTHONIOENCODING": "utf-8"}
 _spares: ContextVar["list[_Child] | None"] = ContextVar("spares", default=None)
 
 
@@ -123,21 +121,9 @@ def _start_child() -> "_Child":
 
 class _Child:
     def __init__(self) -> None:
-        ours, theirs = socket.socketpair()
         self._started = False
-        self._log = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
-        with theirs:
-            self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "quantscope.quant.runtime.child", str(theirs.fileno())],
-                stdin=subprocess.PIPE,  # never written: the child ends when it closes
-                stdout=self._log,
-                stderr=self._log,
-                # Idle BLAS threads spin, and starve the other children and the parent.
-                env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
-                pass_fds=[theirs.fileno()],
-                start_new_session=True,  # Ctrl-C is the parent's to handle
-            )
-        self._pipe = Connection(ours.detach())
+        self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self.process, self._pipe = system.start_child("quantscope.quant.runtime.child", self._log, _VARIABLES)
 
     def ask(self, request: object, progress: Progress, seconds: float) -> tuple[str, Any]:
         try:
@@ -147,7 +133,8 @@ class _Child:
                 except RuntimeTimeout as error:
                     raise ChildLost("LiteRT's process did not start in time.") from error
                 self._started = True
-            self._log.truncate(0)
+            self._log.seek(0)  # The child writes at the same position.
+            self._log.truncate()
             self._pipe.send(request)
             parts: dict[object, object] = {}
             while (message := self._receive(progress, seconds))[0] in ("tick", "part"):
@@ -160,7 +147,7 @@ class _Child:
             cause = self._cause_of_death()
             if not self._started:
                 raise ChildLost(f"LiteRT cannot start. {cause}.") from error
-            if -(self.process.returncode or 0) in _FROM_OUTSIDE:
+            if system.was_killed(self.process.returncode or 0):
                 raise ChildLost(f"{cause}.") from error
             raise RuntimeFailure(cause) from error
 
@@ -176,10 +163,7 @@ class _Child:
     def _cause_of_death(self) -> str:
         with suppress(subprocess.TimeoutExpired):
             self.process.wait(5)
-        code = self.process.returncode or 0
-        how = f"signal {-code}, {signal.strsignal(-code)}" if code < 0 else f"exit code {code}"
-        if code == -signal.SIGKILL:
-            how += "; memory may have run out"
+        how = system.describe_exit(self.process.returncode or 0)
         self._log.seek(max(0, os.fstat(self._log.fileno()).st_size - _LOG_TAIL_BYTES))
         lines = self._log.read().decode(errors="replace").splitlines()
         said = [line.strip() for line in lines if line.strip() and not line.startswith("INFO:")]
@@ -193,7 +177,7 @@ class _Child:
 class _Ticker:
     """The child's line to its parent."""
 
-    pipe: Connection | None = None
+    pipe: "system.Pipe | None" = None
     sending = threading.Lock()
     sent_at = 0.0
     report: tuple[str, float] | None = None
@@ -209,7 +193,7 @@ def tick(activity: str | None = None, fraction: float | None = None) -> None:
             _Ticker.sent_at, _Ticker.report = now, None
 
 
-def _send_result(pipe: Connection, result: object) -> None:
+def _send_result(pipe: "system.Pipe", result: object) -> None:
     """A dict goes in parts: unpickling a whole calibration would freeze the window, and double its memory."""
     if type(result) is not dict:
         return pipe.send(("result", result))
@@ -220,7 +204,7 @@ def _send_result(pipe: Connection, result: object) -> None:
     pipe.send(("last part", None))
 
 
-def serve(pipe: Connection) -> None:
+def serve(pipe: "system.Pipe") -> None:
     """The child's side: answers calls until the parent hangs up."""
     _Ticker.pipe = pipe
     pipe.send(("ready", None))

@@ -52,7 +52,7 @@ def write_c_array(
 
 
 def _write(path: Path, parts: Iterator[str]) -> None:
-    with path.open("w", encoding="utf-8") as stream:
+    with path.open("w", encoding="utf-8", newline="") as stream:
         stream.writelines(parts)
         stream.flush()
         os.fsync(stream.fileno())

@@ -15,7 +15,7 @@ from quantscope.quant.analysis.cost import macs
 from quantscope.quant.analysis.entries import entry_points
 from quantscope.quant.analysis.size import model_size
 from quantscope.quant.analysis.statistics import Statistics
-from quantscope.quant.base.progress import Progress
+from quantscope.quant.base.progress import Progress, result_of
 from quantscope.quant.base.scratch import scratch_failure, scratch_folder
 from quantscope.quant.calibrate.calibration import Calibration
 from quantscope.quant.comparison.basis import evidence
@@ -130,7 +130,7 @@ class Trials:
 
     def run(self, eval_set: EvalSet, recipe: Recipe) -> Trial:
         """Raises QuantscopeError if the recipe does not fit the model or its result does not run."""
-        trial = self._done.get((eval_set.key, recipe)) or self._start(eval_set, recipe).result()
+        trial = self._done.get((eval_set.key, recipe)) or result_of(self._start(eval_set, recipe))
         self._done[eval_set.key, recipe] = trial
         return trial
 
@@ -147,7 +147,7 @@ class Trials:
                 running.append(self._try_to_start(eval_set, upcoming))
             if future := running.popleft():
                 try:
-                    self._done[eval_set.key, recipe] = future.result()
+                    self._done[eval_set.key, recipe] = result_of(future)
                 except RuntimeFailure:
                     self._done[eval_set.key, recipe] = None
             yield self._done.get((eval_set.key, recipe))

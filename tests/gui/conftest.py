@@ -1,5 +1,4 @@
 import gc
-import os
 import threading
 
 import pytest
@@ -11,14 +10,7 @@ from quantscope.gui.state import quality
 from quantscope.gui.state.settings import Settings
 from support.builder import save, small_cnn
 from support.driver import Driver
-
-
-def has_children():
-    try:
-        os.waitpid(-1, os.WNOHANG)
-    except ChildProcessError:
-        return False
-    return True
+from support.processes import has_children
 
 
 @pytest.fixture(autouse=True)

@@ -100,13 +100,14 @@ def test_full_integer_with_an_activation_range_of_ones_own(user, tmp_path):
 
 def test_the_sample_comes_with_data_and_exports_outside_the_package(user, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("USERPROFILE", str(tmp_path))
     monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
     user.click(user.window.welcome.sample)
     assert user.document.calibration and user.document.evaluation_samples
     assert user.window.commands.output == tmp_path / "digits.dynamic.tflite"
     user.click(user.window.tabs.show_tab("Graph").view.toolbar.export)
     chooser = user.window.findChild(QFileDialog)
-    assert chooser.directory().path() == str(tmp_path)
+    assert chooser.directory().path() == tmp_path.as_posix()
     chooser.reject()
 
 

@@ -2,7 +2,7 @@
 
 import errno
 import os
-import signal
+import re
 import subprocess
 import sys
 
@@ -11,10 +11,11 @@ import pytest
 
 from quantscope.schema.errors import ModelError, QuantscopeError
 from quantscope.schema.files import lay_out, read_model, write_model
-from quantscope.schema.output import staged, write_pieces
+from quantscope.schema.output import check_replaceable, staged, write_pieces, write_text
 from quantscope.schema.sources import read_all
 from support import graphdef as pb
 from support.builder import Graph
+from support.processes import posix_only, windows_only
 
 ELEMENTS = 600_000  # several of the writer's batches
 
@@ -65,6 +66,41 @@ def test_a_file_overwritten_at_the_same_size_is_noticed(model, write, tmp_path):
         weights(model)
 
 
+@pytest.mark.parametrize("how", ["replaced", "deleted"])
+def test_an_open_model_does_not_hinder_its_converter(model, write, tmp_path, how):
+    path = model.file.path
+    assert weights(model) == [1]
+    write(tmp_path / "other", 2).replace(path) if how == "replaced" else path.unlink()
+    assert not model.file.is_still_at_path()
+    try:
+        assert weights(model) == [1]
+    except ModelError as error:
+        assert "changed on disk" in str(error)
+
+
+@windows_only("only there does an open file resist being replaced")
+def test_an_output_that_is_in_use_is_refused_before_the_work_and_after_it(model, earlier):
+    with earlier.open("rb"):
+        with pytest.raises(OSError, match="open in another program"):
+            check_replaceable(earlier)
+        with pytest.raises(QuantscopeError, match="open in another program"):
+            write_model(model, earlier)
+    check_replaceable(earlier)
+
+
+@windows_only("only there does a read-only file resist being replaced")
+def test_a_read_only_output_leaves_no_draft(model, earlier):
+    earlier.chmod(0o444)
+    with pytest.raises(QuantscopeError, match="read-only"):
+        write_model(model, earlier)
+
+
+def test_text_is_the_same_bytes_on_every_system(tmp_path):
+    write_text(tmp_path / "out", "é→\n1,2\r\n")
+    assert (tmp_path / "out").read_bytes() == b"\xc3\xa9\xe2\x86\x92\n1,2\r\n"
+
+
+@posix_only("Windows has no file that outlives its name")
 def test_a_file_replaced_or_deleted_while_open_stays_readable(model, write, tmp_path):
     assert model.file.is_still_at_path()
     write(tmp_path / "other", 2).replace(model.file.path)
@@ -73,13 +109,13 @@ def test_a_file_replaced_or_deleted_while_open_stays_readable(model, write, tmp_
     assert (weights(model), model.file.is_still_at_path()) == ([1], False)
 
 
-@pytest.mark.parametrize("call", ["pwrite", "fsync"])
+@pytest.mark.parametrize("call", ["write", "fsync"])
 def test_a_full_disk(model, earlier, monkeypatch, call):
     def no_space(*_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     monkeypatch.setattr(os, call, no_space)
-    with pytest.raises(QuantscopeError, match=f"Cannot write {earlier}: No space left"):
+    with pytest.raises(QuantscopeError, match=re.escape(f"Cannot write {earlier}: No space left")):
         write_model(model, earlier)
 
 
@@ -101,6 +137,7 @@ def test_a_missing_folder(model, tmp_path):
         write_model(model, tmp_path / "absent" / "result")
 
 
+@posix_only("Windows has no permission bits, and making a link takes a privilege")
 def test_replacing_keeps_links_and_permissions(model, tmp_path):
     target, link = pb.save(tmp_path / "target", b"earlier"), tmp_path / "link"
     target.chmod(0o640)
@@ -114,19 +151,19 @@ def test_replacing_keeps_links_and_permissions(model, tmp_path):
 
 
 KILLED_AT_THE_END = """
-import os, signal, sys
+import os, sys
 from pathlib import Path
 from quantscope.schema.files import lay_out, read_model
 from quantscope.schema.output import staged, write_pieces
 with staged(Path(sys.argv[2])) as draft:
-    die = lambda fraction: fraction == 1 and os.kill(os.getpid(), signal.SIGKILL)
+    die = lambda fraction: fraction == 1 and os._exit(9)
     write_pieces(lay_out(read_model(Path(sys.argv[1]))), draft, die)
 """
 
 
 def test_what_a_kill_leaves_behind_is_no_model(model, earlier):
     child = subprocess.run([sys.executable, "-c", KILLED_AT_THE_END, model.file.path, earlier], check=False)
-    assert child.returncode == -signal.SIGKILL
+    assert child.returncode == 9
     (draft,) = earlier.parent.glob(".*.partial")
     assert draft.stat().st_size == model.file.size
     with pytest.raises(ModelError, match="not a TFLite model or a frozen GraphDef"):

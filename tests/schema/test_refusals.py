@@ -16,6 +16,7 @@ from quantscope.schema.files import read_model
 from quantscope.schema.model import Model, PackedFile
 from support import graphdef as pb
 from support.builder import Graph, save, small_cnn
+from support.processes import posix_only
 from support.shared import shared
 
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:0a\nsize 318144\n"
@@ -103,11 +104,15 @@ def test_a_model_opens_under_the_other_format_s_name(tmp_path):
     assert read_model(pb.save(tmp_path / "model.tflite", *pb.dense_network())).format == "graphdef"
 
 
-def test_folders_pipes_and_missing_files(tmp_path):
-    assert "No such file" in refusal(tmp_path / "absent.tflite")
-    assert "is a folder" in refusal(tmp_path)
+@posix_only("Windows has no named pipes among its files")
+def test_a_pipe_is_refused_without_waiting_for_a_writer(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     assert "not a regular file" in refusal(tmp_path / "pipe")
+
+
+def test_folders_and_missing_files(tmp_path):
+    assert "No such file" in refusal(tmp_path / "absent.tflite")
+    assert "is a folder" in refusal(tmp_path)
     (tmp_path / "saved_model.pb").write_bytes(SAVED_MODEL)
     assert "from_saved_model" in refusal(tmp_path)
 
@@ -119,6 +124,7 @@ def test_an_unreadable_file(tmp_path, monkeypatch):
     path = save(small_cnn(), tmp_path / "model.tflite")
     with monkeypatch.context() as patch:
         patch.setattr(os, "open", deny)
+        patch.setattr(type(path), "open", deny)
         assert "Permission denied" in refusal(path)
 
 

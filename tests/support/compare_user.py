@@ -1,7 +1,5 @@
 """Drives the window's data dialog and Compare tab as a person would."""
 
-import os
-
 import numpy as np
 from PySide6.QtCore import QMimeData, QPointF, Qt, QTimer, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
@@ -11,14 +9,6 @@ from quantscope.gui.compare.quality_figure import QualityFigure
 from quantscope.gui.data.dialog import DataDialog
 
 LEFT = Qt.MouseButton.LeftButton
-
-
-def has_children():
-    try:
-        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
-    except ChildProcessError:
-        return False
-    return True
 
 
 def save_pictures(path, count=20, **more):

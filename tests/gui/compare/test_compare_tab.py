@@ -8,10 +8,11 @@ from quantscope.quant.base import text
 from quantscope.quant.numerics.values import real_values
 from quantscope.schema.sources import InMemory, read_all
 from support.builder import Graph, save, small_cnn
-from support.compare_user import LEFT, has_children, save_pictures
+from support.compare_user import LEFT, save_pictures
 from support.control_flow import loop_model
 from support.graph_shapes import scoped_transformer
 from support.graph_user import GraphUser
+from support.processes import has_children
 from support.shared import corpus_model, shared
 
 DAMAGED = 2

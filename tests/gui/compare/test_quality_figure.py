@@ -7,7 +7,8 @@ from quantscope.gui.state import request
 from quantscope.gui.state.quality import bounded_count
 from quantscope.quant.base import text
 from support.builder import Graph, save, small_cnn
-from support.compare_user import has_children, save_pictures
+from support.compare_user import save_pictures
+from support.processes import has_children
 
 
 @pytest.fixture

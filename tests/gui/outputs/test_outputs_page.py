@@ -8,8 +8,9 @@ from PySide6.QtWidgets import QApplication
 from quantscope.quant.metrics.request import TaskRequest
 from quantscope.quant.recipe.recipe import Recipe
 from support.builder import save, small_cnn
-from support.compare_user import LEFT, CompareUser, has_children, save_pictures
+from support.compare_user import LEFT, CompareUser, save_pictures
 from support.echoes import echo, save_detections
+from support.processes import has_children
 
 
 @pytest.fixture

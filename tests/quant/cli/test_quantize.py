@@ -2,14 +2,12 @@
 
 import json
 import os
-import resource
 import signal
 import subprocess
 import sys
-import time
-from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 from quantscope import quant
@@ -17,8 +15,7 @@ from quantscope.quant.cli.main import main
 from support import litert
 from support.builder import Graph, save, small_cnn
 from support.control_flow import loop_model
-
-COMMAND = [sys.executable, "-c", "import sys; from quantscope.gui.launcher import main; sys.exit(main())"]
+from support.processes import COMMAND, IS_WINDOWS, is_running, posix_only, start, stop, wait_for
 
 
 @pytest.fixture
@@ -73,7 +70,7 @@ def test_flags_override_a_recipe_and_the_result_can_be_saved(model, capsys):
 def test_an_output_is_replaced_only_with_force_and_an_input_never(model, capsys):
     before, output, link, data = model.read_bytes(), *(model.with_name(n) for n in ("out", "link", "x.npy"))
     output.write_text("earlier")
-    link.symlink_to(model)
+    link.hardlink_to(model) if IS_WINDOWS else link.symlink_to(model)
     np.save(data, np.zeros((2, 8, 8, 3)))
     code, _, err = run(capsys, "quantize", model, "-o", output)
     assert (code, "--force" in err, output.read_text()) == (1, True, "earlier")
@@ -137,7 +134,10 @@ def test_a_result_that_is_not_finite_fails_and_keeps_the_earlier_output(tmp_path
     assert (names(tmp_path), output.read_text()) == (["m.tflite", "out"], "earlier")
 
 
+@posix_only("Windows cannot limit the size of a process's files")
 def test_a_full_disk_is_one_message_and_leaves_nothing(model):
+    import resource
+
     output = model.with_name("out")
     output.write_text("earlier")
 
@@ -161,7 +161,7 @@ def test_a_folder_that_cannot_be_written_is_one_message(model, capsys):
     assert (code, err.startswith("error: Cannot write /proc/out.tflite")) == (1, True)
 
 
-@pytest.mark.skipif(os.getuid() == 0, reason="root may write anywhere")
+@pytest.mark.skipif(IS_WINDOWS or os.getuid() == 0, reason="permission bits stop neither root nor Windows")
 def test_a_read_only_folder_is_refused_before_anything_is_written(model, capsys):
     (locked := model.with_name("locked")).mkdir(0o555)
     code, _, err = run(capsys, "quantize", model, "--save-recipe", locked / "r.json")
@@ -183,6 +183,7 @@ def test_results_that_have_nowhere_to_go(model, redirection, code, said):
     assert model.with_suffix(".dynamic.tflite").exists()
 
 
+@posix_only("making a link takes a privilege on Windows")
 def test_a_link_that_leads_nowhere_gives_way_to_the_output(model, capsys):
     (link := model.with_name("loop")).symlink_to("loop")
     assert run(capsys, "quantize", model, "-o", link, "--no-verify")[0] == 0
@@ -190,7 +191,7 @@ def test_a_link_that_leads_nowhere_gives_way_to_the_output(model, capsys):
 
 
 def test_samples_and_labels_are_never_replaced(model, capsys, monkeypatch):
-    monkeypatch.setenv("HOME", str(model.parent))
+    monkeypatch.setenv("USERPROFILE" if IS_WINDOWS else "HOME", str(model.parent))
     np.save(data := model.with_name("x.npy"), np.zeros((2, 8, 8, 3)))
     (labels := model.with_name("l.csv")).write_text("a,b\n0,1\n1,0")
     for flags in (["-o", labels, "--data", data, "--labels", f"{labels}:b"], ["-o", data, "--data=~/x.npy"]):
@@ -220,42 +221,26 @@ def test_a_library_s_warning_reads_like_ours(model, capsys):
     assert (code, err.startswith("warning: Corrupt EXIF data")) == (0, True)
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-    return found
+def litert_children(process):
+    family = psutil.Process(process.pid).children(recursive=True)
+    return [member.pid for member in family if "quantscope.quant.runtime.child" in member.cmdline()]
 
 
-def is_running(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return False
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
+@pytest.mark.parametrize("how", ["ctrl-c", "kill", *(["SIGBREAK"] if IS_WINDOWS else ["SIGTERM", "SIGHUP"])])
 def test_stopping_an_export_leaves_the_earlier_output_and_no_child(how, tmp_path):
     path, output = save(loop_model(step=0), tmp_path / "endless.tflite"), tmp_path / "out.tflite"
     output.write_text("earlier")
     arguments = [*COMMAND, "quantize", path, "-o", output, "--force"]
 
-    def heed_ctrl_c():
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-        signal.signal(signal.SIGHUP, signal.SIG_DFL)
-
-    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c) as process:
+    with start(arguments, stderr=subprocess.PIPE, text=True) as process:
         wait_for(lambda: len(names(tmp_path)) == 3)  # the draft is there, and verifying it will never end
-        children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
-        wait_for(children.read_text)
-        (child,) = children.read_text().split()
-        os.kill(process.pid, how)
+        (child,) = wait_for(lambda: litert_children(process))
+        stop(process, how)
         assert "Traceback" not in process.communicate()[1]
     wait_for(lambda: not is_running(child))
+    assert how == "kill" or process.returncode == 130
     assert output.read_text() == "earlier"
-    assert [name for name in names(tmp_path) if how != signal.SIGKILL or name.endswith(".tflite")] == [
+    assert [name for name in names(tmp_path) if how != "kill" or name.endswith(".tflite")] == [
         path.name,
         output.name,
     ]

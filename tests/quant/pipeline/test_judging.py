@@ -2,12 +2,11 @@
 
 import json
 import os
-import signal
 import subprocess
-import sys
 import time
 
 import numpy as np
+import psutil
 import pytest
 
 from quantscope import quant
@@ -26,6 +25,7 @@ from quantscope.schema.files import read_model
 from quantscope.schema.model import Quantization
 from support import litert, misleading
 from support.builder import save
+from support.processes import COMMAND, is_running, start, stop, wait_for
 from support.quantizing import PLAIN
 
 pytestmark = pytest.mark.usefixtures("shared_children")
@@ -40,7 +40,6 @@ RUINOUS = [
     "--weight-range",
     "minmax",
 ]
-COMMAND = [sys.executable, "-c", "import sys; from quantscope.gui.launcher import main; sys.exit(main())"]
 
 
 @pytest.fixture
@@ -217,9 +216,9 @@ def test_a_killed_child_leaves_the_old_file_alone(digits, tmp_path):
         child = worker.call(os.getpid)
 
     def kill(activity, _fraction):
-        if activity == "Verifying":
-            os.kill(child, signal.SIGKILL)
-            os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)
+        if activity == "Verifying" and is_running(child):
+            psutil.Process(child).kill()
+            wait_for(lambda: not is_running(child))
 
     preview = make_preview(Statistics(model), QUICK)
     with pytest.raises(ChildLost, match=r"Nothing was written.*--no-verify"):
@@ -231,7 +230,7 @@ def test_ctrl_c_during_the_trials_leaves_no_scratch_file(delicate, tmp_path):
     (model, data), scratch = delicate, tmp_path / "scratch"
     scratch.mkdir()
     before = set(tmp_path.iterdir())
-    with subprocess.Popen(
+    with start(
         [*COMMAND, "tune", model, "--data", data, "--max-size", "20kB"],
         env=os.environ | {"TMPDIR": str(scratch)},
         stderr=subprocess.DEVNULL,
@@ -239,7 +238,7 @@ def test_ctrl_c_during_the_trials_leaves_no_scratch_file(delicate, tmp_path):
         while len(list(scratch.glob("quantscope-*/*"))) < 2:  # the samples, and a candidate
             assert process.poll() is None
             time.sleep(0.002)
-        process.send_signal(signal.SIGINT)
+        stop(process, "ctrl-c")
     assert (process.returncode, list(scratch.iterdir()), set(tmp_path.iterdir())) == (130, [], before)
 
 

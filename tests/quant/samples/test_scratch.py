@@ -1,5 +1,4 @@
 import os
-import signal
 import subprocess
 import sys
 import tempfile
@@ -11,6 +10,7 @@ import pytest
 
 from quantscope.quant.runtime.worker import Worker
 from quantscope.schema.errors import QuantscopeError
+from support.processes import start, stop, wait_for
 
 FULL = Path("/dev/full")
 needs_full_disk = pytest.mark.skipif(not FULL.exists(), reason="needs a device that is always full")
@@ -45,15 +45,15 @@ def test_the_child_names_a_full_scratch_folder():
         worker.call(Path.write_bytes, FULL, b"samples")
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-def test_an_interrupted_zip_leaves_no_scratch_file(archive, tmp_path, number):
+@pytest.mark.parametrize("how", ["ctrl-c", "kill"])
+def test_an_interrupted_zip_leaves_no_scratch_file(archive, tmp_path, how):
     (scratch := tmp_path / "scratch").mkdir()
-    with subprocess.Popen(
+    with start(
         [sys.executable, "-c", HOLD_A_MEMBER, archive],
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         env=os.environ | {"TMPDIR": str(scratch)},
     ) as process:
-        assert process.stdout.readline() == b"open\n"
-        process.send_signal(number)
-    assert not list(scratch.iterdir())
+        assert process.stdout.readline().strip() == b"open"
+        stop(process, how)
+    wait_for(lambda: not list(scratch.iterdir()))
