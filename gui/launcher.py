@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from quantscope.quant.base import text
+from quantscope.quant.base.version import VERSION
 from quantscope.quant.cli import main as cli
 from quantscope.quant.cli.paths import has_separator
 from quantscope.schema.system import QT_REMEDY, alert
@@ -31,9 +32,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             parser.error(f'"{text.elided(first)}" is neither a command nor a file.{hint}')
     given = parser.parse_args(arguments)
     if given.version:
-        from importlib.metadata import version
-
-        print(f"quantscope {version('quantscope')}")
+        print(f"quantscope {VERSION}")
         return 0
     if given.sample and given.model:
         parser.error("give MODEL or --sample, not both")

@@ -17,7 +17,8 @@ from quantscope.quant.pipeline.destinations import Destination
 from quantscope.quant.pipeline.evidence import EvidenceRequest
 from quantscope.quant.pipeline.quantize import quantize_file
 from quantscope.quant.pipeline.tune import tune_file
-from quantscope.quant.recipe.file import read_recipe, write_recipe
+from quantscope.quant.recipe.file import write_recipe
+from quantscope.quant.recipe.opening import open_recipe
 from quantscope.quant.recipe.recipe import Recipe, default_recipe
 from quantscope.quant.report.model import describe_model
 from quantscope.quant.runtime.worker import Worker
@@ -35,7 +36,7 @@ _Task = str | Mapping[str | int, str]  # one kind for all outputs, or one for ea
 class Data:
     """Samples on disk: one path, several, or one for each signature. The rest mirrors the data flags."""
 
-    paths: _Path | Sequence[_Path] | Mapping[str, _Path]
+    paths: _Path | Sequence[_Path | tuple[str, _Path]] | Mapping[str, _Path]
     _: KW_ONLY
     labels: _Path | None = None
     label_column: str | int | None = None
@@ -139,7 +140,8 @@ def tune(
 
 
 def load_recipe(path: _Path) -> Recipe:
-    return read_recipe(Path(path))
+    """From a recipe's file, or out of a model that Quantscope wrote."""
+    return open_recipe(Path(path)).recipe
 
 
 def save_recipe(recipe: Recipe, path: _Path, *, force: bool = False) -> None:
@@ -175,7 +177,8 @@ def _request(data: Data | _Path) -> DataRequest:
     elif isinstance(data.paths, str | PathLike):
         paths = [DataPath(Path(data.paths))]
     elif isinstance(data.paths, list | tuple):
-        paths = [DataPath(Path(path)) for path in data.paths]
+        pairs = (given if isinstance(given, tuple) else (None, given) for given in data.paths)
+        paths = [DataPath(Path(path), signature) for signature, path in pairs]
     else:
         raise TypeError("Data is given by path. Save arrays with numpy.savez(path, x=..., y=...).")
     mean, std = (

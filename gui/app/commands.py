@@ -13,13 +13,15 @@ from quantscope.gui.state.settings import Settings
 from quantscope.gui.widgets import dialogs
 from quantscope.quant.base import text
 from quantscope.quant.pipeline.destinations import check_output, default_output
-from quantscope.quant.recipe.file import read_recipe, write_recipe
+from quantscope.quant.recipe.file import write_recipe
 from quantscope.quant.recipe.matching import match_rules
+from quantscope.quant.recipe.opening import open_recipe
 from quantscope.quant.recipe.recipe import Recipe
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.model import Model, Part
 
 _RECIPES = "Recipes (*.json)"
+_RECIPE_SOURCES = "Recipes and exported models (*.json *.tflite *.litertlm *.task)"
 
 
 class Commands(QObject):
@@ -118,7 +120,7 @@ class Commands(QObject):
         ask_for_data(self._document, self._window, paths)
 
     def choose_recipe(self) -> None:
-        if path := dialogs.file_to_open(self._window, "Open a recipe", self._folder, _RECIPES):
+        if path := dialogs.file_to_open(self._window, "Open a recipe", self._folder, _RECIPE_SOURCES):
             self.open_recipe(path)
 
     def open_recipe(self, path: Path) -> None:
@@ -175,6 +177,6 @@ class Commands(QObject):
 
 
 def _fitting_recipe(model: Model, path: Path) -> Recipe:
-    recipe = read_recipe(path)
+    recipe = open_recipe(path, model).recipe
     match_rules(model, recipe)
     return recipe

@@ -8,6 +8,7 @@ from PySide6.QtGui import QAction, QActionGroup, QColor, QGuiApplication, QKeySe
 from PySide6.QtWidgets import QMainWindow, QMenu, QMessageBox, QPushButton, QSizePolicy, QToolBar, QWidget
 
 from quantscope.gui.app.commands import Commands
+from quantscope.gui.app.handover import Handover
 from quantscope.gui.app.tabs import Tabs
 from quantscope.gui.browser.outline import full_name
 from quantscope.gui.state.document import Document
@@ -17,6 +18,7 @@ from quantscope.gui.widgets import appearance
 from quantscope.gui.widgets.basic import ElidedLabel, having, set_obstacle, tip
 from quantscope.gui.widgets.layouts import RIGHT
 from quantscope.quant.base import text
+from quantscope.quant.base.version import VERSION
 
 _Key = QKeySequence.StandardKey
 
@@ -97,6 +99,8 @@ class Menus(QObject):
         menu.addSeparator()
         self.export = self.add(menu, "&Export", commands.export, "Ctrl+E")
         self.export_as = self.add(menu, "Export &As…", commands.export_as, "Ctrl+Shift+E")
+        self.handover = Handover(self._window, self._document, commands)
+        self.handover.fill(partial(self.add, menu))
         menu.addSeparator()
         self.close = self.add(menu, "&Close", commands.close_model, "Ctrl+W")
         self.add(menu, "&Quit", self._window.close, "Ctrl+Q", needs_model=False).setMenuRole(
@@ -199,5 +203,5 @@ class Menus(QObject):
     def _show_about(self) -> None:
         from importlib.metadata import version
 
-        said = f"Quantscope {version('quantscope')}\n\nInspects and quantizes TensorFlow Lite models."
+        said = f"Quantscope {VERSION}\n\nInspects and quantizes TensorFlow Lite models."
         QMessageBox.about(self._window, "About Quantscope", f"{said}\n\nLiteRT {version('ai-edge-litert')}")

@@ -1,5 +1,6 @@
 """What the inspector lists about each kind of subject. Free of Qt, and run in the background."""
 
+import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -13,6 +14,8 @@ from quantscope.quant.base import text
 from quantscope.quant.numerics.encoding import Encoding, stored_encoding
 from quantscope.quant.operators.table import input_name
 from quantscope.quant.plan.plan import Plan
+from quantscope.quant.recipe.provenance import METADATA_NAME as PROVENANCE
+from quantscope.quant.report.provenance import describe_provenance, provenance_facts
 from quantscope.quant.runtime.work import Work, macs_in
 from quantscope.quant.targets.oldest import oldest_runtime
 from quantscope.schema.dtypes import Array
@@ -69,6 +72,9 @@ def facts_about(
 ) -> Facts:
     if isinstance(subject, Metadata):
         size = subject.data.nbytes if subject.data else 0
+        if subject.name == PROVENANCE:
+            shown = json.dumps(describe_provenance(model), indent=2)[:_MOST_TEXT_BYTES]
+            return Facts([("Size", text.size(size)), *provenance_facts(model)], shown)
         described = read_model_metadata(model) if subject.name == MODEL_METADATA else None
         head = subject.data.read(0, min(size, _MOST_TEXT_BYTES)).tobytes() if subject.data else b""
         return Facts([("Size", text.size(size))], described.as_text() if described else _readable(head, size))
@@ -217,6 +223,7 @@ def _graph(graph: Model | Subgraph, work: Work | None) -> Iterator[Fact]:
         for kind, count in bytes_by_kind(graph).items():
             yield f"   {kind}", text.size(count)
         yield "Needs", oldest_runtime(graph) or ""
+        yield from provenance_facts(graph)
         yield "Subgraphs", f"{len(subgraphs):,}"
         yield "Decompositions", f"{count:,}" if (count := len(graph.subgraphs) - len(subgraphs)) else ""
     for main in subgraphs[:1]:

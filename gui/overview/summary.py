@@ -12,6 +12,7 @@ from quantscope.quant.analysis.entries import Entry, Port, entry_points
 from quantscope.quant.analysis.size import model_size
 from quantscope.quant.base import text
 from quantscope.quant.metrics.request import INFERRED
+from quantscope.quant.report.provenance import provenance_facts
 
 _TASKS = {
     "classes": "Classifier",
@@ -49,7 +50,10 @@ class SummaryCard(Card):
         for row, (title, ports) in enumerate((("In", self.inputs), ("Out", self.outputs)), 1):
             facts.addWidget(Label(title, "muted"), row, 0)
             facts.addWidget(ports, row, 1)
-        for label in (self.task, self.inputs, self.outputs):
+        self._origin_title, self.origin = Label("By", "muted"), ElidedLabel()
+        facts.addWidget(self._origin_title, 3, 0)
+        facts.addWidget(self.origin, 3, 1)
+        for label in (self.task, self.inputs, self.outputs, self.origin):
             label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         figures = hbox(self.parameters, self.work, self.bytes, spacing=20)
         self.row = hbox(facts, figures, grows=facts, spacing=10)
@@ -66,6 +70,12 @@ class SummaryCard(Card):
         entries, work = entry_points(model), overview.work
         self.inputs.show_text(*_ports(entries, [entry.inputs for entry in entries]))
         self.outputs.show_text(*_ports(entries, [entry.outputs for entry in entries]))
+        origin = list(provenance_facts(model))
+        self.origin.show_text(
+            "  ·  ".join(fact for _, fact in origin[:3:2]), "\n".join(map(": ".join, origin))
+        )
+        for label in (self._origin_title, self.origin):
+            label.setVisible(bool(origin))
         self.bytes.say(text.size(model_size(model)), f"{model_size(model):,} bytes")
         self.parameters.say(text.amount(overview.parameters) if work else "…", f"{overview.parameters:,}")
         counted = "Multiply-accumulates for a batch of one. A loop's body counts once."

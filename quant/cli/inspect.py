@@ -16,6 +16,7 @@ from quantscope.quant.numerics.encoding import stored_encoding
 from quantscope.quant.report.bundle import choice_note
 from quantscope.quant.report.health import Finding, default_health
 from quantscope.quant.report.model import describe_model
+from quantscope.quant.report.provenance import provenance_facts
 from quantscope.quant.runtime.work import Work, count_work
 from quantscope.quant.targets.oldest import oldest_runtime
 from quantscope.quant.targets.registry import parse_target
@@ -79,7 +80,7 @@ def _print_overview(path: Path, model: Model, work: Work) -> None:
         "Metadata": text.listed([entry.name for entry in model.metadata], 10),
         "Packed files": text.listed([file.name for file in model.packed_files], 10),
     }
-    for name, fact in facts.items():
+    for name, fact in (*facts.items(), *provenance_facts(model)):
         if fact:
             say(f"{name + ':':14}{fact}")
 

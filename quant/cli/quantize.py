@@ -1,6 +1,7 @@
 """`quantscope quantize`."""
 
 import argparse
+from pathlib import Path
 
 from quantscope.quant.base import text
 from quantscope.quant.cli.data_flags import add_data_flags, evidence_request
@@ -73,7 +74,7 @@ def destination(arguments: argparse.Namespace) -> Destination:
         require=arguments.require,
         c_array=arguments.c_array,
         save_recipe=arguments.save_recipe,
-        read_recipe=arguments.recipe,
+        read_recipe=arguments.recipe if isinstance(arguments.recipe, Path) else None,
     )
 
 

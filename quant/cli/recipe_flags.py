@@ -3,9 +3,11 @@
 import argparse
 import re
 from dataclasses import fields, replace
+from os.path import lexists
+from pathlib import Path
 
 from quantscope.quant.cli.paths import input_path, output_path
-from quantscope.quant.recipe.file import read_recipe
+from quantscope.quant.recipe.opening import open_recipe
 from quantscope.quant.recipe.recipe import CHOICES, CustomOp, Recipe, default_recipe, mode_of
 from quantscope.quant.targets.registry import parse_target
 from quantscope.schema.errors import QuantscopeError
@@ -50,6 +52,12 @@ def add_recipe_flags(parser: argparse.ArgumentParser) -> None:
         help="give dense weights and tables a scale for each row where one scale hurts, as auto does",
     )
     flag("--strip-names", action="store_const", const=True, help="keep only the names of inputs and outputs")
+    flag(
+        "--strip-provenance",
+        action="store_const",
+        const=True,
+        help="do not record the recipe and the original's hash in the file",
+    )
     flag("--target", metavar="T", type=target_name, help="the runtime: litert, micro or tflite-2.N")
     flag(
         "--custom-op",
@@ -59,12 +67,17 @@ def add_recipe_flags(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="the weight inputs of a custom operator; repeatable",
     )
-    flag("--recipe", metavar="FILE", type=input_path, help="start from this recipe")
+    flag(
+        "--recipe",
+        metavar="FILE",
+        type=_recipe,
+        help="start from this recipe: a JSON file, JSON itself, or a model that Quantscope wrote",
+    )
     flag("--save-recipe", metavar="FILE", type=output_path, help="write the recipe that was used")
 
 
 def recipe_from_flags(arguments: argparse.Namespace, model: Model) -> Recipe:
-    recipe = read_recipe(arguments.recipe) if arguments.recipe else default_recipe(model)
+    recipe = open_recipe(arguments.recipe, model).recipe if arguments.recipe else default_recipe(model)
     given = {f.name: value for f in fields(Recipe) if (value := getattr(arguments, f.name, None)) is not None}
     names = {custom.name for custom in arguments.custom_op}
     kept = [custom for custom in recipe.custom_ops if custom.name not in names]
@@ -87,6 +100,10 @@ def target_name(typed: str) -> str:
         return parse_target(typed).name
     except QuantscopeError as error:
         raise argparse.ArgumentTypeError(str(error)) from error
+
+
+def _recipe(typed: str) -> Path | str:
+    return typed if typed.lstrip().startswith("{") and not lexists(typed) else input_path(typed)
 
 
 def _count(typed: str) -> int:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from quantscope.quant.metrics.verdict import check_required
+from quantscope.quant.recipe.opening import is_model_file
 from quantscope.quant.targets.c_array import c_array_paths
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.model import Model
@@ -24,7 +25,7 @@ class Destination:
     require: str | None = None  # the least grade that is written
     c_array: Path | None = None
     save_recipe: Path | None = None
-    read_recipe: Path | None = None  # an input, which only the saved recipe may replace
+    read_recipe: Path | None = None  # an input, which the saved recipe may replace unless it is a model
 
     def output(self, model: Model, mode: str) -> Path | None:
         return None if self.dry_run else self.path or default_output(model, mode)
@@ -37,10 +38,12 @@ class Destination:
             raise QuantscopeError("--c-array is for .tflite models: no microcontroller runs a frozen graph.")
         output = self.output(model, mode)
         paths = [output, *(c_array_paths(self.c_array) if self.c_array else ())] if output else []
+        read = [*inputs, *filter(None, [self.read_recipe])]
         if self.save_recipe:
-            check_output(model, self.save_recipe, self.force, inputs)
+            is_a_model = self.read_recipe and is_model_file(self.read_recipe)
+            check_output(model, self.save_recipe, self.force, read if is_a_model else inputs)
         for path in paths:
-            check_output(model, path, self.force, [*inputs, *filter(None, [self.read_recipe])])
+            check_output(model, path, self.force, read)
         paths += filter(None, [self.save_recipe])
         if len(set(map(real_path, paths))) < len(paths):
             raise QuantscopeError("Two outputs cannot both be written to one file. Give each its own name.")

@@ -15,11 +15,13 @@ from quantscope.quant.pipeline.export import export
 from quantscope.quant.pipeline.preview import Preview, make_preview
 from quantscope.quant.plan.plan import Plan
 from quantscope.quant.recipe.file import recipe_to_json, write_recipe
+from quantscope.quant.recipe.provenance import is_recorded
 from quantscope.quant.recipe.recipe import Recipe, mode_of
 from quantscope.quant.report.bundle import choice_note
 from quantscope.quant.report.model import describe_target
 from quantscope.quant.targets.c_array import write_c_array
 from quantscope.quant.targets.registry import parse_target
+from quantscope.schema.digests import hashing_meanwhile
 from quantscope.schema.model import Model, Tensor
 
 
@@ -77,7 +79,8 @@ def quantize_file(
 ) -> Outcome:
     to.check(model, recipe.mode, request.files())
     statistics = Statistics(model)
-    with request.sharing_children():
+    is_hashed = is_recorded(model, recipe) and not to.dry_run
+    with request.sharing_children(), hashing_meanwhile(model.stored if is_hashed else None):
         evidence = request.open(statistics, progress)
         preview = make_preview(statistics, recipe, progress, evidence.calibration, evidence.task)
         return deliver(preview, evidence, to, progress)

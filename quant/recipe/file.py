@@ -1,6 +1,8 @@
 """Recipes as versioned JSON."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import MISSING, asdict, fields
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,7 @@ from quantscope.schema.output import write_text
 
 VERSIONS = (1, 2)
 # The second added these, and an author and a reason to rules.
-_NEWER_OPTIONS, _NEWER_TYPES = ("patterns", "smooth", "row_scales"), ("hybrid", "int2")
+_NEWER_OPTIONS, _NEWER_TYPES = ("patterns", "smooth", "row_scales", "strip_provenance"), ("hybrid", "int2")
 
 
 def recipe_to_json(recipe: Recipe) -> dict[str, Any]:
@@ -44,8 +46,19 @@ def recipe_from_json(content: object) -> Recipe:
 
 
 def read_recipe(path: Path) -> Recipe:
+    with reading_recipe(path):
+        return recipe_from_json(parse_json(path.read_bytes()))
+
+
+def parse_json(content: bytes | str) -> Any:
+    return json.loads(content, object_pairs_hook=_without_repeats)
+
+
+@contextmanager
+def reading_recipe(path: Path | str) -> Iterator[None]:
+    """Turns each way in which that can fail into a RecipeError that names the source."""
     try:
-        return recipe_from_json(json.loads(path.read_bytes(), object_pairs_hook=_without_repeats))
+        yield
     except OSError as error:
         raise RecipeError(f"Cannot read the recipe {path}: {error.strerror}.") from error
     except json.JSONDecodeError as error:

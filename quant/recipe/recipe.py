@@ -196,6 +196,7 @@ class Recipe:
     integer_only: bool = False
     target: str = "litert"
     strip_names: bool = False
+    strip_provenance: bool = False  # which `strip_names` implies
     custom_ops: tuple[CustomOp, ...] = ()
     tensors: tuple[TensorRule, ...] = ()
     operators: tuple[OperatorRule, ...] = ()
@@ -212,6 +213,7 @@ class Recipe:
         _check_flag("row_scales", self.row_scales)
         _check_flag("smooth", self.smooth)
         _check_flag("strip_names", self.strip_names)
+        _check_flag("strip_provenance", self.strip_provenance)
         parse_target(str(self.target))
         for name, kind in RULE_KINDS.items():
             rules = getattr(self, name)

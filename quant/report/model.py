@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 def describe_model(model: Model, target: Target | None = None) -> dict[str, Any]:
     # Quantizing needs only `describe_target`, and starts sooner without these.
     from quantscope.quant.report.health import default_health, health_to_json
+    from quantscope.quant.report.provenance import describe_provenance
     from quantscope.quant.runtime.work import count_work
 
     work = count_work(model)
@@ -50,6 +51,7 @@ def describe_model(model: Model, target: Target | None = None) -> dict[str, Any]
             for signature in model.signatures
         ],
         "metadata": [{"name": m.name, "bytes": m.data.nbytes if m.data else 0} for m in model.metadata],
+        "provenance": describe_provenance(model),
         "packed_files": [{"name": file.name, "bytes": len(file.content)} for file in model.packed_files],
         "subgraphs": [_subgraph(subgraph, work) for subgraph in model.subgraphs],
         "warnings": list(model.warnings),

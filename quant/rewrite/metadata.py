@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 
 from quantscope.quant.operators.runtimes import needed_runtime
+from quantscope.quant.plan.plan import Plan
+from quantscope.quant.recipe.provenance import METADATA_NAME, is_recorded, is_stripped, provenance_metadata
 from quantscope.schema.model import MODEL_METADATA, Metadata, Model, Operator
 from quantscope.schema.sources import InMemory, read_all
 
@@ -42,6 +44,14 @@ def updated_metadata(
             "The input or output types changed, but the model's metadata still describes the old ones."
         )
     return entries, warnings
+
+
+def with_provenance(entries: list[Metadata], plan: Plan) -> list[Metadata]:
+    """If nothing changes, the original's own record is still the true one."""
+    if plan.changes_nothing and not is_stripped(plan.recipe):
+        return entries
+    own = [provenance_metadata(plan.model, plan.recipe)] if is_recorded(plan.model, plan.recipe) else []
+    return [entry for entry in entries if entry.name != METADATA_NAME] + own
 
 
 def _port_types(model: Model) -> list[int]:

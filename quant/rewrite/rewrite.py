@@ -9,7 +9,7 @@ from quantscope.quant.analysis.channel_gains import METADATA_NAME, gains_metadat
 from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.base.progress import SILENT, Progress
 from quantscope.quant.plan.plan import Plan
-from quantscope.quant.rewrite.metadata import updated_metadata
+from quantscope.quant.rewrite.metadata import updated_metadata, with_provenance
 from quantscope.quant.rewrite.subgraph import SubgraphRewriter
 from quantscope.schema.model import Model, Operator, Signature, Tensor
 
@@ -53,4 +53,5 @@ def rewrite(plan: Plan, statistics: Statistics, progress: Progress = SILENT) -> 
     } | {copy: gains for rewriter in rewriters for copy, gains in rewriter.gains.items()}
     new.metadata = [entry for entry in new.metadata if entry.name != METADATA_NAME]
     new.metadata += [gains_metadata(gains)] if gains else []
+    new.metadata = with_provenance(new.metadata, plan)
     return Rewritten(new, tensors, operators, tuple(warnings))

@@ -68,6 +68,8 @@ def tune(
         tuning.notes.append("The weight type and block size are searched, so those given were not used.")
     if tuning.best and tuning.best.trial.recipe.strip_names and not base.strip_names:
         tuning.notes.append("The inner tensors' names are stripped, since nothing fits with them.")
+    elif tuning.best and tuning.best.trial.recipe.strip_provenance and not base.strip_provenance:
+        tuning.notes.append("The file holds no record of its recipe, since that would break the limit.")
     return tuning
 
 
@@ -143,7 +145,10 @@ class _Search:
                 settled = choose(trials, start, judging, may_refit=False)
                 start = settled.recipe
                 self.tuning.warnings += settled.warnings
-            self._search(measure_allocation(trials, short, replace(start, weight_type="int8")))
+            # A rule's own text in the file's record is no part of what a precision costs.
+            start = replace(start, weight_type="int8")
+            allocation = measure_allocation(trials, short, replace(start, strip_provenance=True))
+            self._search(replace(allocation, base=start))
         if refits:
             self._refit_the_best()
 
@@ -182,7 +187,7 @@ class _Search:
         return asks_for_more or plain["weight-only"].gain_over(plain["dynamic"]) > _NOISY_HYBRID_DB
 
     def _search(self, allocation: BitAllocation) -> None:
-        limit, smallest = self._goal.max_size, self._trials.size(allocation.recipe(0))
+        limit, smallest = self._goal.max_size, self._least_size(allocation.recipe(0))
         if limit is not None and smallest > limit and not allocation.base.strip_names:
             stripped = replace(allocation, base=replace(allocation.base, strip_names=True))
             self._run([allocation.recipe(0)])
@@ -204,10 +209,21 @@ class _Search:
         """The allocation's sizes are near, not exact; the real one corrects the budget."""
         spare = min(float(limit - smallest), allocation.span * 1.01)
         for _ in range(_FITTING_TRIES if spare >= 0 else 0):
-            if (excess := self._trials.size(allocation.recipe(spare)) - limit) <= 0:
+            if (excess := self._least_size(allocation.recipe(spare)) - limit) <= 0:
                 break
             spare = max(0, spare - max(excess, spare / 50))
         self._run(allocation.recipe(max(0, spare) * share) for share in (1, 0.85))
+
+    def _least_size(self, recipe: Recipe) -> int:
+        """The weights have the first claim on a limit, before the record of how the file was made."""
+        return self._trials.size(replace(recipe, strip_provenance=True))
+
+    def _within_limit(self, trial: Trial) -> Trial:
+        """Without that record, if nothing else is too much."""
+        limit = self._goal.max_size
+        if limit is None or trial.size <= limit or (size := self._least_size(trial.recipe)) > limit:
+            return trial
+        return replace(trial, recipe=replace(trial.recipe, strip_provenance=True), size=size)
 
     def _passes(self, trial: Trial | None) -> bool:
         return trial is not None and self._goal.is_met(trial, with_margin=True)
@@ -220,6 +236,7 @@ class _Search:
         return found
 
     def _add(self, trial: Trial | None, is_reference: bool) -> None:
+        trial = trial and self._within_limit(trial)
         if trial and all(point.trial.recipe != trial.recipe for point in self.tuning.points):
             self.tuning.points.append(point := Point(trial, is_reference))
             self._on_point(point)

@@ -81,7 +81,8 @@ def test_a_quick_preview_says_that_a_better_one_follows(tmp_path):
 def test_very_large_dense_layers_are_rounded_to_nearest(tmp_path):
     graph = Graph()
     subject = Subject(graph.save(tmp_path / "m.tflite", graph.dense(graph.input((1, 2048)), 2049)))
-    assert subject.quantize(Recipe()).path.read_bytes() == subject.quantize().path.read_bytes()
+    auto, nearest = subject.quantize(Recipe(strip_provenance=True)), subject.quantize(strip_provenance=True)
+    assert auto.path.read_bytes() == nearest.path.read_bytes()
 
 
 @pytest.mark.parametrize("activation", [RELU, RELU6])

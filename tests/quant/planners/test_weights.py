@@ -131,7 +131,7 @@ def test_tensors_on_one_buffer_stay_on_one_and_so_do_equal_ones(values, tmp_path
     ]
     graph.weight(4096, name="unused")
     model = graph.model(*outputs)
-    result = Subject(save(model, tmp_path / "m.tflite")).quantize()
+    result = Subject(save(model, tmp_path / "m.tflite")).quantize(strip_provenance=True)
     assert sorted(len(b.data) for b in bindings.unpack(result.path).buffers if b.data is not None)[-2:] == [
         128,
         1024,

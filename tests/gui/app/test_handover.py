@@ -1,0 +1,40 @@
+"""What the window gives to someone else."""
+
+import hashlib
+import shlex
+
+from PySide6.QtGui import QGuiApplication
+
+from quantscope import quant
+from quantscope.gui.overview.summary import SummaryCard
+from quantscope.quant.cli.main import main
+
+
+def choose(user, menu, title):
+    action = next(action for action in menu.actions() if action.text().replace("&", "").startswith(title))
+    assert action.isEnabled()
+    action.trigger()
+    user.settle()
+    return QGuiApplication.clipboard().text()
+
+
+def test_the_copied_command_and_python_write_the_exported_bytes_and_the_file_tells_its_origin(user, cnn):
+    rule = quant.TensorRule(name="stem/filter", type="float16")
+    user.document.set_recipe(quant.Recipe(min_elements=0, tensors=[rule]), "Edit")
+    user.settle()
+    menus, output, exported = user.window.menus, user.window.commands.output, cnn.with_name("window.tflite")
+    user.document.export(exported)
+    user.settle()
+    menus.handover.copy_command("posix")
+    assert main([*shlex.split(QGuiApplication.clipboard().text())[1:], "--no-verify"]) == 0
+    assert output.read_bytes() == exported.read_bytes()
+    output.unlink()
+    assert choose(user, menus.file, "Copy as Command").startswith("quantscope quantize ")
+    exec(choose(user, menus.file, "Copy as Python"), {})
+    assert output.read_bytes() == exported.read_bytes()
+
+    user.open(exported)
+    user.window.tabs.show_tab("Overview")
+    user.settle()
+    origin = user.window.tabs.currentWidget().findChild(SummaryCard).origin
+    assert origin.isVisible() and hashlib.sha256(cnn.read_bytes()).hexdigest() in origin.toolTip()
