@@ -97,6 +97,7 @@ class MainWindow(QMainWindow):
         document.other_changed.connect(self._show_other)
         document.opening.changed.connect(self._show_opening)
         menus.add(menus.edit, "&Find", self._find, QKeySequence.StandardKey.Find)
+        menus.add(menus.edit, "R&ules…", self.controls.show_rules, "Ctrl+U")
         self.plots_shown = menus.add(menus.view, "&Plots", self._fold_plots, "Ctrl+J")
         self.plots_shown.setCheckable(True)
         self.plots_shown.setChecked(not self._settings.plots_are_folded)

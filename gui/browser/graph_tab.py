@@ -10,8 +10,9 @@ from quantscope.gui.graph.marks import Choice, Marks, NumericOverlay, Overlay, P
 from quantscope.gui.graph.view import GraphView
 from quantscope.gui.state.document import Document
 from quantscope.gui.state.rules import (
-    is_float_constant,
+    Ruled,
     precision_obstacle,
+    ruled_among,
     ruled_precision,
     with_ruled_precision,
 )
@@ -21,7 +22,7 @@ from quantscope.quant.base.progress import Progress
 from quantscope.quant.plan.plan import Plan
 from quantscope.quant.recipe.recipe import PRECISIONS, TENSOR_TYPES
 from quantscope.quant.runtime.work import Work
-from quantscope.schema.model import Model, Operator
+from quantscope.schema.model import Model, Tensor
 
 _STALE = " (stale)"
 
@@ -38,7 +39,9 @@ class GraphTab(QWidget):
         vbox(self.view, on=self)
 
         self.view.set_precision_choices(self._choices)
-        self.view.selected.connect(document.select)
+        self.view.canvas.picks_many = True
+        self.view.canvas.picked_too.connect(self._pick_too)
+        self.view.selected.connect(lambda part: document.select_many(filter(None, [part])))
         self.view.precision_chosen.connect(self._set_precision)
         self.view.exported.connect(lambda path: document.tell("done", f"Saved the graph as {path}."))
         document.overview.work_changed.connect(self._follow_work)
@@ -75,13 +78,25 @@ class GraphTab(QWidget):
         self.view.set_selection(
             document.graph_subject, uncover=document.subject is not document.first_subject
         )
+        self.view.set_marked(document.marked)
         self._followed = None
         self.view.set_marks(Marks(summary=self._summary))
         self._follow_comparison()
         self._follow_preview()
 
     def _follow_selection(self) -> None:
+        self.view.set_marked(self._document.marked)
         self.view.set_selection(self._document.graph_subject)
+
+    def _pick_too(self, parts: list[Part]) -> None:
+        document = self._document
+        is_unchosen = document.subject is document.first_subject and not document.marked
+        earlier = dict.fromkeys(() if is_unchosen else document.selected_parts)
+        is_taking_out = len(parts) == 1 and parts[0] in earlier
+        chosen = [part for part in earlier if part != parts[0]] if is_taking_out else [*earlier, *parts]
+        if parts:
+            self.view.set_selection(chosen[-1] if chosen else None, reveal=False)
+            document.select_many(chosen)
 
     def _follow_preview(self) -> None:
         model, preview = self._document.model, self._document.preview
@@ -107,21 +122,28 @@ class GraphTab(QWidget):
         totals, worst = known.totals.get(block), None if known.worst_is_stale else known.worst.get(block)
         return figures.block_summary(totals, worst, known.facts(block))
 
-    def _choices(self, item: Part) -> list[Choice]:
+    def _ruled(self, part: Part) -> Ruled | None:
+        """With the others of its sort that are selected, if it is."""
+        marked = self._document.marked
+        constants, layers = ruled_among(marked if part in marked else [part])
+        return constants if isinstance(part, Tensor) else layers
+
+    def _choices(self, part: Part) -> list[Choice]:
         model, recipe = self._document.model, self._document.recipe
-        if not model or not (isinstance(item, Operator | Block) or is_float_constant(item)):
+        if not model or not (item := self._ruled(part)):
             return []
         ruled = ruled_precision(recipe, item)
         return [
             Choice("As the mode decides", None, ruled is None),
             *(
                 Choice(name, name, name == ruled, precision_obstacle(model, recipe, item, name) or "")
-                for name in (PRECISIONS if isinstance(item, Operator | Block) else TENSOR_TYPES)
+                for name in (TENSOR_TYPES if isinstance(part, Tensor) else PRECISIONS)
             ),
         ]
 
-    def _set_precision(self, item: Part, precision: str | None) -> None:
-        self._document.set_recipe(*with_ruled_precision(self._document.recipe, item, precision))
+    def _set_precision(self, part: Part, precision: str | None) -> None:
+        if item := self._ruled(part):
+            self._document.set_recipe(*with_ruled_precision(self._document.recipe, item, precision))
 
 
 def _measure(

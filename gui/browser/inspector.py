@@ -15,8 +15,9 @@ from quantscope.gui.state.jobs import failure_message
 from quantscope.gui.state.rules import (
     MIXED,
     NO_RULE,
-    is_float_constant,
+    Ruled,
     precision_obstacle,
+    ruled_among,
     ruled_precision,
     with_ruled_precision,
 )
@@ -25,7 +26,7 @@ from quantscope.gui.widgets.layouts import vbox
 from quantscope.quant.analysis.blocks import Block
 from quantscope.quant.base import text
 from quantscope.quant.recipe.recipe import PRECISIONS, TENSOR_TYPES
-from quantscope.schema.model import Operator, Tensor
+from quantscope.schema.model import Model, Operator, Tensor
 
 
 class _FactList(QWidget):
@@ -80,7 +81,7 @@ class Inspector(QWidget):
         layout.addStretch(1)
 
         for choice in (self.type, self.precision):
-            choice.activated.connect(self._set_precision)
+            choice.activated.connect(partial(self._set_precision, choice))
         for signal in (document.selection_changed, document.recipe_changed, document.preview_changed):
             signal.connect(self._show)
         document.tensor_figures.changed.connect(self._list_facts)
@@ -90,10 +91,15 @@ class Inspector(QWidget):
 
     def _show(self) -> None:
         document = self._document
-        subject, item, model = document.subject, document.graph_subject, document.model
+        model, marked = document.model, document.marked
+        subject, item = (None, None) if marked else (document.subject, document.graph_subject)
         name = full_name(subject, document.groupings) if subject else "Nothing selected"
         self.name.show_text(text.elided(name, 400))
         self.kind.show_text(kind_of(subject) if subject else "Pick a part of the graph or the tree.")
+        if marked:
+            self.name.show_text(f"{len(marked):,} selected")
+            counts = [each.label for each in self._ruled().values() if each]
+            self.kind.show_text(" and ".join(counts) or "None of them takes a type or a precision.")
         reason, annotation, is_lacking = "", None, False
         if document.preview and isinstance(item, Tensor):
             decision = document.preview.plan.of_tensor(item)
@@ -108,32 +114,34 @@ class Inspector(QWidget):
         self.annotation.set_tone("warning" if is_lacking else "muted")
         bundle = model.bundle if model else None
         self.open_part.setVisible(bool(bundle and subject in bundle.models and subject is not bundle.opened))
-        self._form.set_shown(self.type, is_float_constant(item))
-        self._form.set_shown(self.precision, isinstance(item, Operator | Block))
         self._ranges_slot.setVisible(isinstance(item, Tensor))
-        if model and item:
-            choice, names = (
-                (self.type, TENSOR_TYPES) if isinstance(item, Tensor) else (self.precision, PRECISIONS)
-            )
-            ruled = ruled_precision(document.recipe, item)
-            obstacles = [precision_obstacle(model, document.recipe, item, name) for name in names]
-            for name, obstacle in zip(names, obstacles, strict=True):
-                choice.set_obstacle(name, obstacle)
-            if (row := choice.findData(MIXED)) >= 0:
-                choice.removeItem(row)
-            choice.show_value(ruled, "Differs by layer")
-            if ruled == MIXED:
-                choice.set_obstacle(MIXED, "Its layers have different rules.")
-            has_no_choice = all(obstacles) and not ruled
-            purpose = (
-                "A rule for each of its layers." if isinstance(item, Block) else "A rule for this one alone."
-            )
-            self._form.set_obstacle(choice, obstacles[0] if has_no_choice else None, purpose)
+        for choice, ruled in self._ruled().items():
+            self._form.set_shown(choice, ruled is not None)
+            if model and ruled:
+                self._show_rule(choice, model, ruled)
         self._list_facts()
+
+    def _ruled(self) -> dict[Choice, Ruled | None]:
+        return dict(zip((self.type, self.precision), ruled_among(self._document.selected_parts), strict=True))
+
+    def _show_rule(self, choice: Choice, model: Model, item: Ruled) -> None:
+        recipe, names = self._document.recipe, TENSOR_TYPES if choice is self.type else PRECISIONS
+        ruled = ruled_precision(recipe, item)
+        obstacles = [precision_obstacle(model, recipe, item, name) for name in names]
+        for name, obstacle in zip(names, obstacles, strict=True):
+            choice.set_obstacle(name, obstacle)
+        if (row := choice.findData(MIXED)) >= 0:
+            choice.removeItem(row)
+        choice.show_value(ruled, "Differs by tensor" if choice is self.type else "Differs by layer")
+        if ruled == MIXED:
+            choice.set_obstacle(MIXED, "They have different rules.")
+        purpose = "A rule for this one alone." if isinstance(item, Tensor | Operator) else "A rule for each."
+        purpose += " Automatic leaves it to the patterns among the rules." * bool(recipe.patterns)
+        self._form.set_obstacle(choice, obstacles[0] if all(obstacles) and not ruled else None, purpose)
 
     def _list_facts(self) -> None:
         document, figures = self._document, self._document.tensor_figures
-        subject, model = document.subject, document.model
+        subject, model = None if document.marked else document.subject, document.model
         is_tensor = isinstance(subject, Tensor)
         plan = document.preview.plan if document.preview and is_tensor else None
         found = figures.distribution if is_tensor else None
@@ -160,9 +168,9 @@ class Inspector(QWidget):
     def _show_failure(self, error: Exception) -> None:
         self._show_facts([], Facts([("Cannot be read", failure_message(error))]))
 
-    def _set_precision(self) -> None:
-        if item := self._document.graph_subject:
-            chosen = (self.type if isinstance(item, Tensor) else self.precision).currentData()
+    def _set_precision(self, choice: Choice, row: int) -> None:
+        if item := self._ruled()[choice]:
+            chosen = choice.itemData(row)
             self._document.set_recipe(*with_ruled_precision(self._document.recipe, item, chosen))
 
 

@@ -37,7 +37,8 @@ class RuleDetails(QWidget):
 
     def _show(self) -> None:
         tensor, recipe = self._document.selection, self._document.recipe
-        rule = tensor_rule(recipe, tensor) if isinstance(tensor, Tensor) else None
+        is_alone = not self._document.marked
+        rule = tensor_rule(recipe, tensor) if isinstance(tensor, Tensor) and is_alone else None
         values = {name: getattr(rule, name, None) for name in self.choices}
         for name, value in values.items():
             self.choices[name].show_value(value, f"Blocks of {value}" if isinstance(value, int) else "")

@@ -23,6 +23,8 @@ from quantscope.gui.widgets.basic import (
     Label,
     Table,
     for_the_window,
+    select_rows,
+    selected_rows,
     tip,
 )
 from quantscope.gui.widgets.layouts import hbox, stack, vbox
@@ -80,6 +82,8 @@ class TensorsTab(QWidget):
         self.kind.setMinimumContentsLength(17)
         self.table = Table("Tensors")
         self.table.setModel(self._rows)
+        self.table.setSelectionMode(Table.SelectionMode.ExtendedSelection)
+        self._is_following = False
         self.sparklines = Sparklines(document, self.table, lambda row: self._rows.listing.tensors[row])
         self.table.setItemDelegateForColumn(_VALUES, self.sparklines)
         for column in (_HEALTH, _DECISION):
@@ -162,11 +166,17 @@ class TensorsTab(QWidget):
     def _show_selection(self) -> None:
         selection = self._document.selection
         row = self._rows.listing.rows.get(selection) if isinstance(selection, Tensor) else None
-        if row is None:
+        tensors = (part for part in self._document.selected_parts if isinstance(part, Tensor))
+        rows = sorted(row for row in map(self._rows.listing.rows.get, tensors) if row is not None)
+        self._is_following = True
+        if not rows:
             self.table.selectionModel().clear()
-        elif not self.table.selectionModel().isRowSelected(row):
-            self.table.setCurrentIndex(self._rows.index(row, _NAME))
+        elif rows != selected_rows(self.table):
+            self.table.setCurrentIndex(self._rows.index(rows[0] if row is None else row, _NAME))
+            select_rows(self.table, rows)
+        self._is_following = False
 
     def _pick(self) -> None:
-        for index in self.table.selectionModel().selectedIndexes()[:1]:
-            self._document.select(self._rows.listing.tensors[index.row()])
+        if not self._is_following and (rows := selected_rows(self.table)):
+            tensors, current = self._rows.listing.tensors, self.table.currentIndex().row()
+            self._document.select_many((tensors[row] for row in rows), tensors[current])

@@ -3,14 +3,22 @@
 from functools import partial
 from typing import Any, cast
 
-from PySide6.QtCore import QAbstractItemModel, QModelIndex, QRectF, QSize, Qt
+from PySide6.QtCore import (
+    QAbstractItemModel,
+    QItemSelection,
+    QItemSelectionModel,
+    QModelIndex,
+    QRectF,
+    QSize,
+    Qt,
+)
 from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem, QTreeView, QWidget
 
 from quantscope.gui.browser.listing import type_change
 from quantscope.gui.browser.outline import Node, full_name, locate, outline, search
 from quantscope.gui.graph import families
-from quantscope.gui.state.document import Document
+from quantscope.gui.state.document import Document, Subject
 from quantscope.gui.widgets import theme
 from quantscope.gui.widgets.basic import (
     ROOT,
@@ -30,6 +38,7 @@ from quantscope.quant.base import text
 from quantscope.schema.model import Operator, Part, Tensor
 
 _GAP, _SWATCH = 8, 7
+_MOST_FOLLOWED = 200  # of a selection made elsewhere, since each builds its branch
 _NARROWEST_KIND = 44  # pixels, in less of which nothing of it could be read
 
 
@@ -149,6 +158,8 @@ class TreePanel(QWidget):
         self.view.setAccessibleName("Parts of the model")
         self.view.setFrameShape(QTreeView.Shape.NoFrame)
         self.view.setModel(self._nodes)
+        self.view.setSelectionMode(QTreeView.SelectionMode.ExtendedSelection)
+        self._is_echo = False  # The view and the document must not answer each other.
         self.view.setItemDelegate(_Rows(self._nodes))
         no_match = EmptyState("No match", "The filter looks at names, operators and types.")
         self._pages = stack(self.view, no_match)
@@ -192,21 +203,44 @@ class TreePanel(QWidget):
         self._show_selection()
 
     def _show_selection(self) -> None:
-        subject, current = self._document.subject, self.view.currentIndex()
-        if current.isValid() and self._nodes.node(current).subject is subject:
+        if self._is_echo:
             return
-        if node := subject and locate(self._nodes.root, self._document.groupings, subject):
-            index = self._nodes.index_of(node)
-            self.view.setCurrentIndex(index)
+        document, chosen, flags = (
+            self._document,
+            self.view.selectionModel(),
+            QItemSelectionModel.SelectionFlag,
+        )
+        self._is_echo = True
+        if index := self._index_of(document.subject):
+            chosen.setCurrentIndex(index, flags.ClearAndSelect)
             self.view.scrollTo(index)
         else:
-            self.view.selectionModel().clear()
+            chosen.clear()
+        others = QItemSelection()
+        for index in filter(None, map(self._index_of, document.marked[:_MOST_FOLLOWED])):
+            others.select(index, index)
+        chosen.select(others, flags.Select)
+        self._is_echo = False
+
+    def _index_of(self, subject: Subject | None) -> QModelIndex | None:
+        """A tensor has a row under each of its operators, and the keyboard's comes first."""
+        current = self.view.currentIndex()
+        if current.isValid() and self._nodes.node(current).subject is subject:
+            return current
+        node = subject and locate(self._nodes.root, self._document.groupings, subject)
+        return self._nodes.index_of(node) if node else None
 
     def _open_part(self, index: QModelIndex) -> None:
         if isinstance(subject := self._nodes.node(index).subject, Part):
             self._document.part_wanted.emit(subject)
 
     def _pick(self) -> None:
-        for index in self.view.selectionModel().selectedIndexes()[:1]:
-            if subject := self._nodes.node(index).subject:
-                self._document.select(subject)
+        if self._is_echo:
+            return
+        found = (self._nodes.node(index).subject for index in self.view.selectionModel().selectedIndexes())
+        if subjects := list(filter(None, found)):
+            parts = [subject for subject in subjects if isinstance(subject, Tensor | Operator | Block)]
+            current = self._nodes.node(self.view.currentIndex()).subject
+            self._is_echo = True
+            self._document.select_many(parts, current if current in subjects else subjects[-1])
+            self._is_echo = False

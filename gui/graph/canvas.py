@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from PySide6.QtCore import QEvent, QPoint, QPointF, QSizeF, Qt, Signal
+from PySide6.QtCore import QEvent, QPoint, QPointF, QRectF, QSizeF, Qt, Signal
 from PySide6.QtGui import (
     QContextMenuEvent,
     QHelpEvent,
@@ -16,7 +16,7 @@ from PySide6.QtGui import (
     QResizeEvent,
     QWheelEvent,
 )
-from PySide6.QtWidgets import QApplication, QToolTip, QWidget
+from PySide6.QtWidgets import QApplication, QRubberBand, QToolTip, QWidget
 
 from quantscope.gui.graph import steps, tips
 from quantscope.gui.graph.camera import Camera
@@ -43,6 +43,7 @@ _ARROWS = {
 
 class Canvas(QWidget):
     picked = Signal(object)  # a tensor, an operator, a block or None
+    picked_too = Signal(object)  # a list of parts, by a click or a drag with Ctrl or Shift
     toggled = Signal(object)  # a block, to expand or collapse
     refitted = Signal()  # it was fitted, or resized before the user had moved it
     entered = Signal(object)  # a subgraph
@@ -63,6 +64,9 @@ class Canvas(QWidget):
         self._card: int | None = None  # where the keyboard is: a shared weight is on several cards
         self._pressed_at: QPointF | None = None
         self._is_dragging = False
+        self.picks_many = False
+        self._band = QRubberBand(QRubberBand.Shape.Rectangle, self)
+        self._band.hide()
         self._clicked_chevron = False  # a double click there must not undo its own first click
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setMouseTracking(True)
@@ -273,7 +277,11 @@ class Canvas(QWidget):
             self.setCursor(Qt.CursorShape.PointingHandCursor if over else Qt.CursorShape.ArrowCursor)
             return
         delta = self._pressed_at - event.position()
-        if self._is_dragging or delta.manhattanLength() >= QApplication.startDragDistance():
+        is_far = delta.manhattanLength() >= QApplication.startDragDistance()
+        if self._band.isVisible() or (is_far and not self._is_dragging and self._adds(event)):
+            self._band.setGeometry(QRectF(self._pressed_at, event.position()).normalized().toRect())
+            self._band.show()
+        elif self._is_dragging or is_far:
             self._pressed_at, self._is_dragging = event.position(), True
             self.setCursor(Qt.CursorShape.ClosedHandCursor)
             self._pan(delta.x(), delta.y())
@@ -282,11 +290,30 @@ class Canvas(QWidget):
         is_click = self._pressed_at is not None and not self._is_dragging
         self._pressed_at = None
         self.mouseMoveEvent(event)
-        if is_click and event.button() == Qt.MouseButton.LeftButton:
+        if self._band.isVisible():
+            self._band.hide()
+            self.picked_too.emit(self._parts_in(QRectF(self._band.geometry())))
+        elif is_click and event.button() == Qt.MouseButton.LeftButton and self._adds(event):
+            hit, self._clicked_chevron = self.hit(event.position()), True  # Nor is the next a double click.
+            self.picked_too.emit([hit.target] if hit and not isinstance(hit.target, Subgraph) else [])
+        elif is_click and event.button() == Qt.MouseButton.LeftButton:
             self._pick(hit := self.hit(event.position()))
             self._clicked_chevron = bool(hit and hit.is_chevron)
             if hit and self._clicked_chevron:
                 self.toggled.emit(hit.target)
+
+    def _adds(self, event: QMouseEvent) -> bool:
+        keys = Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.ShiftModifier
+        return self.picks_many and bool(event.modifiers() & keys)
+
+    def _parts_in(self, area: QRectF) -> list[Part]:
+        """An expanded block is not among them: the cards inside it are."""
+        if not self.scene:
+            return []
+        first, last = map(self.camera.to_diagram, (area.topLeft(), area.bottomRight()))
+        numbers = self.scene.diagram.card_boxes.meeting((first.x(), first.y(), last.x(), last.y()))
+        cards = (self.scene.diagram.cards[number] for number in numbers.tolist())
+        return [card.item for card in cards if card.role in (Role.OPERATOR, Role.BLOCK) and not card.hidden]
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         hit = self.hit(event.position())
@@ -299,10 +326,12 @@ class Canvas(QWidget):
         if event.reason() == QContextMenuEvent.Reason.Keyboard:
             card, item = self._current_card(), self.scene and self.scene.highlight.item
             if self.scene and item and card is not None:
-                self._go(Hit(item, card))
+                if not self.scene.marked:
+                    self._go(Hit(item, card))
                 self.menu_wanted.emit(item, self.mapToGlobal(self._middle_of(card).toPoint()))
         elif (hit := self.hit(QPointF(event.pos()))) and not isinstance(hit.target, Subgraph):
-            self._pick(hit)
+            if not (self.scene and hit.target in self.scene.marked):
+                self._pick(hit)
             self.menu_wanted.emit(hit.target, event.globalPos())
 
     def keyPressEvent(self, event: QKeyEvent) -> None:

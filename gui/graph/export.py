@@ -27,7 +27,7 @@ def export_picture(scene: Scene, path: Path, progress: Progress = SILENT) -> Pat
         raise QuantscopeError(
             f"Cannot export the graph as {path.name}: use a name that ends in .png or .svg."
         )
-    scene = replace(scene, highlight=Highlight(), matches=frozenset())
+    scene = replace(scene, highlight=Highlight(), marked=frozenset(), matches=frozenset())
     left, top, right, bottom = scene.diagram.bounds
     width = math.ceil(max(right - left + 2 * _MARGIN, _NARROWEST))
     legend = legend_height(scene, width) if scene.shading.overlay else 0

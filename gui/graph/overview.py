@@ -59,7 +59,8 @@ def paint_overview(painter: QPainter, scene: Scene, area: Box, target: QRectF) -
         lines(_among(segments, diagram.segment_links[segments], scene.highlight.links), theme.accent, 2)
     painter.setPen(Qt.PenStyle.NoPen)
     blocks(_among(cards, cards, scene.matches), theme.warning, 2)
-    chosen = _among(cards, cards, scene.highlight.cards)
+    marked = (number for part in scene.marked for number in diagram.cards_showing(part))
+    chosen = _among(cards, cards, scene.highlight.cards.union(marked))
     blocks(chosen, theme.accent, 4)
     blocks(chosen, theme.canvas, 2)
     codes = shading.codes[cards]

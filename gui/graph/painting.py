@@ -130,6 +130,7 @@ class _Brush:
         # A card stands in for a selection that it holds but does not draw.
         stands_in = not detailed or (not highlight.links and (card.is_compact or card.role is Role.BLOCK))
         chosen = card.item == highlight.item or (stands_in and number in highlight.cards)
+        chosen = chosen or card.item in scene.marked
         if chosen:
             self._fill(box.adjusted(-6, -6, 6, 6), faded(theme.accent, 0.22), radius + 6)
 
@@ -193,7 +194,7 @@ class _Brush:
                 self.fonts.distant(_LEAST_DISTANT),
                 theme.text,
             )
-        if card.item == self.scene.highlight.item:
+        if card.item == self.scene.highlight.item or card.item in self.scene.marked:
             self._outline(_rectangle(self.scene.diagram.extent(number)), _RADIUS, 2.2)
 
     def _title(self, card: Card, box: QRectF, ink: QColor) -> None:
@@ -267,7 +268,7 @@ class _Brush:
 
     def _row(self, row: Row, column: int, box: QRectF) -> None:
         theme, target, middle = self.theme, row.target, box.center().y()
-        if row.shows(self.scene.highlight.item):
+        if row.shows(self.scene.highlight.item) or target in self.scene.marked:
             self.painter.setPen(QPen(theme.accent, 1))
             self.painter.setBrush(mixed(theme.surface, theme.accent, 0.18))
             self.painter.drawRoundedRect(box.adjusted(3, 0, -3, 0), 4, 4)

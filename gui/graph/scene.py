@@ -41,4 +41,5 @@ class Scene:
     fonts: Fonts
     marks: Marks = field(default_factory=Marks)
     highlight: Highlight = field(default_factory=Highlight)
+    marked: frozenset[Part] = frozenset()  # all that is selected, if that is more than one
     matches: frozenset[int] = frozenset()  # the cards that a search found

@@ -49,6 +49,7 @@ class GraphView(QWidget):
         self.model: Model | None = None
         self.subgraph: Subgraph | None = None
         self.selection: Part | None = None
+        self._marked: frozenset[Part] = frozenset()
         self._jobs, self._fonts = jobs, Fonts()
         self._marks = Marks()
         self._choices: Choices | None = None
@@ -101,7 +102,7 @@ class GraphView(QWidget):
         """Forgets all about the model before, marks and overlays too, and stops the work on it."""
         self._export.drop()
         self._jobs.free_later(list(self._diagrams.values()) or None)
-        self.model, self.selection, self._to_reveal = model, None, None
+        self.model, self.selection, self._to_reveal, self._marked = model, None, None, frozenset()
         self._marks, self._diagrams, self._cameras, self._trail = Marks(), {}, {}, []
         self._folding = Folding(groupings or {})
         self._placers = {is_compact: Placer(is_compact) for is_compact in (False, True)}
@@ -125,6 +126,11 @@ class GraphView(QWidget):
         if scene := self.canvas.scene:
             self.canvas.set_scene(replace(scene, highlight=Highlight.of(scene.diagram, item)))
         self._reveal(item if reveal else None, uncover)
+
+    def set_marked(self, parts: Sequence[Part]) -> None:
+        self._marked = frozenset(parts)
+        if (scene := self.canvas.scene) and scene.marked != self._marked:
+            self.canvas.set_scene(replace(scene, marked=self._marked))
 
     def set_marks(self, marks: Marks) -> None:
         self._marks = marks
@@ -265,7 +271,7 @@ class GraphView(QWidget):
             Shading(diagram, self.overlay, theme.current()),
             Highlight.of(diagram, self.selection),
         )
-        scene = Scene(diagram, shading, self._fonts, self._marks, highlight)
+        scene = Scene(diagram, shading, self._fonts, self._marks, highlight, self._marked)
         if self.canvas.scene:
             self.canvas.rearrange(scene, anchor)
         else:
@@ -294,7 +300,7 @@ class GraphView(QWidget):
             self._rearrange()
 
     def _pick(self, item: Part | None) -> None:
-        if item != self.selection:
+        if item != self.selection or self._marked:
             self.set_selection(item, reveal=False)
             self.selected.emit(item)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QEvent, QObject, QSignalBlocker, QSize, Qt
 from PySide6.QtWidgets import (
@@ -23,7 +24,10 @@ from quantscope.gui.widgets.layouts import hbox, vbox
 from quantscope.quant.base import text
 from quantscope.quant.planners.planner import mode_obstacle
 from quantscope.quant.recipe.modes import MODES
-from quantscope.quant.recipe.recipe import Recipe, default_recipe, mode_of, threshold
+from quantscope.quant.recipe.recipe import Recipe, all_rules, default_recipe, mode_of, threshold
+
+if TYPE_CHECKING:
+    from quantscope.gui.recipe.rules_dialog import RulesDialog
 
 _MAIN = ("mode", "hybrid_scheme", "min_elements", "weight_type", "target")
 _SLIDER_STEPS = 21  # 0, then the powers of two
@@ -63,6 +67,8 @@ class Controls(QWidget):
         }
         self.upstream = QCheckBox("Same weights as TFLite's own")
         self.float16, self.reset = QCheckBox("float16"), QPushButton("Reset", flat=True)
+        self.rules = QPushButton(flat=True)
+        self.rules_dialog: RulesDialog | None = None
         self.schemes = {
             value: having(QPushButton(label), checkable=True, objectName="segment")
             for value, label in (OPTIONS["hybrid_scheme"].choices or {}).items()
@@ -99,7 +105,7 @@ class Controls(QWidget):
         title = Label("Quantization", bold=True)
         below = AutoNote(self._document), self.more, self._more_options, self.custom
         vbox(
-            hbox(title, self.reset, grows=title, spacing=4),
+            hbox(title, self.rules, self.reset, grows=title, spacing=4),
             main,
             *below,
             on=self,
@@ -124,9 +130,19 @@ class Controls(QWidget):
         self.slider.sliderReleased.connect(self._end_slide)
         self.more.toggled.connect(self._disclose)
         self.reset.clicked.connect(self._reset)
+        self.rules.clicked.connect(self.show_rules)
+        self.rules.setToolTip(tip("Every rule, with who made it and why; and rules by name or kind."))
         self._document.recipe_changed.connect(self._show)
         self._document.samples_changed.connect(self._show)
         self._document.preview_changed.connect(self._show_chosen)
+
+    def show_rules(self) -> None:
+        from quantscope.gui.recipe.rules_dialog import RulesDialog  # kept out of the launch
+
+        self.rules_dialog = self.rules_dialog or RulesDialog(self._document, self.window())
+        self.rules_dialog.show()
+        self.rules_dialog.raise_()
+        self.rules_dialog.activateWindow()
 
     def eventFilter(self, _watched: QObject, event: QEvent) -> bool:
         if is_wheel := event.type() is QEvent.Type.Wheel:
@@ -164,12 +180,9 @@ class Controls(QWidget):
         with QSignalBlocker(self.min_elements), QSignalBlocker(self.slider):
             self.min_elements.setValue(min(threshold(recipe), self.min_elements.maximum()))
             self.slider.setValue(min(threshold(recipe).bit_length(), _SLIDER_STEPS))
-        plain, rules = default_recipe(model), len(recipe.tensors) + len(recipe.operators)
-        self.reset.setText(f"Reset ({text.counted(rules, 'rule')})" if rules else "Reset")
+        plain = default_recipe(model)
         obstacle = "Every option is at its default." if recipe == plain else None
-        set_obstacle(
-            self.reset, obstacle, "Back to the defaults, with no rules for single tensors or layers."
-        )
+        set_obstacle(self.reset, obstacle, "Back to the defaults, with no rules.")
         hidden = [
             o.title for n, o in OPTIONS.items() if n not in _MAIN and getattr(recipe, n) != getattr(plain, n)
         ]
@@ -177,11 +190,13 @@ class Controls(QWidget):
         self.more.setToolTip(tip(", ".join(hidden)))
 
     def _show_chosen(self) -> None:
-        """Ticks what auto turned on by itself."""
+        """Ticks what auto turned on by itself, and counts its rules with the others."""
         document = self._document
         if not document.model:
             return
         preview, recipe = document.current_preview, document.recipe
+        rules = len(all_rules(preview.plan.recipe if preview else recipe))
+        self.rules.setText(f"Rules ({rules:,})…" if rules else "Rules…")
         ranges = "activation" if mode_of(recipe).is_integer else "weight"
         chosen = f"Auto chose this. Choose the {ranges} range to decide for yourself."
         for name in ("row_scales", "equalize", "smooth"):

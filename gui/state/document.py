@@ -1,6 +1,6 @@
 """The window's one state. Panels read its attributes, follow its signals and call its methods."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -40,7 +40,8 @@ from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.files import read_counterpart
 from quantscope.schema.model import Metadata, Model, Operator, PackedFile, Part, Signature, Subgraph, Tensor
 
-Subject = Tensor | Operator | Block | Subgraph | Signature | Metadata | PackedFile | Part | Model
+GraphPart = Tensor | Operator | Block
+Subject = GraphPart | Subgraph | Signature | Metadata | PackedFile | Part | Model
 _MILLISECONDS_BETWEEN_FILE_CHECKS = 1000
 
 
@@ -83,6 +84,7 @@ class Document(QObject):
         self.other: Model | None = None  # a second file, to compare with
         self.recipe = Recipe()
         self.subject: Subject | None = None  # what the inspector shows
+        self.marked: tuple[GraphPart, ...] = ()  # all that is selected, if that is more than the subject
         self.first_subject: Subject | None = None  # what was selected when the model opened
         self.preview: Preview | None = None  # the last that was made; None once one fails
         self.preview_is_stale = False  # the recipe or the samples changed since
@@ -135,6 +137,10 @@ class Document(QObject):
     def graph_subject(self) -> Tensor | Operator | Block | None:
         """The selection, or the block that is selected."""
         return self.subject if isinstance(self.subject, Block) else self.selection
+
+    @property
+    def selected_parts(self) -> tuple[GraphPart, ...]:
+        return self.marked or tuple(filter(None, [self.graph_subject]))
 
     @property
     def current_preview(self) -> Preview | None:
@@ -224,7 +230,15 @@ class Document(QObject):
 
     def select(self, subject: Subject | None) -> None:
         if subject is not self.subject:
-            self.subject = subject
+            self.subject, self.marked = subject, ()
+            self.selection_changed.emit()
+
+    def select_many(self, parts: Iterable[GraphPart], subject: Subject | None = None) -> None:
+        """The subject is by default the last. It is what the plots show."""
+        chosen = tuple(dict.fromkeys(parts))
+        subject = subject if subject in chosen or not chosen else chosen[-1]
+        if (selected := (subject, chosen if len(chosen) > 1 else ())) != (self.subject, self.marked):
+            self.subject, self.marked = selected
             self.selection_changed.emit()
 
     def set_recipe(self, recipe: Recipe, description: str, gesture: object = None) -> None:
@@ -298,7 +312,7 @@ class Document(QObject):
     ) -> None:
         self.jobs.free_later(self.preview, self.calibration, self.groupings or None, self.statistics)
         self.statistics, self.groupings, self.subject = statistics, groupings, first
-        self.first_subject = first
+        self.first_subject, self.marked = first, ()
         self.task = INFERRED
         self.calibrating.drop()
         self.undo_stack.clear()

@@ -74,7 +74,7 @@ class Searches(Measurement["Tuning"]):
         """The document's recipe without what a loaded point brought, which a search would take as settled."""
         recipe = self._document.recipe
         if not self._bases:
-            return recipe
+            return _without_tuned_rules(recipe)
         loaded = recipe if recipe in self._bases else next(reversed(self._bases))
         before = self._bases[loaded]
         undone: dict[str, Any] = {
@@ -85,7 +85,7 @@ class Searches(Measurement["Tuning"]):
         for name in {"tensors", "operators"} - undone.keys():
             brought = set(getattr(loaded, name)) - set(getattr(before, name))
             undone[name] = tuple(rule for rule in getattr(recipe, name) if rule not in brought)
-        return replace(recipe, **undone)
+        return _without_tuned_rules(replace(recipe, **undone))
 
     def start(self, goal: Goal, picks_mode: bool) -> None:
         document = self._document
@@ -121,6 +121,14 @@ class Searches(Measurement["Tuning"]):
     def _forget(self) -> None:
         self.search, self.points, self._bases = None, [], {}
         super()._forget()
+
+
+def _without_tuned_rules(recipe: Recipe) -> Recipe:
+    """Those of an earlier search, which came with a candidate or from a file."""
+    tensors = tuple(rule for rule in recipe.tensors if rule.author != "tune")
+    return replace(
+        recipe, tensors=tensors, operators=tuple(r for r in recipe.operators if r.author != "tune")
+    )
 
 
 def _tune(search: SearchRequest, on_point: Callable[[Point], None], progress: Progress) -> Tuning:

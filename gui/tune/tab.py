@@ -16,6 +16,7 @@ from quantscope.gui.widgets.basic import ElidedLabel, EmptyState, Level, having,
 from quantscope.gui.widgets.headline import Headline
 from quantscope.gui.widgets.layouts import hbox, stack, vbox
 from quantscope.quant.base import text
+from quantscope.quant.recipe.recipe import all_rules
 from quantscope.quant.tuning.result import Point
 from quantscope.schema.errors import QuantscopeError
 
@@ -160,7 +161,7 @@ class TuneTab(QWidget):
         if searches.search and not searches.staleness:
             return "The search was cancelled", "Nothing had been measured yet."
         base = searches.base
-        rules = len(base.tensors) + len(base.operators)
+        rules = len(all_rules(base))
         kept = f"\nIt leaves alone what your {text.counted(rules, 'rule')} settled." if rules else ""
         return "Give a limit, and press Tune", PROMISE + kept
 

@@ -2,9 +2,20 @@
 
 import html
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import Literal, TypeVar
 
-from PySide6.QtCore import QEvent, QModelIndex, QPersistentModelIndex, QRect, QRectF, QSize, Qt
+from PySide6.QtCore import (
+    QEvent,
+    QItemSelection,
+    QItemSelectionModel,
+    QModelIndex,
+    QPersistentModelIndex,
+    QRect,
+    QRectF,
+    QSize,
+    Qt,
+)
 from PySide6.QtGui import QColor, QFont, QGradient, QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import (
     QAbstractItemView,
@@ -270,6 +281,21 @@ class Table(QTableView):
         rows.hide()
         rows.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
         rows.setDefaultSectionSize(self.fontMetrics().height() + 8)
+
+
+def selected_rows(table: QTableView) -> list[int]:
+    """From the ranges, since Qt would make an index for every cell."""
+    spans = table.selectionModel().selection().toList()
+    return sorted({row for span in spans for row in range(span.top(), span.bottom() + 1)})
+
+
+def select_rows(table: QTableView, rows: Iterable[int]) -> None:
+    """And no others. The keyboard stays where it is."""
+    model, chosen = table.model(), QItemSelection()
+    for _, run in groupby(enumerate(sorted(rows)), key=lambda pair: pair[1] - pair[0]):
+        together = [row for _, row in run]
+        chosen.select(model.index(together[0], 0), model.index(together[-1], model.columnCount() - 1))
+    table.selectionModel().select(chosen, QItemSelectionModel.SelectionFlag.ClearAndSelect)
 
 
 def is_theme_change(event: QEvent) -> bool:

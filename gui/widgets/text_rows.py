@@ -12,7 +12,7 @@ from quantscope.quant.base import text
 # Looking up a Qt enum is slow, and a view asks for every role of every cell.
 _Role = Qt.ItemDataRole
 DISPLAY, TIP = int(_Role.DisplayRole), int(_Role.ToolTipRole)
-ALIGNMENT, COLOUR = int(_Role.TextAlignmentRole), int(_Role.ForegroundRole)
+ALIGNMENT, COLOUR, FONT = int(_Role.TextAlignmentRole), int(_Role.ForegroundRole), int(_Role.FontRole)
 
 
 class TextRows(QAbstractTableModel):

@@ -221,12 +221,18 @@ class Recipe:
                 raise RecipeError(f'"{name}" must be a list of {kind.__name__}.')
 
 
+Rule = TensorRule | OperatorRule | PatternRule | CustomOp
 RULE_KINDS: dict[str, type] = {
     "custom_ops": CustomOp,
     "tensors": TensorRule,
     "operators": OperatorRule,
     "patterns": PatternRule,
 }
+
+
+def all_rules(recipe: Recipe) -> list[Rule]:
+    """A later one wins over an earlier one."""
+    return [*recipe.custom_ops, *recipe.patterns, *recipe.operators, *recipe.tensors]
 
 
 def default_recipe(model: Model) -> Recipe:

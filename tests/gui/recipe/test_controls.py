@@ -98,7 +98,7 @@ def test_rules_for_one_tensor_and_one_layer(user, cnn):
     assert (facts["Activation"], facts["Padding"]) == ("RELU", "SAME")
     user.choose(inspector.precision, "float32")
     assert document.preview.plan.dtype_of(user.tensor("stem/filter")) is DType.FLOAT32
-    assert user.window.controls.reset.text() == "Reset (2 rules)"
+    assert user.window.controls.rules.text() == "Rules (2)…"
 
 
 def test_custom_operators_weights(user, tmp_path):
