@@ -15,6 +15,7 @@ from quantscope.schema.dtypes import Array, DType
 from quantscope.schema.sources import FileSpan, OpenFile, Source
 
 MODEL_METADATA = "TFLITE_METADATA"  # the entry in which a model describes its inputs and outputs
+MEMORY_PLAN = "OfflineMemoryAllocation"  # the entry that gives tensors their places in Micro's arena
 COMPOSITE = "STABLEHLO_COMPOSITE"
 MODEL_PART = "TFLiteModel"  # the kind of a bundle's parts that are models
 NODE_ATTRIBUTES = "Attributes"  # the name of every GraphDef operator's options

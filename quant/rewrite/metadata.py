@@ -5,11 +5,10 @@ from collections.abc import Iterator, Mapping
 from quantscope.quant.operators.runtimes import needed_runtime
 from quantscope.quant.plan.plan import Plan
 from quantscope.quant.recipe.provenance import METADATA_NAME, is_recorded, is_stripped, provenance_metadata
-from quantscope.schema.model import MODEL_METADATA, Metadata, Model, Operator
+from quantscope.schema.model import MEMORY_PLAN, MODEL_METADATA, Metadata, Model, Operator
 from quantscope.schema.sources import InMemory, read_all
 
 RUNTIME_VERSION = "min_runtime_version"
-_MEMORY_PLAN = "OfflineMemoryAllocation"
 _CONTROL_DEPENDENCIES = "model_control_dependencies"
 _RUNTIME_VERSION_BYTES = 16
 
@@ -24,9 +23,7 @@ def updated_metadata(
         RUNTIME_VERSION, InMemory((runtime or "").encode().ljust(_RUNTIME_VERSION_BYTES, b"\0"))
     )
     for entry in old.metadata:
-        if entry.name == _MEMORY_PLAN:
-            warnings.append("The offline memory plan was dropped: it is for the old tensors. Plan it again.")
-        elif entry.name == _CONTROL_DEPENDENCIES and entry.data:
+        if entry.name == _CONTROL_DEPENDENCIES and entry.data:
             try:
                 entries.append(
                     Metadata(entry.name, InMemory(_renumbered(read_all(entry.data), old, operators)))
@@ -35,7 +32,7 @@ def updated_metadata(
                 warnings.append(
                     "The control dependencies were dropped: they do not fit the model's operators."
                 )
-        else:
+        elif entry.name != MEMORY_PLAN:  # That is for the old tensors.
             entries.append(version if entry.name == RUNTIME_VERSION and runtime else entry)
     if runtime and version not in entries:
         entries.append(version)

@@ -11,7 +11,8 @@ from quantscope.quant.base.progress import SILENT, Progress
 from quantscope.quant.plan.plan import Plan
 from quantscope.quant.rewrite.metadata import updated_metadata, with_provenance
 from quantscope.quant.rewrite.subgraph import SubgraphRewriter
-from quantscope.schema.model import Model, Operator, Signature, Tensor
+from quantscope.quant.targets.registry import parse_target
+from quantscope.schema.model import MEMORY_PLAN, Model, Operator, Signature, Tensor
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,4 +55,12 @@ def rewrite(plan: Plan, statistics: Statistics, progress: Progress = SILENT) -> 
     new.metadata = [entry for entry in new.metadata if entry.name != METADATA_NAME]
     new.metadata += [gains_metadata(gains)] if gains else []
     new.metadata = with_provenance(new.metadata, plan)
+    if parse_target(plan.recipe.target).has_arena:
+        from quantscope.quant.targets.memory_plan import memory_plan  # Other targets start sooner.
+
+        new.metadata += filter(None, [memory_plan(new)])
+    elif old.metadata_named(MEMORY_PLAN):
+        warnings.append(
+            "The offline memory plan was dropped: it is for the old tensors. The Micro target writes a new one."
+        )
     return Rewritten(new, tensors, operators, tuple(warnings))
