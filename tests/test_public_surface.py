@@ -24,8 +24,8 @@ SIGNATURES = {
     "state=None tokenizer=None",
     "Recipe": "* mode=dynamic hybrid_scheme=updated min_elements=None weight_type=int8 block_size=None "
     "weight_range=auto activation_range=auto rounding=auto equalize=False smooth=False row_scales=False "
-    "io_type=float32 integer_only=False target=litert strip_names=False strip_provenance=False custom_ops=() "
-    "tensors=() operators=() patterns=()",
+    "io_type=float32 integer_only=False target=litert prune=False strip_names=False strip_provenance=False "
+    "custom_ops=() tensors=() operators=() patterns=()",
     "TensorRule": "subgraph=None index=None name=None shape=None type=None "
     "range=None rounding=None granularity=None reason=None author=None",
     "OperatorRule": "index precision subgraph=0 kind=None reason=None author=None",
@@ -41,7 +41,8 @@ QUANTIZE_FLAGS = (
     f"{DATA_FLAGS} -o --output --c-array --dry-run --no-verify --part --force --json --mode "
     "--hybrid-scheme --weight-type "
     "--weight-range --activation-range --rounding --io-type --min-elements --block-size --integer-only "
-    "--smooth --row-scales --strip-names --strip-provenance --target --custom-op --recipe --save-recipe"
+    "--smooth --row-scales --prune --strip-names --strip-provenance "
+    "--target --custom-op --recipe --save-recipe"
 )
 FLAGS = {
     "inspect": "--target --part --json",

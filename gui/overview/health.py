@@ -85,7 +85,7 @@ class Entry(QWidget):
         self.mend.setVisible(finding.remedy is not None)
         if remedy := finding.remedy:
             self.mend.setText(remedy.label)
-            self.mend.setToolTip(tip(f"Adds a rule for {text.counted(len(remedy.tensors), 'tensor')}."))
+            self.mend.setToolTip(tip(remedy.purpose))
             self.mend.clicked.connect(partial(_apply, document, remedy))
 
     def paintEvent(self, _event: QPaintEvent) -> None:

@@ -63,7 +63,7 @@ class Controls(QWidget):
         }
         self.boxes = {
             name: QCheckBox(OPTIONS[name].title)
-            for name in ("row_scales", "equalize", "smooth", "integer_only", "strip_names")
+            for name in ("row_scales", "equalize", "smooth", "integer_only", "prune", "strip_names")
         }
         self.upstream = QCheckBox("Same weights as TFLite's own")
         self.float16, self.reset = QCheckBox("float16"), QPushButton("Reset", flat=True)

@@ -70,6 +70,7 @@ OPTIONS = {
         "between layers stay float.",
     ),
     "integer_only": Option("Integer only", "Fail, naming the operators, rather than leave any in float."),
+    "prune": Option("Prune dead channels", "Remove the channels that provably cannot affect the outputs."),
     "strip_names": Option("Strip names", "Keep only the names of inputs and outputs, for a smaller file."),
 }
 _NEEDS_SAMPLES = "This needs calibration samples. Add data first."

@@ -84,6 +84,7 @@ class PointCard(QWidget):
             f"arena about {text.size(point.trial.arena)}" if point.trial.arena else "",
             "" if "rounding" in mode_of(recipe).ignores else f"{recipe.rounding} rounding",
             "equalized channels" if recipe.equalize else "",
+            "pruned" if recipe.prune else "",
             "smoothed outliers" if recipe.smooth else "",
             "names stripped" if recipe.strip_names else "",
         ]

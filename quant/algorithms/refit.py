@@ -83,7 +83,7 @@ def _refit(
     with Worker(quiet) as worker:
         for number, (operator, layer) in enumerate(layers):
             progress.report("Refitting layers", number / len(layers))
-            built = rewrite(plan, statistics, quiet)
+            built = rewrite(replace(plan, pruning=None), statistics, quiet)  # as wide as the original
             source = built.tensors.get(operator.inputs[0]) if operator.inputs[0] else None
             if source is None or source.producer is None:
                 continue

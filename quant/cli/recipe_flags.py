@@ -51,6 +51,7 @@ def add_recipe_flags(parser: argparse.ArgumentParser) -> None:
         const=True,
         help="give dense weights and tables a scale for each row where one scale hurts, as auto does",
     )
+    flag("--prune", action="store_const", const=True, help="remove channels that cannot affect the outputs")
     flag("--strip-names", action="store_const", const=True, help="keep only the names of inputs and outputs")
     flag(
         "--strip-provenance",

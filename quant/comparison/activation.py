@@ -15,6 +15,7 @@ from quantscope.quant.analysis.distribution import (
     value_distribution,
     with_errors,
 )
+from quantscope.quant.analysis.kept_channels import read_kept, shared_channels, spread
 from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.analysis.stored import Stored
 from quantscope.quant.comparison.activation_pass import ActivationJob, measure_channels, read_activation
@@ -102,8 +103,15 @@ def _run(
         original = place(model)
         pair = pair_models(original, place(result.model) if result and partner else original, [])
         theirs = (partner.subgraph.index, partner.index) if partner else None
-        job = ActivationJob(pair, (tensor.subgraph.index, tensor.index), theirs, samples)
+        job = ActivationJob(pair, (tensor.subgraph.index, tensor.index), theirs, samples, _shared(activation))
         return worker.call(work, job, *more, seconds=pair.step_seconds)
+
+
+def _shared(activation: Activation) -> Array | None:
+    model, tensor, result, _ = activation
+    if not result or not (partner := result.tensors.get(tensor)):
+        return None
+    return shared_channels(tensor, partner, read_kept(model) | read_kept(result.model))
 
 
 def _encoding(activation: Activation, last_axis: int) -> Encoding | None:
@@ -113,6 +121,7 @@ def _encoding(activation: Activation, last_axis: int) -> Encoding | None:
     gains = read_gains(result.model).get(partner) if result and partner else None
     if gains is None or not encoding or not encoding.is_quantized:
         return encoding
+    gains = spread(gains, _shared(activation), 1)
     zero_points = np.resize(encoding.zero_point, len(gains))
     return Encoding(encoding.dtype, encoding.scale / gains, zero_points, last_axis, codes=encoding.codes)
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from quantscope.quant.analysis.kept_channels import spread
 from quantscope.quant.comparison.ports import Pair
 from quantscope.quant.runtime.runner import Runner
 from quantscope.quant.runtime.worker import tick
@@ -24,6 +25,7 @@ class ActivationJob:
     ours: Place
     theirs: Place | None  # None if the quantized model is not to be run
     samples: Samples | None
+    shared: Array | None  # the channels that are left there, if it is pruned
 
 
 class Values(NamedTuple):
@@ -82,6 +84,9 @@ class _Watcher:
         theirs = _passes(self._runners[1], job.pair.fed(sample), job.theirs) if job.theirs else []
         if not ours:
             return None
+        if (shared := job.shared) is not None and len(ours) == len(theirs):
+            # A channel that nothing needs has no error.
+            theirs = [np.where(shared, spread(b, shared, 0), a) for a, b in zip(ours, theirs, strict=True)]
         before = np.stack(ours) if len(ours) > 1 else ours[0]
         is_alike = [values.size for values in ours] == [values.size for values in theirs]
         return Values(before, np.stack(theirs).reshape(before.shape) if is_alike else None, len(ours))

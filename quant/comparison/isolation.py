@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from quantscope.quant.analysis.channel_gains import gains_metadata, read_gains
 from quantscope.quant.analysis.entries import Port
+from quantscope.quant.analysis.kept_channels import read_kept, shared_channels, spread
 from quantscope.quant.comparison.matching import Matching, is_real, outputs_compared
 from quantscope.quant.runtime.runnable import Runnable
 from quantscope.schema.dtypes import Array, DType
@@ -31,6 +32,7 @@ class Probe:
     # error is the original's layer, run on inputs rounded in the same way.
     reference: Excerpt | None
     rounded: tuple[tuple[int, Port, Array | float], ...]  # with the gains that the other file applies first
+    shared: Mapping[int, Array]  # of the tensors that the other file has pruned, the channels that it kept
 
 
 def probes(
@@ -39,6 +41,8 @@ def probes(
     """In execution order within each subgraph. `place` makes a model built in memory runnable."""
     gains, inner = read_gains(original) | read_gains(quantized), original.decompositions()
     backwards = {theirs: ours for ours, theirs in matching.tensors.items()}
+    kept = read_kept(original) | read_kept(quantized)
+    shared = {theirs: shared_channels(ours, theirs, kept) for theirs, ours in backwards.items()}
     for layer in sorted(matching.operators, key=lambda layer: (layer.subgraph.index, layer.index)):
         ours = [tensor for tensor in outputs_compared(layer) if is_real(tensor)]
         if not ours or layer.subgraph in inner:
@@ -46,17 +50,20 @@ def probes(
         theirs = [matching.tensors[tensor] for tensor in ours]
         alone = reference = None
         rounded: list[tuple[int, Port, Array | float]] = []
-        if cut := cut_out(theirs, backwards, gains, quantized.subgraphs):
+        cut = cut_out(theirs, backwards, gains, quantized.subgraphs)
+        ends = (*theirs, *(cut[1] if cut else ()))
+        masks = {backwards[t].index: mask for t in ends if (mask := shared[t]) is not None}
+        if cut:
             alone = Excerpt(place(cut[0]), tuple(backwards[tensor].index for tensor in cut[1]))
             rounded = [
-                (backwards[t].index, Port.of(t), gains.get(t, 1.0))
+                (backwards[t].index, Port.of(t), spread(gains[t], shared[t], 1) if t in gains else 1.0)
                 for t in cut[1]
                 if t.producer and Port.of(t).scale
             ]
             if rounded and (cut := cut_out(ours, matching.tensors, gains, original.subgraphs)):
                 reference = Excerpt(place(cut[0]), tuple(tensor.index for tensor in cut[1]))
         outputs = tuple((a.index, b.index) for a, b in zip(ours, theirs, strict=True))
-        yield Probe(layer.subgraph.index, layer.index, outputs, alone, reference, tuple(rounded))
+        yield Probe(layer.subgraph.index, layer.index, outputs, alone, reference, tuple(rounded), masks)
 
 
 def cut_out(

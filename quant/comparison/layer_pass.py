@@ -89,9 +89,12 @@ def measure_layers(job: LayerJob) -> tuple[list[LayerTotals], set[int], int]:
             total.own = None
             continue
         try:
-            found = _joined(run(probe.alone, [frame.tensor(index) for index in probe.alone.inputs]))
+            found = _joined(
+                run(probe.alone, [_shared_part(probe, n, frame.tensor(n)) for n in probe.alone.inputs])
+            )
             if probe.reference:
-                before = _joined(run(probe.reference, _rounded_inputs(probe, frame)))
+                wanted = zip(probe.outputs, run(probe.reference, _rounded_inputs(probe, frame)), strict=True)
+                before = _joined([_shared_part(probe, index, values) for (index, _), values in wanted])
         except RuntimeFailure:
             total.own = None
             continue
@@ -114,6 +117,12 @@ def _rounded_inputs(probe: Probe, frame: Frame) -> list[Array]:
         if index in inputs:
             inputs[index] = np.asarray(rounded(inputs[index] * gains, port) / gains)
     return list(inputs.values())
+
+
+def _shared_part(probe: Probe, index: int, values: Array) -> Array:
+    """One of the original's tensors without the channels that the other file has pruned."""
+    mask = probe.shared.get(index)
+    return values if mask is None or values.shape[-1:] != mask.shape else values[..., mask]
 
 
 def _joined(parts: Sequence[Array]) -> Array:
@@ -141,9 +150,9 @@ def _visits(
         theirs = second.trace(job.pair.fed(sample))
         for frame, partner in _in_step(ours, theirs, job.callers):
             for number in within.get(frame.subgraph, ()):
-                outputs = job.probes[number].outputs
-                before = _joined([frame.tensor(index) for index, _ in outputs])
-                after = _joined([partner.tensor(index) for _, index in outputs])
+                probe = job.probes[number]
+                before = _joined([_shared_part(probe, n, frame.tensor(n)) for n, _ in probe.outputs])
+                after = _joined([partner.tensor(index) for _, index in probe.outputs])
                 if before.size == after.size:
                     yield number, frame, before, after
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from quantscope.quant.analysis.channel_gains import read_gains
+from quantscope.quant.analysis.kept_channels import read_kept
 from quantscope.quant.comparison.ports import Pair
 from quantscope.quant.numerics.values import real_values
 from quantscope.schema.dtypes import Array, DType
@@ -49,11 +50,12 @@ def match_layers(original: Model, quantized: Model, pair: Pair, known: Mapping[T
         )
         waiting.append((first, second, inputs, outputs))
     done, rescalings = set(), _rescalings(original) | _rescalings(quantized)
+    kept = read_kept(original) | read_kept(quantized)
     for first, second, inputs, outputs in waiting:  # it grows
         if first in done:
             continue
         done.add(first)
-        matcher = _Matcher(first, second, known, rescalings)
+        matcher = _Matcher(first, second, known, rescalings, kept)
         matcher.match(inputs, outputs)
         matching.tensors |= {_settled(a): _settled(b) for a, b in matcher.tensors.items() if a.producer}
         matching.tensors |= dict(inputs)
@@ -136,11 +138,6 @@ class _Side:
         return np.nan_to_num(values).astype(np.float64)
 
 
-def _form(operator: Operator) -> Hashable:
-    sizes = tuple(tensor.size for tensor in operator.outputs)
-    return operator.label, operator.option("fused_activation_function", 0), sizes
-
-
 class _Matcher:
     def __init__(
         self,
@@ -148,7 +145,9 @@ class _Matcher:
         second: Subgraph,
         known: Mapping[Tensor, Tensor],
         rescalings: Container[Operator],
+        kept: Mapping[Tensor, Array],
     ) -> None:
+        self._kept = kept
         self.ours, self._theirs, self._known = _Side(first, rescalings), _Side(second, rescalings), known
         self.tensors: dict[Tensor, Tensor] = {}
         self.operators: dict[Operator, Operator] = {}
@@ -158,9 +157,9 @@ class _Matcher:
         self.tensors.update(inputs)
         alike: dict[Hashable, list[Operator]] = {}
         for layer in self._theirs.layers:
-            alike.setdefault((_form(layer), *self._theirs.reads(layer)), []).append(layer)
+            alike.setdefault((self._form(layer), *self._theirs.reads(layer)), []).append(layer)
         for layer in self.ours.layers:
-            key = (_form(layer), *map(self.tensors.get, self.ours.reads(layer)))
+            key = (self._form(layer), *map(self.tensors.get, self.ours.reads(layer)))
             twins = [twin for twin in alike.get(key, ()) if twin in self._free]
             certain = self._maker(layer, self._known.get(layer.outputs[0]))
             named = self._maker(layer, self._namesake(layer.outputs[0]))
@@ -176,10 +175,18 @@ class _Matcher:
             if maker is None or partner is None or maker in visited:
                 continue
             visited.add(maker)
-            if maker in unmatched and partner in self._free and _form(maker) == _form(partner):
+            if maker in unmatched and partner in self._free and self._form(maker) == self._form(partner):
                 self._join(maker, partner)
-            if self.operators.get(maker) is partner and _form(maker) == _form(partner):
+            if self.operators.get(maker) is partner and self._form(maker) == self._form(partner):
                 waiting += zip(self.ours.reads(maker), self._theirs.reads(partner), strict=False)
+
+    def _sizes(self, operator: Operator) -> tuple[int, ...]:
+        """Of its outputs, before any pruning."""
+        kept = self._kept
+        return tuple(t.size // t.shape[-1] * len(kept[t]) if t in kept else t.size for t in operator.outputs)
+
+    def _form(self, operator: Operator) -> Hashable:
+        return operator.label, operator.option("fused_activation_function", 0), self._sizes(operator)
 
     def _namesake(self, tensor: Tensor) -> Tensor | None:
         return self._theirs.named.get(tensor.name) if tensor.name in self.ours.named else None
@@ -188,10 +195,11 @@ class _Matcher:
         maker = _source(tensor).producer if tensor else None
         if maker is None or maker not in self._free:
             return None
-        return maker if [t.size for t in maker.outputs] == [t.size for t in layer.outputs] else None
+        return maker if self._sizes(maker) == self._sizes(layer) else None
 
     def _nearest(self, layer: Operator, twins: list[Operator]) -> Operator:
-        if len(twins) == 1:
+        # Pruned weights are no longer comparable, but pruning keeps the operators' order.
+        if len(twins) == 1 or self._kept:
             return twins[0]
         ours = self.ours.weights(layer)
 

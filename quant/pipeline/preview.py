@@ -13,6 +13,7 @@ from quantscope.quant.base.progress import SILENT, Progress
 from quantscope.quant.base.reasons import Reason
 from quantscope.quant.metrics.request import INFERRED, TaskRequest
 from quantscope.quant.plan.plan import Plan
+from quantscope.quant.plan.pruning import pruning_note
 from quantscope.quant.planners.planner import make_plan, refitted_plan
 from quantscope.quant.planners.risks import find_risks
 from quantscope.quant.recipe.recipe import Recipe
@@ -85,6 +86,7 @@ def make_preview(
         plan = make_plan(statistics, recipe, progress, is_quick=is_quick)
     else:
         plan, notes, warnings = _planned(statistics, recipe, calibration, task, progress)
+    notes += (pruning_note(plan.pruning),) if recipe.prune and plan.model.format == "tflite" else ()
     result = rewrite(plan, statistics, progress)
     progress.check()
     pieces = lay_out(result.model)

@@ -17,6 +17,7 @@ from quantscope.quant.operators.use import Use
 from quantscope.quant.plan.constants import Constant, constants_of, find_twins
 from quantscope.quant.plan.exact import find_exact
 from quantscope.quant.plan.plan import OperatorDecision, Plan, TensorDecision
+from quantscope.quant.plan.pruning import Pruning
 from quantscope.quant.plan.qat import propagate_qat
 from quantscope.quant.recipe.matching import match_rules
 from quantscope.quant.recipe.recipe import ROUNDINGS_WITH_DATA, Recipe, TensorRule, mode_of
@@ -50,6 +51,7 @@ class Draft:
     equalized_histograms: dict[Tensor, Histogram] = field(default_factory=dict)
     smoothed: dict[Tensor, tuple[Operator, ...]] = field(default_factory=dict)
     kept_float: dict[Operator, str] = field(default_factory=dict)  # by an algorithm, with the reason
+    pruning: Pruning | None = None
 
     def __post_init__(self) -> None:
         self.model = self.statistics.model
@@ -138,4 +140,5 @@ class Draft:
             self.gains,
             self.is_provisional,
             self.smoothed,
+            self.pruning,
         )

@@ -6,6 +6,7 @@ from typing import Literal
 
 from quantscope.quant.analysis.candidates import Grid
 from quantscope.quant.numerics.encoding import FLOAT32, Encoding
+from quantscope.quant.plan.pruning import Pruning
 from quantscope.quant.recipe.recipe import Recipe
 from quantscope.schema.dtypes import Array, DType
 from quantscope.schema.model import Model, Operator, Tensor
@@ -65,6 +66,7 @@ class Plan:
     is_provisional: bool = False  # It was made in a hurry, and the full one will round better.
     # Activations that only these layers make or read with their gains. For the others a MUL undoes them.
     smoothed: Mapping[Tensor, tuple[Operator, ...]] = field(default_factory=dict)
+    pruning: Pruning | None = None  # The decisions above are for whole tensors, which are then cut.
 
     def has_gains(self, tensor: Tensor, operator: Operator | None) -> bool:
         """Whether the activation's channels are amplified where `operator` makes or reads it."""
@@ -100,4 +102,4 @@ class Plan:
 
     @property
     def changes_nothing(self) -> bool:
-        return not any(decision.encoding for decision in self.tensors.values())
+        return not self.pruning and not any(decision.encoding for decision in self.tensors.values())

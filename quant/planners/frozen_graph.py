@@ -47,6 +47,7 @@ def _check_recipe(draft: Draft) -> None:
         raise RecipeError("A frozen graph's weights can only become quint8. Convert it to .tflite for int4.")
     idle = {
         "a target": recipe.target != Recipe().target,
+        "pruning": recipe.prune,
         "stripping names": recipe.strip_names,
         "compensated rounding": bool(
             {recipe.rounding, *(r.rounding for r in rules.tensors.values())} & {*ROUNDINGS_WITH_DATA}

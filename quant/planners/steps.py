@@ -15,6 +15,15 @@ from quantscope.quant.planners.integer.planner import plan_integer_mode
 from quantscope.quant.planners.weights import plan_weight_mode
 
 Step = Callable[[Draft], None]
+
+
+def _prune(draft: Draft) -> None:
+    if draft.recipe.prune:
+        from quantscope.quant.algorithms.pruning import prune  # Other recipes start sooner.
+
+        prune(draft)
+
+
 STEPS: dict[str, Step] = {
     "equalization": equalize,
     "smoothing": smooth,
@@ -27,4 +36,5 @@ STEPS: dict[str, Step] = {
     "gptq": apply_gptq,
     "data-free": round_without_data,
     "bias-correction": correct_biases,
+    "pruning": _prune,
 }

@@ -14,7 +14,8 @@ from quantscope.schema.output import write_text
 
 VERSIONS = (1, 2)
 # The second added these, and an author and a reason to rules.
-_NEWER_OPTIONS, _NEWER_TYPES = ("patterns", "smooth", "row_scales", "strip_provenance"), ("hybrid", "int2")
+_NEWER_OPTIONS = ("patterns", "smooth", "row_scales", "prune", "strip_provenance")
+_NEWER_TYPES = ("hybrid", "int2")
 
 
 def recipe_to_json(recipe: Recipe) -> dict[str, Any]:

@@ -22,9 +22,19 @@ class Mode:
         return self.activation_bits is not None
 
 
-_WEIGHT_STEPS = ("equalization", "awq", "weights", "store-equalized", "gptq", "data-free", "bias-correction")
-_INTEGER_STEPS = ("equalization", "smoothing", "integer", "store-equalized", "gptq", "bias-correction")
-_INT8_STEPS = (*_INTEGER_STEPS, "legacy-uint8")
+_WEIGHT_STEPS = (
+    "equalization",
+    "awq",
+    "weights",
+    "store-equalized",
+    "gptq",
+    "data-free",
+    "bias-correction",
+    "pruning",
+)
+_CALIBRATED_STEPS = ("equalization", "smoothing", "integer", "store-equalized", "gptq", "bias-correction")
+_INTEGER_STEPS = (*_CALIBRATED_STEPS, "pruning")
+_INT8_STEPS = (*_CALIBRATED_STEPS, "legacy-uint8", "pruning")
 _FLOAT_IGNORES = dict.fromkeys(
     ("activation_range", "io_type", "integer_only"),
     "Only the full integer modes quantize activations.",

@@ -195,6 +195,7 @@ class Recipe:
     io_type: str = "float32"
     integer_only: bool = False
     target: str = "litert"
+    prune: bool = False
     strip_names: bool = False
     strip_provenance: bool = False  # which `strip_names` implies
     custom_ops: tuple[CustomOp, ...] = ()
@@ -212,6 +213,7 @@ class Recipe:
         _check_flag("equalize", self.equalize)
         _check_flag("row_scales", self.row_scales)
         _check_flag("smooth", self.smooth)
+        _check_flag("prune", self.prune)
         _check_flag("strip_names", self.strip_names)
         _check_flag("strip_provenance", self.strip_provenance)
         parse_target(str(self.target))

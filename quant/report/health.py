@@ -36,8 +36,16 @@ class Remedy(NamedTuple):
     label: str
     rule: Mapping[str, str]  # fields of a tensor rule
     tensors: tuple[Tensor, ...]
+    prunes: bool = False
+
+    @property
+    def purpose(self) -> str:
+        if self.prunes:
+            return "Removes the channels that provably cannot affect the outputs."
+        return f"Adds a rule for {text.counted(len(self.tensors), 'tensor')}."
 
     def applied(self, recipe: Recipe) -> Recipe:
+        recipe = replace(recipe, prune=True) if self.prunes else recipe
         for tensor in self.tensors:
             recipe = with_tensor_rule(recipe, tensor, **self.rule)
         return recipe
@@ -72,7 +80,7 @@ def health(statistics: Statistics, plan: Plan | None, progress: Progress = SILEN
         found[symptom.code].append(symptom)
     findings = [
         *_non_finite(found["non-finite"]),
-        *_dead(found["dead-channels"], checkup.weights),
+        *_dead(found["dead-channels"], checkup.weights, statistics, plan, progress),
         *_stays_float(found["stays-float"], statistics, plan, progress),
         *_outliers(found["outlier-channels"], statistics, plan, progress),
         *_beyond_float16(found["beyond-float16"]),
@@ -106,14 +114,26 @@ def _non_finite(symptoms: list[Symptom]) -> Iterator[Finding]:
         yield Finding("error", f"NaN or infinity in {_count(symptoms, 'constant')}", advice, symptoms)
 
 
-def _dead(symptoms: list[Symptom], weights: int) -> Iterator[Finding]:
-    if symptoms:
-        share = sum(symptom.extent for symptom in symptoms) / weights
-        advice = "They are the histograms' spike at zero: harmless, but costly."
-        title = f"{text.share(share)} of the weights are in dead channels"
-        if share < _LEAST_NAMED_SHARE:
-            title = f"A few dead channels in {_count(symptoms, 'weight')}"
-        yield Finding("warning" if share >= _NOTABLE_SHARE else "note", title, advice, symptoms)
+def _dead(
+    symptoms: list[Symptom], weights: int, statistics: Statistics, plan: Plan | None, progress: Progress
+) -> Iterator[Finding]:
+    if not symptoms:
+        return
+    from quantscope.quant.algorithms.pruning import worthwhile_pruning  # Few models need it.
+
+    share = sum(symptom.extent for symptom in symptoms) / weights
+    title = f"{text.share(share)} of the weights are in dead channels"
+    if share < _LEAST_NAMED_SHARE:
+        title = f"A few dead channels in {_count(symptoms, 'weight')}"
+    level: Level = "warning" if share >= _NOTABLE_SHARE else "note"
+    advice = "They are the histograms' spike at zero: harmless, but costly."
+    if plan and plan.pruning:
+        yield Finding("note", title, f"The recipe prunes {plan.pruning.text}.", symptoms)
+    elif not (plan and plan.recipe.prune) and (pruning := worthwhile_pruning(statistics, progress)):
+        advice = f"Pruning (--prune) removes {pruning.text}, and the float results stay the same."
+        yield Finding(level, title, advice, symptoms, Remedy("Prune", {}, (), prunes=True))
+    else:
+        yield Finding(level, title, advice, symptoms)
 
 
 def _left_float(plan: Plan | None) -> Iterator[Symptom]:

@@ -89,7 +89,9 @@ class Profile(NamedTuple):
 def memory_profile(model: Model) -> Profile:
     lifetimes = Lifetimes(model)
     live = live_bytes(lifetimes.buffers, len(lifetimes.steps))
-    moments = [Moment(operator, step, live[step]) for step, operator in enumerate(lifetimes.steps) if operator]
+    moments = [
+        Moment(operator, step, live[step]) for step, operator in enumerate(lifetimes.steps) if operator
+    ]
     return Profile(moments, lifetimes.buffers)
 
 
@@ -104,13 +106,17 @@ def estimate_arena(model: Model) -> Arena:
     preparing = 0
     for operator in operators:
         kept += _prepared_bytes(operator)
-        views = sum(map(_view_bytes, filter(None, (*operator.inputs, *operator.outputs, *operator.intermediates))))
+        views = sum(
+            map(_view_bytes, filter(None, (*operator.inputs, *operator.outputs, *operator.intermediates)))
+        )
         preparing = max(preparing, kept + views)
     kept += _SCRATCH_BYTES * scratch + sum(tensor_bytes(tensor) for tensor in tensors if tensor.is_variable)
     planning = kept + _PLANNED_BYTES * (len(tensors) + scratch) + _PLACED_BYTES * len(buffers)
     persistent = aligned(kept + sum(map(_view_bytes, (*main.inputs, *main.outputs))))
     activations = extent(buffers, micro_offsets(buffers, planned_offsets(model, buffers)))
-    return Arena(activations, persistent, aligned(max(preparing, planning) + requests - activations - persistent))
+    return Arena(
+        activations, persistent, aligned(max(preparing, planning) + requests - activations - persistent)
+    )
 
 
 def _scales(tensor: Tensor) -> int:
@@ -132,7 +138,9 @@ def _variable_bytes(operators: list[Operator]) -> int:
     sizes = {
         maker.options if (maker := handle.producer) else handle: tensor_bytes(value)
         for operator in operators
-        if operator.kind == "ASSIGN_VARIABLE" and (handle := operator.input(0)) and (value := operator.input(1))
+        if operator.kind == "ASSIGN_VARIABLE"
+        and (handle := operator.input(0))
+        and (value := operator.input(1))
     }
     return sum(_VARIABLE_BYTES + size for size in sizes.values())
 

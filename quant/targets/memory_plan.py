@@ -40,7 +40,9 @@ def memory_plan(model: Model) -> Metadata | None:
         return None
     # Older builds of Micro read the first subgraph's offsets for every subgraph. With these left out, both
     # readings mean the same.
-    inner = {tensor.index for subgraph in model.subgraphs[1:] for tensor in subgraph.tensors if not tensor.data}
+    inner = {
+        tensor.index for subgraph in model.subgraphs[1:] for tensor in subgraph.tensors if not tensor.data
+    }
     offsets = tight_offsets(buffers, least)
     placed = {
         number: tensor

@@ -4,8 +4,9 @@ from PySide6.QtCore import QPoint
 from PySide6.QtTest import QTest
 
 from quantscope.gui.browser.sparklines import BARS
-from support.builder import Graph
+from support.builder import Graph, save
 from support.compare_user import save_pictures
+from support.dead_channels import half_dead_cnn
 from support.driver import LEFT
 
 
@@ -53,6 +54,16 @@ def test_a_finding_leads_to_its_tensors_and_their_channels(user, tab, tmp_path):
     table = user.window.tabs.show_tab("Tensors").table
     assert column(table, "Name")[1] == ["<b>dead"] == [user.document.selection.name]
     assert column(table, "Health")[1] == ["dead channels"]
+
+
+def test_pruning_is_offered_where_it_helps(user, tab, tmp_path):
+    user.open(save(half_dead_cnn(), tmp_path / "dead.tflite"))
+    before, offer = user.document.preview.size, tab.health.entries[0]
+    assert offer.mend.text() == "Prune" and "--" not in offer.advice.text()
+    user.click(offer.mend)
+    assert user.document.recipe.prune and user.document.preview.size < 0.8 * before
+    (done,) = (entry for entry in tab.health.entries if entry.finding.code == "dead-channels")
+    assert done.advice.text().startswith("The recipe prunes") and not done.mend.isVisible()
 
 
 def test_a_remedy_is_a_rule_that_can_be_undone(user, tab, tmp_path):
