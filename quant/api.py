@@ -26,6 +26,7 @@ from quantscope.quant.samples.request import DataPath, DataRequest
 from quantscope.quant.targets.registry import parse_target
 from quantscope.quant.tuning.goal import Goal, parse_size
 from quantscope.schema.files import read_model, read_pair
+from quantscope.schema.identify import is_project
 from quantscope.schema.model import Model
 
 _Path = str | PathLike[str]
@@ -71,16 +72,22 @@ def quantize(
     verify: bool = True,
     force: bool = False,
     part: str | None = None,
+    candidate: str | None = None,
 ) -> dict[str, Any]:
     """Writes a quantized model, by default to `<stem>.<mode>.<suffix>` beside the original.
 
     Below the grade in `require` nothing is written, and `"output"` is None.
+    `model` may be a project, which supplies whatever is not given; `candidate` chooses among its recipes.
     """
-    opened = read_model(Path(model), part)
     to = Destination(path=_path(output), dry_run=dry_run, force=force, verify=verify, require=require)
-    return quantize_file(
-        opened, _recipe(opened, recipe), _evidence(data, eval, task, threshold), to
-    ).to_json()
+    request = _evidence(data, eval, task, threshold)
+    if is_project(Path(model)) or candidate is not None:
+        from quantscope.quant.project.repeating import Repeat  # A model starts sooner without it.
+
+        repeat = Repeat.of(Path(model), candidate, part)
+        return repeat.quantize(_recipe(repeat.model, recipe or repeat.recipe), request, to).to_json()
+    opened = read_model(Path(model), part)
+    return quantize_file(opened, _recipe(opened, recipe), request, to).to_json()
 
 
 def compare(

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+PROJECT_SUFFIX = ".quantscope"
 _MODEL_SUFFIXES = (".pb", ".task", ".litertlm")
 
 
@@ -27,6 +28,10 @@ _SAVED_MODEL_START = re.compile(rb"\x08\x01\x12[\x80-\xff]*[\x00-\x7f][\x0a\x12]
 _ONNX_START = re.compile(rb"\x08[\x03-\x1f][\x12\x1a\x22\x28\x32\x3a\x42]")
 
 
+def is_project(path: Path) -> bool:
+    return path.suffix.lower() == PROJECT_SUFFIX
+
+
 def describe_folder(path: Path) -> str:
     if (path / "saved_model.pb").exists() or (path / "saved_model.pbtxt").exists():
         return SAVED_MODEL
@@ -42,6 +47,8 @@ def describe_other_file(head: bytes) -> str | None:
         return "it is a Git LFS pointer. Run `git lfs pull` in its repository to get the real file"
     if text.startswith((b"<!doctype html", b"<html", b"<head", b"<body")):
         return "it is an HTML page, not the model. Download the raw file instead of the page about it"
+    if re.match(rb'{\s*"format":\s*"quantscope-project"', text):
+        return f"it is a project, which the window and quantize open if its name ends in {PROJECT_SUFFIX}"
     if re.match(_COMMENTS + rb"(node|library|versions)\s*:?\s*[{<]", text):
         return _TEXT_GRAPH
     if re.match(_COMMENTS + rb"(saved_model_schema_version:|meta_graphs\s*{)", text):

@@ -12,7 +12,7 @@ from quantscope.resources import SAMPLE_CALIBRATION_DATA, SAMPLE_MODEL, SAMPLE_T
 SIGNATURES = {
     "inspect": "model * target=None part=None",
     "quantize": "model output=None * recipe=None data=None eval=None task=None threshold=None require=None "
-    "dry_run=False verify=True force=False part=None",
+    "dry_run=False verify=True force=False part=None candidate=None",
     "compare": "original quantized * data=None eval=None task=None threshold=None min_fidelity=None "
     "require=None layers=True part=None",
     "tune": "model output=None * data eval=None task=None threshold=None require=None max_size=None "
@@ -46,7 +46,7 @@ QUANTIZE_FLAGS = (
 )
 FLAGS = {
     "inspect": "--target --part --json",
-    "quantize": QUANTIZE_FLAGS,
+    "quantize": f"{QUANTIZE_FLAGS} --candidate",
     "compare": f"{DATA_FLAGS} --no-layers --min-sqnr --max-accuracy-drop --min-fidelity "
     "--part --html --force --json",
     "tune": f"{QUANTIZE_FLAGS} --max-size --min-fidelity --min-sqnr --max-accuracy-drop",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -75,6 +75,12 @@ def elided(name: str, width: int = 60) -> str:
 def listed(names: Sequence[str], most: int = 5) -> str:
     shown = ", ".join(elided(name) for name in names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def unused(name: str, taken: Collection[str], gap: str = " ") -> str:
+    """With a number after it, if it is taken."""
+    numbered = (f"{name}{gap}{number}" for number in range(2, len(taken) + 2))
+    return next(each for each in (name, *numbered) if each not in taken)
 
 
 def without_flags(message: str) -> str:

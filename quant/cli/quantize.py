@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from quantscope.quant.base import text
+from quantscope.quant.base.progress import Progress
 from quantscope.quant.cli.data_flags import add_data_flags, evidence_request
 from quantscope.quant.cli.paths import add_part_flag, input_path, output_path
 from quantscope.quant.cli.recipe_flags import add_recipe_flags, recipe_from_flags, refuse_idle_integer_flags
@@ -24,10 +25,14 @@ from quantscope.quant.recipe.recipe import mode_of
 from quantscope.quant.targets.c_array import c_array_paths
 from quantscope.quant.targets.registry import parse_target
 from quantscope.schema.files import read_model
+from quantscope.schema.identify import is_project
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_output_flags(parser)
+    parser.add_argument(
+        "--candidate", metavar="NAME", help="of a project given as MODEL; default: the one in use"
+    )
     add_recipe_flags(parser)
     add_data_flags(parser)
 
@@ -51,11 +56,8 @@ def add_output_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    model = read_model(arguments.model, arguments.part)
-    recipe = recipe_from_flags(arguments, model)
-    refuse_idle_integer_flags(arguments, recipe)
     with terminal_progress() as progress:
-        outcome = quantize_file(model, recipe, evidence_request(arguments), destination(arguments), progress)
+        outcome = _quantize(arguments, progress)
     if arguments.json:
         print_json(outcome.to_json())
     else:
@@ -63,6 +65,21 @@ def run(arguments: argparse.Namespace) -> int:
         print_outcome(arguments, outcome)
     warn(outcome.warnings)
     return LIMIT_NOT_MET if outcome.is_withheld else 0
+
+
+def _quantize(arguments: argparse.Namespace, progress: Progress) -> Outcome:
+    repeat = None
+    if is_project(arguments.model) or arguments.candidate is not None:
+        from quantscope.quant.project.repeating import Repeat  # A model starts sooner without it.
+
+        repeat = Repeat.of(arguments.model, arguments.candidate, arguments.part, progress)
+    model = repeat.model if repeat else read_model(arguments.model, arguments.part)
+    recipe = recipe_from_flags(arguments, model, repeat.recipe if repeat else None)
+    refuse_idle_integer_flags(arguments, recipe)
+    request, to = evidence_request(arguments), destination(arguments)
+    if repeat:
+        return repeat.quantize(recipe, request, to, progress, arguments.samples)
+    return quantize_file(model, recipe, request, to, progress)
 
 
 def destination(arguments: argparse.Namespace) -> Destination:

@@ -77,8 +77,9 @@ def add_recipe_flags(parser: argparse.ArgumentParser) -> None:
     flag("--save-recipe", metavar="FILE", type=output_path, help="write the recipe that was used")
 
 
-def recipe_from_flags(arguments: argparse.Namespace, model: Model) -> Recipe:
-    recipe = open_recipe(arguments.recipe, model).recipe if arguments.recipe else default_recipe(model)
+def recipe_from_flags(arguments: argparse.Namespace, model: Model, base: Recipe | None = None) -> Recipe:
+    base = base or default_recipe(model)
+    recipe = open_recipe(arguments.recipe, model).recipe if arguments.recipe else base
     given = {f.name: value for f in fields(Recipe) if (value := getattr(arguments, f.name, None)) is not None}
     names = {custom.name for custom in arguments.custom_op}
     kept = [custom for custom in recipe.custom_ops if custom.name not in names]

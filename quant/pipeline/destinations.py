@@ -26,6 +26,7 @@ class Destination:
     c_array: Path | None = None
     save_recipe: Path | None = None
     read_recipe: Path | None = None  # an input, which the saved recipe may replace unless it is a model
+    protected: tuple[Path, ...] = ()  # further files that nothing may replace
 
     def output(self, model: Model, mode: str) -> Path | None:
         return None if self.dry_run else self.path or default_output(model, mode)
@@ -38,6 +39,7 @@ class Destination:
             raise QuantscopeError("--c-array is for .tflite models: no microcontroller runs a frozen graph.")
         output = self.output(model, mode)
         paths = [output, *(c_array_paths(self.c_array) if self.c_array else ())] if output else []
+        inputs = [*inputs, *self.protected]
         read = [*inputs, *filter(None, [self.read_recipe])]
         if self.save_recipe:
             is_a_model = self.read_recipe and is_model_file(self.read_recipe)

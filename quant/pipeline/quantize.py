@@ -9,7 +9,7 @@ from quantscope.quant.base.progress import SILENT, Progress
 from quantscope.quant.comparison.verification import Verification
 from quantscope.quant.metrics.verdict import Verdict
 from quantscope.quant.operators.runtimes import needed_runtime
-from quantscope.quant.pipeline.destinations import Destination
+from quantscope.quant.pipeline.destinations import Destination, check_output
 from quantscope.quant.pipeline.evidence import Evidence, EvidenceRequest
 from quantscope.quant.pipeline.export import export
 from quantscope.quant.pipeline.preview import Preview, make_preview
@@ -89,7 +89,8 @@ def quantize_file(
 def deliver(preview: Preview, evidence: Evidence, to: Destination, progress: Progress = SILENT) -> Outcome:
     """Writes the model, and whatever else is asked for."""
     recipe, model = preview.recipe, preview.plan.model
-    path = to.output(model, recipe.mode)
+    if (path := to.output(model, recipe.mode)) and to.protected:
+        check_output(model, path, to.force, to.protected)
     done = export(
         preview, path, evidence, force=to.force, verified=to.verify, require=to.require, progress=progress
     )

@@ -30,6 +30,12 @@ def recipe_to_json(recipe: Recipe) -> dict[str, Any]:
     return {"version": 2 if is_newer else 1, **content}
 
 
+def without_defaults(recipe: Recipe) -> dict[str, Any]:
+    """The version, the mode, and whatever else differs from the defaults."""
+    usual, content = recipe_to_json(Recipe()), recipe_to_json(recipe)
+    return {k: v for k, v in content.items() if k in ("version", "mode") or k not in usual or v != usual[k]}
+
+
 def recipe_from_json(content: object) -> Recipe:
     if not isinstance(content, dict):
         raise RecipeError('A recipe is one JSON object, such as {"version": 1, "mode": "dynamic"}.')

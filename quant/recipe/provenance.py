@@ -10,8 +10,8 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from quantscope.quant.base.version import VERSION
-from quantscope.quant.recipe.file import recipe_from_json, recipe_to_json
-from quantscope.quant.recipe.recipe import RULE_KINDS, Recipe, RecipeError, mode_of, threshold
+from quantscope.quant.recipe.file import recipe_from_json, without_defaults
+from quantscope.quant.recipe.recipe import RULE_KINDS, Recipe, RecipeError, mode_of
 from quantscope.schema.digests import sha256
 from quantscope.schema.dtypes import Array
 from quantscope.schema.model import Metadata, Model
@@ -108,10 +108,9 @@ def without_remarks(recipe: Recipe) -> Recipe:
 
 
 def brief_json(recipe: Recipe) -> dict[str, Any]:
-    """The version, the mode, and whatever else differs from the defaults."""
-    usual = recipe_to_json(Recipe()) | {"min_elements": mode_of(recipe).min_elements}
-    content = recipe_to_json(without_remarks(replace(recipe, min_elements=threshold(recipe))))
-    return {k: v for k, v in content.items() if k in ("version", "mode") or k not in usual or v != usual[k]}
+    """Only what decides the file."""
+    least = None if recipe.min_elements == mode_of(recipe).min_elements else recipe.min_elements
+    return without_defaults(without_remarks(replace(recipe, min_elements=least)))
 
 
 def _encoded(provenance: Provenance) -> bytes:

@@ -72,13 +72,20 @@ class Part:
         """Its own, and those that prefill the cache for it."""
         return frozenset([self.entry]).union(*(passage.entries for passage in self.passages[: self.count]))
 
+    @property
+    def is_outdated(self) -> bool:
+        try:
+            return file_stamp(self.path) != self.stamp
+        except OSError:
+            return True
+
     def _check_unchanged(self) -> None:
         """Other samples would meet the labels, the count and the layout of the earlier ones."""
-        if not self.path.exists() or file_stamp(self.path) != self.stamp:
+        if self.is_outdated:
             raise DataError(f"{self.path} changed on disk after it was opened. Add it again.")
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, slots=True, weakref_slot=True, eq=False)
 class FileSamples:
     parts: tuple[Part, ...]
     notes: tuple[str, ...]
