@@ -13,6 +13,7 @@ from quantscope.quant.base import text
 from quantscope.quant.base.version import VERSION
 from quantscope.quant.cli import main as cli
 from quantscope.quant.cli.paths import has_separator
+from quantscope.schema.identify import is_project
 from quantscope.schema.system import QT_REMEDY, alert
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
@@ -36,6 +37,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 0
     if given.sample and given.model:
         parser.error("give MODEL or --sample, not both")
+    if given.model and is_project(given.model) and (given.other or given.part):
+        parser.error("a project names its own model: give neither OTHER nor --part")
     if not _has_display():
         return _fail("There is no display, so the window cannot open.")
     try:
@@ -81,7 +84,13 @@ def _parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     flag = parser.add_argument
-    flag("model", metavar="MODEL", nargs="?", type=Path, help="a .tflite file, a bundle or a frozen graph")
+    flag(
+        "model",
+        metavar="MODEL",
+        nargs="?",
+        type=Path,
+        help="a .tflite file, a bundle, a frozen graph or a project",
+    )
     flag("other", metavar="OTHER", nargs="?", type=Path, help="a second model, to compare with the first")
     flag("--part", metavar="NAME", help="which model of a .litertlm or .task bundle")
     flag("--sample", action="store_true", help="open the sample model")

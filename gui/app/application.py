@@ -5,13 +5,14 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from PySide6.QtCore import QMessageLogContext, QtMsgType, qInstallMessageHandler
+from PySide6.QtCore import QMessageLogContext, QTimer, QtMsgType, qInstallMessageHandler
 from PySide6.QtWidgets import QApplication
 
 from quantscope.gui.app.window import MainWindow
 from quantscope.gui.state.jobs import without_trace
 from quantscope.gui.state.settings import Settings, user_settings_path
 from quantscope.gui.widgets import appearance
+from quantscope.schema.identify import is_project
 
 # The interface thread gives up the interpreter at many Qt calls, and waits this long to get it back.
 _SWITCH_SECONDS = 0.0005
@@ -35,9 +36,12 @@ def run(
         signal.signal(number, lambda number, _frame: application.exit(128 + number))
     if sample:
         window.commands.open_sample()
+    elif model and is_project(model):
+        window.commands.open(model)
     elif model:
         window.document.open(model, lambda: window.document.open_other(other), part)
     window.show()
+    QTimer.singleShot(0, window, window.commands.projects.offer_recovery)
     try:
         return application.exec()
     finally:

@@ -8,6 +8,7 @@ from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QWidget
 
 from quantscope import resources
+from quantscope.gui.app.projects import Projects
 from quantscope.gui.state.document import Document
 from quantscope.gui.state.settings import Settings
 from quantscope.gui.widgets import dialogs
@@ -18,8 +19,10 @@ from quantscope.quant.recipe.matching import match_rules
 from quantscope.quant.recipe.opening import open_recipe
 from quantscope.quant.recipe.recipe import Recipe
 from quantscope.schema.errors import QuantscopeError
+from quantscope.schema.identify import PROJECT_SUFFIX, is_project
 from quantscope.schema.model import Model, Part
 
+_MODELS_AND_PROJECTS = dialogs.MODEL_FILES.replace(" (", f" and projects (*{PROJECT_SUFFIX} ")
 _RECIPES = "Recipes (*.json)"
 _RECIPE_SOURCES = "Recipes and exported models (*.json *.tflite *.litertlm *.task)"
 
@@ -28,6 +31,7 @@ class Commands(QObject):
     def __init__(self, window: QWidget, document: Document, settings: Settings) -> None:
         super().__init__(window)
         self._window, self._document, self._settings = window, document, settings
+        self.projects = Projects(window, document, settings)
         self._reading_recipe = document.jobs.add()
         document.model_changed.connect(self._reading_recipe.drop)
         document.part_wanted.connect(self.open_part)
@@ -46,27 +50,23 @@ class Commands(QObject):
     def _folder(self) -> Path:
         return dialogs.folder_for(self._document.path or next(iter(self._settings.recent_files), None))
 
-    def may_leave(self) -> bool:
-        """Whether the model may be closed: asks about edits that would be lost."""
-        if not self._document.is_modified:
-            return True
-        detail = "Your changes to the quantization options have been neither saved nor exported."
-        answer = dialogs.ask(self._window, "Save the recipe first?", detail, "Save…", "Discard")
-        return self.save_recipe() if answer == "Save…" else answer == "Discard"
-
     def may_quit(self) -> bool:
         if self._document.is_exporting:
             detail = "Unless it finishes first, no file will be written."
             if dialogs.ask(self._window, "Stop the export?", detail, "Keep exporting", "Stop") != "Stop":
                 return False
-        return self.may_leave()
+        return self.projects.may_leave()
 
     def open(self, path: Path, other: Path | None = None, *, part: str | None = None) -> None:
         def open_other() -> None:
             self._document.open_other(None)  # the earlier one goes, even if the new one cannot be read
             self._document.open_other(other)
 
-        if self.may_leave():
+        if not self.projects.may_leave():
+            return
+        if is_project(path):
+            self.projects.open(path)
+        else:
             self._document.open(path, open_other, part)
 
     def open_part(self, part: Part) -> None:
@@ -77,7 +77,7 @@ class Commands(QObject):
             self.open(part.data.file.path, beside, part=part.name)
 
     def choose_model(self) -> None:
-        if path := dialogs.file_to_open(self._window, "Open a model", self._folder, dialogs.MODEL_FILES):
+        if path := dialogs.file_to_open(self._window, "Open", self._folder, _MODELS_AND_PROJECTS):
             self.open(path)
 
     def choose_other(self) -> None:
@@ -91,11 +91,11 @@ class Commands(QObject):
                 {"calibration": resources.SAMPLE_CALIBRATION_DATA, "evaluation": resources.SAMPLE_TEST_DATA}
             )
 
-        if self.may_leave():
+        if self.projects.may_leave():
             self._document.open(resources.SAMPLE_MODEL, add_its_data)
 
     def close_model(self) -> None:
-        if self.may_leave():
+        if self.projects.may_leave():
             self._document.close_model()
 
     def take_dropped(self, paths: Sequence[Path]) -> None:
@@ -145,7 +145,7 @@ class Commands(QObject):
         ):
             return False
         try:
-            check_output(document.model, path, force=True)
+            check_output(document.model, path, force=True, other_inputs=document.project.inputs)
             write_recipe(document.recipe, path)
         except QuantscopeError as error:
             document.report(error)

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QMainWindow, QMenu, QMessageBox, QPushButton, QSiz
 
 from quantscope.gui.app.commands import Commands
 from quantscope.gui.app.handover import Handover
+from quantscope.gui.app.switcher import Switcher
 from quantscope.gui.app.tabs import Tabs
 from quantscope.gui.browser.outline import full_name
 from quantscope.gui.state.document import Document
@@ -45,6 +46,7 @@ class Menus(QObject):
         )
         self.edit.addActions([self.undo, self.redo])
         self.edit.addSeparator()
+        self.keep = self.add(self.edit, "&Keep the Recipe", self._keep, "Ctrl+K", needs_model=False)
         self.add(self.edit, "Copy &Name", self._copy_name, "Ctrl+Shift+C")
         for number, title in enumerate(tabs.titles, 1):
             self.add(self.view, title, partial(tabs.show_tab, title), f"Ctrl+{number}")
@@ -89,13 +91,17 @@ class Menus(QObject):
         self.parts.aboutToShow.connect(self._list_parts)
         self.add(menu, "Open the Sa&mple", commands.open_sample, needs_model=False)
         self.add(menu, "Compare &With…", commands.choose_other)
-        self.add(menu, "Re&load", self._document.reload, "Ctrl+R")
+        self.add(menu, "Re&load", self._document.project.reload, "Ctrl+R")
+        self.add(menu, "Replace &the Model…", commands.projects.replace_model)
+        menu.addSeparator()
+        self.save = self.add(menu, "&Save Project", commands.projects.save, _Key.Save)
+        self.add(menu, "Save Pro&ject As…", commands.projects.save_as, "Ctrl+Shift+S")
         menu.addSeparator()
         self.add_data = self.add(menu, "Add &Data…", self._document.data_wanted.emit, "Ctrl+D")
         self.remove_data = self.add(menu, "Remo&ve Data", partial(self._document.sample_sets.remove, USES))
         menu.addSeparator()
         self.open_recipe = self.add(menu, "Open Rec&ipe…", commands.choose_recipe, "Ctrl+Shift+O")
-        self.save_recipe = self.add(menu, "&Save Recipe…", commands.save_recipe, _Key.Save)
+        self.save_recipe = self.add(menu, "Save Reci&pe…", commands.save_recipe)
         menu.addSeparator()
         self.export = self.add(menu, "&Export", commands.export, "Ctrl+E")
         self.export_as = self.add(menu, "Export &As…", commands.export_as, "Ctrl+Shift+E")
@@ -139,6 +145,9 @@ class Menus(QObject):
         self.export_button = having(QPushButton(" Export"), objectName="primary", accessibleName="Export")
         self.export_button.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # a click leaves the keyboard where it was
         self.export_button.clicked.connect(self.export.trigger)
+        self.switcher = Switcher(self._document, self.keep)
+        bar.addSeparator()
+        bar.addWidget(self.switcher)
         bar.addWidget(self.destination)
         bar.addWidget(self.export_button)
         self._window.addToolBar(bar)
@@ -149,7 +158,7 @@ class Menus(QObject):
         for action in self._needing_model:
             action.setEnabled(document.model is not None)
         self.parts.menuAction().setEnabled(bool(document.model and document.model.bundle))
-        self.remove_data.setEnabled(bool(document.calibration_samples or document.evaluation_samples))
+        self.remove_data.setEnabled(bool(document.sample_sets.in_use or document.sample_sets.described))
         is_frozen_graph = document.model is not None and document.model.format == "graphdef"
         self.add_data.setEnabled(document.model is not None and not is_frozen_graph)
         why = "LiteRT does not run frozen graphs, so samples are of no use." if is_frozen_graph else None
@@ -183,6 +192,9 @@ class Menus(QObject):
                 )
                 action.setCheckable(True)
                 action.setChecked(part is bundle.opened)
+
+    def _keep(self) -> None:
+        self._document.candidates.keep(self._document.recipe)
 
     def _copy_name(self) -> None:
         if subject := self._document.subject:

@@ -111,9 +111,9 @@ class Messages(QWidget):
 
     def _show_file(self) -> None:
         document = self._document
-        said = f"{document.path} has changed on disk. Reloading keeps your recipe."
+        said = f"{document.path} has changed on disk. Reloading carries your work over."
         self.file.show_message(
-            Message("warning", said, "Reload", document.reload) if document.file_is_outdated else None
+            Message("warning", said, "Reload", document.project.reload) if document.file_is_outdated else None
         )
 
     def _show_plan(self) -> None:

@@ -30,6 +30,7 @@ TABS = (
     Tab("Compare", "compare.tab:CompareTab", shows_plots=False),
     Tab("Diagnose", "diagnose.tab:DiagnoseTab"),
     Tab("Tune", "tune.tab:TuneTab", shows_plots=False),
+    Tab("Candidates", "candidates.tab:CandidatesTab", shows_plots=False),
     Tab("Target", "target.tab:TargetTab", shows_plots=False),
 )
 

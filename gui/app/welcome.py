@@ -62,7 +62,9 @@ class Welcome(QWidget):
 
     def show_opening(self, is_opening: bool) -> None:
         self._hint.setText(
-            "Opening the model…" if is_opening else "or drop a .tflite, .litertlm, .task or .pb file here"
+            "Opening the model…"
+            if is_opening
+            else "or drop a .tflite, .litertlm, .task, .pb or .quantscope file here"
         )
 
     def show_recent(self, paths: list[Path]) -> None:

@@ -93,7 +93,8 @@ class MainWindow(QMainWindow):
         document.diagnosis_wanted.connect(document.diagnoses.run_if_needed)
         document.overview.finding_wanted.connect(self._show_finding)
         document.model_changed.connect(self._show_model)
-        document.recipe_changed.connect(self._show_title)
+        document.project.changed.connect(self._show_title)
+        document.comparison_wanted.connect(lambda: self.tabs.show_tab("Compare"))
         document.other_changed.connect(self._show_other)
         document.opening.changed.connect(self._show_opening)
         menus.add(menus.edit, "&Find", self._find, QKeySequence.StandardKey.Find)
@@ -118,6 +119,7 @@ class MainWindow(QMainWindow):
         self._settings.store_layout({"window": self.saveGeometry(), **states})
         self.hide()
         self.shut_down()
+        self.commands.projects.recovery.discard()
         event.accept()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
@@ -233,6 +235,7 @@ class MainWindow(QMainWindow):
     def _show_title(self) -> None:
         models = (self.document.model, self.document.other)
         names = [text.plain(model.file.path.name) for model in models if model and model.file]
-        shown = " and ".join(names).replace("[*]", "[*][*]")
+        project = [text.plain(path.name) for path in filter(None, [self.document.project.path])]
+        shown = ": ".join([*project, " and ".join(names)]).replace("[*]", "[*][*]")
         self.setWindowTitle(f"{shown}[*] – Quantscope" if names else "Quantscope[*]")
-        self.setWindowModified(self.document.is_modified)
+        self.setWindowModified(self.document.project.is_modified)

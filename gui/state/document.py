@@ -9,14 +9,17 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtGui import QUndoStack
 
 from quantscope.gui.state.block_figures import BlockFigures
+from quantscope.gui.state.candidates import Candidates
 from quantscope.gui.state.chosen_sample import ChosenSample
 from quantscope.gui.state.comparisons import Comparisons
 from quantscope.gui.state.diagnoses import Diagnoses
+from quantscope.gui.state.footing import Footing
 from quantscope.gui.state.jobs import Jobs, failure_message
-from quantscope.gui.state.opening import Opened, inputs_of, open_model
+from quantscope.gui.state.opening import Opened, open_model
 from quantscope.gui.state.outputs import Outputs
 from quantscope.gui.state.overview import Overview
 from quantscope.gui.state.plot_figures import PlotFigures
+from quantscope.gui.state.project import ProjectState
 from quantscope.gui.state.quality import Quality
 from quantscope.gui.state.recipe_edit import RecipeEdit
 from quantscope.gui.state.sample_layers import SampleLayers
@@ -72,6 +75,7 @@ class Document(QObject):
     data_wanted = Signal()  # a panel's "Add data" button
     part_wanted = Signal(object)  # another model of the open bundle
     diagnosis_wanted = Signal()  # a link to the Diagnose tab
+    comparison_wanted = Signal()  # and to the Compare tab
     exported = Signal(object)  # the Outcome
     told = Signal(object)  # a Message
 
@@ -94,7 +98,7 @@ class Document(QObject):
         self.calibration: Calibration | None = None  # of the calibration samples, once they have been run
         self.task = INFERRED  # what the user says the outputs are for
         self.file_is_outdated = False
-        self._kept_recipe = self.recipe  # as last opened, saved or exported
+        self.kept_recipe = self.recipe  # as last opened, saved or exported
         self._export_when_ready: tuple[Path, bool] | None = None
 
         self.opening, self._opening_other = self.jobs.add("Opening"), self.jobs.add("Opening")
@@ -104,11 +108,12 @@ class Document(QObject):
         self.chosen_sample = ChosenSample(self)
         self.plot_figures = PlotFigures(self)
         self.sample_sets, self.quality = SampleSets(self), Quality(self)
-        self.overview = Overview(self)
+        self.overview, self.footing = Overview(self), Footing(self)
         self.comparisons, self.searches = Comparisons(self), Searches(self)
         self.outputs, self.sample_layers = Outputs(self), SampleLayers(self)
         self.diagnoses = Diagnoses(self, "Diagnosing")
-        self.block_figures = BlockFigures(self)
+        self.block_figures, self.candidates = BlockFigures(self), Candidates(self)
+        self.project = ProjectState(self)
         self.calibrating.cancelled.connect(
             partial(self._give_up_calibration, "note", "Calibration was cancelled.")
         )
@@ -162,11 +167,6 @@ class Document(QObject):
         """Also while the export waits for its preview."""
         return self.exporting.is_running or self._export_when_ready is not None
 
-    @property
-    def is_modified(self) -> bool:
-        """Whether the recipe has edits that are in no saved recipe and no exported model."""
-        return self.model is not None and self.recipe not in (self._kept_recipe, default_recipe(self.model))
-
     def tell(
         self, level: Level, text: str, button: str = "", on_click: Callable[[], object] | None = None
     ) -> None:
@@ -179,28 +179,10 @@ class Document(QObject):
         """What is open stays so unless the new file can be read. `then` is called once it has been."""
 
         def take(opened: Opened) -> None:
-            self._take_model(*opened)
+            self.take_model(*opened)
             then()
 
         self.opening.start(partial(open_model, path, part), take)
-
-    def reload(self) -> None:
-        """Reads the file again, keeping the recipe, and the samples if they still fit."""
-        if not self.model or not self.path:
-            return
-        recipe, kept, inputs = self.recipe, self._kept_recipe, inputs_of(self.model)
-        samples, task = (self.calibration_samples, self.evaluation_samples), self.task
-
-        def restore() -> None:
-            self.set_recipe(recipe, "Keep the recipe")
-            self.mark_kept(kept)
-            if self.model and inputs_of(self.model) == inputs:
-                self.set_task(task)
-                self.set_samples(*samples)
-            elif any(samples):
-                self.tell("warning", "The model's inputs have changed, so the samples were removed.")
-
-        self.open(self.path, restore, self.model.bundle.opened.name if self.model.bundle else None)
 
     def check_file(self) -> None:
         file = self.model.file if self.model else None
@@ -214,7 +196,7 @@ class Document(QObject):
 
     def close_model(self) -> None:
         self.opening.drop()
-        self._take_model(None, {}, None)
+        self.take_model(None, {}, None)
         self.open_other(None)
 
     def shut_down(self) -> None:
@@ -257,7 +239,7 @@ class Document(QObject):
         self.set_recipe(recipe, f"Change the range of {text.elided(request.tensor.label, 30)}")
 
     def mark_kept(self, recipe: Recipe) -> None:
-        self._kept_recipe = recipe
+        self.kept_recipe = recipe
         self.recipe_changed.emit()
 
     def set_samples(self, calibration: Samples | None, evaluation: Samples | None) -> None:
@@ -287,7 +269,8 @@ class Document(QObject):
         if self.preview_is_stale or (self.preview and self.preview.plan.is_provisional):
             self._export_when_ready = path, replace
         elif preview := self.preview:
-            work = partial(deliver, preview, self.evidence, Destination(path=path, force=replace))
+            to = Destination(path=path, force=replace, protected=tuple(self.project.inputs))
+            work = partial(deliver, preview, self.evidence, to)
             self.exporting.start(work, self._take_export)
 
     def _plan(self) -> None:
@@ -307,16 +290,22 @@ class Document(QObject):
             self.planning.drop()
         self.preview_changed.emit()
 
-    def _take_model(
-        self, statistics: Statistics | None, groupings: dict[Subgraph, Grouping], first: Subject | None
+    def take_model(
+        self,
+        statistics: Statistics | None,
+        groupings: dict[Subgraph, Grouping],
+        first: Subject | None,
+        recipe: Recipe | None = None,
+        task: TaskRequest = INFERRED,
     ) -> None:
         self.jobs.free_later(self.preview, self.calibration, self.groupings or None, self.statistics)
         self.statistics, self.groupings, self.subject = statistics, groupings, first
         self.first_subject, self.marked = first, ()
-        self.task = INFERRED
+        self.task = task
         self.calibrating.drop()
         self.undo_stack.clear()
-        self.recipe = self._kept_recipe = default_recipe(statistics.model) if statistics else Recipe()
+        self.kept_recipe = default_recipe(statistics.model) if statistics else Recipe()
+        self.recipe = recipe or self.kept_recipe
         self.preview = self.calibration = self.calibration_samples = self.evaluation_samples = None
         self.preview_is_stale, self.preview_error = statistics is not None, None
         self.file_is_outdated = False

@@ -17,14 +17,11 @@ class Opened(NamedTuple):
 
 
 def open_model(path: Path, part: str | None, progress: Progress) -> Opened:
-    model = read_model(path, part)
+    return prepared(read_model(path, part), progress)
+
+
+def prepared(model: Model, progress: Progress) -> Opened:
     constants = [tensor for tensor in model.tensors() if tensor.stored_size]
     weights = [tensor for tensor in constants if tensor.is_quantized or "float" in tensor.dtype.label]
     first: Tensor | Model = max(weights or constants, key=lambda tensor: tensor.stored_size, default=model)
     return Opened(Statistics(model), {each: Grouping(each, progress) for each in model.subgraphs}, first)
-
-
-def inputs_of(model: Model) -> list[object]:
-    """Samples that fit one model fit another for which this is equal."""
-    ends = [[(t.name, t.dtype, t.shape) for t in subgraph.inputs] for subgraph in model.subgraphs]
-    return [ends, [(signature.key, signature.subgraph.index) for signature in model.signatures]]

@@ -32,9 +32,10 @@ class SampleSets(QObject):
         super().__init__(document)
         self._document = document
         self._requests: dict[Samples, DataRequest] = {}
+        self.described: dict[Use, DataRequest] = {}  # also of sets that are missing, or were set aside
         self._loading = document.jobs.add("Reading the samples")
         self.previewing = document.jobs.add()  # for the dialog, which comes and goes
-        document.model_changed.connect(self._loading.drop)
+        document.model_changed.connect(self._forget)
 
     @property
     def in_use(self) -> list[SampleSet]:
@@ -59,6 +60,16 @@ class SampleSets(QObject):
     def remove(self, uses: Collection[Use]) -> None:
         self._store(dict.fromkeys(uses))
 
+    def restore(self, described: Mapping[Use, DataRequest], opened: Mapping[Use, Samples]) -> None:
+        """A project's, of which only some may have opened."""
+        self.described = dict(described)
+        self._requests = {samples: described[use] for use, samples in opened.items()}
+        self._document.set_samples(opened.get("calibration"), opened.get("evaluation"))
+
+    def _forget(self) -> None:
+        self._loading.drop()
+        self.described = {}
+
     def _held(self) -> dict[Use, Samples | None]:
         document = self._document
         return {"calibration": document.calibration_samples, "evaluation": document.evaluation_samples}
@@ -69,6 +80,8 @@ class SampleSets(QObject):
         self._requests = {data.samples: data.request for data in self.in_use if data.request}
         self._requests |= {samples: request for request, samples in filter(None, changes.values())}
         held |= {use: given[1] if given else None for use, given in changes.items()}
+        self.described = {use: request for use, request in self.described.items() if use not in changes}
+        self.described |= {use: given[0] for use, given in changes.items() if given}
         self._document.set_samples(held["calibration"], held["evaluation"])
 
 

@@ -19,6 +19,7 @@ from quantscope.quant.recipe.recipe import Recipe
 
 if TYPE_CHECKING:
     from quantscope.gui.state.document import Document
+    from quantscope.quant.project.project import Tune
     from quantscope.quant.tuning.goal import Goal
     from quantscope.quant.tuning.result import Point, Tuning
 
@@ -46,6 +47,7 @@ class SearchRequest:
 
 class Searches(Measurement["Tuning"]):
     _found = Signal(object, object)
+    restored = Signal()  # `settings` came from a project
     _SINCE, _ANSWERS_CANCEL = "the search began", True
 
     def __init__(self, document: Document) -> None:
@@ -53,6 +55,10 @@ class Searches(Measurement["Tuning"]):
         self.search: SearchRequest | None = None
         self.points: list[Point] = []  # so far; `result` comes when the search has ended
         self._bases: dict[Recipe, Recipe] = {}  # of the points that were loaded, the latest last
+        self.settings: tuple[Goal, bool] | None = None  # the last limit, and whether to pick the mode
+        self.kept: Tune | None = None  # a project's, until the next search
+        document.calibration_changed.connect(self._show_kept)
+        document.footing.changed.connect(self.changed)
         self._found.connect(self._take_point, Qt.ConnectionType.QueuedConnection)
 
     @property
@@ -91,9 +97,36 @@ class Searches(Measurement["Tuning"]):
         document = self._document
         if document.statistics and document.calibration:
             self.search = SearchRequest(document.statistics, document.evidence, goal, self.base, picks_mode)
+            self.settings, self.kept = (goal, picks_mode), None
             # Its points are on show from the start, so they can go stale before it ends.
             self.points, self.result, self.answered = [], None, self.request
             self.run()
+
+    def restore(self, tune: Tune) -> None:
+        self.settings, self.kept = (tune.goal, tune.picks_mode), tune
+        self.restored.emit()
+        self._show_kept()
+
+    def _show_kept(self) -> None:
+        """Once there is a calibration, which describing a point needs."""
+        document, kept, request = self._document, self.kept, self.request
+        if not (kept and kept.search and request and document.statistics) or document.calibrating.is_running:
+            return
+        base = kept.search.base
+        self.search = SearchRequest(document.statistics, document.evidence, kept.goal, base, kept.picks_mode)
+        if not self.result:
+            self.asked = replace(request, recipe=base)
+            self._bases = {
+                point.recipe: base for point in kept.search.points if point.recipe == request.recipe
+            }
+            self._take(kept.search.tuning(kept.goal))
+
+    def _changed_since(self, earlier: MeasurementRequest | None) -> list[str]:
+        changed = super()._changed_since(earlier)
+        if not (earlier and self.kept and self.kept.basis):
+            return changed
+        options = [name for name in changed if name in _NOT_SEARCHED.values()]
+        return options + self._document.footing.changes(self.kept.basis)
 
     def load(self, point: Point) -> None:
         if self.search:
@@ -120,6 +153,7 @@ class Searches(Measurement["Tuning"]):
 
     def _forget(self) -> None:
         self.search, self.points, self._bases = None, [], {}
+        self.settings = self.kept = None
         super()._forget()
 
 

@@ -23,7 +23,7 @@ class Settings:
     """Without a path nothing is stored. A file of another version is neither used nor overwritten."""
 
     def __init__(self, path: Path | None = None) -> None:
-        self._path = path
+        self._path, self.folder = path, path and path.parent
         self._content: dict[str, Any] = {}
         self._read()
 

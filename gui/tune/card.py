@@ -52,12 +52,14 @@ class PointCard(QWidget):
         self.title, self.figures = ElidedLabel(bold=True), ElidedLabel()
         self.layers, self.choices = ElidedLabel(tone="muted"), ElidedLabel(tone="muted")
         self.load, self.loaded = QPushButton("Load recipe"), Label("✓ Loaded", "accent")
-        self._bar = _MixBar()
+        self._bar, self.keep = _MixBar(), QPushButton("Keep")
         self.title.setMinimumHeight(self.load.sizeHint().height() + 4)
-        head = hbox(self.title, self.loaded, self.load, grows=self.title, spacing=3)
+        head = hbox(self.title, self.loaded, self.load, self.keep, grows=self.title, spacing=6)
         lines = self.figures, self.choices, self._bar, self.layers
         vbox(head, *lines, on=self, margins=(12, 4, 12, 8), spacing=3)
         set_obstacle(self.load, None, "Makes this the recipe, to edit or export. It can be undone.")
+        self.keep.clicked.connect(self._keep)
+        document.candidates.changed.connect(self._show_kept)
         self._describe(None, None)
 
     def show_point(self, request: SearchRequest | None, point: Point | None) -> None:
@@ -67,8 +69,21 @@ class PointCard(QWidget):
         if point is not self._point:
             self._describe(request, point)
 
+    def _keep(self) -> None:
+        if point := self._point:
+            how = "plain" if point.is_reference else f"tuned to {text.size(point.trial.size)}"
+            self._document.candidates.keep(point.trial.recipe, f"{point.trial.recipe.mode}, {how}")
+
+    def _show_kept(self) -> None:
+        kept = self._document.candidates.holding(self._point.trial.recipe) if self._point else None
+        self.keep.setVisible(self._point is not None)
+        self.keep.setText("Kept" if kept else "Keep")
+        obstacle = f'It is kept as "{kept.name}".' if kept else None
+        set_obstacle(self.keep, obstacle, "As a candidate, to set beside the others.")
+
     def _describe(self, request: SearchRequest | None, point: Point | None) -> None:
         self._point = point
+        self._show_kept()
         self._show_mix(Mix([], []))
         if request is None or point is None:
             self._job.drop()

@@ -82,6 +82,15 @@ class LimitRow(QWidget):
             return Goal(min_fidelity=limit if limit <= 1 else limit / 100)
         return Goal(min_sqnr=limit) if name == "min_sqnr" else Goal(max_accuracy_drop=limit)
 
+    def show_goal(self, goal: Goal) -> None:
+        name = next(name for name in _KINDS if getattr(goal, name) is not None)
+        limit = getattr(goal, name) * (100 if name == "min_fidelity" else 1)
+        self._typed[name] = (
+            f"{limit // 1000}kB" if name == "max_size" and not limit % 1000 else f"{limit:.12g}"
+        )
+        self.kind.show_value(name)
+        self._show_kind()
+
     def _keep(self, typed: str) -> None:
         self._typed[self.kind.currentData()] = typed
         self.edited.emit()

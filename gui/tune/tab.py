@@ -52,6 +52,8 @@ class TuneTab(QWidget):
         document.model_changed.connect(self._withdraw_complaint)
         self.searches.changed.connect(self._show)
         self.searches.job.changed.connect(self._show_state)
+        self.searches.restored.connect(self._show_settings)
+        self._show_settings()
 
     def _lay_out(self) -> None:
         self.run.setMinimumWidth(self.fontMetrics().horizontalAdvance("Tune again") + 30)
@@ -68,6 +70,12 @@ class TuneTab(QWidget):
 
     def showEvent(self, _event: QShowEvent) -> None:
         self._show()
+
+    def _show_settings(self) -> None:
+        if self.searches.settings:
+            goal, picks_mode = self.searches.settings
+            self.limit.show_goal(goal)
+            self.picks_mode.setChecked(picks_mode)
 
     def _run_or_cancel(self) -> None:
         (self.searches.run_or_cancel if self.searches.is_running else self._run)()

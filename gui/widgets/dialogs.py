@@ -7,6 +7,7 @@ from PySide6.QtWidgets import (
     QDialog,
     QDialogButtonBox,
     QFileDialog,
+    QInputDialog,
     QMessageBox,
     QPlainTextEdit,
     QWidget,
@@ -69,6 +70,17 @@ def file_to_save(parent: QWidget, title: str, proposed: Path, kinds: str) -> Pat
     dialog.setDefaultSuffix(proposed.suffix)
     dialog.selectFile(proposed.name)
     return _chosen(dialog)
+
+
+def choose_folder(parent: QWidget, title: str, folder: Path) -> Path | None:
+    dialog = QFileDialog(parent, title, str(folder))
+    dialog.setFileMode(QFileDialog.FileMode.Directory)
+    return _chosen(dialog)
+
+
+def ask_for_text(parent: QWidget, title: str, label: str, proposed: str) -> str | None:
+    typed, is_accepted = QInputDialog.getText(parent, title, label, text=proposed)
+    return typed if is_accepted else None
 
 
 def _chosen(dialog: QFileDialog) -> Path | None:

@@ -2,12 +2,13 @@ import os
 import threading
 import weakref
 
+import numpy as np
 import pytest
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent, QTextDocumentFragment
 from PySide6.QtWidgets import QApplication, QLabel, QWidget
 
-from quantscope.quant.recipe.file import read_recipe
+from quantscope.quant.project.file import read_project
 from quantscope.quant.recipe.recipe import Recipe
 from quantscope.quant.samples.synthetic import synthetic_samples
 from support.builder import Graph, save, small_cnn
@@ -55,7 +56,7 @@ def test_a_dropped_file_opens(user, tmp_path):
 
 
 def test_edits_are_not_lost_without_asking(user, cnn):
-    window, recipe_path = user.window, cnn.with_name("kept.json")
+    window, project_path = user.window, cnn.with_name("kept.quantscope")
     user.click(window.controls.float16)
     for leave in (
         window.close,
@@ -66,9 +67,9 @@ def test_edits_are_not_lost_without_asking(user, cnn):
         with user.answering("Cancel"):
             leave()
         assert window.isVisible() and user.document.recipe.mode == "float16"
-    with user.answering("Save…", recipe_path):
+    with user.answering("Save…", project_path):
         assert window.close()
-    assert read_recipe(recipe_path).mode == "float16"
+    assert read_project(project_path).recipe.mode == "float16"
 
 
 def test_closing_during_an_export_leaves_nothing_behind(user, cnn):
@@ -124,10 +125,12 @@ def test_cancelled_calibration_falls_back_and_can_be_tried_again(user, cnn):
 
 
 @pytest.mark.parametrize("how", ["truncated", "replaced"])
-def test_a_model_that_changes_on_disk(user, cnn, how):
+def test_a_model_that_changes_on_disk(user, cnn, how, tmp_path_factory):
     window, document = user.window, user.document
     user.click(window.controls.schemes["previous"])
-    document.set_samples(None, samples := synthetic_samples(document.model))
+    np.save(samples := tmp_path_factory.mktemp("data") / "x.npy", np.ones((2, 8, 8, 3), np.float32))
+    document.sample_sets.load({"evaluation": samples})
+    user.settle()
     if how == "truncated":
         user.select("stem/filter")
         os.truncate(cnn, 100)
@@ -141,8 +144,8 @@ def test_a_model_that_changes_on_disk(user, cnn, how):
     earlier = document.model
     user.click(window.messages.file.button)
     assert document.model is not earlier and document.recipe.hybrid_scheme == "previous"
-    assert document.evaluation_samples is samples
-    assert document.current_preview and document.is_modified and not window.messages.file.isVisible()
+    assert len(document.evaluation_samples) == 2
+    assert document.current_preview and document.project.is_modified and not window.messages.file.isVisible()
 
 
 def test_names_stay_text(user, tmp_path):

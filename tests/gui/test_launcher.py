@@ -38,6 +38,7 @@ def test_quantizing_without_data_or_verification_loads_little(tmp_path):
         "calibrate.calibration",
         "measure.worker",
         "quant.tuning",
+        "quant.project",
         "graphdef.reader",
         "protobuf",
         "PIL",

@@ -138,7 +138,7 @@ def test_recipe_is_saved_and_opened(user, cnn):
     user.choose(user.window.inspector.type, "float32")
     recipe = user.document.recipe
     with user.answering(recipe_path):
-        user.press(Qt.Key.Key_S)
+        user.window.menus.save_recipe.trigger()
     assert not user.window.isWindowModified()
     user.click(user.window.controls.reset)
     assert user.document.recipe != recipe

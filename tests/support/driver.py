@@ -4,10 +4,18 @@ from contextlib import contextmanager
 
 from PySide6.QtCore import QPoint, QPointF, Qt, QTimer
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QLineEdit, QListView
+from PySide6.QtWidgets import QApplication, QInputDialog, QLineEdit, QListView
 
 LEFT = Qt.MouseButton.LeftButton
 CONTROL = Qt.KeyboardModifier.ControlModifier
+
+
+def cells(table):
+    model = table.model()
+    return [
+        tuple(model.index(row, column).data() for column in range(model.columnCount()))
+        for row in range(model.rowCount())
+    ]
 
 
 class Driver:
@@ -48,9 +56,9 @@ class Driver:
         QTest.mouseClick(bar, LEFT, pos=bar.tabRect(index).center())
         self.settle()
 
-    def click_row(self, view, index):
+    def click_row(self, view, index, keys=Qt.KeyboardModifier.NoModifier):
         view.scrollTo(index)
-        QTest.mouseClick(view.viewport(), LEFT, pos=view.visualRect(index).center())
+        QTest.mouseClick(view.viewport(), LEFT, keys, view.visualRect(index).center())
         self.settle()
 
     def choose(self, choice, value):
@@ -82,7 +90,7 @@ class Driver:
 
     @contextmanager
     def answering(self, *answers):
-        """Each answer is a button's text, or a path to type into a file dialog. Yields what was asked."""
+        """Each answer is a button's text, or a name or a path to type. Yields what was asked."""
         left, asked, timer = list(answers), [], QTimer(interval=10)
 
         def answer():
@@ -91,7 +99,12 @@ class Driver:
             if not left:
                 asked.append("unexpected")
                 return dialog.reject()
-            if isinstance(given := left.pop(0), str):
+            given = left.pop(0)
+            if isinstance(dialog, QInputDialog):
+                asked.append(dialog.textValue())
+                dialog.setTextValue(given)
+                dialog.accept()
+            elif isinstance(given, str):
                 asked.append((dialog.text(), dialog.textFormat()))
                 QTest.mouseClick(
                     next(b for b in dialog.buttons() if b.text().replace("&", "") == given), LEFT

@@ -33,7 +33,7 @@ def test_another_model_is_chosen_in_the_tree_and_only_it_is_exported(user, entri
     assert not window.inspector.open_part.isVisible()
     user.click_row(tree, parts["detector.tflite"])
     user.click(window.inspector.open_part)
-    document.reload()
+    document.project.reload()
     user.settle()
     window.menus.parts.aboutToShow.emit()
     assert [action.isChecked() for action in window.menus.parts.actions()] == [True, False]

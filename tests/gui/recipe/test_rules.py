@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QApplication
 from quantscope.gui.state.rules import MIXED
 from quantscope.quant import OperatorRule, PatternRule, Recipe, TensorRule
 from quantscope.schema.dtypes import DType
-from support.driver import CONTROL, LEFT
+from support.driver import CONTROL, LEFT, cells
 
 
 @pytest.fixture
@@ -20,24 +20,10 @@ def dialog(user, cnn):
     return user.window.controls.rules_dialog
 
 
-def cells(table):
-    model = table.model()
-    return [
-        tuple(model.index(row, column).data() for column in range(model.columnCount()))
-        for row in range(model.rowCount())
-    ]
-
-
 def types(user):
     plan = user.document.preview.plan
     names = ("stem/filter", "block/depthwise", "block/pointwise", "head/weights")
     return [plan.dtype_of(user.tensor(name)).label for name in names]
-
-
-def click_with(user, view, index, keys):
-    view.scrollTo(index)
-    QTest.mouseClick(view.viewport(), LEFT, keys, view.visualRect(index).center())
-    user.settle()
 
 
 def test_every_rule_is_listed_and_can_be_visited_and_removed(user, dialog):
@@ -66,7 +52,7 @@ def test_every_rule_is_listed_and_can_be_visited_and_removed(user, dialog):
     user.click(dialog.later)
     assert types(user)[2] == "int4" and not dialog.later.isEnabled()
 
-    click_with(user, dialog.table, dialog.table.model().index(2, 0), CONTROL)
+    user.click_row(dialog.table, dialog.table.model().index(2, 0), CONTROL)
     user.click(dialog.remove)
     assert user.document.recipe == replace(recipe, patterns=recipe.patterns[1:], operators=())
     user.document.undo_stack.undo()
@@ -98,7 +84,7 @@ def test_many_rows_get_a_type_in_one_step(user, cnn):
     user.settle()
     user.choose(inspector.type, "int4")
     model = tab.table.model()
-    click_with(user, tab.table, model.index(2, 1), Qt.KeyboardModifier.ShiftModifier)
+    user.click_row(tab.table, model.index(2, 1), Qt.KeyboardModifier.ShiftModifier)
     assert inspector.name.text() == "3 selected" and inspector.type.currentData() == MIXED
     assert len(user.window.tree.view.selectedIndexes()) == 3
     user.choose(inspector.type, "float16")

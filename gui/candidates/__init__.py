@@ -1,0 +1,1 @@
+"""The Candidates tab: what was kept, side by side."""
