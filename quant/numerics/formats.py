@@ -42,7 +42,9 @@ class Format:
         else:
             reach[reach < SMALLEST_SCALE * self.highest] = top
             scale, multiplier = reach / top, top / reach
-        return Encoding(self.dtype, scale, np.zeros(len(scale), np.int64), axis, block, codes, multiplier)
+        # A language model has millions of blocks, so their zeros take no room.
+        zeros = np.broadcast_to(np.int64(0), len(scale)) if block else np.zeros(len(scale), np.int64)
+        return Encoding(self.dtype, scale, zeros, axis, block, codes, multiplier)
 
     def reach(self, low: Array, high: Array) -> Array:
         """What the highest code of a symmetric format has to stand for, so that the range fits."""

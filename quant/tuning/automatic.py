@@ -97,6 +97,8 @@ def settle(
         # A recipe that does not fit the model is the caller's error, and must not pass for a failed trial.
         if make_plan(statistics, plain_recipe(recipe), progress, calibration).changes_nothing:
             return Settled(plain_recipe(recipe))
+        if recipe.rounding != "nearest":  # Its child can then serve the trials, which saves memory.
+            calibration.moments(progress)
         try:
             with Trials(statistics, calibration, progress, task) as trials:
                 return choose(trials, recipe, calibration.set_aside)
