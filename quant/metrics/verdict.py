@@ -1,14 +1,18 @@
 """The one grade for a quantized file, with its reasons."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from quantscope.quant.base import text
 from quantscope.quant.base.reasons import Reason
-from quantscope.quant.metrics.accuracy import Accuracy
-from quantscope.quant.metrics.figure import Figure
 from quantscope.schema.errors import QuantscopeError
+
+if TYPE_CHECKING:  # A run that judges nothing starts sooner.
+    from quantscope.quant.metrics.accuracy import Accuracy
+    from quantscope.quant.metrics.figure import Figure
 
 Grade = Literal["good", "doubtful", "poor", "unknown"]
 REQUIRABLE = ("good", "doubtful")

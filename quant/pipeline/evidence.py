@@ -11,11 +11,11 @@ from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.base.progress import Progress
 from quantscope.quant.metrics.request import INFERRED, TaskRequest
 from quantscope.quant.samples.request import DataRequest
-from quantscope.quant.samples.sample import Samples
 from quantscope.schema.model import Model
 
 if TYPE_CHECKING:
     from quantscope.quant.calibrate.calibration import Calibration
+    from quantscope.quant.samples.sample import Samples
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,7 @@ from quantscope.quant.plan.plan import Plan
 from quantscope.quant.plan.qat import needs_own_range
 from quantscope.quant.planners.frozen_graph import ONLY_WEIGHT_ONLY
 from quantscope.quant.planners.ignored_rules import ignored_rules
-from quantscope.quant.planners.steps import STEPS
+from quantscope.quant.planners.steps import apply_step
 from quantscope.quant.planners.unshrunk import bulk_left_float, why_nothing
 from quantscope.quant.recipe.modes import MODES
 from quantscope.quant.recipe.recipe import Recipe, RecipeError, mode_of
@@ -48,7 +48,7 @@ def make_plan(
         raise RecipeError("uint8 weights run only behind DEQUANTIZE. Use them with the weight-only mode.")
     draft = Draft(statistics, recipe, progress, calibration, is_quick, refitted=refitted or {})
     for step in draft.steps:
-        STEPS[step](draft)
+        apply_step(step, draft)
     _show_annotations(draft)
     if model.format == "tflite":  # the other planner reports on its own
         draft.warnings += ignored_rules(draft)

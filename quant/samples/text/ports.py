@@ -1,5 +1,7 @@
 """What each input of a text model is for, and how tokens fill them."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
