@@ -58,7 +58,7 @@ def scale_channels(draft: Draft) -> None:
     for group in _groups(draft) if known else ():
         key = scale_channels, *(weight.values for weight in group.weights), *_moments(group, known)
         gains, values = draft.memory.remember(key, partial(_scaled, group, known))
-        if gains is not None:
+        if gains is not None and _is_worth_its_multiplications(draft, group):
             _apply(draft, group, gains, values)
     changed = {constant.read for constant in draft.equalized}
     draft.equalized = [c for read, c in draft.constants.items() if read in changed or c is not before[read]]
@@ -147,14 +147,18 @@ def _column_squares(weights: Tensor) -> Array:
     return squares
 
 
+def _is_worth_its_multiplications(draft: Draft, group: _Group) -> bool:
+    """At four bits the gain is a few tenths of a decibel, which does not pay for more operators."""
+    return draft.recipe.weight_type != "int4" or all(_norm_gain(draft, s, group) for s in group.sources)
+
+
 def _apply(draft: Draft, group: _Group, gains: Array, values: Mapping[object, Tensor]) -> None:
     for weight in group.weights:
         draft.constants[weight.read] = replace(weight, new_values=values[weight.values.data])
     layers = _layers(group)
     for source in group.sources:
         draft.gains[source] = gains
-        is_own = set(source.consumers) <= set(layers) and source not in source.subgraph.outputs
-        if is_own and (factor := _norm_gain(draft, source)):
+        if factor := _norm_gain(draft, source, group):
             draft.constants[factor.read] = replace(
                 factor, new_values=scaled(factor.values, -1 % len(factor.stored.shape), gains)
             )
@@ -162,10 +166,11 @@ def _apply(draft: Draft, group: _Group, gains: Array, values: Mapping[object, Te
             draft.smoothed[source] = tuple(layer for layer in layers if layer.inputs[0] is source)
 
 
-def _norm_gain(draft: Draft, source: Tensor) -> Constant | None:
+def _norm_gain(draft: Draft, source: Tensor, group: _Group) -> Constant | None:
     """The constant with a factor for each channel that `source` ends in, if nothing else reads it."""
     maker = source.producer
-    if maker is None or len(maker.outputs) != 1:
+    is_own = set(source.consumers) <= set(_layers(group)) and source not in source.subgraph.outputs
+    if not is_own or maker is None or len(maker.outputs) != 1:
         return None
     operands = maker.inputs
     if maker.kind == "STABLEHLO_COMPOSITE":  # Its decomposition shows what it does with its inputs.

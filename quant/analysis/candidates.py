@@ -129,13 +129,14 @@ def _from_histogram(
 
 
 def _search(statistics: Statistics, tensor: Tensor, grid: Grid, progress: Progress) -> tuple[Array, Array]:
-    """Tries many ranges on the real values, the other methods' among them, and keeps each channel's best."""
+    """Tries many ranges on the real values, and keeps each channel's best."""
     low, high, _ = statistics.extent(tensor, grid.axis, grid.block)
     deepest = {2: 0.85, 4: 0.6}.get(grid.format.dtype.bits, 0.15)
     trials = [
         (low * kept, high * kept) for kept in np.linspace(1, 1 - deepest, _SEARCH_STEPS, dtype=np.float32)
     ]
-    for method in ranges.METHODS:
+    # The other methods find one range for the whole tensor, which adds little to a channel's own.
+    for method in ranges.METHODS if grid.axis is None else ():
         found = _from_histogram(statistics, tensor, grid.format, method, progress)
         trials.append(weight_limits(statistics, tensor, grid, found))
     encodings = [grid.format.fit(*trial, grid.axis, grid.block) for trial in trials]

@@ -18,6 +18,9 @@ class Memory:
         self._recent: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
         self._lock = threading.Lock()
 
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._kept or key in self._recent
+
     def keep(self, key: Hashable, measure: Callable[[], _Figure]) -> _Figure:
         """For figures that no choice of the user multiplies. They are never dropped."""
         return cast(_Figure, self._kept[key] if key in self._kept else self._kept.setdefault(key, measure()))

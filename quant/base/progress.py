@@ -1,5 +1,6 @@
 """How long work reports on itself and learns that it should stop."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -33,6 +34,13 @@ class Progress:
         """For a small step of a larger activity: can be cancelled, but does not report."""
         return Progress(is_cancelled=self.is_cancelled)
 
+    def part(self, start: float, stop: float) -> "Progress":
+        """For a stage that fills this span of the whole."""
+        return Progress(
+            lambda activity, fraction: self.on_report(activity, start + (stop - start) * fraction),
+            self.is_cancelled,
+        )
+
     def steady(self, share: float) -> "Progress":
         """For work of many activities, whose number is not known: each fills `share` of what is left."""
         start, last = 0.0, ("", 0.0)
@@ -48,6 +56,14 @@ class Progress:
 
 
 SILENT = Progress()
+
+
+def time_left(seconds: float, fraction: float) -> str:
+    """After `seconds` of work, in round figures, since it is a guess. Empty while it is too soon to say."""
+    if seconds < 2 or not 0.03 < fraction < 1:
+        return ""
+    left = seconds * (1 - fraction) / fraction
+    return f"about {5 * math.ceil(left / 5)} s left" if left <= 55 else f"about {round(left / 60)} min left"
 
 
 def result_of(future: "Future[_Result]") -> _Result:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from quantscope.quant.calibrate.layer import spread
 from quantscope.quant.numerics.histogram import Histogram
 from quantscope.quant.runtime.runnable import Runnable
 from quantscope.quant.runtime.runner import Runner
@@ -14,8 +15,8 @@ from quantscope.schema.dtypes import Array
 
 Place = tuple[int, int]  # subgraph and tensor index
 Watched = Mapping[int, list[int]]  # tensor indices by subgraph
-# Beyond this many values of one tensor in one run, an even spread of them shapes the histogram just as well.
-_MOST_COUNTED = 2**16
+# Beyond this many values of one tensor, an even spread of them shapes the histogram just as well.
+_MOST_COUNTED, _FEWEST_A_RUN = 2**19, 2**12
 _RANGES = "Calibrating: ranges"
 
 
@@ -47,7 +48,7 @@ def watch(
     for lap, carries_state in enumerate(ways):
         runner = Runner(
             runnable,
-            xnnpack=xnnpack and is_probe,
+            xnnpack=xnnpack,
             keep_tensors=not is_probe,
             carries_state=carries_state,
             loops=samples.loops,
@@ -61,14 +62,19 @@ def watch(
 
 
 def find_extremes(
-    runnable: Runnable, seen: Samples, held_out: Samples, watched: Watched, by_channel: set[Place]
+    runnable: Runnable,
+    seen: Samples,
+    held_out: Samples,
+    watched: Watched,
+    by_channel: set[Place],
+    xnnpack: bool,
 ) -> dict[Place, Extremes]:
     found: dict[Place, Extremes] = {}
     share = len(seen) / (len(seen) + len(held_out))
-    _widen(found, watch(runnable, seen, watched, _RANGES, (0, share)), by_channel)
+    _widen(found, watch(runnable, seen, watched, _RANGES, (0, share), xnnpack), by_channel)
     for extremes in found.values():
         extremes.seen = extremes.low, extremes.high
-    _widen(found, watch(runnable, held_out, watched, _RANGES, (share, 1)), set())
+    _widen(found, watch(runnable, held_out, watched, _RANGES, (share, 1), xnnpack), set())
     return found
 
 
@@ -77,7 +83,8 @@ def _widen(
 ) -> None:
     for place, values in watching:
         extremes = found.get(place) or found.setdefault(place, Extremes())
-        low, high = float(values.min()), float(values.max())
+        lows, highs = _by_channel(values) if place in by_channel else (values, values)
+        low, high = float(lows.min()), float(highs.max())
         if not np.isfinite(low - high):
             extremes.nan += int(np.isnan(values).sum())
             extremes.infinite += int(np.isinf(values).sum())
@@ -85,23 +92,33 @@ def _widen(
             low, high = float(finite.min(initial=np.inf)), float(finite.max(initial=-np.inf))
         extremes.low, extremes.high = min(extremes.low, low), max(extremes.high, high)
         if place in by_channel:
-            rows = values.reshape(-1, values.shape[-1])
-            lows, highs = extremes.by_channel or (rows[0], rows[0])
-            extremes.by_channel = (np.fmin(lows, rows.min(axis=0)), np.fmax(highs, rows.max(axis=0)))
+            earlier = extremes.by_channel or (lows, highs)
+            extremes.by_channel = np.fmin(earlier[0], lows), np.fmax(earlier[1], highs)
+
+
+def _by_channel(values: Array) -> tuple[Array, Array]:
+    """The first axes are reduced apart from the last but one, since numpy is slow over short rows."""
+    rows = values.reshape(-1, *values.shape[-2:]) if values.ndim > 1 else values[None, None]
+    return rows.min(axis=0).min(axis=0), rows.max(axis=0).max(axis=0)
 
 
 def count_values(
-    runnable: Runnable, samples: Samples, empty: Mapping[Place, Histogram], factors: Mapping[Place, Array]
+    runnable: Runnable,
+    samples: Samples,
+    empty: Mapping[Place, Histogram],
+    factors: Mapping[Place, Array],
+    xnnpack: bool,
 ) -> dict[Place, Histogram]:
     """Fills the histograms. `factors` scale a tensor's channels first."""
-    histograms = dict(empty)
+    histograms, most = dict(empty), max(_FEWEST_A_RUN, _MOST_COUNTED // len(samples))
     watched: dict[int, list[int]] = {}
     for subgraph, index in empty:
         watched.setdefault(subgraph, []).append(index)
-    for place, values in watch(runnable, samples, watched, "Calibrating: histograms"):
-        if values.size > _MOST_COUNTED and values.ndim > 1:
+    watching = watch(runnable, samples, watched, "Calibrating: histograms", xnnpack=xnnpack)
+    for turn, (place, values) in enumerate(watching):
+        if values.size > most and values.ndim > 1:
             rows = values.reshape(-1, values.shape[-1])  # whole rows, so that no channel is favoured
-            values = rows[:: values.size // _MOST_COUNTED | 1]
+            values = rows[spread(len(rows), max(1, most // rows.shape[1]), turn)]
         histograms[place] = histograms[place].including(
             values * factors[place] if place in factors else values
         )

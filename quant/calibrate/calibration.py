@@ -4,10 +4,11 @@ import weakref
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from quantscope.quant.analysis.cost import stored_constant
+from quantscope.quant.analysis.cost import macs, stored_constant
 from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.base import text
 from quantscope.quant.base.memory import Memory
@@ -21,8 +22,9 @@ from quantscope.quant.calibrate.recurrent import Reaches, Recurrence, find_reach
 from quantscope.quant.calibrate.sample_cache import FEWEST_TO_SPLIT, SampleCache, cache_samples
 from quantscope.quant.numerics.gptq import Moments
 from quantscope.quant.numerics.histogram import Histogram
+from quantscope.quant.runtime.latency import with_best_kernels
 from quantscope.quant.runtime.runnable import Runnable
-from quantscope.quant.runtime.worker import RuntimeFailure, Worker
+from quantscope.quant.runtime.worker import RuntimeFailure, Worker, sharing_children
 from quantscope.quant.samples.sample import Samples
 from quantscope.schema.dtypes import Array, DType
 from quantscope.schema.errors import QuantscopeError
@@ -30,6 +32,7 @@ from quantscope.schema.model import Operator, Tensor
 
 _Result = TypeVar("_Result")
 _HELD_OUT_EVERY, _SET_ASIDE_EVERY = 4, 6
+_MACS_FOR_XNNPACK = 2**17
 _MORE_BUDGET = 2**27  # a search has each weight rounded in several ways at once
 
 
@@ -147,7 +150,14 @@ class Calibration(Memory):
         # Ranges are for the values that this file computes, whether or not it was equalized before.
         runnable = replace(Runnable.of(self.model), gains={})
         with self._explained(), Worker(progress) as worker:
-            return worker.call(function, runnable, *arguments, seconds=runnable.step_seconds)
+            call = partial(worker.call, function, runnable, *arguments, seconds=runnable.step_seconds)
+            return with_best_kernels(call)[0] if self._suits_xnnpack else call(False)
+
+    @cached_property
+    def _suits_xnnpack(self) -> bool:
+        """To keep activations it takes each operator by itself, which pays only where they are large."""
+        costs = list(map(macs, self.model.operators()))
+        return sum(costs) >= _MACS_FOR_XNNPACK * len(costs)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -156,15 +166,16 @@ class Calibration(Memory):
         except RuntimeFailure as error:
             Runnable.of(self.model)  # has a better message if the file was overwritten beneath LiteRT
             raise QuantscopeError(
-                f"Cannot calibrate, since running the model on LiteRT's built-in kernels failed: {error}. "
+                f"Cannot calibrate, since running the model in LiteRT failed: {error}. "
                 "The weight modes work without data."
             ) from error
 
 
 def calibrate(statistics: Statistics, samples: Samples, progress: Progress = SILENT) -> Calibration:
     """A calibration whose histograms are ready."""
-    calibration = Calibration(statistics, samples, progress)
-    calibration.measure_histograms(progress)
+    with sharing_children():
+        calibration = Calibration(statistics, samples, progress)
+        calibration.measure_histograms(progress)
     return calibration
 
 

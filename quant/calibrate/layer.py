@@ -13,8 +13,19 @@ from quantscope.quant.analysis.cost import stored_constant
 from quantscope.schema.dtypes import Array, DType
 from quantscope.schema.model import Operator
 
-_MOST_ROWS_A_RUN = 512
+MOST_ROWS_A_RUN = 512
 _SAME_PADDING = 0
+_GOLDEN = (5**0.5 - 1) / 2
+
+
+def spread(count: int, most: int, turn: int) -> Array:
+    """At most so many of `count` places, evenly apart, and others on each `turn`.
+
+    Steps of the golden ratio fall in with no picture's width, so no column is favoured.
+    """
+    if count <= most:
+        return np.arange(count)
+    return (np.arange(turn * most, (turn + 1) * most) * _GOLDEN % 1 * count).astype(np.intp)
 
 
 @dataclass(frozen=True)
@@ -74,11 +85,11 @@ class MatrixLayer:
         """A value for each input channel, spread to (groups, columns)."""
         return np.tile(by_channel.reshape(self.groups, -1), math.prod(self.kernel or ()))
 
-    def rows(self, values: Array) -> Array:
+    def rows(self, values: Array, most: int = MOST_ROWS_A_RUN, turn: int = 0) -> Array:
         """One run's inputs as (groups, rows, columns); a convolution's rows are its patches."""
         if self.kernel is None:
             rows = values.reshape(-1, self.channels)
-            return rows[None, :: len(rows) // _MOST_ROWS_A_RUN | 1]
+            return rows[None, spread(len(rows), most, turn)]
         spans = [(size - 1) * gap + 1 for size, gap in zip(self.kernel, self.dilation, strict=True)]
         if self.is_padded and spans != [1, 1]:
             sides = zip(values.shape[1:3], self.stride, spans, strict=True)
@@ -89,7 +100,7 @@ class MatrixLayer:
             :, :: self.stride[0], :: self.stride[1], :, :: self.dilation[0], :: self.dilation[1]
         ]
         count = math.prod(windows.shape[:3])
-        chosen = np.unravel_index(np.arange(0, count, count // _MOST_ROWS_A_RUN | 1), windows.shape[:3])
+        chosen = np.unravel_index(spread(count, most, turn), windows.shape[:3])
         patches: Array = windows[chosen].reshape(
             len(chosen[0]), self.groups, self.channels // self.groups, -1
         )

@@ -22,7 +22,8 @@ from quantscope.schema.dtypes import Array
 _WIDEST_BAND, _NARROWEST_BAND = 2048, 16
 _LEAST_BUDGET = 2**27
 _LOUDEST_ROW, _FEWEST_TO_TAME = 3, 8
-_ROWS_A_BATCH = 64
+_ROWS_A_BATCH = 256
+_FEWEST_ROWS, _ROWS_A_COLUMN = 8192, 32  # More hardly change a covariance.
 
 
 class Sums:
@@ -54,7 +55,7 @@ class Sums:
                 self._products[number] += product
             else:
                 self._products.append(product)
-        self._total += rows.sum(axis=1, keepdims=True, dtype=np.float64)
+        self._total += np.ones((1, rows.shape[1]), np.float32) @ rows
         self._count += rows.shape[1]
 
     def moments(self) -> Moments | None:
@@ -111,9 +112,10 @@ def measure_moments(
     for subgraph, index in readers:
         watched[subgraph].append(index)
     with np.errstate(over="ignore", invalid="ignore"):
-        for place, values in watch(runnable, samples, watched, activity, xnnpack=xnnpack):
+        for turn, (place, values) in enumerate(watch(runnable, samples, watched, activity, xnnpack=xnnpack)):
             for layer in readers[place]:
-                rows = layer.rows(values)
+                enough = max(_FEWEST_ROWS // (4 if layer.is_depthwise else 1), _ROWS_A_COLUMN * layer.columns)
+                rows = layer.rows(values, max(_FEWEST_TO_TAME, enough // len(samples)), turn)
                 sums[layer].add(rows if layer.kernel else _tamed(rows))
         measured = ((layer, found) for layer in list(sums) if (found := sums.pop(layer).moments()))
         if folder and _bytes(set(layers), band) > _LEAST_BUDGET:

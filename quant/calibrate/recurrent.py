@@ -46,12 +46,14 @@ class Recurrence:
         )
 
 
-def find_reaches(runnable: Runnable, samples: Samples, layers: Sequence[Recurrence]) -> list[Reaches]:
+def find_reaches(
+    runnable: Runnable, samples: Samples, layers: Sequence[Recurrence], xnnpack: bool
+) -> list[Reaches]:
     """Empty for a layer that the samples never reached."""
     found: list[Reaches] = [{} for _ in layers]
     for carries_state in runnable.ways_to_run(samples.is_stream):
         runner = Runner(
-            runnable, xnnpack=False, keep_tensors=True, carries_state=carries_state, loops=samples.loops
+            runnable, xnnpack=xnnpack, keep_tensors=True, carries_state=carries_state, loops=samples.loops
         )
         states: dict[int, _States] = {}
         for number, sample in enumerate(samples):

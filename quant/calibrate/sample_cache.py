@@ -53,6 +53,11 @@ class SampleCache:
     def description(self) -> str:
         return text.counted(len(self), "frame" if self.is_stream else "sample")
 
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """Equal for the same samples in the same order."""
+        return self.path, *(record.number for record in self.records)
+
     def __len__(self) -> int:
         return len(self.records)
 

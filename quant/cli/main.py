@@ -8,6 +8,7 @@ import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 
 from quantscope.quant.base import text
 from quantscope.quant.cli.terminal import warn
@@ -33,7 +34,9 @@ def main(arguments: Sequence[str]) -> int:
         for number in system.STOP_SIGNALS
         if signal.getsignal(number) != signal.SIG_IGN
     }
+    stack = ExitStack()
     try:
+        stack.enter_context(_children_for(rest))
         command = importlib.import_module(f"quantscope.quant.cli.{verb}")
         parser = argparse.ArgumentParser(f"quantscope {verb}", description=VERBS[verb], allow_abbrev=False)
         command.add_arguments(parser)
@@ -57,8 +60,18 @@ def main(arguments: Sequence[str]) -> int:
             f"Unexpected {type(error).__name__}: {error}. QUANTSCOPE_DEBUG=1 shows where, for a bug report."
         )
     finally:
+        stack.close()
         for number, handler in earlier_handlers.items():
             signal.signal(number, handler)
+
+
+def _children_for(arguments: Sequence[str]) -> AbstractContextManager[None]:
+    """Samples will need LiteRT, which can load in its own processes while this one imports the rest."""
+    if not any(word.startswith("--data") for word in arguments):
+        return nullcontext()
+    from quantscope.quant.runtime.worker import sharing_children
+
+    return sharing_children(ready=min(2, os.cpu_count() or 1))
 
 
 def _prepare_streams() -> None:

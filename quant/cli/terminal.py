@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from quantscope.quant.base import text
-from quantscope.quant.base.progress import SILENT, Progress
+from quantscope.quant.base.progress import SILENT, Progress, time_left
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.system import CLOSED_PIPE_ERRORS
 
@@ -71,12 +71,13 @@ def _overwrite_line(line: str) -> None:
 @contextmanager
 def terminal_progress() -> Iterator[Progress]:
     """One line that redraws itself, and only on a terminal."""
-    drawn_at = time.monotonic()
+    started = drawn_at = time.monotonic()
 
     def draw(activity: str, fraction: float) -> None:
         nonlocal drawn_at
         if time.monotonic() - drawn_at > _REDRAW_SECONDS:
-            _overwrite_line(f"{fraction:4.0%} {text.elided(activity, 70)}")
+            said = text.elided(activity, 50), time_left(time.monotonic() - started, fraction)
+            _overwrite_line(f"{fraction:4.0%} {'; '.join(filter(None, said))}")
             drawn_at = time.monotonic()
 
     if not sys.stderr.isatty():

@@ -19,10 +19,12 @@ from quantscope.quant.runtime.runner import Runner
 from quantscope.quant.runtime.worker import RuntimeFailure
 from quantscope.quant.samples.sample import Samples
 from quantscope.schema.dtypes import Array
+from quantscope.schema.errors import QuantscopeError
 
 _MOST_BYTES = 2**27  # of the original's outputs; a model with large ones needs few samples
 _BATCH_BYTES = 2**22
 _CHANCE_DB_ON_ONE_SAMPLE = 4.0
+_EARLY_SAMPLES, _FAR_BEHIND = 12, 2.0  # Three decibels are over twice the luck of so few.
 _references: dict[tuple[bytes, int], tuple[list[list[Array]], int]] = {}
 
 
@@ -37,6 +39,7 @@ class Score:
     figures: tuple[Figure, ...] = field(default=(), compare=False)
     is_at_chance: bool = False  # of the original, by the labels
     typical_loss: float = math.inf  # the same sum, but of what most samples lose
+    early_loss: float = 0  # and that on the first few
 
     @property
     def figure(self) -> Figure | None:
@@ -82,7 +85,12 @@ class EvalSet:
     logits: Sequence[Mapping[int, int]]  # for each entry, from a SOFTMAX's output to its added input
 
 
-def score(eval_set: EvalSet, candidate: Runnable) -> Score:
+class FarBehind(QuantscopeError):
+    """A candidate lost so much on its first samples that the rest are not worth running."""
+
+
+def score(eval_set: EvalSet, candidate: Runnable, bar: float = math.inf) -> Score:
+    """`bar` is the `early_loss` of the best candidate so far."""
     if any(search != eval_set.key[0] for search, _ in _references):  # A child may outlive a search.
         _references.clear()
     expected, size = _references.get(eval_set.key) or _references.setdefault(
@@ -100,11 +108,23 @@ def score(eval_set: EvalSet, candidate: Runnable) -> Score:
     runner = Runner(candidate, xnnpack=True, loops=eval_set.samples.loops)
     runs = (Run(s, before, runner.play(s)) for s, before in zip(eval_set.samples, expected, strict=False))
     room = max(1, _BATCH_BYTES // max(1, size))
-    try:
-        while batch := list(islice(runs, min(room, 128))):
-            scorer.add(batch)
-    except ShapeChanged as error:
-        raise RuntimeFailure(str(error)) from error
+
+    def typical_loss(count: int | None) -> float:
+        """After so many more samples."""
+        some = islice(runs, count)
+        try:
+            while batch := list(islice(some, min(room, 128))):
+                scorer.add(batch)
+        except ShapeChanged as error:
+            raise RuntimeFailure(str(error)) from error
+        return sum(figure.typical_loss for figure in scorer.figures() if figure.metric in stand_ins)
+
+    # The errors of a stream may come late.
+    is_worth_a_look = len(expected) >= 2 * _EARLY_SAMPLES and not eval_set.samples.is_stream
+    early_loss = typical_loss(_EARLY_SAMPLES) if is_worth_a_look else 0
+    if early_loss > _FAR_BEHIND * bar > 0:
+        raise FarBehind
+    typical = typical_loss(None)
     figures = scorer.figures()
     differences = [
         difference
@@ -128,7 +148,8 @@ def score(eval_set: EvalSet, candidate: Runnable) -> Score:
         scorer.accuracy,
         tuple(figure for figure in figures if figure.metric in metrics),
         bool(scorer.accuracy and is_at_chance(scorer.accuracy.original, scorer.accuracy.samples, tasks)),
-        sum(f.typical_loss for f in figures if f.metric in stand_ins) if math.isfinite(loss) else loss,
+        typical if math.isfinite(loss) else loss,
+        early_loss,
     )
 
 

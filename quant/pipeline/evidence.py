@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -51,14 +50,6 @@ class EvidenceRequest:
 
     def files(self) -> list[Path]:
         return [path for request in filter(None, (self.data, self.evaluation)) for path in request.files()]
-
-    def sharing_children(self) -> AbstractContextManager[None]:
-        """Samples go through many passes, which need not each start LiteRT anew."""
-        if not self.data:
-            return nullcontext()
-        from quantscope.quant.runtime.worker import sharing_children  # Runs without data start sooner.
-
-        return sharing_children()
 
     def open(self, statistics: Statistics, progress: Progress) -> Evidence:
         samples, evaluation = self._open_sets(statistics.model, progress)

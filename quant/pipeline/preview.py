@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from quantscope.quant.analysis.size import model_size
@@ -75,17 +75,44 @@ def make_preview(
     task: TaskRequest = INFERRED,
     *,
     is_quick: bool = False,
+    on_better: Callable[[Preview], object] | None = None,
 ) -> Preview:
     """Raises QuantscopeError if the recipe does not fit the model, or the model cannot be written.
 
-    `is_quick` allows a provisional plan, which is for showing and not for export.
+    `is_quick` allows a provisional plan, which is for showing and not for export. While `auto` searches,
+    `on_better` gets such a preview of its best so far.
     """
-    notes: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
     if calibration is None:
-        plan = make_plan(statistics, recipe, progress, is_quick=is_quick)
-    else:
-        plan, notes, warnings = _planned(statistics, recipe, calibration, task, progress)
+        plan = make_plan(statistics, recipe, progress.part(0, 0.9).steady(0.5), is_quick=is_quick)
+        return _preview(statistics, recipe, plan, progress.part(0.9, 1), find_risks(statistics, plan))
+    # Runs without data start sooner for not importing this.
+    from quantscope.quant.tuning.automatic import needs_trials, plain_recipe, settle
+
+    def provisional(so_far: Recipe, progress: Progress) -> Preview:
+        plan = make_plan(statistics, so_far, progress, calibration)
+        return _preview(statistics, recipe, replace(plan, is_provisional=True), progress)
+
+    def show(so_far: Recipe) -> None:
+        if on_better:
+            on_better(provisional(so_far, progress.quiet()))
+
+    if (is_open := needs_trials(recipe, calibration, task)) and is_quick:
+        return provisional(plain_recipe(recipe), progress.part(0, 0.05).steady(0.5))
+    settled, notes, warnings = settle(statistics, recipe, calibration, progress.part(0, 0.95), task, show)
+    progress = progress.part(0.95 * is_open, 1).steady(0.4)
+    plan = refitted_plan(statistics, settled, progress, calibration)
+    return _preview(statistics, recipe, plan, progress, notes=notes, warnings=warnings)
+
+
+def _preview(
+    statistics: Statistics,
+    recipe: Recipe,
+    plan: Plan,
+    progress: Progress,
+    risks: tuple[Reason, ...] = (),
+    notes: tuple[str, ...] = (),
+    warnings: tuple[str, ...] = (),
+) -> Preview:
     notes += (pruning_note(plan.pruning),) if recipe.prune and plan.model.format == "tflite" else ()
     result = rewrite(plan, statistics, progress)
     progress.check()
@@ -108,7 +135,6 @@ def make_preview(
     causes = summarized(as_in_the_original(findings, result))
     warnings += tuple(f"The result is not fit for its target: {cause}." for cause in causes)
     runtime = oldest_runtime(result.model) if target.kernels is None else None
-    risks = () if calibration else find_risks(statistics, plan)
     return Preview(
         statistics, recipe, plan, result, pieces, before, after, runtime, warnings, findings, notes, risks
     )
@@ -121,18 +147,3 @@ def as_in_the_original(findings: Sequence[Finding], result: Rewritten) -> list[F
         found._replace(operator=found.operator and origins.get(found.operator, found.operator))
         for found in findings
     ]
-
-
-def _planned(
-    statistics: Statistics,
-    recipe: Recipe,
-    calibration: Calibration,
-    task: TaskRequest,
-    progress: Progress,
-) -> tuple[Plan, tuple[str, ...], tuple[str, ...]]:
-    """The plan, and the notes and warnings about what `auto` chose."""
-    # Runs without data start sooner for not importing this.
-    from quantscope.quant.tuning.automatic import settle
-
-    settled, notes, warnings = settle(statistics, recipe, calibration, progress, task)
-    return refitted_plan(statistics, settled, progress, calibration), notes, warnings

@@ -1,5 +1,6 @@
 """Quantizing from start to finish, and its outcome."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,9 @@ from quantscope.quant.targets.c_array import write_c_array
 from quantscope.quant.targets.registry import parse_target
 from quantscope.schema.digests import hashing_meanwhile
 from quantscope.schema.model import Model, Tensor
+
+# How reading, planning, and writing with verification usually share the time: without samples, and with.
+_STAGES = {False: ((0, 0.05), (0.05, 0.5), (0.5, 1)), True: ((0, 0.08), (0.08, 0.85), (0.85, 1))}
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,10 +84,16 @@ def quantize_file(
     to.check(model, recipe.mode, request.files())
     statistics = Statistics(model)
     is_hashed = is_recorded(model, recipe) and not to.dry_run
-    with request.sharing_children(), hashing_meanwhile(model.stored if is_hashed else None):
-        evidence = request.open(statistics, progress)
-        preview = make_preview(statistics, recipe, progress, evidence.calibration, evidence.task)
-        return deliver(preview, evidence, to, progress)
+    reading, planning, writing = (progress.part(*span) for span in _STAGES[bool(request.data)])
+    with ExitStack() as stack:
+        stack.enter_context(hashing_meanwhile(model.stored if is_hashed else None))
+        if request.data or (to.verify and not to.dry_run and model.format == "tflite"):
+            from quantscope.quant.runtime.worker import sharing_children  # Other runs start sooner.
+
+            stack.enter_context(sharing_children(ready=1))
+        evidence = request.open(statistics, reading.steady(0.7))
+        preview = make_preview(statistics, recipe, planning, evidence.calibration, evidence.task)
+        return deliver(preview, evidence, to, writing.steady(0.4))
 
 
 def deliver(preview: Preview, evidence: Evidence, to: Destination, progress: Progress = SILENT) -> Outcome:

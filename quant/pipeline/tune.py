@@ -16,6 +16,7 @@ from quantscope.quant.pipeline.quantize import Outcome, deliver
 from quantscope.quant.recipe.file import recipe_to_json
 from quantscope.quant.recipe.modes import MODES
 from quantscope.quant.recipe.recipe import Recipe
+from quantscope.quant.runtime.worker import sharing_children
 from quantscope.quant.tuning.goal import Goal
 from quantscope.quant.tuning.result import Point, Tuning
 from quantscope.quant.tuning.search import tune
@@ -88,7 +89,7 @@ def tune_file(
     for mode in MODES if picks_mode else [base.mode]:  # before the search, whichever it picks
         to.check(model, mode, request.files())
     statistics = Statistics(model)
-    with request.sharing_children():
+    with sharing_children(ready=1):
         evidence = request.open(statistics, progress)
         tuning = tune_model(statistics, evidence, goal, base, picks_mode=picks_mode, progress=progress)
         if not tuning.best:

@@ -19,7 +19,9 @@ STEPS = {
     "bias-correction": "algorithms.bias_correction:correct_biases",
     "pruning": "algorithms.pruning:prune",
 }
+_ONLY_WITH_OPTION = {"pruning": "prune"}
 
 
 def apply_step(name: str, draft: Draft) -> None:
-    resolve_name(f"quantscope.quant.{STEPS[name]}")(draft)
+    if name not in _ONLY_WITH_OPTION or getattr(draft.recipe, _ONLY_WITH_OPTION[name]):
+        resolve_name(f"quantscope.quant.{STEPS[name]}")(draft)

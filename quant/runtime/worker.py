@@ -7,7 +7,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from itertools import islice
 from typing import Any, Self, TypeVar
@@ -53,8 +53,9 @@ class Worker:
         self._child = self._child or _start_child()
         return self
 
-    def __exit__(self, failure: object, *_details: object) -> None:
-        if self._child and not failure and (spares := _spares.get()) is not None:
+    def __exit__(self, *_exception: object) -> None:
+        # A call that was cut short has already closed its child.
+        if self._child and (spares := _spares.get()) is not None:
             spares.append(self._child)
             self._child = None
         self.close()
@@ -92,27 +93,32 @@ class Worker:
 
 
 @contextmanager
-def sharing_children() -> Iterator[None]:
-    """In this block, a worker that is done hands its child on. Starting one can cost more than its work."""
-    if _spares.get() is not None:
+def sharing_children(ready: int = 0) -> Iterator[None]:
+    """In this block, a worker that is done hands its child on. Starting one can cost more than its work.
+
+    `ready` children start at once, and load LiteRT while the caller does something else.
+    """
+    with ExitStack() as stack:
+        if (spares := _spares.get()) is None:
+            stack.callback(_stop_all, spares := [])
+            stack.callback(_spares.reset, _spares.set(spares))
+        with suppress(OSError):  # Whoever needs one will try again, and say what is wrong.
+            while len(spares) < ready:
+                spares.insert(0, _Child())
         yield
-        return
-    spares: list[_Child] = []
-    token = _spares.set(spares)
-    try:
-        yield
-    finally:
-        _spares.reset(token)
-        for child in spares:
-            child.stop()
+
+
+def _stop_all(children: list["_Child"]) -> None:
+    for child in children:
+        child.stop()
 
 
 def _start_child() -> "_Child":
-    spares = _spares.get()
-    while spares:
-        if (child := spares.pop()).process.poll() is None:
-            return child
-        child.stop()
+    spares = _spares.get() or []
+    with suppress(IndexError):  # Another thread may take the last one.
+        while (child := spares.pop()).process.poll() is not None:
+            child.stop()
+        return child
     try:
         return _Child()
     except OSError as error:

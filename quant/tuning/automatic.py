@@ -1,15 +1,18 @@
 """Settles a recipe's `auto` choices by measuring the model's output on samples set aside from calibration."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
+from quantscope.quant.analysis.size import model_size
 from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.base import text
-from quantscope.quant.base.progress import Progress
+from quantscope.quant.base.progress import Progress, result_of
 from quantscope.quant.calibrate.calibration import Calibration
 from quantscope.quant.calibrate.sample_cache import SampleCache
+from quantscope.quant.metrics.inference import infer_tasks
 from quantscope.quant.metrics.request import INFERRED, TaskError, TaskRequest
 from quantscope.quant.metrics.scoring import EvalSet
 from quantscope.quant.numerics.ranges import METHOD_LABELS
@@ -17,7 +20,9 @@ from quantscope.quant.plan.effort import is_text_transformer, weight_count
 from quantscope.quant.planners.granularity import block_size
 from quantscope.quant.planners.planner import make_plan
 from quantscope.quant.recipe.recipe import Recipe, mode_of
-from quantscope.quant.runtime.worker import ChildLost
+from quantscope.quant.runtime.runnable import Runnable
+from quantscope.quant.runtime.threads import Threads
+from quantscope.quant.runtime.worker import ChildLost, RuntimeFailure, Worker, sharing_children
 from quantscope.quant.tuning.headroom import with_headroom
 from quantscope.quant.tuning.hybrid_layers import with_hybrid_layers
 from quantscope.quant.tuning.repair import (
@@ -85,23 +90,34 @@ def settle(
     calibration: Calibration | None,
     progress: Progress,
     task: TaskRequest = INFERRED,
+    on_better: Callable[[Recipe], object] = lambda _recipe: None,
 ) -> Settled:
+    """`on_better` is given the best recipe so far before each step that can take minutes."""
     if calibration is None or not open_choices(recipe):
         return Settled(recipe)
     if not calibration.set_aside:
         note = "With under 8 different samples none can be set aside, so auto does as it does without data."
         return Settled(recipe, (note,))
-    recipe = replace(recipe, block_size=block_size(statistics, recipe))
+    key, recipe = (Settled, recipe, task), replace(recipe, block_size=block_size(statistics, recipe))
+
+    def prepare(progress: Progress) -> None:
+        """What the trials need besides ranges."""
+        if recipe.rounding != "nearest":
+            calibration.moments(progress)
+        with suppress(RuntimeFailure), Worker(progress) as worker:  # The trials meet it again, and say so.
+            infer_tasks(statistics, Runnable.of(statistics.model), [calibration.samples], task, worker)
 
     def measure() -> Settled:
-        # A recipe that does not fit the model is the caller's error, and must not pass for a failed trial.
-        if make_plan(statistics, plain_recipe(recipe), progress, calibration).changes_nothing:
-            return Settled(plain_recipe(recipe))
-        if recipe.rounding != "nearest":  # Its child can then serve the trials, which saves memory.
-            calibration.moments(progress)
+        calibrating, choosing = (progress.part(*span).steady(0.4) for span in ((0, 0.45), (0.45, 1)))
+        with Threads(model_size(statistics.model), progress) as threads:
+            meanwhile = threads.start(prepare) if threads.count > 1 else None
+            # A recipe that does not fit is the caller's error, and must not pass for a failed trial.
+            if make_plan(statistics, plain_recipe(recipe), calibrating, calibration).changes_nothing:
+                return Settled(plain_recipe(recipe))
+            result_of(meanwhile) if meanwhile else prepare(calibrating)
         try:
-            with Trials(statistics, calibration, progress, task) as trials:
-                return choose(trials, recipe, calibration.set_aside)
+            with Trials(statistics, calibration, choosing, task) as trials:
+                return choose(trials, recipe, calibration.set_aside, on_better=on_better)
         except (ChildLost, TaskError):
             raise
         except QuantscopeError as error:
@@ -109,10 +125,22 @@ def settle(
                 plain_recipe(recipe), warnings=(f"auto fell back on min-max and nearest. {error}",)
             )
 
-    return calibration.remember((Settled, recipe, task), measure)
+    with sharing_children():
+        return calibration.remember(key, measure)
 
 
-def choose(trials: Trials, recipe: Recipe, set_aside: SampleCache, may_refit: bool = True) -> Settled:
+def needs_trials(recipe: Recipe, calibration: Calibration, task: TaskRequest) -> bool:
+    """Whether `settle` would keep its caller waiting."""
+    return bool(open_choices(recipe) and calibration.set_aside) and (Settled, recipe, task) not in calibration
+
+
+def choose(
+    trials: Trials,
+    recipe: Recipe,
+    set_aside: SampleCache,
+    may_refit: bool = True,
+    on_better: Callable[[Recipe], object] = lambda _recipe: None,
+) -> Settled:
     """`set_aside` has a veto, but only where a choice loses there by more than the luck of so few samples."""
     assert trials.calibration is not None
     # A dozen samples rank close rivals by luck. Fitting samples flatter all of them about equally.
@@ -133,7 +161,7 @@ def choose(trials: Trials, recipe: Recipe, set_aside: SampleCache, may_refit: bo
     if "weight_range" in names and not mode_of(recipe).is_integer:
         recipe = _with_outliers_tamed(trials, ranking, recipe)
     start = trials.run(judging, plain_recipe(recipe))
-    best, warnings = _repaired(trials, ranking, recipe, improved(recipe, start), improved)
+    best, warnings = _repaired(trials, ranking, recipe, improved(recipe, start), improved, on_better)
     if may_refit and "weight_range" in names and recipe.weight_type == "int4":
         best = spare_small_weights(trials, ranking, best)
         best = trials.run(judging, best.recipe)
@@ -141,6 +169,7 @@ def choose(trials: Trials, recipe: Recipe, set_aside: SampleCache, may_refit: bo
     # On a language model it gained nothing.
     may_refit &= not is_text_transformer(trials.statistics) and not is_large
     if may_refit and "rounding" in names and best.recipe.rounding == "compensated" and has_int4(best.recipe):
+        on_better(best.recipe)
         trial = next(
             trials.run_each(judging, [replace(best.recipe, rounding="refitted")], "Refitting layers")
         )
@@ -191,6 +220,7 @@ def _repaired(
     recipe: Recipe,
     chosen: Trial,
     improved: Callable[[Recipe, Trial], Trial],
+    on_better: Callable[[Recipe], object],
 ) -> tuple[Trial, tuple[str, ...]]:
     """The mildest repair first.
 
@@ -211,6 +241,7 @@ def _repaired(
     warnings: dict[object, tuple[str, ...]] = {}
     for is_allowed, bearable, repair in repairs:
         if is_allowed and (best := trials.run(eval_set, chosen.recipe)).score.strain > bearable:
+            on_better(best.recipe)
             best, said = repair(trials, eval_set, best)
             if said:
                 warnings[repair] = said
@@ -244,7 +275,7 @@ def _ranked(trials: Trials, eval_set: EvalSet, recipe: Recipe) -> list[Recipe]:
     for number, (name, values) in enumerate(options.items()):
         trials.progress.report(_ACTIVITY, number / len(options))
         rivals = [replace(best.recipe, **{name: value}) for value in values]
-        for trial in filter(None, trials.run_each(eval_set, rivals)):
+        for trial in filter(None, trials.run_each(eval_set, rivals, rival=best.score)):
             tried.append(trial)
             if trial.score.typical_gain_over(best.score) > max(chance, margins.get(name, 0)):
                 best = trial

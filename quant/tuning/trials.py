@@ -1,33 +1,36 @@
 """Builds recipes into real files and runs them, so that every figure is measured."""
 
+import math
 import os
 from collections import deque
-from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Hashable, Iterable, Iterator
+from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import count, repeat
 from pathlib import Path
-from queue import SimpleQueue
-from typing import Self
+from typing import Self, cast
 
 from quantscope.quant.analysis.cost import macs
 from quantscope.quant.analysis.entries import entry_points
 from quantscope.quant.analysis.size import model_size
 from quantscope.quant.analysis.statistics import Statistics
+from quantscope.quant.base.memory import Memory
 from quantscope.quant.base.progress import Progress, result_of
 from quantscope.quant.base.scratch import scratch_failure, scratch_folder
 from quantscope.quant.calibrate.calibration import Calibration
+from quantscope.quant.calibrate.sample_cache import SampleCache
 from quantscope.quant.comparison.basis import evidence
 from quantscope.quant.metrics.inference import affordable_samples, infer_tasks
 from quantscope.quant.metrics.request import INFERRED, TaskRequest
-from quantscope.quant.metrics.scoring import EvalSet, Score, score
+from quantscope.quant.metrics.scoring import EvalSet, FarBehind, Score, score
 from quantscope.quant.plan.plan import Plan
 from quantscope.quant.planners.planner import make_plan, refitted_plan
 from quantscope.quant.recipe.recipe import Recipe, RecipeError
 from quantscope.quant.rewrite.rewrite import Rewritten, rewrite
 from quantscope.quant.runtime.narrow_range import widened
 from quantscope.quant.runtime.runnable import Runnable
+from quantscope.quant.runtime.threads import Threads
 from quantscope.quant.runtime.worker import RuntimeFailure, Worker
 from quantscope.quant.runtime.writing import stand_ins
 from quantscope.quant.samples.sample import Samples
@@ -37,8 +40,8 @@ from quantscope.schema.files import file_size, lay_out
 from quantscope.schema.model import Model, Tensor
 from quantscope.schema.output import write_pieces
 
-_MOST_WORKERS, _SHARED_BYTES = 4, 2**29
 _FRAMES_A_SAMPLE = 16
+_TRIALS_BYTES = 2**20  # roughly, those of one search
 _MACS_A_LAYER, _FEWEST_A_LAYER = 10**9, 12
 
 
@@ -67,20 +70,16 @@ class Trials:
         self.model, self._task = statistics.model, task
         self._entries = entry_points(self.model)
         self._logits = _find_logits(self.model)
-        # Each child holds the original twice, as the file and as XNNPACK packs it.
-        self._count = max(1, min(_MOST_WORKERS, os.cpu_count() or 1, _SHARED_BYTES // model_size(self.model)))
-        self._idle: SimpleQueue[Worker] = SimpleQueue()
-        self._is_closing = False
-        self._done: dict[tuple[object, Recipe], Trial | None] = {}
+        self.threads = Threads(model_size(self.model), progress)
+        # What was measured outlives this search, for the next one on the same samples.
+        self._memory: Memory = calibration or statistics
+        self._done: dict[object, dict[Recipe, Trial | None]] = {}
         self._keys = zip(repeat(os.urandom(8)), count())
         self._stack = ExitStack()
 
     def __enter__(self) -> Self:
-        quiet = Progress(is_cancelled=lambda: self._is_closing or self.progress.is_cancelled())
         self._folder = Path(self._stack.enter_context(scratch_folder()))
-        for _ in range(self._count):
-            self._idle.put(self._stack.enter_context(Worker(quiet)))
-        self._pool = self._stack.enter_context(ThreadPoolExecutor(self._count))
+        self._stack.enter_context(self.threads)
         try:
             untouched = rewrite(Plan(self.model, Recipe(), {}, {}), self.statistics, self.progress)
             self._original = (
@@ -94,18 +93,15 @@ class Trials:
         return self
 
     def __exit__(self, *_exception: object) -> None:
-        self._is_closing = True
         self._stack.close()
 
     def eval_set(self, samples: Samples, most: int) -> EvalSet:
         """Of a stream it takes more than `most` frames, since errors need time to pile up."""
-        worker = self._idle.get()
-        try:
+        name = samples.identity if isinstance(samples, SampleCache) else cast(Hashable, samples)
+        with Worker(self.progress.quiet()) as worker:
             samples = stand_ins(self.statistics, samples, self._original, worker)
             sets = evidence(self.calibration, samples)
             tasks = infer_tasks(self.statistics, Runnable.of(self.model), sets, self._task, worker)
-        finally:
-            self._idle.put(worker)
         if samples.is_stream:
             most = max(most, affordable_samples(self.model, _FRAMES_A_SAMPLE * most))
         logits = [
@@ -115,7 +111,12 @@ class Trials:
             }
             for entry in self._entries
         ]
-        return EvalSet(next(self._keys), self._original, samples, most, tasks, logits)
+        found = EvalSet(next(self._keys), self._original, samples, most, tasks, logits)
+        known = Trial, name, min(most, len(samples)), self._task
+        self._done[found.key] = (
+            {} if samples.is_synthetic else self._memory.remember(known, dict, _TRIALS_BYTES)
+        )
+        return found
 
     def layer_eval_set(self, samples: Samples, most: int) -> EvalSet:
         """For the many runs that measure one layer each: the costlier the model, the fewer samples."""
@@ -130,31 +131,33 @@ class Trials:
 
     def run(self, eval_set: EvalSet, recipe: Recipe) -> Trial:
         """Raises QuantscopeError if the recipe does not fit the model or its result does not run."""
-        trial = self._done.get((eval_set.key, recipe)) or result_of(self._start(eval_set, recipe))
-        self._done[eval_set.key, recipe] = trial
+        done = self._done[eval_set.key]
+        trial = done[recipe] = done.get(recipe) or result_of(self._start(eval_set, recipe))
         return trial
 
     def run_each(
-        self, eval_set: EvalSet, recipes: Iterable[Recipe], activity: str = ""
+        self, eval_set: EvalSet, recipes: Iterable[Recipe], activity: str = "", rival: Score | None = None
     ) -> Iterator[Trial | None]:
-        """In order; None for a recipe that cannot be built or run."""
-        listed = list(recipes)
+        """In order; None for a recipe that cannot be built or run, or that soon falls far behind `rival`."""
+        listed, done = list(recipes), self._done[eval_set.key]
         running: deque[Future[Trial] | None] = deque()
         ahead = iter(listed)
         for number, recipe in enumerate(listed):
             self.progress.report(activity, number / len(listed)) if activity else self.progress.check()
-            while len(running) <= self._count and (upcoming := next(ahead, None)):
-                running.append(self._try_to_start(eval_set, upcoming))
+            while len(running) <= self.threads.count and (upcoming := next(ahead, None)):
+                running.append(None if upcoming in done else self._try_to_start(eval_set, upcoming, rival))
             if future := running.popleft():
                 try:
-                    self._done[eval_set.key, recipe] = result_of(future)
+                    done[recipe] = result_of(future)
+                except FarBehind:
+                    pass
                 except RuntimeFailure:
-                    self._done[eval_set.key, recipe] = None
-            yield self._done.get((eval_set.key, recipe))
+                    done[recipe] = None
+            yield done.get(recipe)
 
-    def _try_to_start(self, eval_set: EvalSet, recipe: Recipe) -> Future[Trial] | None:
+    def _try_to_start(self, eval_set: EvalSet, recipe: Recipe, rival: Score | None) -> Future[Trial] | None:
         try:
-            return None if (eval_set.key, recipe) in self._done else self._start(eval_set, recipe)
+            return self._start(eval_set, recipe, rival)
         except RecipeError:
             return None
 
@@ -176,21 +179,21 @@ class Trials:
             raise scratch_failure(error) from error
         return Runnable.of(built.model, path)
 
-    def _start(self, eval_set: EvalSet, recipe: Recipe) -> Future[Trial]:
+    def _start(self, eval_set: EvalSet, recipe: Recipe, rival: Score | None = None) -> Future[Trial]:
         built, path = self._build(recipe), self._folder / os.urandom(8).hex()
         arena = estimate_arena(built.model).total if parse_target(recipe.target).has_arena else 0
         size, candidate = file_size(built.model), self._written(built, path)
 
-        def finish() -> Trial:
-            worker = self._idle.get()
+        def finish(progress: Progress) -> Trial:
+            bar = rival.early_loss if rival else math.inf
             try:
-                found = worker.call(score, eval_set, candidate, seconds=candidate.step_seconds)
+                with Worker(progress) as worker:
+                    found = worker.call(score, eval_set, candidate, bar, seconds=candidate.step_seconds)
                 return Trial(recipe, size, found, arena)
             finally:
-                self._idle.put(worker)
                 path.unlink()
 
-        return self._pool.submit(finish)
+        return self.threads.start(finish)
 
 
 def _find_logits(model: Model) -> dict[int, dict[int, Tensor]]:

@@ -6,7 +6,7 @@ import importlib
 from benchmarks.timing import compile_bytecode, hardware
 
 # Each is a module of this package with a `run(rounds)`.
-SECTIONS = ("peer", "modes", "growth", "huge", "comparing", "window")
+SECTIONS = ("peer", "calibrated", "modes", "growth", "huge", "comparing", "window")
 
 
 def main():

@@ -34,7 +34,7 @@ from support.shared import SHARED
 
 _SCRIPTS = ROOT / "tests" / "peers" / "scripts"
 _DATA = SHARED / "corpus" / "data"
-_INT8_SAMPLES = 200
+INT8_SAMPLES = 200
 _UNLABELLED_TESTS = 32
 
 
@@ -165,7 +165,7 @@ def int8(folder):
     print_heading("Model", "Float top-1", "Quantscope", "Upstream", "Gain", "Goal")
     gains = []
     for name in SOURCES:
-        task = Task(name, folder, _INT8_SAMPLES)
+        task = Task(name, folder, INT8_SAMPLES)
         ours = task.figures(task.ours("quantize", "--mode", "int8")[0])
         theirs = task.theirs(sys.executable, "upstream_int8.py", task.calibration)
         gain = theirs and ours.decibels - theirs.decibels
@@ -193,7 +193,7 @@ def int4(folder):
         "litert-quantizer",
     )
     for name in HEADLINE:
-        task, ways = Task(name, folder, _INT8_SAMPLES), ((), ("--mode", "int8"), (), weights.UPSTREAM)
+        task, ways = Task(name, folder, INT8_SAMPLES), ((), ("--mode", "int8"), (), weights.UPSTREAM)
         ours = [
             task.figures(task.ours("quantize", "--weight-type", "int4", *flags, with_data=number < 2)[0])
             for number, flags in enumerate(ways)
