@@ -1,5 +1,7 @@
 """The status bar: the preview's figures, and the work in progress."""
 
+import time
+
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QPushButton, QStatusBar, QWidget
 
@@ -7,6 +9,7 @@ from quantscope.gui.state.document import Document
 from quantscope.gui.widgets.basic import ElidedLabel, Label, ProgressBar, side_by_side, tip
 from quantscope.gui.widgets.layouts import hbox
 from quantscope.quant.base import text
+from quantscope.quant.base.progress import time_left
 
 _PATIENCE_MILLISECONDS = 200  # quicker work would only make the bar flicker
 
@@ -73,7 +76,8 @@ class StatusBar(QStatusBar):
             self._patience.stop()
             return self._work.hide()
         job = jobs[0]
-        self.activity.show_text(f"{job.activity}…")
+        left = time_left(time.monotonic() - job.started, job.fraction or 0)
+        self.activity.show_text(f"{job.activity}… {left}".rstrip())
         self.progress.setRange(0, 0 if job.fraction is None else 100)
         self.progress.show_fraction(job.fraction)
         if self._work.isHidden() and not self._patience.isActive():

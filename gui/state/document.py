@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
 from PySide6.QtGui import QUndoStack
 
 from quantscope.gui.state.block_figures import BlockFigures
@@ -14,7 +14,7 @@ from quantscope.gui.state.chosen_sample import ChosenSample
 from quantscope.gui.state.comparisons import Comparisons
 from quantscope.gui.state.diagnoses import Diagnoses
 from quantscope.gui.state.footing import Footing
-from quantscope.gui.state.jobs import Jobs, failure_message
+from quantscope.gui.state.jobs import Job, Jobs, failure_message
 from quantscope.gui.state.opening import Opened, open_model
 from quantscope.gui.state.outputs import Outputs
 from quantscope.gui.state.overview import Overview
@@ -30,6 +30,7 @@ from quantscope.gui.widgets.basic import Level
 from quantscope.quant.analysis.blocks import Block, Grouping
 from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.base import text
+from quantscope.quant.base.progress import Progress
 from quantscope.quant.calibrate.calibration import Calibration, calibrate
 from quantscope.quant.metrics.request import INFERRED, TaskRequest
 from quantscope.quant.numerics.ranges import Range
@@ -45,6 +46,7 @@ from quantscope.schema.model import Metadata, Model, Operator, PackedFile, Part,
 
 GraphPart = Tensor | Operator | Block
 Subject = GraphPart | Subgraph | Signature | Metadata | PackedFile | Part | Model
+_CALIBRATED = 0.2  # of the one progress bar from adding samples to the final preview
 _MILLISECONDS_BETWEEN_FILE_CHECKS = 1000
 
 
@@ -78,6 +80,7 @@ class Document(QObject):
     comparison_wanted = Signal()  # and to the Compare tab
     exported = Signal(object)  # the Outcome
     told = Signal(object)  # a Message
+    _found_better = Signal(object, object)  # from the thread that plans: its token, and a provisional Preview
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
@@ -100,6 +103,7 @@ class Document(QObject):
         self.file_is_outdated = False
         self.kept_recipe = self.recipe  # as last opened, saved or exported
         self._export_when_ready: tuple[Path, bool] | None = None
+        self._improving: object = None
 
         self.opening, self._opening_other = self.jobs.add("Opening"), self.jobs.add("Opening")
         self.exporting, self.calibrating = self.jobs.add("Exporting"), self.jobs.add("Calibrating")
@@ -118,6 +122,7 @@ class Document(QObject):
             partial(self._give_up_calibration, "note", "Calibration was cancelled.")
         )
         self.planning.cancelled.connect(self._planning_cancelled)
+        self._found_better.connect(self._take_better, Qt.ConnectionType.QueuedConnection)
         self.jobs.failed.connect(self.report)
         for signal in (self.selection_changed, self.preview_changed, self.calibration_changed):
             signal.connect(self._follow_selection)
@@ -152,6 +157,12 @@ class Document(QObject):
         """The preview, if it is the very file that the present recipe and samples give."""
         preview = None if self.preview_is_stale else self.preview
         return None if preview and preview.plan.is_provisional else preview
+
+    @property
+    def interim_preview(self) -> Preview | None:
+        """The best that `auto` has found with the samples so far, while it goes on."""
+        is_interim = self.calibration and not self.preview_is_stale and not self.current_preview
+        return self.preview if is_interim else None
 
     @property
     def evidence(self) -> Evidence:
@@ -249,7 +260,7 @@ class Document(QObject):
             self.calibration = None
             self.calibrating.drop()
             if calibration and self.statistics:
-                work = partial(calibrate, self.statistics, calibration)
+                work = partial(_calibrate, self.statistics, calibration)
                 self.calibrating.start(work, self._take_calibration, self._calibration_failed)
             self.refresh_preview()
             self.calibration_changed.emit()
@@ -273,7 +284,7 @@ class Document(QObject):
             work = partial(deliver, preview, self.evidence, to)
             self.exporting.start(work, self._take_export)
 
-    def _plan(self) -> None:
+    def _plan(self, after: Job | None = None) -> None:
         self.preview_is_stale, self.preview_error = self.statistics is not None, None
         if self.statistics and not self.calibrating.is_running:
             work = partial(
@@ -285,7 +296,7 @@ class Document(QObject):
                 is_quick=True,
             )
             planning = work if self.preview else self.jobs.after_the_first(work)
-            self.planning.start(planning, self._take_preview, self._preview_failed)
+            self.planning.start(planning, self._take_preview, self._preview_failed, after=after)
         else:
             self.planning.drop()
         self.preview_changed.emit()
@@ -328,7 +339,7 @@ class Document(QObject):
 
     def _take_calibration(self, calibration: Calibration) -> None:
         self.calibration = calibration
-        self._plan()
+        self._plan(after=self.calibrating)
         self.calibration_changed.emit()
 
     def _calibration_failed(self, error: Exception) -> None:
@@ -361,12 +372,28 @@ class Document(QObject):
         self.jobs.free_later(self.preview)
         self.preview, self.preview_is_stale = preview, False
         if preview.plan.is_provisional:  # It is shown at once, and the better rounding follows.
-            work = partial(make_preview, preview.statistics, preview.recipe)
-            self.planning.start(work, self._take_preview, self._preview_failed)
+            self._improve(preview)
         waiting, self._export_when_ready = self._export_when_ready, None
         self.preview_changed.emit()
         if waiting:
             self.export(*waiting)
+
+    def _improve(self, first: Preview) -> None:
+        calibration, task = self.calibration, self.task
+        self._improving = token = object()
+
+        def work(progress: Progress) -> Preview:
+            rest = progress.part(_CALIBRATED if calibration else 0, 1)
+            on_better = partial(self._found_better.emit, token)
+            return make_preview(first.statistics, first.recipe, rest, calibration, task, on_better=on_better)
+
+        self.planning.start(work, self._take_preview, self._preview_failed, after=self.planning)
+
+    def _take_better(self, token: object, preview: Preview) -> None:
+        if token is self._improving and self.planning.is_running and not self.preview_is_stale:
+            self.jobs.free_later(self.preview)
+            self.preview = preview
+            self.preview_changed.emit()
 
     def _preview_failed(self, error: Exception) -> None:
         self.check_file()
@@ -386,3 +413,7 @@ class Document(QObject):
         if done.preview.plan.model is self.model:
             self.mark_kept(done.preview.recipe)
         self.exported.emit(done)
+
+
+def _calibrate(statistics: Statistics, samples: Samples, progress: Progress) -> Calibration:
+    return calibrate(statistics, samples, progress.part(0, _CALIBRATED).steady(0.5))

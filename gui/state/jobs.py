@@ -103,6 +103,7 @@ class Job(QObject):
         self._pulse = pulse
         self.title = self.activity = title
         self.fraction: float | None = None
+        self.started = 0.0
         self._wanted: _Request | None = None
         self._running: tuple[_Request, threading.Thread] | None = None
         self._is_closed = False
@@ -127,19 +128,22 @@ class Job(QObject):
         *,
         answers_cancel: bool = False,
         is_brief: bool = False,
+        after: "Job | None" = None,
     ) -> None:
         """Replaces the request before. `work` runs on another thread, so it must read nothing that changes.
 
         At most one of the callbacks is called, on the interface thread, and neither after a cancel,
         unless `answers_cancel`: such work returns what it has so far, and is awaited.
         Work that `is_brief` starts at once; other work lets the window paint first.
+        Work that goes on `after` a job's last keeps its place in the progress bar, and its clock.
         """
         if self._is_closed:
             return
         if self._wanted:
             self._wanted.dropped.set()
         self._wanted = _Request(work, on_done, on_failed, answers_cancel, is_brief)
-        self.activity, self.fraction = self.title, None
+        self.started, self.fraction = (after.started, after.fraction) if after else (time.monotonic(), None)
+        self.activity = self.title
         self._launch()
         self.changed.emit()
 

@@ -35,6 +35,8 @@ class Quality(Measurement[Comparison]):
         super().__init__(document)
         self._was_slow = self._is_requested = False
         self._started = 0.0
+        self._was_interim = False
+        self._interim: Preview | None = None  # if it was such a preview that was last run
         self._worker = Worker()  # only the job's thread touches it, until the jobs are closed
         self._settling = QTimer(self, singleShot=True, interval=_SETTLE_MS)
         self._settling.timeout.connect(self._start)
@@ -47,7 +49,17 @@ class Quality(Measurement[Comparison]):
     @property
     def is_due(self) -> bool:
         """Whether the present request has neither a figure nor a failure."""
-        return not self.failure and (not self.result or bool(self.staleness))
+        is_overtaken = self._interim is not None and self._interim is not self._document.preview
+        return is_overtaken or (not self.failure and (not self.result or bool(super().staleness)))
+
+    @property
+    def is_interim(self) -> bool:
+        """Whether the result is for the present request, but of a file that `auto` was still improving."""
+        return self._was_interim and not super().staleness
+
+    @property
+    def staleness(self) -> str:
+        return "auto was still looking for a better file." if self.is_interim else super().staleness
 
     @property
     def is_running(self) -> bool:
@@ -63,12 +75,18 @@ class Quality(Measurement[Comparison]):
         self._is_requested = True
         self._follow()
 
+    @property
+    def _runnable_preview(self) -> Preview | None:
+        return self._document.current_preview or self._document.interim_preview
+
     def _work(self, request: MeasurementRequest) -> Callable[[Progress], Comparison] | None:
-        preview, calibration = self._document.current_preview, self._document.calibration
+        self._interim = self._document.interim_preview
+        preview, calibration = self._runnable_preview, self._document.calibration
         return partial(quick_look, preview, request.evidence(calibration), self._worker) if preview else None
 
     def _forget(self) -> None:
-        self._was_slow = self._is_requested = False
+        self._was_slow = self._is_requested = self._was_interim = False
+        self._interim = None
         self._settling.stop()
         super()._forget()
         self.job.start(lambda _progress: self._worker.close(), lambda _none: self.changed.emit())
@@ -76,7 +94,12 @@ class Quality(Measurement[Comparison]):
     def _follow(self) -> None:
         # A run that is under way is left to end: stopping it would cost the child, and a new one.
         is_wanted = not self.obstacle and self.is_due and (self.follows or self._is_requested)
-        (self._settling.start if is_wanted and self._document.current_preview else self._settling.stop)()
+        if not (is_wanted and self._runnable_preview):
+            self._settling.stop()
+        elif self._document.interim_preview and not self.job.is_running:
+            self._start()  # The user has waited for the samples already.
+        else:
+            self._settling.start()
         self.changed.emit()
 
     def _start(self) -> None:
@@ -87,6 +110,7 @@ class Quality(Measurement[Comparison]):
 
     def _take(self, result: Comparison) -> None:
         self._was_slow = time.monotonic() - self._started > _PATIENCE_SECONDS
+        self._was_interim = self._interim is not None
         super()._take(result)
 
     def _fail(self, error: Exception) -> None:

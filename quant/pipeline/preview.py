@@ -97,7 +97,7 @@ def make_preview(
             on_better(provisional(so_far, progress.quiet()))
 
     if (is_open := needs_trials(recipe, calibration, task)) and is_quick:
-        return provisional(plain_recipe(recipe), progress.part(0, 0.05).steady(0.5))
+        return provisional(plain_recipe(recipe), progress.quiet())
     settled, notes, warnings = settle(statistics, recipe, calibration, progress.part(0, 0.95), task, show)
     progress = progress.part(0.95 * is_open, 1).steady(0.4)
     plan = refitted_plan(statistics, settled, progress, calibration)

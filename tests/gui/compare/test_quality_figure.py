@@ -81,3 +81,22 @@ def test_a_costly_model_gets_fewer_samples():
     graph = Graph()
     costly = graph.model(graph.conv(graph.input((1, 256, 256, 32)), 32))  # 604 million MACs
     assert (bounded_count(costly, True), bounded_count(small_cnn(), True)) == (4, 32)
+
+
+def test_a_min_max_file_and_its_verdict_come_first_under_one_progress_bar(user, tmp_path):
+    document, shown, fractions = user.document, [], []
+    user.open(save(small_cnn(), tmp_path / "net.tflite"))
+    user.until(lambda: document.jobs.is_idle)
+    document.set_recipe(replace(document.recipe, mode="int8"), "Mode")
+    document.preview_changed.connect(lambda: shown.append(document.interim_preview))
+    for job in (document.calibrating, document.planning):
+        job.changed.connect(lambda job=job: job.is_running and fractions.append(job.fraction or 0))
+    user.until(lambda: document.preview_error)
+    fractions.clear()
+    document.sample_sets.load({"calibration": save_pictures(tmp_path / "x.npz", 40)})
+    user.until_it_says(user.figure, "on 10 samples (so far)")
+    user.until(lambda: document.current_preview and not user.quality.staleness)
+    first = next(filter(None, shown)).plan.recipe
+    assert (first.activation_range, first.rounding) == ("minmax", "nearest")
+    assert document.current_preview.plan.recipe != first and "so far" not in user.texts(user.figure)
+    assert fractions == sorted(fractions) and fractions[-1] > 0.2

@@ -2,13 +2,15 @@ import numpy as np
 import pytest
 
 from quantscope.quant.analysis.distribution import channel_axis
+from quantscope.quant.base.progress import SILENT
 from quantscope.quant.comparison.compare import compare
 from quantscope.quant.recipe.recipe import OperatorRule, Recipe, RecipeError, TensorRule
 from quantscope.quant.runtime.worker import Worker
+from quantscope.quant.tuning.trials import Trials
 from quantscope.schema.files import read_model
 from support import litert
 from support.builder import RELU, RELU6, Graph
-from support.quantizing import Subject
+from support.quantizing import PLAIN, Subject
 
 
 def smooth_images(count, shape, seed):
@@ -207,3 +209,24 @@ def test_four_bits_spare_a_small_weight_that_does_much_harm(tmp_path):
         Recipe(weight_type="int4", rounding="nearest")
     )
     assert [result.stored(name).dtype.label for name in ("small", "large")] == ["int8", "int4"]
+
+
+def test_a_later_search_finds_the_trials_of_an_earlier_one(uneven):
+    found, recipe = [], Recipe(mode="int8", **PLAIN)
+    for samples in (uneven.calibration.seen, uneven.calibration.seen, uneven.calibration.set_aside):
+        with Trials(uneven.statistics, uneven.calibration, SILENT) as trials:
+            found.append(trials.run(trials.eval_set(samples, 64), recipe))
+    assert found[0] is found[1] and found[2].score.samples < found[0].score.samples
+
+
+def test_a_trial_far_behind_is_dropped_but_can_still_be_measured(uneven):
+    good, close, coarse = (
+        Recipe(mode="weight-only", min_elements=0, **PLAIN | more)
+        for more in ({}, {"weight_range": "mse"}, {"weight_type": "int4"})
+    )
+    with Trials(uneven.statistics, uneven.calibration, SILENT) as trials:
+        eval_set = trials.eval_set(uneven.calibration.seen, 64)
+        best = trials.run(eval_set, good).score
+        kept, dropped = trials.run_each(eval_set, [close, coarse], rival=best)
+        assert kept.score.samples == best.samples == 36 and dropped is None
+        assert trials.run(eval_set, coarse).score.gain_over(best) < -10
