@@ -32,7 +32,7 @@ from quantscope.schema.model import Operator, Tensor
 
 # The papers' 0.5 suits eight bits a little better, and at four bits it undid the gain.
 _POWER = 0.3
-_LEAST_GAIN_DB, _FLOOR = 1.5, 0.1
+_LEAST_GAIN_DB, _LEAST_GAIN_DB_AT_FOUR_BITS, _FLOOR = 1.5, 10, 0.1
 
 
 class _Group(NamedTuple):
@@ -40,6 +40,12 @@ class _Group(NamedTuple):
 
     sources: list[Tensor]
     weights: list[Constant]
+
+
+class _Scaling(NamedTuple):
+    gains: Array
+    values: dict[object, Tensor]  # the weights' new ones, by buffer
+    decibels: float  # less noise, as estimated
 
 
 def scale_channels(draft: Draft) -> None:
@@ -57,9 +63,9 @@ def scale_channels(draft: Draft) -> None:
     before, draft.constants = draft.constants, dict(draft.constants)
     for group in _groups(draft) if known else ():
         key = scale_channels, *(weight.values for weight in group.weights), *_moments(group, known)
-        gains, values = draft.memory.remember(key, partial(_scaled, group, known))
-        if gains is not None and _is_worth_its_multiplications(draft, group):
-            _apply(draft, group, gains, values)
+        scaling = draft.memory.remember(key, partial(_scaling, group, known))
+        if scaling and scaling.decibels >= _least_gain(draft, group):
+            _apply(draft, group, scaling)
     changed = {constant.read for constant in draft.equalized}
     draft.equalized = [c for read, c in draft.constants.items() if read in changed or c is not before[read]]
 
@@ -112,27 +118,24 @@ def _moments(group: _Group, known: Mapping[MatrixLayer, Moments]) -> list[Moment
     return [known[layer] for layer in layers if layer and layer in known]
 
 
-def _scaled(group: _Group, known: Mapping[MatrixLayer, Moments]) -> tuple[Array | None, dict[object, Tensor]]:
-    """The gains, if they are worth having, and the weights' new values by buffer."""
+def _scaling(group: _Group, known: Mapping[MatrixLayer, Moments]) -> _Scaling | None:
     if not (found := _moments(group, known)):
-        return None, {}
+        return None
     matrices = {weight.values.data: weight.values for weight in group.weights}
     inputs = np.average([m.mean_squares()[0] for m in found], axis=0, weights=[m.count for m in found])
     columns = np.sum([_column_squares(values) for values in matrices.values()], axis=0)
     if not (
         0 < np.median(inputs) * np.median(columns) < np.inf and np.isfinite(inputs.sum() + columns.sum())
     ):
-        return None, {}
+        return None
     # A channel that is far quieter than most may only have been idle so far.
     inputs, columns = (np.maximum(squares, _FLOOR**2 * np.median(squares)) for squares in (inputs, columns))
     room = (columns / inputs) ** (_POWER / 2)
     gains = nearest_gains(room / room.min())
-    if (
-        10 * np.log10(_noise(inputs, columns) / _noise(inputs * gains**2, columns / gains**2))
-        < _LEAST_GAIN_DB
-    ):
-        return None, {}
-    return gains, {data: scaled(values, 1, 1 / gains) for data, values in matrices.items()}
+    decibels = 10 * np.log10(_noise(inputs, columns) / _noise(inputs * gains**2, columns / gains**2))
+    return _Scaling(
+        gains, {data: scaled(values, 1, 1 / gains) for data, values in matrices.items()}, decibels
+    )
 
 
 def _noise(inputs: Array, columns: Array) -> float:
@@ -147,12 +150,14 @@ def _column_squares(weights: Tensor) -> Array:
     return squares
 
 
-def _is_worth_its_multiplications(draft: Draft, group: _Group) -> bool:
-    """At four bits the gain is a few tenths of a decibel, which does not pay for more operators."""
-    return draft.recipe.weight_type != "int4" or all(_norm_gain(draft, s, group) for s in group.sources)
+def _least_gain(draft: Draft, group: _Group) -> float:
+    """At four bits GPTQ recovers most of a modest gain, so only a large one pays for more operators."""
+    is_free = all(_norm_gain(draft, source, group) for source in group.sources)
+    return _LEAST_GAIN_DB if is_free or draft.recipe.weight_type != "int4" else _LEAST_GAIN_DB_AT_FOUR_BITS
 
 
-def _apply(draft: Draft, group: _Group, gains: Array, values: Mapping[object, Tensor]) -> None:
+def _apply(draft: Draft, group: _Group, scaling: _Scaling) -> None:
+    gains, values, _ = scaling
     for weight in group.weights:
         draft.constants[weight.read] = replace(weight, new_values=values[weight.values.data])
     layers = _layers(group)

@@ -23,6 +23,7 @@ from quantscope.quant.pipeline.evidence import EvidenceRequest
 from quantscope.quant.pipeline.preview import make_preview
 from quantscope.quant.pipeline.quantize import deliver
 from quantscope.quant.recipe.opening import open_recipe
+from quantscope.quant.runtime.worker import sharing_children
 from quantscope.quant.samples.request import DataPath, DataRequest
 from quantscope.schema.files import read_model
 from support import litert
@@ -103,7 +104,7 @@ def test_both_write_the_bytes_of_the_export(tmp_path, capsys):
     rule = quant.TensorRule(name=AWKWARD, range=(-0.1, 1 / 7), reason="by hand")
     recipe = quant.Recipe(mode="int8", io_type="int8", hybrid_scheme="previous", tensors=[rule])
     statistics, output = Statistics(read_model(path)), folder / "out.tflite"
-    with request.sharing_children():
+    with sharing_children():
         evidence = request.open(statistics, SILENT)
         preview = make_preview(statistics, recipe, SILENT, evidence.calibration, evidence.task)
         deliver(preview, evidence, Destination(path=folder / "window.tflite", verify=False))

@@ -70,7 +70,7 @@ def test_signatures_that_share_weights_still_share_them(tmp_path, weight_type):
     subject = Subject(save(tiny.cached_decoder(), tmp_path / "model.tflite"))
     model = bindings.unpack(subject.quantize(Recipe(weight_type=weight_type)).path)
     prefill, decode = (
-        {t.buffer for t in graph.tensors if DType(t.type).label == weight_type}
+        {t.buffer for t in graph.tensors if t.buffer and DType(t.type).label == weight_type}
         for graph in model.subgraphs[:2]
     )
     assert prefill and prefill < decode
