@@ -74,7 +74,7 @@ def test_a_ruin_is_poor_and_auto_mends_it(build, mode, most_floats, tmp_path):
 @pytest.mark.parametrize(
     ("build", "floats"),
     [
-        (misleading.sorted_detections, ["TOPK_V2"]),
+        (misleading.sorted_detections, []),
         (misleading.post_processed, ["TFLite_Detection_PostProcess"]),
         (misleading.pixels_beside_scores, ["CONCATENATION", "TRANSPOSE"]),
     ],
