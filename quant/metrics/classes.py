@@ -18,6 +18,7 @@ _AGREED, _PREDICTED, _SIGNAL, _NOISE, _CONFIDENCE, _SATURATED, _BY_CLASS = range
 _MOST_TALLIED = 2048  # Classes beyond these share the last tally.
 _SATURATION = 1e-20  # No trained model is so sure of most of its samples.
 _FEWEST_FOR_A_SYMPTOM = 12
+_MOST_TAGS = 60  # A wider row for each token is a hidden state.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -36,9 +37,10 @@ class Classes(Metric):
     def recognise(cls, outputs: Sequence[Observed], is_asked: bool) -> Iterator[Metric]:
         for output in outputs:
             why = "it was asked for" if is_asked else _certain(output)
-            if why or _looks_like_logits(output):
+            if why or (guess := _guess(output)):
                 yield cls(
-                    **bound(why or "its values look like logits", output),
+                    **bound(why or guess, output),
+                    tagged=output.text if output.is_of_each_token else None,
                     count=None if output.is_ids else output.width,
                     are_logits=not output.is_probability,
                     has_fine_steps=not output.facts.is_quantized,
@@ -137,6 +139,12 @@ def _certain(output: Observed) -> str:
     if is_vector and output.is_labelled and output.facts.place == 0 and not output.facts.is_selected:
         return "the samples have labels"
     return "it is called logits" if output.width > 1 and output.is_called("logit") else ""
+
+
+def _guess(output: Observed) -> str:
+    if output.is_of_each_token and 1 < output.values.shape[-1] <= _MOST_TAGS:
+        return "it has a few scores for each token"
+    return "its values look like logits" if _looks_like_logits(output) else ""
 
 
 def _looks_like_logits(output: Observed) -> bool:

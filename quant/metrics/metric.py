@@ -13,6 +13,7 @@ from quantscope.quant.base import text
 from quantscope.quant.base.reasons import Reason
 from quantscope.quant.metrics.observed import Observed
 from quantscope.quant.samples.sample import Sample
+from quantscope.quant.samples.text.ports import TextPorts
 from quantscope.schema.dtypes import Array
 
 Batch = Sequence[Array]  # one array for each of a metric's places, with samples along the first axis
@@ -45,6 +46,7 @@ class Metric(ABC):
     is_guard: bool = False  # it backs up a guess at the task, and shows only when it fails
     holds_on_synthetic: bool = False  # its figure says more there than the signal-to-noise ratio does
     threshold: float = 0.5
+    tagged: TextPorts | None = None  # It judges each token of these, and so is given no rows for padding.
 
     @classmethod
     @abstractmethod

@@ -115,5 +115,13 @@ class Observed:
             return Pixels(1)
         return None
 
+    @property
+    def is_of_each_token(self) -> bool:
+        """Whether it has a row for each token of one text, as a tagger's has."""
+        shape, ports = self.facts.port.shape_signature, self.text
+        if not (ports and ports.is_transformer and len(shape) == 3 and shape[0] in (1, -1)):
+            return False
+        return shape[1] == (-1 if ports.is_dynamic else ports.length) != 1
+
     def is_called(self, *words: str) -> bool:
         return any(word in self.facts.words for word in words)

@@ -19,6 +19,7 @@ from quantscope.quant.metrics.difference import Difference
 from quantscope.quant.metrics.figure import Accumulator, Figure
 from quantscope.quant.metrics.metric import Condensed, CondensedMetric, Metric
 from quantscope.quant.samples.sample import Sample
+from quantscope.quant.samples.text.reading import token_ids
 from quantscope.schema.dtypes import Array
 from quantscope.schema.errors import QuantscopeError
 
@@ -63,6 +64,7 @@ class Scorer:
         self._accumulators = [Accumulator(metric) for metric in tasks.metrics]
         self._selected = {(m.entry, place) for m in tasks.metrics if m.is_selected for place in m.places}
         self._condensed = tasks.condensed
+        self._tagged = {m.entry: m.tagged for m in tasks.metrics if m.tagged}
         self.differences = [[Difference() for _ in entry.outputs] for entry in entries]
         self.counts = [0] * len(entries)
         self._agreed = self._predicted = 0
@@ -70,8 +72,22 @@ class Scorer:
 
     def add(self, runs: Sequence[Run]) -> list[Changes]:
         """Runs with outputs of one shape go together: for a small model, numpy costs more than the run."""
+        for run in runs if self._tagged else ():
+            self._drop_padding(run)
         by_entry = sorted(runs, key=lambda run: run.sample.entry)
         return [self._add(list(group)) for _, group in groupby(by_entry, _form)]
+
+    def _drop_padding(self, run: Run) -> None:
+        """Both models give padding the same tag, and it can be most of a sample."""
+        entry = run.sample.entry
+        if not (ports := self._tagged.get(entry)):
+            return
+        kept = np.flatnonzero(token_ids(run.sample, ports) >= 0)
+        for outputs in (run.before, run.after):
+            for place, values in enumerate(outputs):
+                is_padded = values.ndim == 3 and values.shape[:2] == (1, ports.length) != (1, len(kept))
+                if is_padded and len(kept) and (entry, place) not in self._condensed:
+                    outputs[place] = values[:, kept]
 
     def _add(self, runs: list[Run]) -> Changes:
         entry = runs[0].sample.entry

@@ -65,7 +65,8 @@ def _why(output: Observed) -> str:
         return "it has the shape of a picture"
     if output.is_ids:
         return "it is a long run of 16-bit values" if output.values.dtype == np.int16 else ""
-    if _is_even(output) and any(math.prod(port.shape) == output.size for port in output.facts.inputs):
+    has_input_size = any(math.prod(port.shape) == output.size for port in output.facts.inputs)
+    if has_input_size and not output.text and _is_even(output):
         return "it has the size of an input"
     return "it is one long run of values" if len(output.dims) == 1 and output.size > _LONG else ""
 

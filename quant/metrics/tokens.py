@@ -56,7 +56,7 @@ class Tokens(CondensedMetric):
                     predicts_next=not (output.is_synthetic or is_masked),
                     is_masked=is_masked,
                     are_logits=not output.is_probability,
-                    holds_on_synthetic=ports is not None,
+                    holds_on_synthetic=not is_masked,  # Only the others write their own samples.
                 )
 
     def keep(self, sample: Sample, output: Array) -> Array:

@@ -31,7 +31,8 @@ Writer = CachedDecoder | TextPorts
 # Counted in work and not in time, so that the same text is written on every machine.
 _BUDGET_MACS = 3 * 10**11
 _TOKENS_A_STEP = 24  # A decode step waits for memory, and takes as long as this many tokens of a window.
-_MOST_PASSAGES, _FEWEST_PASSES, _PROMPT, _DYNAMIC_LENGTH = 8, 4, 16, 64
+_MOST_PASSAGES, _PROMPT, _DYNAMIC_LENGTH = 8, 16, 64
+_FEWEST_PASSES, _USUAL_PASSES = 4, 12
 _COOL = 0.8  # A temperature at which a text that has not settled yet is still made of usual words.
 _OPENINGS = ("The", "In", "When", "She", "It", "After", "We", "A")
 _ACTIVITY = "Letting the model write samples"
@@ -80,7 +81,8 @@ def _write(
         length = min(*writer.lengths, _PROMPT + writer.steps + 1)
     else:
         length = min(writer.length, _DYNAMIC_LENGTH) if writer.is_dynamic else writer.length
-    count = max(1, min(len(openings), round(runs / length)))
+    runs_each = length if isinstance(writer, CachedDecoder) else min(length, _USUAL_PASSES)
+    count = max(1, min(len(openings), round(runs / runs_each)))
     for number, opening in enumerate(openings[:count]):
         tick(_ACTIVITY, number / count)
         random = np.random.default_rng([seed, number])
@@ -97,12 +99,17 @@ def _write(
     return tuple(passages)
 
 
-def _drawn(random: np.random.Generator, scores: Array, temperature: float = 1) -> int:
-    """Gumbel's way: the greatest of the logits plus noise is a draw from their softmax."""
+def _drawn(random: np.random.Generator, ids: Array, scores: Array, temperature: float = 1) -> int:
+    """The token after `ids`, by Gumbel's way: the greatest logit plus noise is a draw from their softmax.
+
+    No pair of tokens comes twice. Small models fall into loops, which even a ruined file predicts well.
+    """
     with np.errstate(all="ignore"):
         is_probability = scores.min() >= 0 and abs(scores.sum() - 1) < 0.02
         noise = np.log(random.standard_exponential(len(scores), np.float32))
-        return int(((np.log(scores) if is_probability else scores) - temperature * noise).argmax())
+        drawn = (np.log(scores) if is_probability else scores) - temperature * noise
+    drawn[ids[1:][(ids[:-1] == ids[-1]) & (ids[1:] < len(drawn))]] = -np.inf
+    return int(drawn.argmax())
 
 
 def _redrawn(
@@ -117,16 +124,20 @@ def _redrawn(
             break
         scores, earlier = runner.logits(ports, ids), ids.copy()
         for position in range(settled, len(ids)):
-            ids[position] = _drawn(np.random.default_rng([*seed, position]), scores[position - 1], _COOL)
+            random = np.random.default_rng([*seed, position])
+            ids[position] = _drawn(random, earlier[:position], scores[position - 1], _COOL)
         changed = np.flatnonzero(ids != earlier)
         settled = int(changed[0]) + 1 if changed.size else len(ids)
     return ids
 
 
 def continuation(
-    runner: Runner, writer: Writer, prompt: Array, choose: Callable[[Array], int]
+    runner: Runner, writer: Writer, prompt: Array, choose: Callable[[Array, Array], int]
 ) -> Iterator[int]:
-    """The tokens that follow, until a cache is full. A model without one sees only its last window."""
+    """The tokens that follow, until a cache is full. A model without one sees only its last window.
+
+    `choose` takes the tokens so far and the scores for the next.
+    """
     ids = np.array(prompt, np.int32)
     if isinstance(writer, CachedDecoder):
         room = writer.decode.context
@@ -141,5 +152,5 @@ def continuation(
             scores = runner.logits(writer.decode, ids[-1:], len(ids) - 1)
         else:
             scores = runner.logits(writer, ids[-writer.length :])
-        ids = np.append(ids, np.int32(choose(scores[-1])))
+        ids = np.append(ids, np.int32(choose(ids, scores[-1])))
         yield int(ids[-1])

@@ -9,7 +9,7 @@ from quantscope.quant.base import text
 from quantscope.quant.metrics.classes import Classes
 from quantscope.quant.metrics.metric import Batch
 from quantscope.quant.metrics.scores import IdSets, Scores
-from quantscope.quant.views.parts import Bar, Bars, Listing, View
+from quantscope.quant.views.parts import Bar, Bars, Listing, Prose, Span, View
 from quantscope.quant.views.viewer import (
     MOST_LISTED,
     Note,
@@ -62,8 +62,12 @@ class ClassesViewer(Viewer[Classes]):
         if not len(ours):
             return View("The output is empty.", ((shown.input_part(),),))
         # Of a sequence, the first step that changed is shown.
+        reading = shown.stored.reading
+        pieces = reading.pieces(reading.ids(shown.sample)) if metric.tagged else []
+        is_tagged = len(pieces) == len(ours)
         steps = tuple(
-            f"Step {n}{' (changed)' * bool(a != b)}"
+            (f"{n}: {text.elided(pieces[n].strip(), 16)}" if is_tagged else f"Step {n}")
+            + " (changed)" * bool(a != b)
             for n, (a, b) in enumerate(zip(ours, theirs, strict=True))
         )
         step = int((ours != theirs).argmax()) if scene.choice is None else min(scene.choice, len(ours) - 1)
@@ -83,8 +87,16 @@ class ClassesViewer(Viewer[Classes]):
                 Bar(self.name(n), first[n], second[n], "label" * (n in known), n)
                 for n in _top(first, second, [old, new, *known])
             ]
-        parts = shown.input_part(), Bars("Top classes", tuple(bars))
+        given = self._tags(pieces, ours, theirs, step) if is_tagged else shown.input_part()
+        parts = given, Bars("Top classes", tuple(bars))
         return View(said, (parts,), steps if len(steps) > 1 else (), step)
+
+    def _tags(self, pieces: list[str], ours: Array, theirs: Array, step: int) -> Prose:
+        spans = (
+            Span(piece, 0.6 * (n == step), a != b, (" → ".join(map(self.name, dict.fromkeys((a, b)))),))
+            for n, (piece, a, b) in enumerate(zip(pieces, ours.tolist(), theirs.tolist(), strict=True))
+        )
+        return Prose("Input, underlined where the class changed", tuple(spans))
 
     def _quoted(self, index: int) -> str:
         return f'"{self.name(index)}"' if self._names else self.name(index)

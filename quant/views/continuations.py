@@ -53,7 +53,7 @@ def _write_both(pair: Pair, writer: Writer, prompt: Array, ends: list[int], xnnp
     most = _MOST_TOKENS
     for side, runnable in enumerate((pair.original, pair.quantized)):
         tokens = continuation(
-            Runner(runnable, xnnpack=xnnpack), writer, prompt, lambda row: int(row.argmax())
+            Runner(runnable, xnnpack=xnnpack), writer, prompt, lambda _ids, row: int(row.argmax())
         )
         sides.append(written := [])
         started = time.monotonic()

@@ -85,7 +85,10 @@ def _takers(source: Source) -> tuple[TextPorts, CachedDecoder | None]:
         return decoder.decode, decoder
     if not ports or "tokens" not in ports.roles:
         names = text.listed([f"{port.name} ({port.dtype.label})" for port in source.entry.inputs])
-        raise DataError(f"{_title(source)} holds text, but no input takes token ids: there are {names}.")
+        raise DataError(
+            f"{_title(source)} holds text, which needs a model with one input of token ids. This one takes "
+            f"{names}. Give an .npz with an array for each input."
+        )
     if ports.unknown:
         raise DataError(
             f"Text fills tokens, masks, types, positions and caches, but the model also takes "

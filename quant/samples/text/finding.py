@@ -59,6 +59,7 @@ def text_ports(model: Model, entry: Entry, number: int) -> TextPorts | None:
         vocabulary,
         length if length > 0 else _longest(subgraph, vocabulary),
         length < 0,
+        any(role == "types" and rows.get(place, 0) <= _MOST_TYPES for place, role in roles.items()),
     )
 
 

@@ -32,6 +32,7 @@ class TextPorts:
     vocabulary: int  # 0 if the graph does not show it
     length: int  # of the tokens in one run; the most, if any number will do
     is_dynamic: bool
+    has_segments: bool = False  # Its types have a small table of their own, as BERT's do and GPT-2's do not.
 
     def place(self, role: Role) -> int | None:
         return self.roles.index(role) if role in self.roles else None
@@ -43,7 +44,7 @@ class TextPorts:
 
     @property
     def is_causal(self) -> bool:
-        return bool(self.caches) or (self.logits is not None and "types" not in self.roles)
+        return bool(self.caches) or (self.logits is not None and not self.has_segments)
 
     @property
     def unknown(self) -> list[str]:

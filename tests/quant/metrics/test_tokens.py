@@ -17,8 +17,10 @@ from quantscope.quant.samples.sample import Sample
 from quantscope.quant.samples.synthetic import synthetic_samples
 from quantscope.quant.samples.text.finding import all_text_ports
 from quantscope.quant.samples.text.passage import Passage
+from quantscope.schema.dtypes import DType
 from quantscope.schema.files import read_model
 from support import transformers as tiny
+from support.builder import Graph, save
 
 PLAIN = {"weight_range": "minmax", "rounding": "nearest"}
 
@@ -143,3 +145,28 @@ def test_another_model_s_text_casts_a_doubt(files, tmp_path):
         path, path, data=quant.Data(tmp_path / "noise.txt", tokenizer=tokenizer), layers=False
     )
     assert found["verdict"]["grade"] == "doubtful" and found["verdict"]["reasons"][0]["code"] == "chance"
+
+
+@pytest.mark.parametrize("as_ids", [False, True])
+def test_padding_does_not_flatter_a_tagger(tmp_path, as_ids):
+    def tagger(changed):
+        """Each word has a tag of its own. Those of the first `changed` ids after the special ones move."""
+        graph, table = Graph(), 9.0 * np.eye(5)[np.arange(tiny.VOCABULARY) % 5]
+        moved = slice(tiny.SPECIALS, tiny.SPECIALS + changed)
+        table[moved] = np.roll(table[moved], 1, axis=1)
+        ids, _ = (graph.input((1, 200), DType.INT32, name) for name in ("input_ids", "attention_mask"))
+        scores = graph.op("GATHER", [graph.constant(table), ids], (1, 200, 5), "GatherOptions")
+        return graph.model(graph.softmax(scores) if as_ids else scores)
+
+    lines = [f"{tiny.WORDS[n]} {tiny.WORDS[100 + n]}" for n in range(20)]
+    path, tokenizer, text = tiny.write_files(tmp_path, tagger(0), tiny.encoder_tokenizer(), lines)
+    data = quant.Data(text, tokenizer=tokenizer)
+    if as_ids:
+        ids = np.pad([[1, 4 + n, 104 + n, 2] for n in range(20)], [(0, 0), (0, 196)])
+        np.savez(data := tmp_path / "ids.npz", input_ids=ids, attention_mask=np.sign(ids))
+    else:
+        assert "for each token" in quant.compare(path, path, data=data, layers=False)["task"]["why"]
+    other = save(tagger(20), tmp_path / "other")
+    found = quant.compare(path, other, data=data, task="classes", layers=False)
+    assert (found["task"]["kind"], found["task"]["value"]) == ("classes", 0.75)
+    assert found["verdict"]["grade"] != "good"

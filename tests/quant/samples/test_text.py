@@ -96,6 +96,12 @@ def test_dynamic_lengths_follow_the_text_up_to_the_table_of_positions(read):
     assert [ids for _, ids, _ in windows] == [[4, *[5] * 19], [5] * 20]
 
 
+@pytest.mark.parametrize(("types", "is_causal"), [(256, True), (2, False)])
+def test_types_that_share_the_table_of_words_do_not_make_gpt2_an_encoder(types, is_causal):
+    model = lookups(("input_ids", (1, 8), 256), ("token_type_ids", (1, 8), types), logits=True)
+    assert [ports.is_causal for ports in all_text_ports(model)] == [is_causal]
+
+
 @pytest.mark.parametrize(
     ("name", "content"),
     [
@@ -177,7 +183,7 @@ def test_text_that_cannot_be_used_says_why(read):
         (tiny.decoder(), A, "a.txt", "{}", "cannot be read as a tokenizer"),
         (tiny.decoder(), A, "a.txt", tokenizer, "too little text"),
         (small, tiny.WORDS[99], "a.txt", tokenizer, "has 256 tokens, and the model 40"),
-        (small_cnn(), A, "a.txt", tokenizer, "no input takes token ids"),
+        (small_cnn(), A, "a.txt", tokenizer, "one input of token ids"),
         (small, '{"text": "a"}\n{"text": ', "a.jsonl", tokenizer, "Line 2 .* is not JSON"),
         (small, '{"a": "b", "c": "d"}', "a.jsonl", tokenizer, 'no field "text"; it has a, c'),
         (lookups(("tokens", (1, 8), 256), ("user", (1, 3), 9)), A, "a.txt", tokenizer, "also takes user"),
