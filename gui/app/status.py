@@ -67,7 +67,8 @@ class StatusBar(QStatusBar):
         given = {use: samples for use, samples in uses.items() if samples}
         counts = ", ".join(f"{len(samples):,} {use}" for use, samples in given.items())
         sources = "\n".join(f"{use.capitalize()}: {samples.description}" for use, samples in given.items())
-        self.samples.show_text(f"{counts} samples" if given else "", sources)
+        noun = "sample" if sum(map(len, given.values())) == 1 else "samples"
+        self.samples.show_text(f"{counts} {noun}" if given else "", sources)
         for label in (self.weights, self.runtime, self.samples):
             label.setVisible(bool(label.text()))
 

@@ -68,7 +68,7 @@ class DataForm(QWidget):
         keys = [(key, text.elided(key, 40)) for key in signatures]
         self.signature = Choice("Signature of the selected file", [(None, "Each that it fits"), *keys])
         self.labels = _field("Label file", "From the data")
-        own = "The model's own, if it has one" if model.bundle or model.packed_files else "Needed for text"
+        own = "The model's own" if model.bundle or model.packed_files else "Needed for text"
         self.tokenizer, self.find_tokenizer = _field("Tokenizer", own), button("Browse…")
         self.tokenizer.setToolTip(
             tip("A tokenizer.json, a SentencePiece model, a vocab.txt, or their folder.")

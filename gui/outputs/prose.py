@@ -50,12 +50,7 @@ class ProseView(QWidget):
             form.setBackground(theme.faded(colours.after, _DARKEST * span.heat))
             form.setFontUnderline(span.is_changed)
             form.setToolTip(tip(*span.remarks))
-            # A line break has no width, so one that is shaded gets a sign.
-            sign = "↵" if span.heat or span.remarks else ""
-            cursor.insertText(f"{sign}\n".join(map(text.plain, span.text.split("\n"))), form)
+            # A line break is a token too, and as a sign it can be shaded and wastes no room.
+            cursor.insertText("↵ ".join(map(text.plain, span.text.split("\n"))), form)
         cursor.endEditBlock()
-        # What was only read comes first, and may fill the view by itself.
-        if 2 * sum(span.is_muted for span in self.part.spans) > len(self.part.spans):
-            self.page.moveCursor(QTextCursor.MoveOperation.End)
-        else:
-            self.page.moveCursor(QTextCursor.MoveOperation.Start)
+        self.page.moveCursor(QTextCursor.MoveOperation.Start)

@@ -18,6 +18,7 @@ from quantscope.quant.samples.sample import Sample, Samples
 from quantscope.schema.dtypes import Array
 
 _BINS = 128
+_DECODE_STEPS = 4  # Each costs as much here as a whole sample of another model.
 _WORTH_KEEPING_SECONDS = 1e-3  # a slower layer holds much scratch memory, and loading it again adds little
 _ACTIVITY = "Comparing layers"
 
@@ -70,11 +71,12 @@ def measure_layers(job: LayerJob) -> tuple[list[LayerTotals], set[int], int]:
 
     def affordable() -> Iterator[Sample]:
         nonlocal count
-        budget = Budget(job.seconds)
+        budget, reached = Budget(job.seconds), set()
         for sample in _shared(job, job.count, 0.0, 0.7):
             yield sample
             count += 1
-            if budget.is_spent() and count >= len(job.pair.shared):
+            reached |= {sample.entry, *(sample.passage.entries if sample.passage else ())}
+            if budget.is_spent() and (count >= len(job.pair.shared) or reached >= job.pair.shared):
                 return
 
     for number, frame, before, after in _visits(job, first, second, affordable()):
@@ -135,7 +137,7 @@ def _shared(job: LayerJob, count: int, start: float, stop: float) -> Iterator[Sa
     shared = (sample for sample in job.samples if sample.entry in job.pair.shared)
     for position, sample in enumerate(islice(shared, count)):
         tick(_ACTIVITY, start + (stop - start) * position / count)
-        yield sample
+        yield sample._replace(passage=sample.passage and sample.passage.shortened(_DECODE_STEPS))
 
 
 def _visits(

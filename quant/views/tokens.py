@@ -16,7 +16,8 @@ from quantscope.schema.dtypes import Array
 # One scale for every file, so that recipes can be compared by eye.
 _FAINTEST, _DARKEST = 0.01, 1.0
 _NOTICEABLE_KL = 0.03
-_MOST_LISTED, _CONTEXT = 40, 3
+_MOST_LISTED, _MOST_LEADING, _CONTEXT = 40, 32, 6
+_FORMS = ("Text", "Moved most")
 
 
 class TokensViewer(Viewer[Tokens]):
@@ -37,7 +38,7 @@ class TokensViewer(Viewer[Tokens]):
             return View(f"{said}.", ((shown.input_part(), chart),))
         # The tokens that were only read, such as a prefilled prompt, come before those that were predicted.
         given = reading.ids(shown.sample)
-        lead = given[: max(0, len(given) - len(rows))]
+        lead = given[: max(0, len(given) - len(rows))][-_MOST_LEADING:]
         ids = [*lead, *ours[rows, TOKEN].astype(int).tolist()]
         pieces = reading.pieces(ids)
         spans, listed = [Span(piece, is_muted=True) for piece in pieces[: len(lead)]], []
@@ -53,13 +54,15 @@ class TokensViewer(Viewer[Tokens]):
             )
             context = text.plain("…" + "".join(pieces[max(0, place - _CONTEXT) : place]))
             listed.append((context, *choices, f"{new[DIVERGENCE]:.3f}"))
-        moved = tuple(listed[n] for n in np.argsort(-theirs[rows, DIVERGENCE], kind="stable")[:_MOST_LISTED])
+        if scene.choice == 1:
+            worst = np.argsort(-theirs[rows, DIVERGENCE], kind="stable")[:_MOST_LISTED]
+            headings = ("After", "Original expects", "Quantized expects", "KL")
+            return View(f"{said}.", ((Listing(headings, tuple(listed[n] for n in worst)),),), _FORMS, 1)
         key = (
             f"Shaded by KL, from {_FAINTEST:g} to {_DARKEST:g}. Underlined where the likeliest token changed."
         )
         key += " Grey was prefilled." if shown.sample.passage and shown.sample.passage.prompt else ""
-        headings = ("Moved most, after", "Original expects", "Quantized expects", "KL")
-        return View(f"{said}.", ((Prose(key, tuple(spans)), Listing(headings, moved)),))
+        return View(f"{said}.", ((Prose(key, tuple(spans)),),), _FORMS)
 
     def of_all(self, scene: Scene, survey: Survey) -> View:
         both = score_chart(scene, survey)._replace(

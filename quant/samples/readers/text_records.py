@@ -32,6 +32,7 @@ _PAIRS = (
 )
 _SINGLES = (*TEXT_HEADINGS, "messages", "prompt", "question", "instruction", "body", "tweet")
 _KNOWN = {*_SINGLES, *(name for pair in _PAIRS for name in pair)}
+_FEWEST_IDS = 4  # A row with fewer numbers holds an index and a label.
 _SEPARATORS = re.compile(r"[\s,;|]+")
 
 
@@ -42,10 +43,12 @@ class Record(NamedTuple):
     label: str | None = None
 
 
-def holds_words(file: File) -> bool:
-    """Whether a text file holds words, and not rows of numbers such as token ids."""
+def holds_words(file: File, width: int = 0) -> bool:
+    """Whether a text file holds words, and not rows of numbers such as `width` token ids."""
     lines = [line.strip() for line in islice(text_lines(file), ROWS_TO_JUDGE) if line.strip()]
     cells = [cell.strip('"') for line in lines[1:] or lines for cell in _SEPARATORS.split(line)[:500]]
+    if len(cells) < min(width, _FEWEST_IDS) * max(1, len(lines) - 1):
+        return True
     is_headed = lines and set(TEXT_HEADINGS).intersection(headings(re.split('[\t,;|"]', lines[0])))
     numbers = sum(map(is_number, filter(None, cells)))
     return numbers < (0.9 if is_headed else 0.5) * sum(map(bool, cells))

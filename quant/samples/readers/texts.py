@@ -231,7 +231,10 @@ def _open_ids(source: Source) -> Opened:
 
 def _is_text(source: Source) -> bool:
     is_meant = source.text is not None or source.request.tokenizer is not None
-    return is_meant and not takes_strings(source.entry) and holds_words(source.file)
+    # With a tokenizer at hand, a table that has lost its texts should be told so, and not about shapes.
+    ports = source.text if source.request.tokenizer else None
+    width = ports.length if ports and not ports.is_dynamic else 0
+    return is_meant and not takes_strings(source.entry) and holds_words(source.file, width)
 
 
 ID_READER = Reader((".npy", ".npz"), _open_ids, claims=lambda source: _token_array(source) is not None)

@@ -1,7 +1,7 @@
 """A stretch of text as tokens, and the way that it takes through a KV-cache model."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from quantscope.quant.samples.text.ports import TextPorts
 from quantscope.schema.dtypes import Array
@@ -65,6 +65,11 @@ class Passage:
         if self.decoder:
             for start in range(self.prompt, len(self.ids) - 1):
                 yield self.decoder.decode, self.ids[start : start + 1], start
+
+    def shortened(self, steps: int) -> "Passage":
+        """To one chunk of its prompt and so many decode steps, if it goes through a cache."""
+        prompt = min(self.prompt, self.prefill.length) if self.prefill else 0
+        return replace(self, ids=self.ids[: prompt + steps + 1], prompt=prompt) if self.decoder else self
 
     def inputs(self, ports: TextPorts, padding: int = 0) -> list[Array]:
         """Through a cache, those of the last step."""

@@ -38,9 +38,13 @@ def test_a_language_model_shows_its_tokens_and_continues_a_prompt(user, tmp_path
 
     page = shown_on_its_page(user)
     prose, start = page.stage.widgets[0], 49 * user.document.outputs.answer.shown.position
-    assert prose.page.toPlainText().split() == words[start : start + 49]
-    assert [span.is_muted for span in prose.part.spans] == [True] * 33 + [False] * 16
+    assert prose.page.toPlainText().split() == words[start + 1 : start + 49]
+    assert [span.is_muted for span in prose.part.spans] == [True] * 32 + [False] * 16
     assert max(span.heat for span in prose.part.spans) > 0.3 and "top-1 agreement" in user.texts(page)
+    user.document.outputs.look_at(choice=1)
+    user.until(lambda: user.document.outputs.answer.view.choice == 1)
+    moved = [float(row[-1]) for row in page.stage.widgets[0].part.rows]
+    assert len(moved) == 16 and moved == sorted(moved, reverse=True)
 
     user.bot.keyClicks(page.prompt.prompt, " ".join(words[:20]))
     user.bot.keyClick(page.prompt.prompt, Qt.Key.Key_Return)

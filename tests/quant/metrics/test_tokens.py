@@ -1,3 +1,5 @@
+import zipfile
+
 import numpy as np
 import pytest
 
@@ -170,3 +172,18 @@ def test_padding_does_not_flatter_a_tagger(tmp_path, as_ids):
     found = quant.compare(path, other, data=data, task="classes", layers=False)
     assert (found["task"]["kind"], found["task"]["value"]) == ("classes", 0.75)
     assert found["verdict"]["grade"] != "good"
+
+
+def test_a_bundle_s_own_tokenizer_calibrates_and_compares_both_signatures(files, tmp_path):
+    path, tokenizer, text = files["cached"]
+    bundle, result = tmp_path / "chat.task", tmp_path / "result.task"
+    with zipfile.ZipFile(bundle, "w") as archive:
+        for file in (path, tokenizer):
+            archive.write(file, file.name)
+    recipe = quant.Recipe(mode="int16x8", activation_range="minmax", **PLAIN)
+    made = quant.quantize(bundle, result, recipe=recipe, data=text)
+    dense = [op for op in made["operators"] if op["kind"] == "FULLY_CONNECTED"]
+    assert {(op["subgraph"], op["kernel"]) for op in dense} == {(0, "int16"), (1, "int16")}
+    assert made["task"]["kind"] == "tokens" and made["task"]["value"] > 0.9
+    layers = quant.compare(bundle, result, data=quant.Data(text, samples=2))["layers"]
+    assert {layer["subgraph"] for layer in layers} == {0, 1}

@@ -184,6 +184,8 @@ def test_text_that_cannot_be_used_says_why(read):
         (tiny.decoder(), A, "a.txt", tokenizer, "too little text"),
         (small, tiny.WORDS[99], "a.txt", tokenizer, "has 256 tokens, and the model 40"),
         (small_cnn(), A, "a.txt", tokenizer, "one input of token ids"),
+        (small, "", "a.txt", tokenizer, "holds no samples"),
+        (small, "id,label\n1,0\n2,1\n", "a.csv", tokenizer, 'Head them "text"'),
         (small, '{"text": "a"}\n{"text": ', "a.jsonl", tokenizer, "Line 2 .* is not JSON"),
         (small, '{"a": "b", "c": "d"}', "a.jsonl", tokenizer, 'no field "text"; it has a, c'),
         (lookups(("tokens", (1, 8), 256), ("user", (1, 3), 9)), A, "a.txt", tokenizer, "also takes user"),
