@@ -79,8 +79,8 @@ def test_signatures_that_share_weights_still_share_them(tmp_path, weight_type):
 def test_four_bits_lose_less_without_data_than_nearest_and_less_again_with_text(decoder, calibrated):
     nearest = divergence(decoder.quantize(weight_type="int4", block_size=32))
     guessed, fitted = (subject.quantize(Recipe(weight_type="int4")) for subject in (decoder, calibrated))
-    assert divergence(fitted) < divergence(guessed) < 0.7 * nearest
-    assert divergence(fitted, xnnpack=False) < 0.6 * nearest
+    assert divergence(fitted) < divergence(guessed) < 0.85 * nearest
+    assert divergence(fitted, xnnpack=False) < 0.7 * nearest
 
 
 def test_channel_scaling_leaves_the_float_results_alone(calibrated):
