@@ -1,6 +1,7 @@
 """The command line's verbs as functions. Each returns what that verb's `--json` prints."""
 
 import operator
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from os import PathLike
@@ -10,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from quantscope.quant.analysis.statistics import Statistics
+from quantscope.quant.base.progress import SILENT
 from quantscope.quant.metrics.request import TaskRequest
 from quantscope.quant.metrics.verdict import check_required
-from quantscope.quant.pipeline.compare import compare_models
+from quantscope.quant.pipeline.compare import ComparisonFiles, compare_models
 from quantscope.quant.pipeline.destinations import Destination
 from quantscope.quant.pipeline.evidence import EvidenceRequest
 from quantscope.quant.pipeline.quantize import quantize_file
@@ -50,12 +52,25 @@ class Data:
     tokenizer: _Path | None = None  # for text; by default the one that the model carries
 
 
-def inspect(model: _Path, *, target: str | None = None, part: str | None = None) -> dict[str, Any]:
+def inspect(
+    model: _Path,
+    *,
+    target: str | None = None,
+    part: str | None = None,
+    html: _Path | None = None,
+    force: bool = False,
+) -> dict[str, Any]:
     """Describes a model, and with `target` checks it against that runtime.
 
-    In every verb, `part` chooses among the models of a `.litertlm` or `.task` bundle.
+    In every verb, `part` chooses among the models of a `.litertlm` or `.task` bundle, and `html` is
+    where to write a report.
     """
-    return describe_model(read_model(Path(model), part), parse_target(target) if target else None)
+    opened, runtime = read_model(Path(model), part), parse_target(target) if target else None
+    if html is not None:
+        from quantscope.quant.pipeline.reports import write_model_report  # slow to import
+
+        write_model_report(opened, runtime, Path(html), force, SILENT)
+    return describe_model(opened, runtime)
 
 
 def quantize(
@@ -73,6 +88,8 @@ def quantize(
     force: bool = False,
     part: str | None = None,
     candidate: str | None = None,
+    html: _Path | None = None,
+    save_litert_recipe: _Path | None = None,
 ) -> dict[str, Any]:
     """Writes a quantized model, by default to `<stem>.<mode>.<suffix>` beside the original.
 
@@ -80,6 +97,7 @@ def quantize(
     `model` may be a project, which supplies whatever is not given; `candidate` chooses among its recipes.
     """
     to = Destination(path=_path(output), dry_run=dry_run, force=force, verify=verify, require=require)
+    to = replace(to, html=_path(html), litert_recipe=_path(save_litert_recipe))
     request = _evidence(data, eval, task, threshold)
     if is_project(Path(model)) or candidate is not None:
         from quantscope.quant.project.repeating import Repeat  # A model starts sooner without it.
@@ -102,14 +120,25 @@ def compare(
     require: str | None = None,
     layers: bool = True,
     part: str | None = None,
+    html: _Path | None = None,
+    node_data: _Path | None = None,
+    force: bool = False,
 ) -> dict[str, Any]:
     """Runs both models on the same samples; without data, on seeded synthetic ones."""
     check_required(require)
     with Worker() as worker:
         first, second = read_pair(Path(original), Path(quantized), part)
-        evidence = _evidence(data, eval, task, threshold).open_to_compare(first, worker.progress)
-        found = compare_models(Statistics(first), second, worker, evidence, layers=layers)
-    return found.to_json() | {"unmet_limits": found.unmet_limits(min_fidelity=min_fidelity, require=require)}
+        request, statistics = _evidence(data, eval, task, threshold), Statistics(first)
+        files = ComparisonFiles(_path(html), _path(node_data), force)
+        files.check(first, [Path(quantized), *request.files()], layers)
+        evidence = request.open_to_compare(first, worker.progress)
+        found = compare_models(statistics, second, worker, evidence, layers=layers)
+        unmet = found.unmet_limits(min_fidelity=min_fidelity, require=require)
+        if files.paths:
+            from quantscope.quant.pipeline.reports import write_comparison  # slow to import
+
+            write_comparison(files, statistics, second, found, evidence, worker, unmet)
+    return found.to_json() | {"unmet_limits": unmet}
 
 
 def tune(
@@ -130,6 +159,7 @@ def tune(
     verify: bool = True,
     force: bool = False,
     part: str | None = None,
+    html: _Path | None = None,
 ) -> dict[str, Any]:
     """Searches for the best file within one limit, and writes it if `"met"` is true.
 
@@ -138,7 +168,7 @@ def tune(
     opened = read_model(Path(model), part)
     size = parse_size(max_size) if isinstance(max_size, str) else max_size
     goal = Goal(size, min_sqnr, max_accuracy_drop, min_fidelity)
-    to = Destination(path=_path(output), force=force, verify=verify, require=require)
+    to = Destination(path=_path(output), force=force, verify=verify, require=require, html=_path(html))
     base = _recipe(opened, recipe)
     base = replace(base, target=target or base.target)
     return tune_file(
@@ -146,9 +176,15 @@ def tune(
     ).to_json()
 
 
-def load_recipe(path: _Path) -> Recipe:
-    """From a recipe's file, or out of a model that Quantscope wrote."""
-    return open_recipe(Path(path)).recipe
+def load_recipe(path: _Path, *, model: _Path | None = None, part: str | None = None) -> Recipe:
+    """From a recipe's file, ours or litert-quantizer's, or out of a model that Quantscope wrote.
+
+    What has no counterpart here is issued as a warning. `model` is the one that the recipe is for.
+    """
+    recipe, lost = open_recipe(Path(path), None if model is None else read_model(Path(model), part))
+    for said in lost:
+        warnings.warn(said, stacklevel=2)
+    return recipe
 
 
 def save_recipe(recipe: Recipe, path: _Path, *, force: bool = False) -> None:

@@ -2,12 +2,12 @@
 
 import hashlib
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from weakref import WeakKeyDictionary
 
 from quantscope.schema.errors import QuantscopeError
-from quantscope.schema.sources import FileSpan, OpenFile
+from quantscope.schema.sources import FileSpan, OpenFile, Source
 
 _BLOCK_BYTES = 2**20
 
@@ -49,6 +49,16 @@ def sha256(span: FileSpan, check: Callable[[], object] = lambda: None) -> str:
 
 def file_sha256(file: OpenFile, check: Callable[[], object] = lambda: None) -> str:
     return sha256(FileSpan(file, 0, file.size), check)
+
+
+def pieces_sha256(pieces: Iterable[Source], check: Callable[[], object] = lambda: None) -> str:
+    """Of a file that is not written."""
+    state = hashlib.sha256()
+    for piece in pieces:
+        for start in range(0, piece.nbytes, _BLOCK_BYTES):
+            check()
+            state.update(piece.read(start, min(piece.nbytes, start + _BLOCK_BYTES)).data)
+    return state.hexdigest()
 
 
 @contextmanager

@@ -10,15 +10,15 @@ from quantscope import quant
 from quantscope.resources import SAMPLE_CALIBRATION_DATA, SAMPLE_MODEL, SAMPLE_TEST_DATA
 
 SIGNATURES = {
-    "inspect": "model * target=None part=None",
+    "inspect": "model * target=None part=None html=None force=False",
     "quantize": "model output=None * recipe=None data=None eval=None task=None threshold=None require=None "
-    "dry_run=False verify=True force=False part=None candidate=None",
+    "dry_run=False verify=True force=False part=None candidate=None html=None save_litert_recipe=None",
     "compare": "original quantized * data=None eval=None task=None threshold=None min_fidelity=None "
-    "require=None layers=True part=None",
+    "require=None layers=True part=None html=None node_data=None force=False",
     "tune": "model output=None * data eval=None task=None threshold=None require=None max_size=None "
     "min_fidelity=None min_sqnr=None max_accuracy_drop=None recipe=None target=None verify=True force=False "
-    "part=None",
-    "load_recipe": "path",
+    "part=None html=None",
+    "load_recipe": "path * model=None part=None",
     "save_recipe": "recipe path * force=False",
     "Data": "paths * labels=None label_column=None mean=None std=None samples=None bgr=False stream=False "
     "state=None tokenizer=None",
@@ -42,13 +42,13 @@ QUANTIZE_FLAGS = (
     "--hybrid-scheme --weight-type "
     "--weight-range --activation-range --rounding --io-type --min-elements --block-size --integer-only "
     "--smooth --row-scales --prune --strip-names --strip-provenance "
-    "--target --custom-op --recipe --save-recipe"
+    "--target --custom-op --recipe --save-recipe --save-litert-recipe --html"
 )
 FLAGS = {
-    "inspect": "--target --part --json",
+    "inspect": "--target --part --json --html --force",
     "quantize": f"{QUANTIZE_FLAGS} --candidate",
     "compare": f"{DATA_FLAGS} --no-layers --min-sqnr --max-accuracy-drop --min-fidelity "
-    "--part --html --force --json",
+    "--part --node-data --html --force --json",
     "tune": f"{QUANTIZE_FLAGS} --max-size --min-fidelity --min-sqnr --max-accuracy-drop",
 }
 TARGET = "name findings resolver arena_bytes"
@@ -112,7 +112,7 @@ def test_the_keys_of_quantize_and_compare(tmp_path):
     assert_keys(
         report,
         {
-            "": f"{top} notes warnings recipe tensors operators task verdict part",
+            "": f"{top} notes warnings recipe tensors operators task verdict part ports",
             "verification": VERIFICATION,
             "target": TARGET,
             "verdict": "grade reasons",
@@ -148,7 +148,7 @@ def test_the_keys_of_tune(tmp_path):
     assert_keys(
         quant.tune(SAMPLE_MODEL, tmp_path / "out", data=data, max_size="50kB", recipe=quant.Recipe()),
         {
-            "": "met output mode size final verification recipe points notes warnings task verdict",
+            "": "met output mode size final verification recipe points ports notes warnings task verdict",
             "final": "samples sqnr_db agreement accuracy fidelity",
             "final accuracy": "original quantized",
             "points": "mode reference size samples sqnr_db agreement accuracy fidelity",

@@ -16,8 +16,7 @@ from quantscope.quant.base import text
 from quantscope.quant.pipeline.destinations import check_output, default_output
 from quantscope.quant.recipe.file import write_recipe
 from quantscope.quant.recipe.matching import match_rules
-from quantscope.quant.recipe.opening import open_recipe
-from quantscope.quant.recipe.recipe import Recipe
+from quantscope.quant.recipe.opening import OpenedRecipe, open_recipe
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.identify import PROJECT_SUFFIX, is_project
 from quantscope.schema.model import Model, Part
@@ -126,10 +125,13 @@ class Commands(QObject):
     def open_recipe(self, path: Path) -> None:
         """Does not ask first: Undo brings the earlier recipe back."""
 
-        def take(recipe: Recipe) -> None:
+        def take(opened: OpenedRecipe) -> None:
+            recipe, warnings = opened
             self._document.set_recipe(recipe, f"Open {text.elided(path.name, 30)}")
             self._document.mark_kept(recipe)
-            self._document.tell("done", f"Opened the recipe {path.name}.")
+            self._document.tell(
+                "warning" if warnings else "done", "\n".join([f"Opened the recipe {path.name}.", *warnings])
+            )
 
         if model := self._document.model:
             self._reading_recipe.start(lambda _progress: _fitting_recipe(model, path), take)
@@ -176,7 +178,7 @@ class Commands(QObject):
             self._document.export(path, replace=os.path.lexists(path))
 
 
-def _fitting_recipe(model: Model, path: Path) -> Recipe:
-    recipe = open_recipe(path, model).recipe
-    match_rules(model, recipe)
-    return recipe
+def _fitting_recipe(model: Model, path: Path) -> OpenedRecipe:
+    opened = open_recipe(path, model)
+    match_rules(model, opened.recipe)
+    return opened

@@ -1,9 +1,10 @@
-"""What goes to someone else along with an export: the command or the Python that repeats it."""
+"""What goes to someone else along with an export: a report, and the means to repeat it."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject
@@ -13,8 +14,10 @@ from PySide6.QtWidgets import QWidget
 from quantscope.gui.app.commands import Commands
 from quantscope.gui.state.document import Document
 from quantscope.gui.widgets import dialogs
+from quantscope.quant.base.progress import Progress
 from quantscope.quant.cli.shells import LOCAL_SHELL, LOCAL_SHELLS, SHELLS
-from quantscope.quant.pipeline.destinations import check_output
+from quantscope.quant.pipeline.destinations import Destination, check_output
+from quantscope.quant.pipeline.preview import Preview
 from quantscope.quant.recipe.file import write_recipe
 from quantscope.quant.recipe.provenance import is_recorded
 from quantscope.schema.digests import sha256
@@ -30,6 +33,7 @@ class Handover(QObject):
         self._window, self._document, self._commands = window, document, commands
         self._actions: list[QAction] = []
         self._hashing, self._is_hashed = document.jobs.add(), False
+        self._saving = document.jobs.add("Saving the recipe")
         document.model_changed.connect(self._start_over)
         document.preview_changed.connect(self._follow_preview)
 
@@ -39,7 +43,29 @@ class Handover(QObject):
             title = "Copy as Comma&nd" + f" for {SHELLS[shell].label}" * (len(LOCAL_SHELLS) > 1)
             self._actions.append(add(title, partial(self.copy_command, shell), needs_model=False))
         self._actions.append(add("Copy as P&ython", self.copy_python, needs_model=False))
+        self._actions.append(add("Save Repor&t…", self.save_report, needs_model=False))
+        self._actions.append(
+            add("Save Recipe &for litert-quantizer…", self.save_litert_recipe, needs_model=False)
+        )
         self._follow_preview()
+
+    def save_report(self) -> None:
+        if path := self._ask("Save the report", ".html", "Web pages (*.html)"):
+            self._document.comparisons.save_report(path)
+
+    def save_litert_recipe(self) -> None:
+        def tell(lost: list[str]) -> None:
+            self._document.tell(
+                "warning" if lost else "done", "\n".join([f"Saved the recipe as {path}.", *lost])
+            )
+
+        preview = self._document.current_preview
+        if preview and (path := self._ask("Save the recipe", ".litert.json", "Recipes (*.json)")):
+            self._saving.start(partial(_save_litert_recipe, preview, path), tell)
+
+    def _ask(self, title: str, suffix: str, kinds: str) -> Path | None:
+        output = self._commands.output
+        return output and dialogs.file_to_save(self._window, title, output.with_suffix(suffix), kinds)
 
     def copy_command(self, shell: str = LOCAL_SHELL) -> None:
         from quantscope.quant.cli.reproduce import CommandTooLong  # kept out of the launch
@@ -70,10 +96,10 @@ class Handover(QObject):
         return Invocation.of(preview, self._document.evidence, output)
 
     def _command_with_a_file(self, invocation: Invocation, shell: str, why: str) -> str | None:
-        model, proposed = self._document.model, invocation.output.with_suffix(".json")
+        model = self._document.model
         if not model or not dialogs.ask(self._window, "Save the recipe for the command?", why, "Save…"):
             return None
-        if not (path := dialogs.file_to_save(self._window, "Save the recipe", proposed, "Recipes (*.json)")):
+        if not (path := self._ask("Save the recipe", ".json", "Recipes (*.json)")):
             return None
         check_output(model, path, force=True)
         write_recipe(invocation.recipe, path)
@@ -97,6 +123,14 @@ class Handover(QObject):
         if stored := preview.plan.model.stored:
             self._is_hashed = True
             self._hashing.start(lambda progress: sha256(stored, progress.check), _ignore, _ignore)
+
+
+def _save_litert_recipe(preview: Preview, path: Path, _progress: Progress) -> list[str]:
+    from quantscope.quant.report.litert_recipe import write_litert_recipe  # kept out of the launch
+
+    to = Destination(dry_run=True, force=True, litert_recipe=path)  # The dialog has asked.
+    to.check(preview.plan.model, preview.recipe.mode, ())
+    return write_litert_recipe(preview.plan, path, replace=True)
 
 
 def _ignore(_answer: object) -> None:

@@ -48,6 +48,8 @@ class Menus(QObject):
         self.edit.addSeparator()
         self.keep = self.add(self.edit, "&Keep the Recipe", self._keep, "Ctrl+K", needs_model=False)
         self.add(self.edit, "Copy &Name", self._copy_name, "Ctrl+Shift+C")
+        self.saving, self._saving = self.edit.addMenu("Copy or &Save"), document.jobs.add("Saving the tensor")
+        self.saving.aboutToShow.connect(self._list_savable)
         for number, title in enumerate(tabs.titles, 1):
             self.add(self.view, title, partial(tabs.show_tab, title), f"Ctrl+{number}")
         self.view.addSeparator()
@@ -195,6 +197,11 @@ class Menus(QObject):
 
     def _keep(self) -> None:
         self._document.candidates.keep(self._document.recipe)
+
+    def _list_savable(self) -> None:
+        from quantscope.gui.app.saving_menu import fill_saving_menu  # kept out of the launch
+
+        fill_saving_menu(self.saving, self._window, self._document, self._saving)
 
     def _copy_name(self) -> None:
         if subject := self._document.subject:

@@ -15,8 +15,9 @@ from quantscope.gui.widgets.verdicts import level_of, verdict_text
 from quantscope.quant.base import text
 from quantscope.quant.pipeline.quantize import Outcome
 from quantscope.quant.recipe.recipe import NeedsSamples
+from quantscope.quant.report.ports import integer_port_lines
 
-_MOST_CHARACTERS = 280
+_MOST_CHARACTERS, _MOST_LINES = 280, 3
 
 
 class MessageBar(QFrame):
@@ -42,7 +43,7 @@ class MessageBar(QFrame):
         if message:
             lines = _lines(message)
             # A long one gives way in the middle: it starts with the cause and ends with the remedy.
-            shown = [text.elided(line, _MOST_CHARACTERS) for line in lines[:2]]
+            shown = [text.elided(line, _MOST_CHARACTERS) for line in lines[:_MOST_LINES]]
             self.text.setText("\n".join(shown))
             self.details.setVisible(shown != lines)
             self.button.setText(message.button)
@@ -152,7 +153,8 @@ class Messages(QWidget):
             if outcome.verdict.grade != "poor" and (warnings or verdict.warnings)
             else level_of(verdict)
         )
-        said = "\n".join((verdict_text(verdict), *warnings, " ".join(filter(None, sentences))))
+        ports = filter(None, [" ".join(integer_port_lines(preview.result.model))])
+        said = "\n".join((verdict_text(verdict), *warnings, " ".join(filter(None, sentences)), *ports))
         folder = QUrl.fromLocalFile(str(path.absolute().parent))
         self.latest.show_message(
             Message(level, said, "Show folder", partial(QDesktopServices.openUrl, folder))

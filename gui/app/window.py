@@ -238,4 +238,5 @@ class MainWindow(QMainWindow):
         project = [text.plain(path.name) for path in filter(None, [self.document.project.path])]
         shown = ": ".join([*project, " and ".join(names)]).replace("[*]", "[*][*]")
         self.setWindowTitle(f"{shown}[*] – Quantscope" if names else "Quantscope[*]")
+        self.setWindowFilePath(str(self.document.path or ""))
         self.setWindowModified(self.document.project.is_modified)

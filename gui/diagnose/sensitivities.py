@@ -139,6 +139,25 @@ class SensitivityList(Table):
             set_obstacle(button, stale, "Changes the recipe. It can be undone.")
         self.viewport().update()
 
+    def headings(self) -> list[str]:
+        return [
+            "Layer",
+            "Output",
+            "Share of the loss",
+            "Alone",
+            "Bytes saved",
+            "Cause",
+            "Fix",
+            "The fix gives",
+        ]
+
+    def row_text(self, row: int) -> list[str]:
+        entry = self.sensitivities[row]
+        output = next((tensor.label for tensor in entry.layer.lead.outputs), "")
+        figures = text.share(round(entry.share, 3)), entry.score.text, str(entry.saved_bytes)
+        fix = (entry.fix.label, trade_text(entry.fix)) if entry.fix else ("", "")
+        return [layer_name(entry), output, *figures, cause_text(entry), *fix]
+
     def cause_height(self, entry: Sensitivity) -> int:
         room = QRect(0, 0, max(self.columnWidth(0) - 2 * _PADDING, 1), 0)
         metrics = QFontMetrics(scaled_font(self.font(), 0.92))

@@ -7,7 +7,7 @@ from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
 from quantscope.gui.widgets import theme
-from quantscope.gui.widgets.basic import ElidedLabel, Key, Scrolling, fill_rounded, scaled_font
+from quantscope.gui.widgets.basic import ElidedLabel, Graphic, Key, Scrolling, fill_rounded, scaled_font
 from quantscope.gui.widgets.layouts import LEFT, RIGHT, hbox, vbox
 from quantscope.quant.views.parts import Bar, Bars
 
@@ -58,7 +58,7 @@ class _Rows(QWidget):
             self.picked.emit(index)
 
 
-class BarsView(QWidget):
+class BarsView(Graphic):
     def __init__(self) -> None:
         super().__init__()
         self.rows, self._title = _Rows(), ElidedLabel(tone="muted", scale=0.9)
@@ -77,6 +77,7 @@ class BarsView(QWidget):
 
     def show_part(self, part: Bars) -> None:
         self._title.show_text(part.title)
+        self.setAccessibleName(part.title)
         for key, legend in zip(self._keys, part.legends, strict=True):
             key.show_text(legend)
             key.setFixedWidth(key.sizeHint().width())

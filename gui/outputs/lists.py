@@ -2,11 +2,11 @@
 
 from PySide6.QtCore import QModelIndex, QRectF, Qt, Signal
 from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QPen
-from PySide6.QtWidgets import QHeaderView, QWidget
+from PySide6.QtWidgets import QHeaderView
 
 from quantscope.gui.outputs.colours import on_canvas
 from quantscope.gui.widgets import theme
-from quantscope.gui.widgets.basic import Table, scaled_font
+from quantscope.gui.widgets.basic import Graphic, Table, scaled_font
 from quantscope.gui.widgets.cards import image_of, paint_sketch
 from quantscope.gui.widgets.text_rows import TextRows
 from quantscope.quant.views.parts import Listing, Tiles
@@ -49,7 +49,7 @@ class ListingView(Table):
             self.class_picked.emit(self.part.classes[index.row()])
 
 
-class TilesView(QWidget):
+class TilesView(Graphic):
     sample_picked = Signal(int)
 
     def __init__(self) -> None:

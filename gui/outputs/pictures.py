@@ -2,11 +2,10 @@
 
 from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen, QWheelEvent
-from PySide6.QtWidgets import QWidget
 
 from quantscope.gui.outputs.colours import line_of, on_picture
 from quantscope.gui.widgets import theme
-from quantscope.gui.widgets.basic import fill_rounded, scaled_font, tip
+from quantscope.gui.widgets.basic import Graphic, fill_rounded, scaled_font, tip
 from quantscope.gui.widgets.cards import image_of
 from quantscope.quant.views.parts import Mark, Pictures
 
@@ -16,7 +15,7 @@ _STEPS = {_Key.Key_Left: (-1, 0), _Key.Key_Right: (1, 0), _Key.Key_Up: (0, -1), 
 _ZOOMS = {_Key.Key_Plus: 1.5, _Key.Key_Equal: 1.5, _Key.Key_Minus: 1 / 1.5, _Key.Key_0: 0}
 
 
-class PicturesView(QWidget):
+class PicturesView(Graphic):
     def __init__(self) -> None:
         super().__init__()
         self.part = Pictures(())

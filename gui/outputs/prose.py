@@ -2,10 +2,10 @@
 
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QTextCharFormat, QTextCursor
-from PySide6.QtWidgets import QTextEdit, QWidget
+from PySide6.QtWidgets import QTextEdit
 
 from quantscope.gui.widgets import theme
-from quantscope.gui.widgets.basic import ElidedLabel, is_theme_change, tip
+from quantscope.gui.widgets.basic import ElidedLabel, Graphic, is_theme_change, tip
 from quantscope.gui.widgets.layouts import vbox
 from quantscope.quant.base import text
 from quantscope.quant.views.parts import Prose
@@ -13,7 +13,7 @@ from quantscope.quant.views.parts import Prose
 _DARKEST = 0.7  # The text's own colour can still be read on it, in both themes.
 
 
-class ProseView(QWidget):
+class ProseView(Graphic):
     def __init__(self) -> None:
         super().__init__()
         self.part = Prose("", ())
@@ -31,7 +31,8 @@ class ProseView(QWidget):
             return
         self.part = part
         self.title.show_text(part.title)
-        self.page.setAccessibleName(part.title)
+        for widget in (self, self.page):
+            widget.setAccessibleName(part.title)
         self._write()
 
     def changeEvent(self, event: QEvent) -> None:

@@ -12,7 +12,15 @@ from quantscope.gui.overview.layer_table import LayerTable
 from quantscope.gui.overview.treemap import Treemap
 from quantscope.gui.state.document import Document
 from quantscope.gui.widgets import theme
-from quantscope.gui.widgets.basic import ElidedLabel, EmptyState, fill_rounded, having, scaled_font, tip
+from quantscope.gui.widgets.basic import (
+    ElidedLabel,
+    EmptyState,
+    LegendPart,
+    fill_rounded,
+    having,
+    scaled_font,
+    tip,
+)
 from quantscope.gui.widgets.cards import Card
 from quantscope.gui.widgets.layouts import LEFT, hbox, stack
 from quantscope.quant.analysis.cost import UNPACKING
@@ -167,7 +175,7 @@ def _segment(label: str, purpose: str) -> QPushButton:
     return button
 
 
-class _Legend(QWidget):
+class _Legend(LegendPart, QWidget):
     """The colour of each type that is on the map."""
 
     def __init__(self) -> None:

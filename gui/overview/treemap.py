@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QHelpEvent, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen, QResizeEvent
-from PySide6.QtWidgets import QSizePolicy, QToolTip, QWidget
+from PySide6.QtWidgets import QSizePolicy, QToolTip
 
 from quantscope.gui.overview.breakdown import Breakdown, Cost, Node, Part
 from quantscope.gui.overview.squarify import squarified
 from quantscope.gui.widgets import theme
-from quantscope.gui.widgets.basic import scaled_font, tip
+from quantscope.gui.widgets.basic import Graphic, scaled_font, tip
 from quantscope.gui.widgets.elision import shortened
 from quantscope.gui.widgets.layouts import LEFT
 from quantscope.quant.base import text
@@ -36,7 +36,7 @@ class Tile(NamedTuple):
     figure: str  # empty if it does not fit
 
 
-class Treemap(QWidget):
+class Treemap(Graphic):
     selected = Signal(object)
     zoomed = Signal()
 

@@ -17,14 +17,14 @@ from PySide6.QtGui import (
     QResizeEvent,
     QWheelEvent,
 )
-from PySide6.QtWidgets import QToolTip, QWidget
+from PySide6.QtWidgets import QToolTip
 
 from quantscope.gui.plots.picture_frame import TITLES, Frame, Numeral, Panel, draw_frame
 from quantscope.gui.plots.remarks import measured_remarks
 from quantscope.gui.state.document import Document
 from quantscope.gui.state.jobs import failure_message
 from quantscope.gui.widgets import theme
-from quantscope.gui.widgets.basic import is_theme_change, scaled_font, tip
+from quantscope.gui.widgets.basic import Graphic, is_theme_change, scaled_font, tip
 from quantscope.quant.analysis.arrangement import Arrangement
 from quantscope.quant.analysis.distribution import Channels
 from quantscope.quant.analysis.picture import View
@@ -42,7 +42,7 @@ _PAN_KEYS = {
 }
 
 
-class PicturePlot(QWidget):
+class PicturePlot(Graphic):
     """Until the frame for a new view is ready, the last one is moved and stretched in its place."""
 
     drawn = Signal()

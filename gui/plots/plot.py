@@ -7,10 +7,10 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QEvent, QRectF, Qt
 from PySide6.QtGui import QColor, QMouseEvent, QPen
-from PySide6.QtWidgets import QFrame, QWidget
+from PySide6.QtWidgets import QFrame
 
 from quantscope.gui.widgets import theme
-from quantscope.gui.widgets.basic import is_theme_change, scaled_font
+from quantscope.gui.widgets.basic import Graphic, is_theme_change, scaled_font
 from quantscope.gui.widgets.layouts import vbox
 from quantscope.quant.base import text
 from quantscope.quant.numerics.histogram import Histogram
@@ -48,7 +48,7 @@ class Axis(pg.AxisItem):  # type: ignore[misc]
         return [f"{value:.6g}" for value in values]
 
 
-class Plot(QWidget):
+class Plot(Graphic):
     """The wheel zooms sideways, a drag pans, and a double click shows everything again."""
 
     def __init__(self, name: str, x_title: str, y_title: str) -> None:
@@ -61,7 +61,8 @@ class Plot(QWidget):
             grid.addItem(item, row, column)
         grid.setSpacing(0)
         self._grid = grid
-        self.view.setAccessibleName(name)
+        for part in (self, self.view):
+            part.setAccessibleName(name)
         self.view.setFrameShape(QFrame.Shape.NoFrame)
         self.view.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         grid.setContentsMargins(4, 6, 14, 4)

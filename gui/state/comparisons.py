@@ -15,12 +15,10 @@ from quantscope.gui.state.request import MeasurementRequest
 from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.base.progress import Progress
 from quantscope.quant.comparison.comparison import Comparison
-from quantscope.quant.pipeline.destinations import check_output
 from quantscope.quant.pipeline.evidence import Evidence
 from quantscope.quant.rewrite.rewrite import Rewritten
 from quantscope.quant.runtime.worker import Worker
 from quantscope.schema.model import Model, Operator, Tensor
-from quantscope.schema.output import write_text
 
 if TYPE_CHECKING:
     from quantscope.gui.state.document import Document
@@ -96,8 +94,15 @@ class Comparisons(Measurement[ComparisonResult]):
             self._forget()
 
     def save_report(self, path: Path) -> None:
-        if self.result and self.answered:
-            work = partial(_save, self.answered, self.result.comparison, path)
+        """It measures whatever is missing or stale."""
+        from quantscope.gui.state.reports import ReportRequest, save_report  # kept out of the launch
+
+        document, request = self._document, self.request
+        if request and document.statistics and (against := self.other or document.current_preview):
+            fresh = self.result.comparison if self.result and not self.staleness else None
+            evidence = request.evidence(None if self.other else document.calibration)
+            asked = ReportRequest(document.statistics, against, evidence, fresh, document.recipe.target)
+            work = partial(save_report, asked, path)
             self._saving.start(work, lambda _: self._document.tell("done", f"Saved the report as {path}."))
 
     def _work(self, request: MeasurementRequest) -> Callable[[Progress], ComparisonResult] | None:
@@ -145,12 +150,3 @@ def _measure(
     with Worker(progress) as worker:
         comparison = compare_models(statistics, other, worker, evidence, tensor_map=known)
     return ComparisonResult.of(comparison, (statistics.model, other), known)
-
-
-def _save(request: MeasurementRequest, comparison: Comparison, path: Path, _progress: Progress) -> None:
-    from quantscope.quant.report.html import html_report
-
-    model, other = request.model, request.other
-    # The dialog has asked about replacing it.
-    check_output(model, path, force=True, other_inputs=[other.file.path] if other and other.file else [])
-    write_text(path, html_report(comparison))

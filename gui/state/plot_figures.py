@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -126,6 +127,17 @@ class PlotFigures(QObject):
         """Whether the figures are missing, or are for an earlier sample or recipe."""
         return self._wanted is not None and not self._wanted.is_like(self._answer and self._answer.run)
 
+    def values_work(self) -> Callable[[Progress], Stored] | None:
+        """For a job: gives the tensor's values one by one, an activation's on the chosen or first sample."""
+        document, request, chosen = self._document, self._figures.request, self._document.chosen_sample
+        if request and request.tensor.stored_size:
+            return lambda _progress: request.stored
+        if not (request and document.model and self.can_run and (chosen.sample or chosen.samples)):
+            return None
+        preview = None if request.is_against_a_file else document.preview
+        given = preview, document.comparisons.compared, chosen.samples, chosen.sample
+        return partial(_values, _Run(document.model, request.tensor, *given, "first"))
+
     def want(self, need: Need | None) -> None:
         """None while no plot can be seen."""
         self._need = need
@@ -179,6 +191,13 @@ class PlotFigures(QObject):
         self._wanted, self._answers = None, {}
         if has_child:
             self._job.start(lambda _progress: self._worker.close(), lambda _none: self._follow())
+
+
+def _values(run: _Run, progress: Progress) -> Stored:
+    with Worker(progress) as worker:
+        stored = _measure(run, worker, progress).stored
+    assert stored is not None
+    return stored
 
 
 def _measure(run: _Run, worker: Worker, progress: Progress) -> _Answer:

@@ -5,10 +5,10 @@ from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
 from quantscope.gui.widgets import theme
-from quantscope.gui.widgets.basic import scaled_font, tip
+from quantscope.gui.widgets.basic import LegendPart, scaled_font, tip
 
 
-class Legend(QWidget):
+class Legend(LegendPart, QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._has_best = False

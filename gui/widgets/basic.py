@@ -16,7 +16,7 @@ from PySide6.QtCore import (
     QSize,
     Qt,
 )
-from PySide6.QtGui import QColor, QFont, QGradient, QPainter, QPaintEvent, QWheelEvent
+from PySide6.QtGui import QColor, QContextMenuEvent, QFont, QGradient, QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import (
     QAbstractItemView,
     QComboBox,
@@ -28,6 +28,7 @@ from PySide6.QtWidgets import (
     QProgressBar,
     QScrollArea,
     QSizePolicy,
+    QStackedWidget,
     QStyle,
     QStyledItemDelegate,
     QStyleOptionComboBox,
@@ -135,7 +136,11 @@ class ElidedLabel(Label):
             painter.drawText(room, self.alignment(), shown)
 
 
-class Key(ElidedLabel):
+class LegendPart:
+    """Marks a widget that goes into the saved picture of the `Graphic` beside it."""
+
+
+class Key(LegendPart, ElidedLabel):
     """An entry of a legend. `role` names its colour in the theme."""
 
     def __init__(self, role: str, words: str = "", more: str = "", *, is_line: bool = False) -> None:
@@ -258,8 +263,28 @@ class _TellingCells(QStyledItemDelegate):
         return super().sizeHint(unbounded, index)
 
 
+def _offer_saving(widget: "Table | Graphic", event: QContextMenuEvent) -> None:
+    from quantscope.gui.widgets.saving import pop_up  # kept out of the launch
+
+    pop_up(widget, event.globalPos())
+
+
+class Graphic(QWidget):
+    """A plot or a picture. Being one is all that it takes to be copied, or saved as PNG or SVG."""
+
+    def legend(self) -> list[QWidget]:
+        """What lies beside it, and belongs in its picture."""
+        parent = self.parentWidget()
+        parent = parent.parentWidget() if isinstance(parent, QStackedWidget) else parent
+        beside = [part for part in (parent or self).children() if isinstance(part, QWidget)]
+        return [part for part in beside if isinstance(part, LegendPart) and part.isVisible()]
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        _offer_saving(self, event)
+
+
 class Table(QTableView):
-    """Rows of one height, so that their number costs nothing."""
+    """Rows of one height, so that their number costs nothing. Any can be copied or saved as CSV."""
 
     def __init__(self, name: str) -> None:
         super().__init__()
@@ -281,6 +306,19 @@ class Table(QTableView):
         rows.hide()
         rows.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
         rows.setDefaultSectionSize(self.fontMetrics().height() + 8)
+
+    def headings(self) -> list[str]:
+        """A table that paints its own cells gives this and `row_text` anew."""
+        model, across = self.model(), Qt.Orientation.Horizontal
+        return [str(model.headerData(column, across) or "") for column in range(model.columnCount())]
+
+    def row_text(self, row: int) -> list[str]:
+        model = self.model()
+        cells = (model.data(model.index(row, column)) for column in range(model.columnCount()))
+        return ["" if cell is None else str(cell) for cell in cells]
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        _offer_saving(self, event)
 
 
 def selected_rows(table: QTableView) -> list[int]:

@@ -46,6 +46,14 @@ def ask(parent: QWidget, title: str, detail: str, *answers: str) -> str | None:
     return next((answer for answer, button in buttons.items() if button is box.clickedButton()), None)
 
 
+def warn(parent: QWidget, message: str) -> None:
+    box = having(QMessageBox(parent, textFormat=Qt.TextFormat.PlainText), windowTitle="Quantscope")
+    box.setIcon(QMessageBox.Icon.Warning)
+    box.setText(message)
+    box.exec()
+    box.deleteLater()
+
+
 def show_text(parent: QWidget, title: str, content: str) -> None:
     dialog = having(QDialog(parent), windowTitle=title)
     view, buttons = QPlainTextEdit(readOnly=True), QDialogButtonBox(QDialogButtonBox.StandardButton.Close)

@@ -43,6 +43,15 @@ class Port:
     def shape_text(self) -> str:
         return shape_text(self.shape_signature)
 
+    @property
+    def scale_text(self) -> str:
+        """The shortest text that reads back as the same float32."""
+        return str(np.float32(self.scale))
+
+    @property
+    def is_integer(self) -> bool:
+        return self.dtype.numpy is not None and self.dtype.numpy.kind in "iu"
+
 
 @cache
 def _limits(dtype: np.dtype[Any]) -> tuple[int, int]:

@@ -5,7 +5,7 @@ import argparse
 from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.base import text
 from quantscope.quant.cli.data_flags import add_data_flags, evidence_request, finite_number
-from quantscope.quant.cli.paths import add_part_flag, input_path, output_path
+from quantscope.quant.cli.paths import add_html_flag, add_part_flag, input_path, output_path
 from quantscope.quant.cli.terminal import (
     LIMIT_NOT_MET,
     print_json,
@@ -16,13 +16,11 @@ from quantscope.quant.cli.terminal import (
     warn,
 )
 from quantscope.quant.comparison.comparison import NEEDS_LABELS, Comparison
-from quantscope.quant.pipeline.compare import compare_models
-from quantscope.quant.pipeline.destinations import check_output
+from quantscope.quant.pipeline.compare import ComparisonFiles, compare_models
 from quantscope.quant.report.wording import output_rows, overview_rows, ratio_text, samples_text
 from quantscope.quant.runtime.worker import Worker
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.files import read_pair
-from quantscope.schema.output import write_text
 
 _LAYERS_SHOWN = 10
 _SAMPLES_SHOWN = 5
@@ -46,10 +44,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="POINTS",
         help="exit with 3 if more accuracy is lost",
     )
+    add_html_flag(parser)
     parser.add_argument(
-        "--html", type=output_path, metavar="FILE", help="write a self-contained report with plots"
+        "--node-data", type=output_path, metavar="FILE", help="write the layers' figures for Model Explorer"
     )
-    parser.add_argument("--force", action="store_true", help="replace the report if it exists")
+    parser.add_argument("--force", action="store_true", help="replace files that exist")
     parser.add_argument("--json", action="store_true", help="print one JSON object, with every layer")
 
 
@@ -57,8 +56,8 @@ def run(arguments: argparse.Namespace) -> int:
     with terminal_progress() as progress, Worker(progress) as worker:
         original, quantized = read_pair(arguments.original, arguments.quantized, arguments.part)
         request = evidence_request(arguments)
-        if arguments.html:
-            check_output(original, arguments.html, arguments.force, [arguments.quantized, *request.files()])
+        files = ComparisonFiles(arguments.html, arguments.node_data, arguments.force)
+        files.check(original, [arguments.quantized, *request.files()], not arguments.no_layers)
         evidence = request.open_to_compare(original, progress)
         if arguments.max_accuracy_drop is not None and not (
             evidence.samples and evidence.samples.is_labelled
@@ -66,22 +65,21 @@ def run(arguments: argparse.Namespace) -> int:
             warn(evidence.warnings)
             raise QuantscopeError(NEEDS_LABELS)
         most, layers = None if evidence.samples else arguments.samples, not arguments.no_layers
-        comparison = compare_models(
-            Statistics(original), quantized, worker, evidence, layers=layers, most=most
+        statistics = Statistics(original)
+        comparison = compare_models(statistics, quantized, worker, evidence, layers=layers, most=most)
+        unmet = comparison.unmet_limits(
+            arguments.min_sqnr, arguments.max_accuracy_drop, arguments.min_fidelity, arguments.require
         )
-    unmet = comparison.unmet_limits(
-        arguments.min_sqnr, arguments.max_accuracy_drop, arguments.min_fidelity, arguments.require
-    )
-    if arguments.html:
-        from quantscope.quant.report.html import html_report
+        if files.paths:
+            from quantscope.quant.pipeline.reports import write_comparison  # slow to import
 
-        write_text(arguments.html, html_report(comparison, unmet), replace=arguments.force)
+            write_comparison(files, statistics, quantized, comparison, evidence, worker, unmet)
     if arguments.json:
         print_json(comparison.to_json() | {"unmet_limits": unmet})
     else:
         _print(comparison)
-        if arguments.html:
-            say(f"Wrote {arguments.html}")
+        for path in files.paths:
+            say(f"Wrote {path}")
     warn([*comparison.warnings, *unmet])
     return LIMIT_NOT_MET if unmet else 0
 

@@ -8,7 +8,7 @@ from quantscope.quant.analysis.composites import enclosing_composites
 from quantscope.quant.analysis.cost import parameter_count, weight_bytes
 from quantscope.quant.analysis.size import bytes_by_kind, model_size
 from quantscope.quant.base import text
-from quantscope.quant.cli.paths import add_part_flag, input_path
+from quantscope.quant.cli.paths import add_html_flag, add_part_flag, input_path
 from quantscope.quant.cli.recipe_flags import target_name
 from quantscope.quant.cli.target_report import print_findings, print_micro_needs
 from quantscope.quant.cli.terminal import print_json, print_table, say, terminal_progress, warn
@@ -16,12 +16,13 @@ from quantscope.quant.numerics.encoding import stored_encoding
 from quantscope.quant.report.bundle import choice_note
 from quantscope.quant.report.health import Finding, default_health
 from quantscope.quant.report.model import describe_model
+from quantscope.quant.report.ports import PORT_HEADINGS, port_rows
 from quantscope.quant.report.provenance import provenance_facts
 from quantscope.quant.runtime.work import Work, count_work
 from quantscope.quant.targets.oldest import oldest_runtime
 from quantscope.quant.targets.registry import parse_target
 from quantscope.schema.files import read_model
-from quantscope.schema.model import Bundle, Model, Signature
+from quantscope.schema.model import Bundle, Model
 
 _LARGEST_SHOWN, _WORST_SHOWN = 15, 3
 
@@ -35,6 +36,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=target_name,
         help="list what this runtime would refuse or get wrong: litert, micro or tflite-2.N",
     )
+    add_html_flag(parser)
+    parser.add_argument("--force", action="store_true", help="replace the report if it exists")
     parser.add_argument(
         "--json", action="store_true", help="print one JSON object, with every operator and tensor"
     )
@@ -44,6 +47,11 @@ def run(arguments: argparse.Namespace) -> int:
     model = read_model(arguments.model, arguments.part)
     target = parse_target(arguments.target) if arguments.target else None
     warn(model.warnings)
+    if arguments.html:
+        from quantscope.quant.pipeline.reports import write_model_report  # slow to import
+
+        with terminal_progress() as progress:
+            write_model_report(model, target, arguments.html, arguments.force, progress)
     if arguments.json:
         print_json(describe_model(model, target))
         return 0
@@ -59,6 +67,8 @@ def run(arguments: argparse.Namespace) -> int:
     if target:
         print_findings(model, target)
         print_micro_needs(model, target)
+    if arguments.html:
+        say(f"Wrote {arguments.html}")
     return 0
 
 
@@ -97,16 +107,12 @@ def _print_parts(bundle: Bundle) -> None:
 
 
 def _print_ports(model: Model) -> None:
-    main = model.subgraphs[0]
-    inputs, outputs = (tuple((tensor.label, tensor) for tensor in end) for end in (main.inputs, main.outputs))
     rows = [
-        (text.elided(signature.key, 30), role, text.elided(name), tensor.dtype.label, text.shape(tensor))
-        for signature in model.signatures or [Signature("(none)", main, inputs, outputs)]
-        for role, end in (("input", signature.inputs), ("output", signature.outputs))
-        for name, tensor in end
+        (text.elided(key, 30), role, text.elided(name), *rest) for key, role, name, *rest in port_rows(model)
     ]
+    width = len(PORT_HEADINGS) if any(row[-1] for row in rows) else PORT_HEADINGS.index("Scale")
     say()
-    print_table(("Signature", "Role", "Name", "Type", "Shape"), rows)
+    print_table(PORT_HEADINGS[:width], [row[:width] for row in rows])
 
 
 def _print_operators(model: Model, work: Work) -> None:

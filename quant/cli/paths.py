@@ -23,6 +23,10 @@ def add_part_flag(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_html_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--html", type=output_path, metavar="FILE", help="write a self-contained report")
+
+
 def output_path(typed: str) -> Path:
     if has_separator(typed[-1:]):  # a folder that does not exist would otherwise become the file's name
         raise argparse.ArgumentTypeError(f"{typed!r} is a folder; give the output a file name")

@@ -1,12 +1,13 @@
 """`quantscope quantize`."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 from quantscope.quant.base import text
 from quantscope.quant.base.progress import Progress
 from quantscope.quant.cli.data_flags import add_data_flags, evidence_request
-from quantscope.quant.cli.paths import add_part_flag, input_path, output_path
+from quantscope.quant.cli.paths import add_html_flag, add_part_flag, input_path, output_path
 from quantscope.quant.cli.recipe_flags import add_recipe_flags, recipe_from_flags, refuse_idle_integer_flags
 from quantscope.quant.cli.target_report import print_micro_needs
 from quantscope.quant.cli.terminal import (
@@ -22,6 +23,7 @@ from quantscope.quant.pipeline.destinations import Destination
 from quantscope.quant.pipeline.quantize import Outcome, decided_tensors, quantize_file
 from quantscope.quant.plan.plan import Plan
 from quantscope.quant.recipe.recipe import mode_of
+from quantscope.quant.report.ports import integer_port_lines
 from quantscope.quant.targets.c_array import c_array_paths
 from quantscope.quant.targets.registry import parse_target
 from quantscope.schema.files import read_model
@@ -49,6 +51,7 @@ def add_output_flags(parser: argparse.ArgumentParser) -> None:
         type=output_path,
         help="also write the result as C source, with a header beside it",
     )
+    add_html_flag(parser)
     parser.add_argument("--dry-run", action="store_true", help="print each decision, and write no model")
     parser.add_argument("--no-verify", action="store_true", help="do not run the result in LiteRT first")
     parser.add_argument("--force", action="store_true", help="replace files that exist")
@@ -74,12 +77,14 @@ def _quantize(arguments: argparse.Namespace, progress: Progress) -> Outcome:
 
         repeat = Repeat.of(arguments.model, arguments.candidate, arguments.part, progress)
     model = repeat.model if repeat else read_model(arguments.model, arguments.part)
-    recipe = recipe_from_flags(arguments, model, repeat.recipe if repeat else None)
+    recipe, warnings = recipe_from_flags(arguments, model, repeat.recipe if repeat else None)
     refuse_idle_integer_flags(arguments, recipe)
     request, to = evidence_request(arguments), destination(arguments)
     if repeat:
-        return repeat.quantize(recipe, request, to, progress, arguments.samples)
-    return quantize_file(model, recipe, request, to, progress)
+        outcome = repeat.quantize(recipe, request, to, progress, arguments.samples)
+    else:
+        outcome = quantize_file(model, recipe, request, to, progress)
+    return replace(outcome, warnings=warnings + outcome.warnings)
 
 
 def destination(arguments: argparse.Namespace) -> Destination:
@@ -91,6 +96,8 @@ def destination(arguments: argparse.Namespace) -> Destination:
         require=arguments.require,
         c_array=arguments.c_array,
         save_recipe=arguments.save_recipe,
+        litert_recipe=arguments.save_litert_recipe,
+        html=arguments.html,
         read_recipe=arguments.recipe if isinstance(arguments.recipe, Path) else None,
     )
 
@@ -109,10 +116,12 @@ def print_outcome(arguments: argparse.Namespace, outcome: Outcome) -> None:
     say(f"{preview.size_text}; {quantized:,} of {text.counted(weights, 'weight')} quantized{runtime}")
     if done and quantized < weights:
         say("--dry-run gives the reason for each one that was left.")
-    for note in filter(None, (preview.kept_text, *outcome.notes)):
+    for note in filter(None, (*integer_port_lines(preview.result.model), preview.kept_text, *outcome.notes)):
         say(note)
     if done or outcome.verification.verified:
         say(outcome.verification.summary)
+    if arguments.html:
+        say(f"Wrote {arguments.html}")
     print_micro_needs(preview.result.model, parse_target(preview.plan.recipe.target))
 
 

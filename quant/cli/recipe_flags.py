@@ -7,7 +7,7 @@ from os.path import lexists
 from pathlib import Path
 
 from quantscope.quant.cli.paths import input_path, output_path
-from quantscope.quant.recipe.opening import open_recipe
+from quantscope.quant.recipe.opening import OpenedRecipe, open_recipe
 from quantscope.quant.recipe.recipe import CHOICES, CustomOp, Recipe, default_recipe, mode_of
 from quantscope.quant.targets.registry import parse_target
 from quantscope.schema.errors import QuantscopeError
@@ -72,18 +72,21 @@ def add_recipe_flags(parser: argparse.ArgumentParser) -> None:
         "--recipe",
         metavar="FILE",
         type=_recipe,
-        help="start from this recipe: a JSON file, JSON itself, or a model that Quantscope wrote",
+        help="start from this: a recipe, ours or litert-quantizer's, JSON itself, or an exported model",
     )
     flag("--save-recipe", metavar="FILE", type=output_path, help="write the recipe that was used")
+    flag("--save-litert-recipe", metavar="FILE", type=output_path, help="write it for litert-quantizer")
 
 
-def recipe_from_flags(arguments: argparse.Namespace, model: Model, base: Recipe | None = None) -> Recipe:
+def recipe_from_flags(
+    arguments: argparse.Namespace, model: Model, base: Recipe | None = None
+) -> OpenedRecipe:
     base = base or default_recipe(model)
-    recipe = open_recipe(arguments.recipe, model).recipe if arguments.recipe else base
+    recipe, warnings = open_recipe(arguments.recipe, model) if arguments.recipe else (base, ())
     given = {f.name: value for f in fields(Recipe) if (value := getattr(arguments, f.name, None)) is not None}
     names = {custom.name for custom in arguments.custom_op}
     kept = [custom for custom in recipe.custom_ops if custom.name not in names]
-    return replace(recipe, **given, custom_ops=(*kept, *arguments.custom_op))
+    return OpenedRecipe(replace(recipe, **given, custom_ops=(*kept, *arguments.custom_op)), warnings)
 
 
 def refuse_idle_integer_flags(arguments: argparse.Namespace, recipe: Recipe) -> None:
@@ -105,7 +108,7 @@ def target_name(typed: str) -> str:
 
 
 def _recipe(typed: str) -> Path | str:
-    return typed if typed.lstrip().startswith("{") and not lexists(typed) else input_path(typed)
+    return typed if typed.lstrip().startswith(("{", "[{")) and not lexists(typed) else input_path(typed)
 
 
 def _count(typed: str) -> int:

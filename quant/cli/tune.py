@@ -2,7 +2,6 @@
 
 import argparse
 
-from quantscope.quant.base import text
 from quantscope.quant.cli.data_flags import (
     add_data_flags,
     evidence_request,
@@ -25,7 +24,6 @@ from quantscope.quant.cli.terminal import (
 )
 from quantscope.quant.pipeline.tune import tune_file
 from quantscope.quant.tuning.goal import Goal, parse_size
-from quantscope.quant.tuning.result import Tuning
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.files import read_model
 
@@ -45,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     model = read_model(arguments.model, arguments.part)
-    base = recipe_from_flags(arguments, model)
+    base, warnings = recipe_from_flags(arguments, model)
     goal = Goal(arguments.max_size, arguments.min_sqnr, arguments.max_accuracy_drop, arguments.min_fidelity)
     picks_mode = not (arguments.mode or arguments.recipe)
     if not picks_mode:
@@ -53,12 +51,15 @@ def run(arguments: argparse.Namespace) -> int:
     request = evidence_request(arguments)
     with terminal_progress() as progress:
         tuned = tune_file(model, base, request, goal, destination(arguments), picks_mode, progress)
+    tuned.tuning.warnings[:0] = warnings
     if arguments.json:
         print_json(tuned.to_json())
     else:
         print_verdict(tuned.verdict)
         say()
-        _print_points(tuned.tuning)
+        headings, *rows = tuned.tuning.table
+        print_table(headings, rows, numeric=(2, 3, 4, 5))
+        say()
         if tuned.outcome:
             print_outcome(arguments, tuned.outcome)
         for line in (*tuned.tuning.notes, tuned.tuning.summary):
@@ -72,20 +73,3 @@ def _size(typed: str) -> int:
         return parse_size(typed)
     except QuantscopeError as error:
         raise argparse.ArgumentTypeError(str(error)) from error
-
-
-def _print_points(tuning: Tuning) -> None:
-    rows = [
-        (
-            "→" if point is tuning.best else "",
-            point.label,
-            f"{point.trial.size:,}",
-            score.text if score.figure else "",
-            text.decibels(score.sqnr_db),
-            "" if score.accuracy is None else text.share(score.accuracy.quantized),
-        )
-        for point in sorted(tuning.points, key=lambda point: point.trial.size)
-        for score in [point.trial.score]
-    ]
-    print_table(("", "Tried", "Bytes", "Task", "Signal to noise", "Accuracy"), rows, numeric=(2, 3, 4, 5))
-    say()

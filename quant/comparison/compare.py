@@ -26,7 +26,7 @@ from quantscope.quant.runtime import budget
 from quantscope.quant.runtime.latency import Latency
 from quantscope.quant.runtime.placing import placing
 from quantscope.quant.runtime.worker import RuntimeFailure, RuntimeTimeout, Worker
-from quantscope.quant.samples.preview import class_names_for, class_text, thumbnail
+from quantscope.quant.samples.preview import class_names_for, class_text
 from quantscope.quant.samples.sample import Samples
 from quantscope.quant.samples.text.finding import all_text_ports
 from quantscope.schema.errors import ModelError, QuantscopeError
@@ -95,10 +95,7 @@ def compare(
         outputs,
         totals.agreement,
         totals.findings.accuracy,
-        tuple(
-            _changed(change, classes[change.sample.entry], not samples.is_synthetic)
-            for change in totals.changes
-        ),
+        tuple(_changed(change, classes[change.sample.entry]) for change in totals.changes),
         tuple(detail.layers),
         detail.samples,
         (*notes, *detail.notes),
@@ -167,12 +164,10 @@ def _output_figures(
             yield OutputFigures(port.name, entry.key, difference.sqnr_db, difference.largest)
 
 
-def _changed(change: Change, names: tuple[str, ...], with_picture: bool) -> ChangedSample:
+def _changed(change: Change, names: tuple[str, ...]) -> ChangedSample:
     sample = change.sample
     label, ours, theirs = (
         None if index is None else class_text(index, names)
         for index in (sample.label, *(change.predictions or (None, None)))
     )
-    pictures = map(thumbnail, sample.inputs if with_picture else ())
-    picture = next((picture for picture in pictures if picture is not None), None)
-    return ChangedSample(sample.name, change.sqnr_db, label, ours, theirs, picture)
+    return ChangedSample(sample.name, change.sqnr_db, label, ours, theirs)

@@ -11,7 +11,6 @@ from quantscope.quant.metrics.verdict import Verdict
 from quantscope.quant.numerics.error import json_decibels
 from quantscope.quant.numerics.histogram import Histogram
 from quantscope.quant.runtime.latency import Latency
-from quantscope.schema.dtypes import Array
 from quantscope.schema.errors import QuantscopeError
 
 NEEDS_LABELS = "A limit on accuracy needs labelled samples. Give --labels, or an .npz with an array y."
@@ -53,7 +52,6 @@ class ChangedSample:
     label: str | None  # classes are names where known, and otherwise indices
     original: str | None
     quantized: str | None
-    picture: Array | None  # uint8 RGB, height×width×3
 
 
 @dataclass(frozen=True, slots=True, eq=False)

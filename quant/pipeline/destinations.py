@@ -25,6 +25,8 @@ class Destination:
     require: str | None = None  # the least grade that is written
     c_array: Path | None = None
     save_recipe: Path | None = None
+    litert_recipe: Path | None = None
+    html: Path | None = None
     read_recipe: Path | None = None  # an input, which the saved recipe may replace unless it is a model
     protected: tuple[Path, ...] = ()  # further files that nothing may replace
 
@@ -37,18 +39,27 @@ class Destination:
             raise QuantscopeError("--require needs a verdict, and --no-verify skips the run that gives one.")
         if self.c_array and model.format != "tflite":
             raise QuantscopeError("--c-array is for .tflite models: no microcontroller runs a frozen graph.")
+        if self.litert_recipe and model.format != "tflite":
+            raise QuantscopeError(
+                "litert-quantizer does not read frozen graphs, so there is no recipe for it."
+            )
         output = self.output(model, mode)
         paths = [output, *(c_array_paths(self.c_array) if self.c_array else ())] if output else []
         inputs = [*inputs, *self.protected]
         read = [*inputs, *filter(None, [self.read_recipe])]
+        paths += filter(None, [self.html, self.litert_recipe])
         if self.save_recipe:
             is_a_model = self.read_recipe and is_model_file(self.read_recipe)
             check_output(model, self.save_recipe, self.force, read if is_a_model else inputs)
         for path in paths:
             check_output(model, path, self.force, read)
         paths += filter(None, [self.save_recipe])
-        if len(set(map(real_path, paths))) < len(paths):
-            raise QuantscopeError("Two outputs cannot both be written to one file. Give each its own name.")
+        check_distinct(paths)
+
+
+def check_distinct(paths: Sequence[Path]) -> None:
+    if len(set(map(real_path, paths))) < len(paths):
+        raise QuantscopeError("Two outputs cannot both be written to one file. Give each its own name.")
 
 
 def default_output(model: Model, mode: str) -> Path:

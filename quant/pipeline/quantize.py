@@ -20,6 +20,7 @@ from quantscope.quant.recipe.provenance import is_recorded
 from quantscope.quant.recipe.recipe import Recipe, mode_of
 from quantscope.quant.report.bundle import choice_note
 from quantscope.quant.report.model import describe_target
+from quantscope.quant.report.ports import describe_ports
 from quantscope.quant.targets.c_array import write_c_array
 from quantscope.quant.targets.registry import parse_target
 from quantscope.schema.digests import hashing_meanwhile
@@ -59,6 +60,7 @@ class Outcome:
             "target": describe_target(
                 preview.result.model, parse_target(plan.recipe.target), preview.findings
             ),
+            "ports": describe_ports(preview.result.model),
             "verification": None if self.is_dry_run else self.verification.to_json(),
             "notes": list(self.notes),
             "warnings": list(self.warnings),
@@ -93,7 +95,12 @@ def quantize_file(
             stack.enter_context(sharing_children(ready=1))
         evidence = request.open(statistics, reading.steady(0.7))
         preview = make_preview(statistics, recipe, planning, evidence.calibration, evidence.task)
-        return deliver(preview, evidence, to, writing.steady(0.4))
+        outcome = deliver(preview, evidence, to, writing.steady(0.4))
+        if to.html:
+            from quantscope.quant.pipeline.reports import export_dossier, write_report  # slow to import
+
+            write_report(export_dossier(outcome, evidence, progress), to.html, replace=to.force)
+    return outcome
 
 
 def deliver(preview: Preview, evidence: Evidence, to: Destination, progress: Progress = SILENT) -> Outcome:
@@ -116,6 +123,10 @@ def deliver(preview: Preview, evidence: Evidence, to: Destination, progress: Pro
         write_c_array(preview.result.model, preview.pieces, to.c_array, replace=to.force, progress=progress)
     if to.save_recipe and not is_withheld:
         write_recipe(preview.repaired_recipe, to.save_recipe, replace=to.force)
+    if to.litert_recipe and not is_withheld:
+        from quantscope.quant.report.litert_recipe import write_litert_recipe  # Other runs start sooner.
+
+        warnings += write_litert_recipe(preview.plan, to.litert_recipe, replace=to.force)
     notes, said = choice_note(model.bundle) + evidence.notes + preview.notes, tuple(dict.fromkeys(warnings))
     return Outcome(preview, done.path, done.verification, notes, said, to.dry_run, is_withheld)
 

@@ -16,6 +16,7 @@ from quantscope.quant.pipeline.quantize import Outcome, deliver
 from quantscope.quant.recipe.file import recipe_to_json
 from quantscope.quant.recipe.modes import MODES
 from quantscope.quant.recipe.recipe import Recipe
+from quantscope.quant.report.ports import describe_ports
 from quantscope.quant.runtime.worker import sharing_children
 from quantscope.quant.tuning.goal import Goal
 from quantscope.quant.tuning.result import Point, Tuning
@@ -52,6 +53,7 @@ class Tuned:
             "size": best.size if best else None,
             "final": _score_json(tuning.final) if tuning.final else None,
             "verification": outcome.verification.to_json() if outcome and not outcome.is_dry_run else None,
+            "ports": describe_ports(outcome.preview.result.model) if outcome else None,
             "recipe": recipe_to_json(best.recipe) if best else None,
             "points": [
                 {"mode": p.trial.recipe.mode, "reference": p.is_reference, "size": p.trial.size}
@@ -98,6 +100,10 @@ def tune_file(
             statistics, tuning.best.trial.recipe, progress, evidence.calibration, evidence.task
         )
         outcome = deliver(preview, evidence, to if tuning.is_met else Destination(dry_run=True), progress)
+        if to.html:
+            from quantscope.quant.pipeline.reports import export_dossier, write_report  # slow to import
+
+            write_report(export_dossier(outcome, evidence, progress, tuning), to.html, replace=to.force)
     return Tuned(tuning, outcome if tuning.is_met else None, outcome.verdict)
 
 

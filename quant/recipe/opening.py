@@ -1,4 +1,4 @@
-"""A recipe from wherever it is kept: its own file, a model that Quantscope wrote, or the command line."""
+"""A recipe from wherever it is kept: a file, ours or litert-quantizer's, an export, or the command line."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from quantscope.schema.errors import ModelError, QuantscopeError
 from quantscope.schema.files import read_counterpart, read_model
 from quantscope.schema.model import Model
 
+_THEIR_KEYS = {"regex", "operation", "algorithm_key"}
 _HEAD_BYTES = 16
 # A .tflite file, a LiteRT-LM bundle, and a zip. MediaPipe puts a few zeros before that.
 _MODEL_MARKS = (b"TFL3", b"LITERTLM", b"PK\x03\x04")
@@ -28,7 +29,24 @@ def open_recipe(given: Path | str, model: Model | None = None) -> OpenedRecipe:
         given = given.replace("'", '"')  # Windows' shells disagree on how to pass a double quote.
     with reading_recipe(given if isinstance(given, Path) else "on the command line"):
         content = parse_json(given.read_bytes() if isinstance(given, Path) else given)
-        return OpenedRecipe(recipe_from_json(content))
+        if not _is_litert_quantizers(content):
+            return OpenedRecipe(recipe_from_json(content))
+        # Our own recipes start sooner without this.
+        from quantscope.quant.recipe.litert_quantizer.reading import from_litert_quantizer
+
+        recipe, warnings = from_litert_quantizer(
+            content, model, given.parent if isinstance(given, Path) else None
+        )
+        return OpenedRecipe(recipe, tuple(warnings))
+
+
+def _is_litert_quantizers(content: object) -> bool:
+    """A list of rules, or for a bundle an object with one such list for each type of model."""
+    if isinstance(content, dict):
+        return bool(content) and all(key == "default" or key.startswith("tf_lite_") for key in content)
+    return isinstance(content, list) and any(
+        isinstance(rule, dict) and _THEIR_KEYS & rule.keys() for rule in content
+    )
 
 
 def is_model_file(path: Path) -> bool:

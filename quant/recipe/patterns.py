@@ -36,8 +36,9 @@ def takes_precision(recipe: Recipe, operator: Operator, precision: str) -> bool:
 def matched_layers(model: Model, recipe: Recipe, rule: PatternRule) -> Iterator[Operator]:
     """Those that meet all of the rule's conditions, and that it has something to say to."""
     name, scope = (None if each is None else expression(each) for each in (rule.name, rule.scope))
+    kinds = None if rule.kind is None else {rule.kind.casefold(), *rule.kind.casefold().split("|")}
     for operator in model.operators():
-        if rule.kind is not None and rule.kind.casefold() not in _kinds(operator):
+        if kinds is not None and kinds.isdisjoint(_kinds(operator)):
             continue
         weights = float_weights(operator)
         if rule.min_elements and not any(weight.size >= rule.min_elements for weight in weights):
@@ -50,7 +51,9 @@ def matched_layers(model: Model, recipe: Recipe, rule: PatternRule) -> Iterator[
             names = (tensor.name for tensor in (*operator.outputs, *weights))
             if name and not any(name.search(each, timeout=_SECONDS_A_NAME) for each in names):
                 continue
-            if scope and not scope.search(_scope(operator), timeout=_SECONDS_A_NAME):
+            if scope and not scope.search(
+                scope_of(operator.outputs or operator.inputs), timeout=_SECONDS_A_NAME
+            ):
                 continue
         except TimeoutError as error:
             raise RecipeError(
@@ -77,8 +80,15 @@ def _kinds(operator: Operator) -> tuple[str, str]:
     return operator.kind.casefold(), operator.label.casefold()
 
 
-def _scope(operator: Operator) -> str:
-    return "".join(f"{tensor.name};" for tensor in operator.outputs or operator.inputs if tensor)
+def scope_of(tensors: Iterable[Tensor | None]) -> str:
+    return "".join(f"{tensor.name};" for tensor in tensors if tensor and tensor.name)
+
+
+def scope_matches(pattern: str, tensors: Iterable[Tensor]) -> bool:
+    try:
+        return bool(expression(pattern).search(scope_of(tensors), timeout=_SECONDS_A_NAME))
+    except TimeoutError as error:
+        raise RecipeError(f'"{text.elided(pattern)}" takes too long to match.') from error
 
 
 def _hint(operators: Iterable[Operator], rule: PatternRule) -> str:

@@ -24,6 +24,20 @@ def samples_text(comparison: Comparison) -> str:
     return f"{comparison.data}, in LiteRT {'with' if comparison.xnnpack else 'without'} XNNPACK on one thread"
 
 
+def layer_rows(comparison: Comparison) -> list[tuple[str, ...]]:
+    """Operator, output, own and accumulated signal-to-noise ratio, and largest error."""
+    return [
+        (
+            text.numbered(layer.kind, *layer.operator),
+            text.elided(layer.name, 70),
+            ratio_text(layer.own_sqnr_db),
+            ratio_text(layer.sqnr_db),
+            text.number(layer.largest_error),
+        )
+        for layer in comparison.layers
+    ]
+
+
 def other_warnings(comparison: Comparison) -> list[str]:
     """For where the verdict's reasons are shown already."""
     return [said for said in comparison.warnings if said not in comparison.verdict.warnings]

@@ -1,10 +1,14 @@
 """A model as C source, for firmware that has no file system."""
 
+import json
+import math
 import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from quantscope.quant.analysis.entries import Port
+from quantscope.quant.base import text
 from quantscope.quant.base.progress import SILENT, Progress
 from quantscope.quant.targets.arena import estimate_arena
 from quantscope.quant.targets.resolver import resolver_lines
@@ -71,7 +75,7 @@ def _header(model: Model, name: str, size: int) -> str:
 #define {name.upper()}_SIZE {size}
 // An estimate for the reference kernels. Leave a margin, then read interpreter.arena_used_bytes().
 #define {name.upper()}_ARENA_ESTIMATE {estimate_arena(model).total}
-
+{"".join(_port_defines(model, name.upper()))}
 #ifdef __cplusplus
 extern "C" {{
 #endif
@@ -84,6 +88,23 @@ extern const unsigned char {name}[{name.upper()}_SIZE];
 
 #endif
 """
+
+
+def _port_defines(model: Model, prefix: str) -> Iterator[str]:
+    """Micro knows no signatures: the numbers are those of interpreter.input() and interpreter.output()."""
+    main = model.subgraphs[0]
+    for role, tensors in (("input", main.inputs), ("output", main.outputs)):
+        for number, port in enumerate(map(Port.of, tensors)):
+            # In ASCII and in quotes, a name can neither end the comment nor continue it by a trigraph.
+            quoted = json.dumps(text.elided(port.name, 70)).replace("??", "?\\?")
+            macro, kind = f"#define {prefix}_{role.upper()}_{number}", port.dtype.name.title()
+            yield f"\n// interpreter.{role}({number}) is {quoted}: {port.dtype.label}.\n"
+            yield f"{macro}_TYPE kTfLite{kind.replace('Uint', 'UInt').replace('Bfloat', 'BFloat')}\n"
+            yield f"{macro}_RANK {len(port.shape)}\n"
+            yield f"{macro}_SHAPE {{{', '.join(map(str, port.shape or (1,)))}}}\n"
+            if port.scale and math.isfinite(port.scale):
+                yield f"{macro}_SCALE {port.scale_text}f  // real = SCALE * (integer - ZERO_POINT)\n"
+                yield f"{macro}_ZERO_POINT ({port.zero_point})\n"
 
 
 def _source(pieces: list[Source], header: str, name: str, size: int, progress: Progress) -> Iterator[str]:

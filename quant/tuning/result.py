@@ -33,6 +33,23 @@ class Tuning:
     warnings: list[str] = field(default_factory=list)
 
     @property
+    def table(self) -> list[tuple[str, ...]]:
+        """Headings, and then the points from the smallest."""
+        rows = [
+            (
+                "→" if point is self.best else "",
+                point.label,
+                f"{point.trial.size:,}",
+                score.text if score.figure else "",
+                text.decibels(score.sqnr_db),
+                "" if score.accuracy is None else text.share(score.accuracy.quantized),
+            )
+            for point in sorted(self.points, key=lambda point: point.trial.size)
+            for score in [point.trial.score]
+        ]
+        return [("", "Tried", "Bytes", "Task", "Signal to noise", "Accuracy"), *rows]
+
+    @property
     def summary(self) -> str:
         if self.best is None:
             return "Nothing was measured."

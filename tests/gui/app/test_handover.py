@@ -38,3 +38,15 @@ def test_the_copied_command_and_python_write_the_exported_bytes_and_the_file_tel
     user.settle()
     origin = user.window.tabs.currentWidget().findChild(SummaryCard).origin
     assert origin.isVisible() and hashlib.sha256(cnn.read_bytes()).hexdigest() in origin.toolTip()
+
+
+def test_the_report_and_litert_quantizers_recipe_need_no_earlier_step(user, cnn):
+    page, recipe, menu = cnn.with_name("r.html"), cnn.with_name("r.json"), user.window.menus.file
+    with user.answering(page, recipe):
+        choose(user, menu, "Save Report")
+        choose(user, menu, "Save Recipe for litert")
+    assert hashlib.sha256(cnn.read_bytes()).hexdigest() in page.read_text(encoding="utf-8")
+    counts = user.document.preview.plan.weight_counts
+    user.window.commands.open_recipe(recipe)
+    user.settle()
+    assert user.document.recipe.patterns and user.document.preview.plan.weight_counts == counts

@@ -57,10 +57,8 @@ def test_the_report_stands_alone_and_names_stay_text(command, tmp_path):
     parser.handle_data = words.append
     parser.feed((tmp_path / "report.html").read_text(encoding="utf-8"))
     kinds = [tag for tag, _ in tags]
-    assert (
-        "script" not in kinds and "link" not in kinds and kinds.count("svg") > 3 and kinds.count("img") == 8
-    )
-    assert all(attributes.get("src", "data:").startswith("data:") for _, attributes in tags)
+    assert "script" not in kinds and "link" not in kinds and kinds.count("image") == 8
+    assert all(found.get(key, "data:").startswith("data:") for _, found in tags for key in ("src", "href"))
     assert '<script>alert("x")</script>' in "".join(words)
 
 

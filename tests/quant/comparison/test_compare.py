@@ -162,7 +162,7 @@ def test_whole_model_figures_equal_a_bare_interpreter_s(worker, tmp_path):
         f"data.npz[{worst}]",
         str(after[worst].argmax()),
     )
-    assert found.changed[0].picture.shape == (8, 8, 3) and not found.layers
+    assert found.changed and not found.layers
 
 
 def test_confidence_intervals():

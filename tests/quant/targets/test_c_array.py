@@ -1,13 +1,15 @@
 import shutil
 import subprocess
 
+import numpy as np
 import pytest
 
 from quantscope.quant.base.progress import Cancelled, Progress
 from quantscope.quant.cli.main import main
 from quantscope.quant.targets.c_array import array_name, write_c_array
+from quantscope.schema.dtypes import DType
 from quantscope.schema.files import lay_out
-from support.builder import Graph, save, small_cnn
+from support.builder import Graph, per_tensor, save, small_cnn
 
 PROGRAM = """
 #include <stdint.h>
@@ -47,9 +49,24 @@ def test_names_from_the_model_stay_text(tmp_path):
     graph = Graph()
     result = graph.op("CUSTOM", [graph.dense(graph.input((1, 300)), 301)], (1, 301))
     graph.operators[-1].custom_code = '*/ "\n#error broken out ??/\udcff\\'
+    result.name = graph.operators[-1].custom_code
     model = graph.model(result)
     write_c_array(model, lay_out(model), tmp_path / "net.c")
     assert compiled_bytes(tmp_path / "net.c", "gcc") == save(model, tmp_path / "net.tflite").read_bytes()
+
+
+def test_the_header_gives_what_it_takes_to_call_an_integer_model(tmp_path):
+    graph = Graph()
+    x = graph.input((1, 3), DType.UINT8, quantization=per_tensor(1 / 255, 7))
+    y = graph.op("QUANTIZE", [x], graph.tensor((1, 3), DType.INT8, quantization=per_tensor(1e-5, -128)))
+    write_c_array(model := graph.model(y), lay_out(model), tmp_path / "net.c")
+    lines = (
+        line.split("//")[0].split(None, 2) for line in (tmp_path / "net.h").read_text("utf-8").splitlines()
+    )
+    found = {words[1].removeprefix("NET_TFLITE_"): words[2].strip() for words in lines if len(words) == 3}
+    assert (found["INPUT_0_TYPE"], found["INPUT_0_SHAPE"]) == ("kTfLiteUInt8", "{1, 3}")
+    assert np.float32(found["INPUT_0_SCALE"].removesuffix("f")) == np.float32(1 / 255)
+    assert (found["OUTPUT_0_SCALE"], found["OUTPUT_0_ZERO_POINT"]) == ("1e-05f", "(-128)")
 
 
 @pytest.mark.parametrize("existing", ["net.cc", "net.h"])

@@ -1,0 +1,1 @@
+"""The recipes of litert-quantizer 0.11."""
