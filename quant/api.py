@@ -151,6 +151,7 @@ def tune(
     threshold: float | None = None,
     require: str | None = None,
     max_size: int | str | None = None,
+    max_ram: int | str | None = None,
     min_fidelity: float | None = None,
     min_sqnr: float | None = None,
     max_accuracy_drop: float | None = None,
@@ -164,13 +165,14 @@ def tune(
     """Searches for the best file within one limit, and writes it if `"met"` is true.
 
     A `recipe` fixes the mode and whatever its rules settle; without one, the mode is searched too.
+    `max_ram` limits TFLite Micro's arena, alone or beside that limit, and makes Micro the default target.
     """
     opened = read_model(Path(model), part)
-    size = parse_size(max_size) if isinstance(max_size, str) else max_size
-    goal = Goal(size, min_sqnr, max_accuracy_drop, min_fidelity)
+    size, ram = (parse_size(limit) if isinstance(limit, str) else limit for limit in (max_size, max_ram))
+    goal = Goal(size, min_sqnr, max_accuracy_drop, min_fidelity, ram)
     to = Destination(path=_path(output), force=force, verify=verify, require=require, html=_path(html))
     base = _recipe(opened, recipe)
-    base = replace(base, target=target or base.target)
+    base = replace(base, target=target or (base.target if recipe or ram is None else "micro"))
     return tune_file(
         opened, base, _evidence(data, eval, task, threshold), goal, to, picks_mode=not recipe
     ).to_json()

@@ -16,8 +16,8 @@ SIGNATURES = {
     "compare": "original quantized * data=None eval=None task=None threshold=None min_fidelity=None "
     "require=None layers=True part=None html=None node_data=None force=False",
     "tune": "model output=None * data eval=None task=None threshold=None require=None max_size=None "
-    "min_fidelity=None min_sqnr=None max_accuracy_drop=None recipe=None target=None verify=True force=False "
-    "part=None html=None",
+    "max_ram=None min_fidelity=None min_sqnr=None max_accuracy_drop=None recipe=None target=None "
+    "verify=True force=False part=None html=None",
     "load_recipe": "path * model=None part=None",
     "save_recipe": "recipe path * force=False",
     "Data": "paths * labels=None label_column=None mean=None std=None samples=None bgr=False stream=False "
@@ -49,7 +49,7 @@ FLAGS = {
     "quantize": f"{QUANTIZE_FLAGS} --candidate",
     "compare": f"{DATA_FLAGS} --no-layers --min-sqnr --max-accuracy-drop --min-fidelity "
     "--part --node-data --html --force --json",
-    "tune": f"{QUANTIZE_FLAGS} --max-size --min-fidelity --min-sqnr --max-accuracy-drop",
+    "tune": f"{QUANTIZE_FLAGS} --max-size --max-ram --min-fidelity --min-sqnr --max-accuracy-drop",
 }
 TARGET = "name findings resolver arena_bytes"
 VERIFICATION = "verified reason sqnr_db samples synthetic warnings skipped"
@@ -148,10 +148,11 @@ def test_the_keys_of_tune(tmp_path):
     assert_keys(
         quant.tune(SAMPLE_MODEL, tmp_path / "out", data=data, max_size="50kB", recipe=quant.Recipe()),
         {
-            "": "met output mode size final verification recipe points ports notes warnings task verdict",
+            "": "met output mode size arena_bytes final verification recipe points ports notes warnings "
+            "task verdict",
             "final": "samples sqnr_db agreement accuracy fidelity",
             "final accuracy": "original quantized",
-            "points": "mode reference size samples sqnr_db agreement accuracy fidelity",
+            "points": "mode reference size arena_bytes samples sqnr_db agreement accuracy fidelity",
             "verification": VERIFICATION,
         },
     )

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import Qt, Signal
 
+from quantscope.gui.state.device import Device
 from quantscope.gui.state.measurement import Measurement, Obstacle
 from quantscope.gui.state.request import MeasurementRequest
 from quantscope.quant.analysis.statistics import Statistics
@@ -52,6 +53,7 @@ class Searches(Measurement["Tuning"]):
 
     def __init__(self, document: Document) -> None:
         super().__init__(document, "Tuning")
+        self.device = Device(self)
         self.search: SearchRequest | None = None
         self.points: list[Point] = []  # so far; `result` comes when the search has ended
         self._bases: dict[Recipe, Recipe] = {}  # of the points that were loaded, the latest last
@@ -104,6 +106,8 @@ class Searches(Measurement["Tuning"]):
 
     def restore(self, tune: Tune) -> None:
         self.settings, self.kept = (tune.goal, tune.picks_mode), tune
+        self.device.set_limit("flash", tune.goal.max_size)
+        self.device.set_limit("ram", tune.goal.max_ram)
         self.restored.emit()
         self._show_kept()
 

@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QModelIndex, Qt
 from PySide6.QtGui import QFontDatabase
-from PySide6.QtWidgets import QHeaderView, QPlainTextEdit, QPushButton, QWidget
+from PySide6.QtWidgets import QHeaderView, QPlainTextEdit, QPushButton, QTabWidget, QWidget
 
 from quantscope.gui.state.document import Document
+from quantscope.gui.target.memory import MemoryPanel
+from quantscope.gui.target.memory_use import MemoryUse
 from quantscope.gui.widgets import dialogs
 from quantscope.gui.widgets.basic import EmptyState, Label, Level, Table, set_obstacle
 from quantscope.gui.widgets.headline import Headline
@@ -23,7 +25,6 @@ from quantscope.quant.pipeline.destinations import Destination, OutputExists, ch
 from quantscope.quant.pipeline.evidence import Evidence
 from quantscope.quant.pipeline.preview import Preview, as_in_the_original
 from quantscope.quant.pipeline.quantize import deliver
-from quantscope.quant.targets.arena import estimate_arena
 from quantscope.quant.targets.c_array import c_array_paths, write_c_array
 from quantscope.quant.targets.check import Finding, check_target
 from quantscope.quant.targets.registry import parse_target
@@ -51,6 +52,7 @@ class _Report(NamedTuple):
     rows: tuple[_Row, ...] = ()
     arena: str = ""
     resolver: str = ""
+    memory: MemoryUse | None = None
 
 
 class TargetTab(QWidget):
@@ -63,7 +65,7 @@ class TargetTab(QWidget):
         self._hint = EmptyState("Will it run on another runtime?", _HINT)
         self.table, self.resolver = Table("Problems on the target"), QPlainTextEdit(readOnly=True)
         self.export_button = QPushButton("Export C array…")
-        self._micro = QWidget()
+        self._micro, self.memory = QTabWidget(), MemoryPanel(document)
         self._lay_out()
         self.table.selectionModel().currentRowChanged.connect(self._select)
         self.table.clicked.connect(self._select)
@@ -82,9 +84,12 @@ class TargetTab(QWidget):
         self.resolver.setAccessibleName("Operators to register")
         self.resolver.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
         self.resolver.setTabChangesFocus(True)
-        line = hbox(self.arena, self.export_button, grows=self.arena, spacing=6)
-        title = Label("Operators to register", "muted")
-        vbox(line, title, self.resolver, on=self._micro, margins=(12, 8, 12, 12), spacing=6)
+        build = QWidget()
+        vbox(self.arena, self.resolver, on=build, margins=(12, 8, 12, 12), spacing=6)
+        self._micro.addTab(self.memory, "Memory")
+        self._micro.addTab(build, "Operators to register")
+        self._micro.setCornerWidget(corner := QWidget())
+        hbox(self.export_button, on=corner, margins=(0, 2, 12, 0))
         layout = vbox(self.headline, on=self)
         for part in (self.table, self._hint, self._micro):
             layout.addWidget(part, 1)
@@ -111,11 +116,12 @@ class TargetTab(QWidget):
         self._hint.setVisible(not (report.rows or report.resolver))
         self.arena.setText(report.arena)
         self.resolver.setPlainText(report.resolver)
+        self.memory.show_use(report.memory)
         self._micro.setVisible(bool(report.resolver))
 
     def _set_current(self, is_current: bool) -> None:
         """The check of an earlier recipe or target is grey until the new one comes."""
-        for part in (self.headline, self.table, self.arena, self.resolver):
+        for part in (self.headline, self.table, self.arena, self.resolver, self.memory.plot):
             part.setEnabled(is_current)
 
     def _select(self, index: QModelIndex) -> None:
@@ -168,8 +174,9 @@ def _report(model: Model, preview: Preview | None, target: Target, progress: Pro
     report = _Report("warning" if findings else "done", headline, detail, tuple(rows))
     if not target.has_arena or model.format != "tflite":
         return report
-    arena = f"Arena for the {name}: {estimate_arena(shown).text}"
-    return report._replace(arena=arena, resolver="\n".join(resolver_lines(shown)))
+    memory = MemoryUse.of(model, preview)
+    arena = f"Arena for the {name}: {memory.arena.text}"
+    return report._replace(memory=memory, arena=arena, resolver="\n".join(resolver_lines(shown)))
 
 
 def _row(side: str, finding: Finding, model: Model) -> _Row:

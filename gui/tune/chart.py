@@ -51,7 +51,7 @@ class Chart(PointPlot):
 
     def redraw(self) -> None:
         colours, goal, points = theme.current(), self._goal, list(self._places)
-        self.limit.setVisible(bool(points))
+        self.limit.setVisible(bool(points and goal and (goal.limits_quality or goal.max_size is not None)))
         edge = figures.frontier(points, goal) if goal else []
         line = [self._places[point] for point in edge]
         pen = self.pen(theme.faded(colours.after, 0.7), 1.6)
@@ -65,6 +65,8 @@ class Chart(PointPlot):
             else:
                 symbol, size, fill = "o", 9, theme.faded(colours.after, 1 if point in edge else 0.45)
             outline = self.pen(colours.canvas, 0.8)
+            if goal and goal.excess_ram(point.trial):
+                outline, fill = self.pen(fill), colours.canvas
             spots.append(
                 {"pos": self._places[point], "symbol": symbol, "size": size, "brush": fill, "pen": outline}
             )

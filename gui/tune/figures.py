@@ -56,7 +56,7 @@ def quality_names(goal: Goal | None) -> tuple[str, str]:
         return "Top-1", "Accuracy (%)"
     if goal and goal.min_fidelity is not None:
         return "Fidelity", "Fidelity to the original (%)"
-    if goal and goal.max_size is not None:
+    if goal and not goal.limits_quality:
         return "Task", "Signal to noise in the task (dB)"
     return "SQNR", "Signal to noise (dB)"
 
@@ -78,10 +78,11 @@ def by_size(points: Sequence[Point], goal: Goal) -> list[Point]:
 
 
 def frontier(points: Sequence[Point], goal: Goal) -> list[Point]:
-    """Those that no smaller file beats."""
+    """Those that no smaller file beats, among those that fit the RAM."""
     found: list[Point] = []
     for point in by_size(points, goal):
-        if not found or quality(point, goal) > quality(found[-1], goal):
+        is_better = not found or quality(point, goal) > quality(found[-1], goal)
+        if is_better and not goal.excess_ram(point.trial):
             found.append(point)
     return found
 
@@ -98,9 +99,11 @@ def headline(tuning: Tuning) -> tuple[str, str]:
     if tuning.was_cancelled:
         title = f"Cancelled. The best so far {'meets' if tuning.is_met else 'misses'} the limit, at {size}"
     elif tuning.is_met:
-        title = f"Limit met, at {size}"
+        title = f"Limit met, at {size}" + (f" and {text.size(trial.arena)} of RAM" if goal.max_ram else "")
     elif tuning.is_at_chance:
         title = "The original is at chance on these samples, so no limit can be called met"
+    elif goal.excess_ram(trial):
+        title = f"Limit not met. The smallest arena reached is {text.size(trial.arena)}"
     elif goal.max_size is not None:
         title = f"Limit not met. The smallest file reached is {size}"
     else:

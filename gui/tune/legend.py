@@ -11,7 +11,7 @@ from quantscope.gui.widgets.basic import LegendPart, scaled_font, tip
 class Legend(LegendPart, QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self._has_best = False
+        self._has_best = self._has_excess = False
         self.setFont(scaled_font(self.font(), 0.88))
         self.setFixedHeight(self.fontMetrics().height() + 12)
         self.setToolTip(
@@ -23,8 +23,8 @@ class Legend(LegendPart, QWidget):
             )
         )
 
-    def set_has_best(self, has_best: bool) -> None:
-        self._has_best = has_best
+    def set_marks(self, has_best: bool, has_excess: bool) -> None:
+        self._has_best, self._has_excess = has_best, has_excess
         self.update()
 
     def paintEvent(self, _event: QPaintEvent) -> None:
@@ -35,6 +35,7 @@ class Legend(LegendPart, QWidget):
             ("—", colours.after, "frontier"),
             ("- -", colours.error, "limit"),
             *[("★", colours.accent, "best")] * self._has_best,
+            *[("□", colours.muted, "too much RAM")] * self._has_excess,
         ]
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), colours.canvas)

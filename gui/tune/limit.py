@@ -1,13 +1,17 @@
 """The row in which the user gives Tune its limit."""
 
 import math
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QLineEdit, QWidget
+from PySide6.QtWidgets import QWidget
 
-from quantscope.gui.widgets.basic import Choice, Label, tip
+from quantscope.gui.state.device import Device
+from quantscope.gui.widgets.basic import Choice, Label, side_by_side, tip
 from quantscope.gui.widgets.layouts import hbox
+from quantscope.gui.widgets.size_field import SizeField
 from quantscope.quant.tuning.goal import Goal, parse_size
 from quantscope.schema.errors import QuantscopeError
 
@@ -38,16 +42,21 @@ class LimitRow(QWidget):
     edited = Signal()
     entered = Signal()
 
-    def __init__(self) -> None:
+    def __init__(self, device: Device) -> None:
         super().__init__()
+        self._device = device
         self.kind = Choice("Kind of limit", ((name, kind.title) for name, kind in _KINDS.items()))
         self.kind.setFixedWidth(self.fontMetrics().horizontalAdvance(_KINDS["min_sqnr"].title) + 38)
-        self.field, self._unit = QLineEdit(), Label(tone="muted")
-        self.field.setAccessibleName("Limit")
-        self.field.setFixedWidth(self.fontMetrics().horizontalAdvance("e.g. 60kB") + 22)
+        self.field, self._unit = SizeField("Limit", ""), Label(tone="muted")
         self._typed: dict[str, str] = {}  # a size means nothing as decibels, so each kind keeps its own
         self._has_labels = False
-        hbox(self.kind, self.field, self._unit, on=self, spacing=6)
+        self.ram = SizeField("RAM limit", "A limit on Micro's arena, alone or together with the other.")
+        self._with_ram = side_by_side(Label("Micro RAM"), self.ram)
+        hbox(self.kind, self.field, self._unit, self._with_ram, on=self, spacing=6)
+        self.ram.textEdited.connect(partial(device.type, "ram"))
+        self.ram.returnPressed.connect(self.entered)
+        device.changed.connect(self._follow_device)
+        self._follow_device()
         self.kind.activated.connect(self._choose)
         self.field.textEdited.connect(self._keep)
         self.field.returnPressed.connect(self.entered)
@@ -59,8 +68,17 @@ class LimitRow(QWidget):
             lacks_labels = name == "max_accuracy_drop" and not has_labels
             self.kind.set_obstacle(name, _NO_LABELS if lacks_labels else None, kind.purpose)
 
+    def set_has_arena(self, has_arena: bool) -> None:
+        self._with_ram.setVisible(has_arena)
+
     def goal(self) -> Goal:
         """Raises QuantscopeError if what is typed is no limit."""
+        if self._with_ram.isHidden() or not self.ram.text().strip():
+            return self._first_goal()
+        ram = parse_size(self.ram.text())
+        return replace(self._first_goal(), max_ram=ram) if self.field.text().strip() else Goal(max_ram=ram)
+
+    def _first_goal(self) -> Goal:
         name, typed = self.kind.currentData(), self.field.text().strip()
         kind = _KINDS[name]
         if name == "max_accuracy_drop" and not self._has_labels:
@@ -83,16 +101,22 @@ class LimitRow(QWidget):
         return Goal(min_sqnr=limit) if name == "min_sqnr" else Goal(max_accuracy_drop=limit)
 
     def show_goal(self, goal: Goal) -> None:
-        name = next(name for name in _KINDS if getattr(goal, name) is not None)
-        limit = getattr(goal, name) * (100 if name == "min_fidelity" else 1)
-        self._typed[name] = (
-            f"{limit // 1000}kB" if name == "max_size" and not limit % 1000 else f"{limit:.12g}"
-        )
+        """Its sizes come by way of the device."""
+        name = next((name for name in _KINDS if getattr(goal, name) is not None), "max_size")
+        if goal.limits_quality:
+            self._typed[name] = f"{getattr(goal, name) * (100 if name == 'min_fidelity' else 1):.12g}"
         self.kind.show_value(name)
         self._show_kind()
 
     def _keep(self, typed: str) -> None:
         self._typed[self.kind.currentData()] = typed
+        self._device.type("flash", self._typed["max_size"])
+        self.edited.emit()
+
+    def _follow_device(self) -> None:
+        self._typed["max_size"] = self._device.typed["flash"]
+        self.ram.show_text(self._device.typed["ram"])
+        self.field.show_text(self._typed.get(self.kind.currentData(), ""))
         self.edited.emit()
 
     def _choose(self) -> None:

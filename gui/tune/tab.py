@@ -12,11 +12,20 @@ from quantscope.gui.tune.legend import Legend
 from quantscope.gui.tune.limit import LimitRow
 from quantscope.gui.tune.points import PointList
 from quantscope.gui.widgets.banner import Banner
-from quantscope.gui.widgets.basic import ElidedLabel, EmptyState, Level, having, rule, set_obstacle
+from quantscope.gui.widgets.basic import (
+    ElidedLabel,
+    EmptyState,
+    Level,
+    for_the_window,
+    having,
+    rule,
+    set_obstacle,
+)
 from quantscope.gui.widgets.headline import Headline
 from quantscope.gui.widgets.layouts import hbox, stack, vbox
 from quantscope.quant.base import text
 from quantscope.quant.recipe.recipe import all_rules
+from quantscope.quant.targets.registry import parse_target
 from quantscope.quant.tuning.result import Point
 from quantscope.schema.errors import QuantscopeError
 
@@ -28,7 +37,10 @@ class TuneTab(QWidget):
         self.chosen: Point | None = None  # that the card describes
         self._visited: Point | None = None
         self._complaint = ""  # about what was typed
-        self.limit, self.picks_mode = LimitRow(), having(QCheckBox("Pick the mode"), checked=True)
+        self.limit, self.picks_mode = (
+            LimitRow(self.searches.device),
+            having(QCheckBox("Pick the mode"), checked=True),
+        )
         self.target, self.run = ElidedLabel(tone="muted"), QPushButton()
         self.banner, self.headline = Banner("search"), Headline("Use this recipe")
         self.add_data = having(QPushButton("Add data…"), objectName="primary")
@@ -121,7 +133,7 @@ class TuneTab(QWidget):
         self.chart.show_points(points, goal, best, self.chosen)
         self.points.show_points(points, goal, best, self.chosen)
         self.card.show_point(request, self.chosen)
-        self._legend.set_has_best(best is not None)
+        self._legend.set_marks(best is not None, any(goal and goal.excess_ram(p.trial) for p in points))
         self._stack.setCurrentWidget(self._results if points else self.empty)
         self._show_state()
         self._show_headline()
@@ -134,11 +146,14 @@ class TuneTab(QWidget):
         locked = obstacle[0] if obstacle and not can_tune else locked
         mode = figures.option_text("mode", document.recipe.mode)
         self.limit.set_has_labels(samples is not None and samples.is_labelled)
+        has_arena = parse_target(document.recipe.target).has_arena
+        self.limit.set_has_arena(has_arena)
         set_obstacle(self.limit, locked)
         set_obstacle(self.picks_mode, locked, f"Otherwise Tune keeps to the recipe's mode, {mode}.")
         target = f"for {figures.option_text('target', document.recipe.target)}"
+        # The field for RAM takes the room of this remark, and names the target itself.
         self.target.show_text(
-            target if self.picks_mode.isChecked() else f"{mode} {target}",
+            "" if has_arena else target if self.picks_mode.isChecked() else f"{mode} {target}",
             f"Tune searches {target}, the recipe's target. Change it under Quantization.",
         )
         self.run.setText("Cancel" if job.is_running else "Tune again" if searches.points else "Tune")
@@ -180,7 +195,7 @@ class TuneTab(QWidget):
         is_stale = bool(self.searches.staleness)
         level: Level = "note" if is_stale or tuning.was_cancelled else "done" if tuning.is_met else "warning"
         title, evidence = figures.headline(tuning)
-        remarks = map(text.plain, dict.fromkeys((*tuning.notes, *tuning.warnings)))
+        remarks = map(for_the_window, dict.fromkeys((*tuning.notes, *tuning.warnings)))
         self.headline.say(level, title, " ".join([evidence, *remarks]))
         is_loaded = tuning.best.trial.recipe == self._document.recipe
         self.headline.button.setText("Loaded" if is_loaded else "Use this recipe")

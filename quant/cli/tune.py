@@ -1,6 +1,7 @@
 """`quantscope tune`."""
 
 import argparse
+from dataclasses import fields, replace
 
 from quantscope.quant.cli.data_flags import (
     add_data_flags,
@@ -30,21 +31,31 @@ from quantscope.schema.files import read_model
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_output_flags(parser)
-    limit = parser.add_argument_group("limit", "Give one.").add_mutually_exclusive_group(required=True)
+    limits = parser.add_argument_group("limit", "Give one. --max-ram may also go with another.")
+    limit = limits.add_mutually_exclusive_group()
     limit.add_argument("--max-size", metavar="SIZE", type=_size, help="bytes, or with a unit: 60kB, 1.5MiB")
     limit.add_argument(
         "--min-fidelity", metavar="F", type=finite_number, help="of the task's figure, up to 1"
     )
     limit.add_argument("--min-sqnr", metavar="DB", type=finite_number, help="of the worst output")
     limit.add_argument("--max-accuracy-drop", metavar="POINTS", type=finite_number, help="needs labels")
+    limits.add_argument(
+        "--max-ram", metavar="SIZE", type=_size, help="of TFLite Micro's arena; implies --target micro"
+    )
+    parser.set_defaults(refuse=parser.error)
     add_recipe_flags(parser)
     add_data_flags(parser, required=True)
 
 
 def run(arguments: argparse.Namespace) -> int:
+    limits = [getattr(arguments, field.name) for field in fields(Goal)]
+    if all(limit is None for limit in limits):
+        arguments.refuse("give --max-size, --max-ram, --min-fidelity, --min-sqnr or --max-accuracy-drop")
     model = read_model(arguments.model, arguments.part)
     base, warnings = recipe_from_flags(arguments, model)
-    goal = Goal(arguments.max_size, arguments.min_sqnr, arguments.max_accuracy_drop, arguments.min_fidelity)
+    goal = Goal(*limits)
+    if goal.max_ram is not None and not (arguments.target or arguments.recipe):
+        base = replace(base, target="micro")
     picks_mode = not (arguments.mode or arguments.recipe)
     if not picks_mode:
         refuse_idle_integer_flags(arguments, base)
@@ -58,7 +69,7 @@ def run(arguments: argparse.Namespace) -> int:
         print_verdict(tuned.verdict)
         say()
         headings, *rows = tuned.tuning.table
-        print_table(headings, rows, numeric=(2, 3, 4, 5))
+        print_table(headings, rows, numeric=range(2, len(headings)))
         say()
         if tuned.outcome:
             print_outcome(arguments, tuned.outcome)

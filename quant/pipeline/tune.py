@@ -51,12 +51,14 @@ class Tuned:
             "output": str(outcome.path) if outcome and outcome.path else None,
             "mode": best.recipe.mode if best else None,
             "size": best.size if best else None,
+            "arena_bytes": (best and best.arena) or None,
             "final": _score_json(tuning.final) if tuning.final else None,
             "verification": outcome.verification.to_json() if outcome and not outcome.is_dry_run else None,
             "ports": describe_ports(outcome.preview.result.model) if outcome else None,
             "recipe": recipe_to_json(best.recipe) if best else None,
             "points": [
                 {"mode": p.trial.recipe.mode, "reference": p.is_reference, "size": p.trial.size}
+                | {"arena_bytes": p.trial.arena or None}
                 | _score_json(p.trial.score)
                 for p in tuning.points
             ],

@@ -26,12 +26,13 @@ def parse_size(typed: str) -> int:
 
 @dataclass(frozen=True)
 class Goal:
-    """Exactly one limit."""
+    """One limit on size or quality, a limit on Micro's arena, or one of each."""
 
     max_size: int | None = None
     min_sqnr: float | None = None
     max_accuracy_drop: float | None = None  # in percentage points
     min_fidelity: float | None = None  # of the task's headline figure
+    max_ram: int | None = None
 
     def __post_init__(self) -> None:
         limits = [
@@ -39,10 +40,11 @@ class Goal:
             for limit in (self.max_size, self.min_sqnr, self.max_accuracy_drop, self.min_fidelity)
             if limit is not None
         ]
-        if len(limits) != 1 or not math.isfinite(limits[0]) or limits[0] < 0:
+        given = limits if self.max_ram is None else [*limits, self.max_ram]
+        if not given or len(limits) > 1 or not all(0 <= limit < math.inf for limit in given):
             raise QuantscopeError(
                 "Give one limit, of 0 or more: a size, a fidelity, a signal-to-noise ratio or an "
-                "accuracy drop."
+                "accuracy drop. A limit on RAM may go with it, or stand alone."
             )
         if (self.min_fidelity or 0) > 1:
             raise QuantscopeError(
@@ -55,7 +57,16 @@ class Goal:
         return self.max_accuracy_drop is not None or self.min_fidelity is not None
 
     @property
+    def limits_quality(self) -> bool:
+        """If so the smallest file that passes is the best, and otherwise the most faithful."""
+        return self.is_in_percent or self.min_sqnr is not None
+
+    @property
     def text(self) -> str:
+        ram = "" if self.max_ram is None else f"an arena of at most {self.max_ram:,} bytes"
+        return " and ".join(filter(None, (self._first_text(), ram)))
+
+    def _first_text(self) -> str:
         if self.max_size is not None:
             return f"at most {self.max_size:,} bytes"
         if self.min_sqnr is not None:
@@ -63,13 +74,18 @@ class Goal:
         if self.min_fidelity is not None:
             return f"a fidelity of at least {self.min_fidelity:g}"
         drop = self.max_accuracy_drop
-        return f"an accuracy drop of at most {drop:g} point{'s' * (drop != 1)}"
+        return "" if drop is None else f"an accuracy drop of at most {drop:g} point{'s' * (drop != 1)}"
+
+    def excess_ram(self, trial: Trial) -> int:
+        return 0 if self.max_ram is None else max(0, trial.arena - self.max_ram)
 
     def is_met(self, trial: Trial, with_margin: bool = False) -> bool:
         """The margin allows for chance, so that what passes on the search's samples passes on others."""
         score = trial.score
-        if self.max_size is not None:
-            return trial.size <= self.max_size
+        if self.excess_ram(trial):
+            return False
+        if not self.limits_quality:
+            return self.max_size is None or trial.size <= self.max_size
         if self.min_sqnr is not None:
             return score.sqnr_db >= self.min_sqnr + with_margin * score.chance_db
         if self.min_fidelity is not None:

@@ -29,17 +29,20 @@ class Tuning:
     final: Score | None = None  # of `best`, on samples that the search did not use
     was_cancelled: bool = False
     is_at_chance: bool = False  # The original is, so no limit on quality means anything.
+    usual_size: int = 0  # of the mode without any layer narrowed or widened
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
     @property
     def table(self) -> list[tuple[str, ...]]:
         """Headings, and then the points from the smallest."""
+        has_arena = any(point.trial.arena for point in self.points)
         rows = [
             (
                 "→" if point is self.best else "",
                 point.label,
                 f"{point.trial.size:,}",
+                *[f"{point.trial.arena:,}"] * has_arena,
                 score.text if score.figure else "",
                 text.decibels(score.sqnr_db),
                 "" if score.accuracy is None else text.share(score.accuracy.quantized),
@@ -47,7 +50,7 @@ class Tuning:
             for point in sorted(self.points, key=lambda point: point.trial.size)
             for score in [point.trial.score]
         ]
-        return [("", "Tried", "Bytes", "Task", "Signal to noise", "Accuracy"), *rows]
+        return [("", "Tried", "Bytes", *["Arena"] * has_arena, "Task", "Signal to noise", "Accuracy"), *rows]
 
     @property
     def summary(self) -> str:
@@ -55,6 +58,8 @@ class Tuning:
             return "Nothing was measured."
         score, size = self.final or self.best.trial.score, self.best.trial.size
         figures = list(dict.fromkeys([f"{size:,} bytes", score.text, text.decibels(score.sqnr_db)]))
+        if self.goal.max_ram is not None:
+            figures.insert(1, f"an arena of {self.best.trial.arena:,} bytes")
         if score.accuracy:
             figures.append(
                 f"accuracy {text.share(score.accuracy.quantized)} against "
@@ -66,5 +71,7 @@ class Tuning:
             return f"Met {self.goal.text}: {found}."
         if self.is_at_chance:
             return f"Cannot tell whether any file has {self.goal.text}: the original is at chance."
-        nearest = "smallest" if self.goal.max_size is not None else "best"
+        nearest = (
+            "best" if self.goal.limits_quality and not self.goal.excess_ram(self.best.trial) else "smallest"
+        )
         return f"Could not meet {self.goal.text}. The {nearest} that was reached: {found}."

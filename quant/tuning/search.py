@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
+from quantscope.quant.algorithms.pruning import worthwhile_pruning
 from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.base import text
 from quantscope.quant.base.progress import SILENT, Cancelled, Progress
 from quantscope.quant.calibrate.calibration import Calibration
 from quantscope.quant.calibrate.sample_cache import SampleCache
 from quantscope.quant.metrics.request import INFERRED, TaskRequest
+from quantscope.quant.recipe.matching import match_rules
 from quantscope.quant.recipe.modes import MODES
 from quantscope.quant.recipe.recipe import Recipe
 from quantscope.quant.samples.sample import Samples
@@ -16,10 +18,13 @@ from quantscope.quant.targets.registry import parse_target
 from quantscope.quant.tuning.automatic import choose, has_int4, open_choices, plain_recipe
 from quantscope.quant.tuning.bit_allocation import BitAllocation, measure_allocation
 from quantscope.quant.tuning.goal import Goal
+from quantscope.quant.tuning.layers import with_rules
+from quantscope.quant.tuning.ram import WithinRam, why_too_large
 from quantscope.quant.tuning.result import Point, Tuning
 from quantscope.quant.tuning.selection import check_best, pick_best
 from quantscope.quant.tuning.trials import Trial, Trials
 from quantscope.schema.errors import QuantscopeError
+from quantscope.schema.model import Model
 
 _SAMPLES_A_LAYER, _SAMPLES_A_POINT, _SAMPLES_FOR_ACCURACY = 48, 96, 1000
 _SURVEY = (0, 0.01, 0.025, 0.05, 0.09, 0.15, 0.45)  # shares of the way from the smallest mix to the largest
@@ -48,6 +53,11 @@ def tune(
         raise QuantscopeError(
             "An accuracy limit needs labelled samples. Add labels, or limit size or noise instead."
         )
+    if goal.max_ram is not None and not (target := parse_target(base.target)).has_arena:
+        raise QuantscopeError(
+            f"A limit on RAM is for TFLite Micro's arena, but the target is {target.label}. "
+            "Choose Micro (--target micro)."
+        )
     if not calibration.set_aside:
         raise QuantscopeError("Tune needs at least 8 different samples, and does better with a few hundred.")
     if not evaluation or (goal.max_accuracy_drop is not None and not evaluation.is_labelled):
@@ -57,12 +67,14 @@ def tune(
         try:
             search.run(base, calibration.set_aside)
             check_best(search.tuning, search.eligible, trials, trials.eval_set(evaluation, len(evaluation)))
+            if goal.max_ram is not None and (best := search.tuning.best) and goal.excess_ram(best.trial):
+                search.tuning.warnings.append(why_too_large(trials, best.trial.recipe, goal.max_ram))
         except Cancelled:
             search.tuning.was_cancelled = True
             pick_best(search.tuning, search.eligible)
     tuning = search.tuning
     _doubt_at_chance(tuning)
-    if parse_target(base.target).has_arena:
+    if parse_target(base.target).has_arena and goal.max_ram is None:
         tuning.notes += _arena_notes(tuning, search.eligible)
     if base.weight_type != "int8" or base.block_size:
         tuning.notes.append("The weight type and block size are searched, so those given were not used.")
@@ -76,7 +88,7 @@ def tune(
 def _doubt_at_chance(tuning: Tuning) -> None:
     """An original that guesses loses nothing by being ruined. A limit on size holds all the same."""
     score = tuning.final or (tuning.best.trial.score if tuning.best else None)
-    if score and score.is_at_chance and tuning.goal.max_size is None:
+    if score and score.is_at_chance and tuning.goal.limits_quality:
         tuning.is_met, tuning.is_at_chance = False, True
         tuning.warnings.append(
             "The original's own accuracy on these samples is about chance. Check their scaling and labels."
@@ -90,7 +102,8 @@ def _arena_notes(tuning: Tuning, points: list[Point]) -> list[str]:
         return []
     return [
         f"It needs an arena of about {text.size(tuning.best.trial.arena)}, against {text.size(plain.arena)} "
-        f"for plain {plain.recipe.mode}: wider activations and unpacking int4 weights take memory."
+        f"for plain {plain.recipe.mode}: wider activations and unpacking int4 weights take memory. "
+        "A limit on RAM (--max-ram) prevents that."
     ]
 
 
@@ -101,6 +114,18 @@ def _modes(base: Recipe, picks_mode: bool) -> list[str]:
     if base.integer_only or base.io_type != "float32":
         return ["int16x8" if base.io_type == "int16" else "int8"]
     return list(target.tuned_modes)
+
+
+def _without_widening(model: Model, settled: Recipe, given: Recipe) -> Recipe:
+    """Of `auto`'s repairs only those that cost no RAM. The search then widens what it can afford."""
+    mended, own = (match_rules(model, recipe).tensors for recipe in (settled, given))
+    ranges = {
+        tensor: {"range": rule.range} for tensor, rule in mended.items() if rule.range and tensor not in own
+    }
+    bare = replace(settled, tensors=given.tensors, operators=given.operators, smooth=given.smooth)
+    return (
+        with_rules(model, bare, ranges, reason="its range is cut to what the task needs") if ranges else bare
+    )
 
 
 class _Search:
@@ -136,9 +161,13 @@ class _Search:
         ]
         for trial in trials.run_each(self._eval_set, plain, "Running the plain modes"):
             self._add(trial, True)
+        if worthwhile_pruning(trials.statistics, trials.progress):
+            base = replace(base, prune=True)
+        ram = self._goal.max_ram
         for mode in self._modes:
             if mode == "weight-only" and self._picks_mode and not self._hybrid_is_noisy():
                 continue
+            said = len(self.tuning.warnings)
             start = replace(base, mode=mode, min_elements=base.min_elements or 0)
             start = replace(self._mended(start, judging), weight_type="int4")
             if open_choices(start):
@@ -147,8 +176,14 @@ class _Search:
                 self.tuning.warnings += settled.warnings
             # A rule's own text in the file's record is no part of what a precision costs.
             start = replace(start, weight_type="int8")
-            allocation = measure_allocation(trials, short, replace(start, strip_provenance=True))
-            self._search(replace(allocation, base=start))
+            if ram is not None and trials.arena(start).total > ram:
+                start = _without_widening(trials.model, start, base)
+                del self.tuning.warnings[said:]
+            allocation = measure_allocation(
+                trials, short, replace(start, strip_provenance=True), ram is not None
+            )
+            allocation = replace(allocation, base=start)
+            self._search(allocation if ram is None else WithinRam.of(allocation, trials, ram))
         if refits:
             self._refit_the_best()
 
@@ -168,7 +203,7 @@ class _Search:
         smaller = [
             p for p in self.tuning.points if best and p.trial.size < best.trial.size and not p.is_reference
         ]
-        if self.tuning.is_met and self._goal.max_size is None:
+        if self.tuning.is_met and self._goal.limits_quality:
             best = max(smaller, key=lambda point: point.trial.size, default=None)
         if best and best.trial.recipe.rounding == "compensated" and has_int4(best.trial.recipe):
             self._run([replace(best.trial.recipe, rounding="refitted")])
@@ -194,9 +229,14 @@ class _Search:
             allocation, smallest = stripped, self._trials.size(stripped.recipe(0))
         if limit is not None:
             self._fit_size(allocation, limit, smallest)
+        elif not self._goal.limits_quality:
+            usual = self._trials.size(allocation.base)
+            self.tuning.usual_size = max(self.tuning.usual_size, usual)
+            self._fit_size(allocation, usual, smallest)
+            self._run([allocation.base, allocation.recipe(allocation.span * 1.01)])
         spares = [share * allocation.span for share in _SURVEY]
         found = self._run(map(allocation.recipe, spares))
-        if limit is None:
+        if self._goal.limits_quality:
             passing = [spare for spare, trial in zip(spares, found, strict=True) if self._passes(trial)]
             high = min(passing, default=allocation.span * 1.01)
             low = max((spare for spare in spares if spare < high), default=0)

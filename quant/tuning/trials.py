@@ -34,7 +34,7 @@ from quantscope.quant.runtime.threads import Threads
 from quantscope.quant.runtime.worker import RuntimeFailure, Worker
 from quantscope.quant.runtime.writing import stand_ins
 from quantscope.quant.samples.sample import Samples
-from quantscope.quant.targets.arena import estimate_arena
+from quantscope.quant.targets.arena import Arena, estimate_arena
 from quantscope.quant.targets.registry import parse_target
 from quantscope.schema.files import file_size, lay_out
 from quantscope.schema.model import Model, Tensor
@@ -51,6 +51,7 @@ class Trial:
     size: int
     score: Score
     arena: int = 0  # estimated bytes, for Micro
+    records: int = 0  # of those, the ones that are taken all the time
 
 
 class Trials:
@@ -127,7 +128,10 @@ class Trials:
         return make_plan(self.statistics, recipe, self.progress.quiet(), self.calibration)
 
     def size(self, recipe: Recipe) -> int:
-        return file_size(self._build(recipe).model)
+        return file_size(self.build(recipe).model)
+
+    def arena(self, recipe: Recipe) -> Arena:
+        return self._memory.remember((Arena, recipe), lambda: estimate_arena(self.build(recipe).model))
 
     def run(self, eval_set: EvalSet, recipe: Recipe) -> Trial:
         """Raises QuantscopeError if the recipe does not fit the model or its result does not run."""
@@ -161,7 +165,7 @@ class Trials:
         except RecipeError:
             return None
 
-    def _build(self, recipe: Recipe) -> Rewritten:
+    def build(self, recipe: Recipe) -> Rewritten:
         quiet = self.progress.quiet()
         return rewrite(
             refitted_plan(self.statistics, recipe, quiet, self.calibration), self.statistics, quiet
@@ -180,8 +184,8 @@ class Trials:
         return Runnable.of(built.model, path)
 
     def _start(self, eval_set: EvalSet, recipe: Recipe, rival: Score | None = None) -> Future[Trial]:
-        built, path = self._build(recipe), self._folder / os.urandom(8).hex()
-        arena = estimate_arena(built.model).total if parse_target(recipe.target).has_arena else 0
+        built, path = self.build(recipe), self._folder / os.urandom(8).hex()
+        arena = estimate_arena(built.model) if parse_target(recipe.target).has_arena else Arena(0, 0)
         size, candidate = file_size(built.model), self._written(built, path)
 
         def finish(progress: Progress) -> Trial:
@@ -189,7 +193,7 @@ class Trials:
             try:
                 with Worker(progress) as worker:
                     found = worker.call(score, eval_set, candidate, bar, seconds=candidate.step_seconds)
-                return Trial(recipe, size, found, arena)
+                return Trial(recipe, size, found, arena.total, arena.persistent)
             finally:
                 path.unlink()
 

@@ -23,3 +23,10 @@ def tangle(seed):
         x = g.dense(seen[-1], int(g.random.integers(3, 90)))
         seen.append(g.add(g.dense(x, earlier.shape[1]), earlier) if g.random.random() < 0.25 else x)
     return g.model(seen[-1], seen[9])
+
+
+def wide_and_narrow():
+    """In int4, the large dense layer is unpacked into the arena, and needs far more of it than the rest."""
+    g = Graph()
+    x = g.dense(g.dense(g.input((1, 160)), 160, name="large"), 24, name="middle")
+    return g.model(g.dense(g.dense(x, 96, name="small"), 10, name="last"))
