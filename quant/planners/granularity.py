@@ -15,7 +15,8 @@ from quantscope.quant.planners.lookups import is_row_lookup, lookup_use
 from quantscope.quant.recipe.recipe import BLOCK_MULTIPLE, Recipe
 from quantscope.schema.model import Operator
 
-_DB_A_BIT, _BITS_A_SCALE = 6.02, 32
+_DB_A_BIT, _MOST_GROWTH = 6.02, 0.028
+_SCALE_BYTES, _ZERO_POINT_BYTES = 4, 8
 _FEWEST_ELEMENTS, _DEAD = 2**12, 1e-6
 _BY_ROW = INT8.fit([1, 1], [1, 2], 0)
 
@@ -35,8 +36,9 @@ def block_size(statistics: Statistics, recipe: Recipe) -> int | None:
 def hurt_by_one_scale(draft: Draft) -> set[Constant]:
     """The dense weights and tables that should have a scale for each row.
 
-    Such scales need a newer runtime, so some weight has to gain a whole bit. Then every weight takes them
-    that gains twice what their bytes would buy as precision.
+    Such scales need a newer runtime, so some weight has to gain a whole bit. Then all take them that gain
+    twice what their bytes would buy as precision, the neediest first. Once the file has grown by a few
+    percent, a weight has to gain two bits.
     """
     if draft.recipe.hybrid_scheme == "previous":  # It promises one scale, for old runtimes.
         return set()
@@ -45,7 +47,17 @@ def hurt_by_one_scale(draft: Draft) -> set[Constant]:
     margins = {constant: _margin(draft, constant) for constant in able}
     if max(margins.values(), default=0) < _DB_A_BIT:
         return set()
-    return {constant for constant, margin in margins.items() if margin > 0}
+    chosen: set[Constant] = set()
+    lengths: set[int] = set()  # Equal vectors of zero points are stored once.
+    room = _MOST_GROWTH * sum({c.stored.data: c.stored.size for c in draft.constants.values()}.values())
+    for constant, margin in sorted(margins.items(), key=lambda item: -item[1]):
+        rows = constant.stored.shape[0]
+        price = rows * (_SCALE_BYTES + _ZERO_POINT_BYTES * (rows not in lengths))
+        if constant not in chosen and margin > (0 if price <= room else 2 * _DB_A_BIT):
+            chosen.update(draft.twins(constant))
+            lengths.add(rows)
+            room -= price
+    return chosen
 
 
 def _is_able(draft: Draft, constant: Constant) -> bool:
@@ -68,4 +80,4 @@ def _margin(draft: Draft, constant: Constant) -> float:
     reach = np.maximum(-low, high)
     live = reach[reach > _DEAD * reach.max()]
     gain = 20 * math.log10(live.max() / np.median(live)) if len(live) else 0
-    return gain - 2 * _DB_A_BIT * _BITS_A_SCALE / constant.stored.shape[1]
+    return gain - 2 * _DB_A_BIT * 8 * _SCALE_BYTES / constant.stored.shape[1]

@@ -257,6 +257,10 @@ def _repaired(
 def _ranked(trials: Trials, eval_set: EvalSet, recipe: Recipe) -> list[Recipe]:
     """Changes one choice at a time from the usual winners. Returns all that it tried, the best first."""
     options = {name: _OPTIONS[name] for name in open_choices(recipe)}
+    if recipe.weight_type == "int4" and "activation_range" in options:
+        # The weights' noise would hide which range is best, until refitting removes much of it.
+        quiet = replace(recipe, weight_type="int8", weight_range="minmax")
+        options["activation_range"] = (_ranked(trials, eval_set, quiet)[0].activation_range,)
     usual = {name: values[0] for name, values in options.items()}
     if recipe.weight_type == "int4" and "weight_range" in usual:
         usual["weight_range"] = "mse"
@@ -264,7 +268,7 @@ def _ranked(trials: Trials, eval_set: EvalSet, recipe: Recipe) -> list[Recipe]:
         usual, options = {name: value for name, value in usual.items() if name != "equalize"}, {}
     # A slow state takes few independent values, so the next stream's may lie where this one's were rare.
     margins = {"activation_range": CLEARLY_BETTER_DB} if eval_set.samples.is_stream else {}
-    if margins.keys() & usual.keys():
+    if len(options.get("activation_range", ())) > 1 and margins:
         usual["activation_range"] = "minmax"
     start = replace(plain_recipe(recipe), **usual)
     # Trials plan quietly, so the calibration passes that this needs are run here, where they show progress.
