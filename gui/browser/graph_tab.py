@@ -6,7 +6,7 @@ from functools import partial
 from PySide6.QtWidgets import QWidget
 
 from quantscope.gui.graph import figures
-from quantscope.gui.graph.marks import Choice, Marks, NumericOverlay, Overlay, Part, Summary
+from quantscope.gui.graph.marks import Choice, Marks, NumericOverlay, Overlay, Part, ProcessorOverlay, Summary
 from quantscope.gui.graph.view import GraphView
 from quantscope.gui.state.document import Document
 from quantscope.gui.state.rules import (
@@ -33,6 +33,7 @@ class GraphTab(QWidget):
         self._document, self._job = document, document.jobs.add()
         self._figures: list[Overlay] = []  # precision, then the costs
         self._errors: list[NumericOverlay] = []
+        self._processors = figures.processor_overlay(None)
         self._comparisons = document.comparisons
         self._followed: object = None
         self.view = GraphView(document.jobs)
@@ -64,14 +65,14 @@ class GraphTab(QWidget):
                 replace(each, title=each.title + _STALE, hint=f"Stale figures. {why}") for each in errors
             ]
         shown, earlier, self._errors = self.view.overlay, self._errors, errors
-        self.view.set_overlays([*self._figures, *errors])
+        self._list_overlays()
         for before, after in zip(earlier, errors, strict=False):
             if before is shown:  # the choice outlasts a change of title
                 self.view.show_overlay(after.title if after.values else before.title.removesuffix(_STALE))
 
     def _start_over(self) -> None:
         self._job.drop()
-        self._figures = []
+        self._figures, self._processors = [], figures.processor_overlay(None)
         document = self._document
         self.view.set_model(document.model, document.groupings)
         # The weight that a model opens on is no choice of the user's, and must not spoil the overview.
@@ -103,6 +104,7 @@ class GraphTab(QWidget):
         if model and not self._document.preview_is_stale:
             marks = figures.plan_marks(preview) if preview else Marks()
             self.view.set_marks(replace(marks, summary=self._summary))
+            self._show_processors(figures.processor_overlay(preview))
             plan, counted = preview.plan if preview else None, self._document.overview.work
             work = partial(_measure, model, plan, self._figures[1:], counted)
             self._job.start(work, self._take_figures)
@@ -115,7 +117,18 @@ class GraphTab(QWidget):
 
     def _take_figures(self, overlays: list[Overlay]) -> None:
         self._figures = overlays
-        self.view.set_overlays([*self._figures, *self._errors])
+        self._list_overlays()
+
+    def _list_overlays(self) -> None:
+        self.view.set_overlays([*self._figures, *self._errors, self._processors])
+
+    def _show_processors(self, overlay: ProcessorOverlay) -> None:
+        """It comes on by itself with an accelerator, unless the user has chosen another overlay."""
+        earlier, self._processors = self._processors, overlay
+        if earlier.values or overlay.values:
+            self._list_overlays()
+        if overlay.values and not earlier.values and not self.view.overlay:
+            self.view.show_overlay(overlay.title)
 
     def _summary(self, block: Block) -> Summary:
         known = self._document.block_figures

@@ -1,10 +1,19 @@
 """Turns the backend's plans, costs and comparisons into the marks and overlays that a graph view takes."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from quantscope.gui.graph.cards import is_setting
-from quantscope.gui.graph.marks import Badge, Item, Marks, NumericOverlay, PrecisionOverlay, Summary
+from quantscope.gui.graph.marks import (
+    Badge,
+    Item,
+    Marks,
+    NumericOverlay,
+    PrecisionOverlay,
+    ProcessorOverlay,
+    Summary,
+)
 from quantscope.gui.state.block_figures import Totals, WorstLayer
 from quantscope.quant.analysis.cost import stored_constant, weight_bytes
 from quantscope.quant.analysis.fake_quant import read_fake_quant
@@ -16,20 +25,32 @@ from quantscope.quant.pipeline.preview import Preview
 from quantscope.quant.plan.plan import Plan
 from quantscope.quant.recipe.recipe import mode_of
 from quantscope.quant.runtime.work import Work, macs_in
+from quantscope.quant.targets.accelerator import Accelerator
+from quantscope.quant.targets.placement import CPU, Placement
+from quantscope.quant.targets.registry import parse_target
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Model, Operator, Tensor
 
 _KERNELS = {"hybrid": ("hybrid", DType.INT8), "int8": ("i8", DType.INT8), "int16": ("i16", DType.INT16)}
 _FLOATS = (DType.FLOAT32, DType.FLOAT16, DType.BFLOAT16)
+PROCESSOR = "Processor"
 _NEEDS_COMPARISON = "Run a comparison to see it."
 
 
 def plan_marks(preview: Preview) -> Marks:
     plan = preview.plan
     problems = {finding.operator: finding.text for finding in preview.findings if finding.operator}
+    placement = _placement(preview)
 
     def badge(item: Item) -> Badge | None:
-        return _tensor_badge(plan, item) if isinstance(item, Tensor) else _operator_badge(plan, item)
+        if isinstance(item, Operator):
+            return _operator_badge(plan, item)
+        planned = _tensor_badge(plan, item)
+        written = preview.result.tensors.get(item) if placement else None
+        if not (placement and written and (crossing := placement.crossing(written))):
+            return planned
+        reason = f"the {placement.processor}'s part {'begins' if crossing.startswith(CPU) else 'ends'} here"
+        return Badge(crossing, plan.dtype_of(item), f"{reason}; {planned.reason}" if planned else reason)
 
     def warning(item: Item) -> str | None:
         """Judges an operator as it will be written."""
@@ -37,9 +58,33 @@ def plan_marks(preview: Preview) -> Marks:
             written = preview.result.operators.get(item)
             return problems.get(written) if written else None
         decision = plan.of_tensor(item)
-        return decision.annotation if decision.lacks_annotation else None
+        return (
+            decision.annotation if decision.lacks_annotation else _conversion_problem(preview, problems, item)
+        )
 
     return Marks(badge, warning)
+
+
+def _conversion_problem(preview: Preview, problems: Mapping[Operator, str], tensor: Tensor) -> str | None:
+    """The conversions that the rewrite adds have no card, so the tensor that they convert speaks for them."""
+    written = preview.result.tensors.get(tensor) if problems else None
+    added = (op for op in (written.consumers if written else ()) if op.kind in ("QUANTIZE", "DEQUANTIZE"))
+    own = {preview.result.operators.get(reader) for reader in tensor.consumers}
+    return next((problems[op] for op in added if op in problems and op not in own), None)
+
+
+def _placement(preview: Preview) -> Placement | None:
+    target = parse_target(preview.plan.recipe.target)
+    return (
+        Placement(preview.result.model, target, preview.findings) if isinstance(target, Accelerator) else None
+    )
+
+
+def processor_overlay(preview: Preview | None) -> ProcessorOverlay:
+    if not preview or not (placement := _placement(preview)):
+        return ProcessorOverlay(PROCESSOR, {}, "Choose Ethos-U or LiteRT GPU as the target to see it.")
+    values = {old: placement.of(new) for old, new in preview.result.operators.items()}
+    return ProcessorOverlay(PROCESSOR, values, "Where each operator of the result runs.")
 
 
 def _tensor_badge(plan: Plan, tensor: Tensor) -> Badge | None:

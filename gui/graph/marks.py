@@ -73,7 +73,14 @@ class NumericOverlay:
     low_stands_out: bool = False  # as with a signal-to-noise ratio
 
 
-Overlay = PrecisionOverlay | NumericOverlay
+@dataclass(frozen=True, eq=False)
+class ProcessorOverlay:
+    title: str
+    values: Mapping[Operator, str]  # an accelerator's name, or CPU or NOWHERE
+    hint: str = ""
+
+
+Overlay = PrecisionOverlay | NumericOverlay | ProcessorOverlay
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,9 +10,10 @@ from PySide6.QtGui import QColor
 from quantscope.gui.graph import families
 from quantscope.gui.graph.cards import Role
 from quantscope.gui.graph.diagram import Diagram
-from quantscope.gui.graph.marks import NumericOverlay, Overlay, Part, PrecisionOverlay
+from quantscope.gui.graph.marks import NumericOverlay, Overlay, Part, PrecisionOverlay, ProcessorOverlay
 from quantscope.gui.widgets.theme import Theme, mixed
 from quantscope.quant.analysis.blocks import Block
+from quantscope.quant.targets.placement import CPU, NOWHERE
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Operator
 
@@ -92,6 +93,17 @@ class Shading:
                     typed[block] = counts.most_common(1)[0][0]
                     self._of_blocks[block] = typed[block].short_label if len(counts) == 1 else "mixed"
             codes = [code_of[typed[item]] if item in typed else 0 for item in items]
+        elif isinstance(overlay, ProcessorOverlay):
+            shared = {CPU: theme.after, NOWHERE: theme.error}
+            places = sorted(set(overlay.values.values()), key=lambda place: (place in shared, place))
+            self.key = [(place, shared.get(place, theme.before)) for place in places]
+            self.colours += [colour for _, colour in self.key]
+            placed = dict[Part | None, str](overlay.values.items())
+            for block in blocks:
+                if within := {placed[each] for each in block.operators if each in placed}:
+                    placed[block] = max(within, key=places.index)
+                    self._of_blocks[block] = placed[block] if len(within) == 1 else "mixed"
+            codes = [places.index(placed[item]) + 1 if item in placed else 0 for item in items]
         else:
             present = sorted(
                 {family for family in diagram.families if family}, key=lambda f: (f == "layer", f)
@@ -113,4 +125,6 @@ class Shading:
             return ""
         if isinstance(overlay, PrecisionOverlay):
             return overlay.values[operator].label
+        if isinstance(overlay, ProcessorOverlay):
+            return overlay.values[operator]
         return overlay.format(overlay.values[operator])

@@ -30,7 +30,7 @@ OPTIONS = {
     "target": Option(
         "Target",
         "The runtime that will run the file. Only encodings that it computes correctly are used.",
-        {name: target.label for name, target in TARGETS.items()},
+        {name: label for name, (label, _) in TARGETS.items()},
     ),
     "weight_range": Option(
         "Weight range", "Automatic measures when there are samples, else uses min-max.", _RANGES

@@ -1,5 +1,6 @@
-"""What the chosen runtime would refuse or get wrong, and what a TFLite Micro build needs."""
+"""What each runtime would refuse, get wrong or leave to the CPU, and what a TFLite Micro build needs."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -11,13 +12,13 @@ from PySide6.QtWidgets import QHeaderView, QPlainTextEdit, QPushButton, QTabWidg
 from quantscope.gui.state.document import Document
 from quantscope.gui.target.memory import MemoryPanel
 from quantscope.gui.target.memory_use import MemoryUse
+from quantscope.gui.target.survey import SurveyTable
 from quantscope.gui.widgets import dialogs
 from quantscope.gui.widgets.basic import EmptyState, Label, Level, Table, set_obstacle
 from quantscope.gui.widgets.headline import Headline
 from quantscope.gui.widgets.layouts import hbox, vbox
 from quantscope.gui.widgets.text_rows import TextRows
 from quantscope.gui.widgets.verdicts import level_of, verdict_text
-from quantscope.quant.base import text
 from quantscope.quant.base.progress import Progress
 from quantscope.quant.base.scratch import scratch_folder
 from quantscope.quant.metrics.verdict import Verdict
@@ -27,17 +28,21 @@ from quantscope.quant.pipeline.preview import Preview, as_in_the_original
 from quantscope.quant.pipeline.quantize import deliver
 from quantscope.quant.targets.c_array import c_array_paths, write_c_array
 from quantscope.quant.targets.check import Finding, check_target
-from quantscope.quant.targets.registry import parse_target
+from quantscope.quant.targets.placement import summary
+from quantscope.quant.targets.registry import TARGETS, parse_target
 from quantscope.quant.targets.resolver import resolver_lines
+from quantscope.quant.targets.survey import Fitness, fitness_everywhere, standings
 from quantscope.quant.targets.target import Target
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.model import Model, Operator
 
 _HEADINGS = ("In", "Where", "Effect", "Why")
 _HINT = (
-    "Choose an older TFLite or Micro as the Target under Quantization. Whatever it would refuse or silently "
-    "get wrong is listed here, and for Micro also the arena, the operators to register and a C array."
+    "Click a target above to list what it would refuse, silently get wrong or leave to the CPU. TFLite Micro "
+    "also shows the arena, the operators to register and a C array."
 )
+_RESULT, _OPENED = "Result", "Opened file"
+_Survey = dict[str, dict[Target, Fitness]]  # for the result, and for the opened file
 
 
 class _Row(NamedTuple):
@@ -61,7 +66,11 @@ class TargetTab(QWidget):
         self._document, self._report = document, _Report()
         self._rows = TextRows(_HEADINGS, len(_HEADINGS), self)
         self._checking, self._writing = document.jobs.add(), document.jobs.add("Writing the C array")
-        self.headline, self.arena = Headline(), Label(wraps=True)
+        self._surveying = document.jobs.add()
+        self._surveyed: _Survey = {}
+        self._planned_for = self._target = parse_target(document.recipe.target)
+        self.survey = SurveyTable()
+        self.headline, self.arena = Headline("Quantize for this target"), Label(wraps=True)
         self._hint = EmptyState("Will it run on another runtime?", _HINT)
         self.table, self.resolver = Table("Problems on the target"), QPlainTextEdit(readOnly=True)
         self.export_button = QPushButton("Export C array…")
@@ -70,10 +79,12 @@ class TargetTab(QWidget):
         self.table.selectionModel().currentRowChanged.connect(self._select)
         self.table.clicked.connect(self._select)
         self.export_button.clicked.connect(self._choose_c_array)
-        document.model_changed.connect(lambda: self._show(_Report()))
-        document.preview_changed.connect(self._check)
-        self._show(_Report())
-        self._check()
+        self.survey.picked.connect(self._look_at)
+        self.headline.button.clicked.connect(self._quantize_for_it)
+        document.model_changed.connect(self._start_over)
+        document.preview_changed.connect(self._follow_preview)
+        self._start_over()
+        self._follow_preview()
 
     def _lay_out(self) -> None:
         self.table.setModel(self._rows)
@@ -90,9 +101,39 @@ class TargetTab(QWidget):
         self._micro.addTab(build, "Operators to register")
         self._micro.setCornerWidget(corner := QWidget())
         hbox(self.export_button, on=corner, margins=(0, 2, 12, 0))
-        layout = vbox(self.headline, on=self)
+        layout = vbox(self.survey, self.headline, on=self)
         for part in (self.table, self._hint, self._micro):
             layout.addWidget(part, 1)
+
+    def _start_over(self) -> None:
+        self._target = self._planned_for
+        self._surveying.drop()
+        self._show_survey({})
+        self._show(_Report())
+
+    def _follow_preview(self) -> None:
+        document = self._document
+        if (target := parse_target(document.recipe.target)) is not self._planned_for:
+            self._planned_for = self._target = target
+        self._check()
+        self.survey.setEnabled(False)
+        if document.model and not document.preview_is_stale:
+            work = partial(_survey, document.model, document.preview, self._surveyed.get(_OPENED))
+            self._surveying.start(work, self._show_survey)
+        else:
+            self._surveying.drop()
+
+    def _show_survey(self, survey: _Survey) -> None:
+        self._surveyed = survey
+        self.survey.setEnabled(True)
+        self.survey.show_standings([*survey], standings([*survey.values()]) if survey else [], self._target)
+
+    def _look_at(self, target: Target) -> None:
+        self._target = target
+        self._check()
+
+    def _quantize_for_it(self) -> None:
+        self._document.set_recipe(replace(self._document.recipe, target=self._target.name), "Target")
 
     def _check(self) -> None:
         document = self._document
@@ -102,8 +143,7 @@ class TargetTab(QWidget):
         set_obstacle(self.export_button, obstacle, "Write the result as C source, with a header.")
         self._set_current(False)
         if document.model and not document.preview_is_stale:
-            target = parse_target(document.recipe.target)
-            self._checking.start(partial(_report, document.model, document.preview, target), self._show)
+            self._checking.start(partial(_report, document.model, document.preview, self._target), self._show)
         else:
             self._checking.drop()
 
@@ -111,6 +151,9 @@ class TargetTab(QWidget):
         self._report = report
         self._set_current(True)
         self.headline.say(report.level, report.headline, report.detail)
+        self.headline.button.setVisible(
+            self._target is not self._planned_for and self._target.name in TARGETS
+        )
         self._rows.show(len(report.rows), lambda row, column: report.rows[row].cells[column])
         self.table.setVisible(bool(report.rows))
         self._hint.setVisible(not (report.rows or report.resolver))
@@ -160,17 +203,29 @@ def _write(preview: Preview, evidence: Evidence, path: Path, progress: Progress)
     return outcome.verdict
 
 
+def _survey(
+    model: Model, preview: Preview | None, opened: dict[Target, Fitness] | None, progress: Progress
+) -> _Survey:
+    survey = {}
+    if preview and model.format == "tflite":
+        survey[_RESULT] = {
+            target: fitness._replace(findings=as_in_the_original(fitness.findings, preview.result))
+            for target, fitness in fitness_everywhere(preview.result.model, progress).items()
+        }
+    return survey | {_OPENED: opened or fitness_everywhere(model, progress)}
+
+
 def _report(model: Model, preview: Preview | None, target: Target, progress: Progress) -> _Report:
     opened = check_target(model, target)
     progress.check()
-    rows = [_row("Opened file", finding, model) for finding in opened]
+    rows = [_row(_OPENED, finding, model) for finding in opened]
     shown, name, findings, detail = model, "opened file", opened, ""
     if preview and model.format == "tflite":
         shown, name = preview.result.model, "result"
-        findings = as_in_the_original(preview.findings, preview.result)
-        rows[:0] = [_row("Result", finding, model) for finding in findings]
-        detail = f"The opened file has {_count(len(opened))}."
-    headline = f"{target.label}: {_count(len(findings))} in the {name}"
+        findings = check_target(shown, target)
+        rows[:0] = [_row(_RESULT, finding, model) for finding in as_in_the_original(findings, preview.result)]
+        detail = f"The opened file has {summary(model, target, opened)}."
+    headline = f"{target.label}: {summary(shown, target, findings)} in the {name}"
     report = _Report("warning" if findings else "done", headline, detail, tuple(rows))
     if not target.has_arena or model.format != "tflite":
         return report
@@ -183,7 +238,3 @@ def _row(side: str, finding: Finding, model: Model) -> _Row:
     operator = finding.operator
     can_select = operator and operator.subgraph in model.subgraphs
     return _Row((side, finding.place, finding.effect, finding.text), operator if can_select else None)
-
-
-def _count(problems: int) -> str:
-    return text.counted(problems, "problem") if problems else "no known problem"

@@ -19,8 +19,9 @@ from quantscope.quant.report.model import describe_model
 from quantscope.quant.report.ports import PORT_HEADINGS, port_rows
 from quantscope.quant.report.provenance import provenance_facts
 from quantscope.quant.runtime.work import Work, count_work
+from quantscope.quant.targets.mediapipe import mediapipe_warnings
 from quantscope.quant.targets.oldest import oldest_runtime
-from quantscope.quant.targets.registry import parse_target
+from quantscope.quant.targets.registry import NAMES, parse_target
 from quantscope.schema.files import read_model
 from quantscope.schema.model import Bundle, Model
 
@@ -34,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--target",
         metavar="T",
         type=target_name,
-        help="list what this runtime would refuse or get wrong: litert, micro or tflite-2.N",
+        help=f"list what this runtime would refuse, get wrong or leave to the CPU: {NAMES}",
     )
     add_html_flag(parser)
     parser.add_argument("--force", action="store_true", help="replace the report if it exists")
@@ -46,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     model = read_model(arguments.model, arguments.part)
     target = parse_target(arguments.target) if arguments.target else None
-    warn(model.warnings)
+    warn([*model.warnings, *mediapipe_warnings(model)])
     if arguments.html:
         from quantscope.quant.pipeline.reports import write_model_report  # slow to import
 

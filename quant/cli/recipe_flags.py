@@ -9,7 +9,7 @@ from pathlib import Path
 from quantscope.quant.cli.paths import input_path, output_path
 from quantscope.quant.recipe.opening import OpenedRecipe, open_recipe
 from quantscope.quant.recipe.recipe import CHOICES, CustomOp, Recipe, default_recipe, mode_of
-from quantscope.quant.targets.registry import parse_target
+from quantscope.quant.targets.registry import NAMES, parse_target
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.model import Model
 
@@ -59,7 +59,7 @@ def add_recipe_flags(parser: argparse.ArgumentParser) -> None:
         const=True,
         help="do not record the recipe and the original's hash in the file",
     )
-    flag("--target", metavar="T", type=target_name, help="the runtime: litert, micro or tflite-2.N")
+    flag("--target", metavar="T", type=target_name, help=f"the runtime: {NAMES}")
     flag(
         "--custom-op",
         metavar="NAME=1,2[:hybrid]",

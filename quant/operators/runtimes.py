@@ -10,10 +10,14 @@ Release = tuple[int, ...]
 
 
 @cache
-def _releases() -> dict[str, list[Release]]:
-    # For each operator, the first release that ran version 1, version 2 and so on.
+def _releases() -> dict[str, list[Release | None]]:
+    # For each operator, the first release that ran version 1, version 2 and so on, or "-" if none does.
+    # tests/peers/probe_versions.py corrects the table from the real runtimes.
     table = json.loads(Path(__file__).with_name("first_runtimes.json").read_bytes())
-    return {kind: [parse_release(text) for text in row.split()] for kind, row in table.items()}
+    return {
+        kind: [None if text == "-" else parse_release(text) for text in row.split()]
+        for kind, row in table.items()
+    }
 
 
 def parse_release(text: str) -> Release:
@@ -25,13 +29,18 @@ def release_text(release: Release) -> str:
 
 
 def first_runtime(kind: str, version: int) -> Release | None:
-    """None for custom operators, and for versions newer than the table."""
+    """None for custom operators, and for versions that no release has."""
     releases = _releases().get(kind, [])
     return releases[version - 1] if 0 < version <= len(releases) else None
 
 
 def is_unknown_version(kind: str, version: int) -> bool:
-    return kind in _releases() and version > len(_releases()[kind])
+    return kind in _releases() and not first_runtime(kind, version)
+
+
+def has_no_kernel(kind: str) -> bool:
+    """The schema names it, but no release of the interpreter can run it."""
+    return _releases().get(kind) == []
 
 
 def needed_runtime(model: Model) -> str | None:

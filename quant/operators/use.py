@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from quantscope.quant.numerics.encoding import Encoding, stored_encoding
 from quantscope.quant.operators.table import facts_of
 from quantscope.schema.dtypes import DType
-from quantscope.schema.model import Operator
+from quantscope.schema.model import Operator, Tensor
 
 _NOTHING: Mapping[int, Encoding] = {}
 _QUANTIZE, _DEQUANTIZE = Operator("QUANTIZE", [], []), Operator("DEQUANTIZE", [], [])
@@ -52,8 +52,12 @@ class Use:
         return cls(operator, inputs, writes or [*map(stored_encoding, operator.outputs)], asymmetric_inputs)
 
     @classmethod
-    def conversion(cls, source: Encoding, result: Encoding) -> "Use":
-        return cls(_QUANTIZE if result.is_quantized else _DEQUANTIZE, [source], [result])
+    def conversion(cls, source: Encoding, result: Encoding, constant: Tensor | None = None) -> "Use":
+        """Of an activation, or of `constant` for the operators that read it."""
+        operator = _QUANTIZE if result.is_quantized else _DEQUANTIZE
+        return cls(
+            Operator(operator.kind, [constant], [constant]) if constant else operator, [source], [result]
+        )
 
     def input(self, slot: int) -> Encoding | None:
         return self.inputs[slot] if slot < len(self.inputs) else None

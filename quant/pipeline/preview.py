@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -16,7 +16,7 @@ from quantscope.quant.plan.plan import Plan
 from quantscope.quant.plan.pruning import pruning_note
 from quantscope.quant.planners.planner import make_plan, refitted_plan
 from quantscope.quant.planners.risks import find_risks
-from quantscope.quant.recipe.recipe import Recipe
+from quantscope.quant.recipe.recipe import Recipe, mode_of
 from quantscope.quant.rewrite.rewrite import Rewritten, rewrite
 from quantscope.quant.targets.check import Finding, check_target, summarized
 from quantscope.quant.targets.oldest import oldest_runtime
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from quantscope.quant.calibrate.calibration import Calibration
 
 _NOTICEABLY_SMALLER = 0.99
+_MOST_CAUSES = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,12 +133,30 @@ def _preview(
     is_tflite = result.model.format == "tflite"
     target = parse_target(recipe.target)
     findings = tuple(check_target(result.model, target)) if is_tflite else ()
-    causes = summarized(as_in_the_original(findings, result))
-    warnings += tuple(f"The result is not fit for its target: {cause}." for cause in causes)
+    warnings += tuple(_target_warnings(as_in_the_original(findings, result), recipe))
+    if result.model.metadata_named(MODEL_METADATA):
+        from quantscope.quant.targets.mediapipe import mediapipe_warnings  # other models start sooner
+
+        warnings += tuple(mediapipe_warnings(result.model))
     runtime = oldest_runtime(result.model) if target.kernels is None else None
     return Preview(
         statistics, recipe, plan, result, pieces, before, after, runtime, warnings, findings, notes, risks
     )
+
+
+def _target_warnings(findings: Sequence[Finding], recipe: Recipe) -> Iterator[str]:
+    for cause in summarized([finding for finding in findings if finding.nature != "cpu"]):
+        yield f"The result is not fit for its target: {cause}."
+    if not (left := [finding for finding in findings if finding.nature == "cpu"]):
+        return
+    advice = ""
+    if parse_target(recipe.target).wants_integers and recipe.io_type == "float32":
+        mode = recipe.mode if mode_of(recipe).is_integer else "int8"
+        ports = "int8" if mode == "int8" else "int16"
+        advice = f" Use the {mode} mode with {ports} inputs and outputs (--mode {mode} --io-type {ports})."
+    causes = summarized(left)
+    shown = "; ".join(causes[:_MOST_CAUSES]) + ("; and others" if len(causes) > _MOST_CAUSES else "")
+    yield f"{text.counted(len(left), 'operator')} will run on the CPU: {shown}.{advice}"
 
 
 def as_in_the_original(findings: Sequence[Finding], result: Rewritten) -> list[Finding]:

@@ -200,7 +200,7 @@ def _refusal(draft: Draft, constant: Constant, encoding: Encoding) -> str | None
     )
     if is_packed_matrix and _BYTES_PER_SCALE * len(encoding.scale) >= constant.stored.size / 2:
         return f"the scales of such short rows would cost more than {encoding.dtype.label} saves"
-    refusal = draft.violation(Use.conversion(encoding, FLOAT32))
+    refusal = draft.violation(Use.conversion(encoding, FLOAT32, constant.read))
     if refusal and all(not direct_obstacle(draft, op, {slot: encoding}) for op, slot in draft.uses(constant)):
         return None
     return refusal

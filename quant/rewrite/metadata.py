@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from quantscope.quant.operators.runtimes import needed_runtime
 from quantscope.quant.plan.plan import Plan
 from quantscope.quant.recipe.provenance import METADATA_NAME, is_recorded, is_stripped, provenance_metadata
-from quantscope.schema.model import MEMORY_PLAN, MODEL_METADATA, Metadata, Model, Operator
+from quantscope.schema.model import MEMORY_PLAN, Metadata, Model, Operator
 from quantscope.schema.sources import InMemory, read_all
 
 RUNTIME_VERSION = "min_runtime_version"
@@ -36,10 +36,6 @@ def updated_metadata(
             entries.append(version if entry.name == RUNTIME_VERSION and runtime else entry)
     if runtime and version not in entries:
         entries.append(version)
-    if old.metadata_named(MODEL_METADATA) and _port_types(old) != _port_types(new):
-        warnings.append(
-            "The input or output types changed, but the model's metadata still describes the old ones."
-        )
     return entries, warnings
 
 
@@ -49,11 +45,6 @@ def with_provenance(entries: list[Metadata], plan: Plan) -> list[Metadata]:
         return entries
     own = [provenance_metadata(plan.model, plan.recipe)] if is_recorded(plan.model, plan.recipe) else []
     return [entry for entry in entries if entry.name != METADATA_NAME] + own
-
-
-def _port_types(model: Model) -> list[int]:
-    main = model.subgraphs[0]
-    return [tensor.dtype for tensor in (*main.inputs, *main.outputs)]
 
 
 def _renumbered(content: bytes, old: Model, operators: Mapping[Operator, Operator]) -> bytes:

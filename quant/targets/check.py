@@ -1,11 +1,11 @@
-"""What a runtime would refuse, or silently get wrong, in any file."""
+"""What a runtime would refuse, silently get wrong or leave to the CPU, in any file."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from quantscope.quant.base import text
 from quantscope.quant.operators.use import Use
-from quantscope.quant.targets.constraints import ANY, Violation, refuses
+from quantscope.quant.targets.constraints import Effect, Violation
 from quantscope.quant.targets.layout import unused_operators
 from quantscope.quant.targets.target import Target
 from quantscope.schema.model import Model, Operator
@@ -13,27 +13,52 @@ from quantscope.schema.model import Model, Operator
 
 class Finding(NamedTuple):
     operator: Operator | None  # None for the file as a whole
-    is_silent: bool  # wrong numbers rather than an error
+    nature: Effect
     text: str  # a clause: "TFLite Micro refuses hybrid kernels"
+    is_left: bool = False  # by an accelerator to the CPU
 
     @property
     def effect(self) -> str:
-        return "wrong" if self.is_silent else "refused"
+        """As users are told it. The text says where wrong numbers are only possible."""
+        return "wrong" if self.nature == "doubted" else self.nature
 
     @property
     def place(self) -> str:
         return text.operator(self.operator) if self.operator else "the file"
 
 
-def check_target(model: Model, target: Target) -> list[Finding]:
-    """Those about the whole file, then at most one for each operator, in execution order."""
+class Check(NamedTuple):
+    """Those about the whole file come first, then at most one for each operator, in execution order."""
+
+    findings: list[Finding]
+    caveats: list[Finding]  # no problem with the runtime's default settings
+
+
+def check_fully(model: Model, target: Target, uses: Sequence[Use] = ()) -> Check:
+    """`uses` are those of its operators, for a caller that checks several targets."""
     if model.format != "tflite":
-        return [Finding(None, False, f"{target.label} does not run frozen graphs; convert it to .tflite")]
-    findings = [Finding(None, *row.violation(target.label)) for row in target.layout if row.applies(model)]
+        why = f"{target.label} does not run frozen graphs; convert it to .tflite"
+        return Check([Finding(None, "refused", why)], [])
+    found: list[tuple[Operator | None, Violation]] = [
+        (None, row.violation(target.label)) for row in target.layout if row.applies(model)
+    ]
     for kind, version in unused_operators(model):
-        if found := target.version_violation(kind, version):
-            findings.append(Finding(None, False, f"{found.text}, although the file only lists it"))
-    return findings + [Finding(op, *found) for op in model.operators() if (found := _violation(op, target))]
+        if unknown := target.version_violation(kind, version):
+            found.append((None, unknown._replace(text=f"{unknown.text}, although the file only lists it")))
+    judged = {
+        use.operator: said for use in uses or map(Use.of, model.operators()) if (said := target.judge(use))
+    }
+    judged = target.with_neighbours(model, judged)
+    found += [(operator, judged[operator]) for operator in model.operators() if operator in judged]
+    every = [
+        Finding(operator, violation.effect, violation.text, violation.is_left)
+        for operator, violation in found
+    ]
+    return Check([f for f in every if f.nature != "caveat"], [f for f in every if f.nature == "caveat"])
+
+
+def check_target(model: Model, target: Target) -> list[Finding]:
+    return check_fully(model, target).findings
 
 
 def summarized(findings: Sequence[Finding]) -> list[str]:
@@ -42,14 +67,3 @@ def summarized(findings: Sequence[Finding]) -> list[str]:
     for finding in findings:
         places.setdefault(finding.text, []).extend([finding.place] if finding.operator else [])
     return [f"{cause} ({text.listed(names)})" if names else cause for cause, names in places.items()]
-
-
-def _violation(operator: Operator, target: Target) -> Violation | None:
-    if operator.kind == "CUSTOM" and operator.custom_code not in target.custom_kernels:
-        return refuses(ANY, "a custom operator unless the application registers its kernel").violation(
-            target.label
-        )
-    if operator.kind.startswith("BUILTIN_"):
-        return refuses(ANY, "an operator that no known release has").violation(target.label)
-    use = Use.of(operator)
-    return target.violation(use, operator.version) or target.first_broken(use, malformed=True)

@@ -1,29 +1,16 @@
 """Constraints of the kernels that all of today's runtimes descend from. Each runtime names those it has."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from quantscope.quant.operators.table import COMPARISONS, facts_of, is_grouped
 from quantscope.quant.operators.use import Use
 from quantscope.quant.targets.constraints import doubts, miscomputes, refuses
+from quantscope.quant.targets.forms import TANH, beyond, has_option, int4, result_shape, setting, shape
 from quantscope.schema.dtypes import DType
 from quantscope.schema.sources import read_elements
 
 # The kernels compare in steps of 1/256, and cannot multiply by 1 or more.
 _COMPARABLE_SCALES = (1 / 512, 1)
-
-
-def int4(activation: DType | None = None) -> Callable[[Use], bool]:
-    return lambda use: use.weight_type is DType.INT4 and activation in (None, use.activation)
-
-
-def takes(*dtypes: DType) -> Callable[[Use], bool]:
-    return lambda use: use.activation in dtypes
-
-
-def result_shape(use: Use) -> tuple[int, ...]:
-    return use.operator.outputs[0].shape if use.operator.outputs else ()
 
 
 def _has_wrong_axis(use: Use) -> bool:
@@ -74,8 +61,9 @@ def _sums_too_many(use: Use) -> bool:
     return data.size > 2**16 * operator.outputs[0].size
 
 
-def rescales(use: Use) -> bool:
-    return list(use.inputs[:1]) != list(use.outputs)
+def _has_stray_multiplier(use: Use) -> bool:
+    multiplier = use.operator.option("depth_multiplier", 0)
+    return [n * multiplier for n in shape(use)[-1:]] != list(result_shape(use)[-1:])
 
 
 STOCK_CUSTOM_KERNELS = ("AudioSpectrogram", "Mfcc", "NumericVerify", "TFLite_Detection_PostProcess")
@@ -84,8 +72,10 @@ _RECURRENT = (
     "RNN UNIDIRECTIONAL_SEQUENCE_RNN BIDIRECTIONAL_SEQUENCE_RNN "
     "LSTM UNIDIRECTIONAL_SEQUENCE_LSTM BIDIRECTIONAL_SEQUENCE_LSTM SVDF"
 )
-
-
+SEVERAL_BATCH_AXES = miscomputes(
+    "BATCH_MATMUL", "a hybrid matrix product over several batch axes", _has_several_batch_axes
+)
+UNFIT_BLOCKS = ("FULLY_CONNECTED", "blockwise weights of this kind", _is_unfit_for_blocks)
 REFERENCE_KERNELS = (
     refuses(f"TRANSPOSE_CONV BATCH_MATMUL {_RECURRENT}", "int4 weights here", int4()),
     refuses("DEPTHWISE_CONV_2D", "int4 weights with float input", int4(DType.FLOAT32)),
@@ -99,8 +89,8 @@ REFERENCE_KERNELS = (
         "a hybrid depthwise convolution with one scale",
         lambda use: use.is_hybrid and use.scales == 1 and result_shape(use)[-1:] != (1,),
     ),
-    refuses("FULLY_CONNECTED", "blockwise weights of this kind", _is_unfit_for_blocks),
-    miscomputes("BATCH_MATMUL", "a hybrid matrix product over several batch axes", _has_several_batch_axes),
+    refuses(*UNFIT_BLOCKS),
+    SEVERAL_BATCH_AXES,
     miscomputes("MEAN SUM AVERAGE_POOL_2D", "int16 sums that overflow 32 bits", _sums_too_many),
     miscomputes("DEPTHWISE_CONV_2D", "int4 weights with int16 input", int4(DType.INT16)),
     doubts(
@@ -123,7 +113,15 @@ REFERENCE_KERNELS = (
         "a conversion between uint8 and int16",
         lambda use: {use.activation, use.result} == {DType.UINT8, DType.INT16},
     ),
+    refuses("CONCATENATION", "a fused activation here", has_option("fused_activation_function")),
+    miscomputes(
+        f"{CONVS} TRANSPOSE_CONV FULLY_CONNECTED ADD SUB MUL DIV AVERAGE_POOL_2D MAX_POOL_2D L2_POOL_2D",
+        "a fused TANH or SIGN_BIT, which the kernel ignores",
+        lambda use: use.operator.option("fused_activation_function", 0) >= TANH,
+    ),
+    refuses("PADV2", "more than five axes here", beyond(5)),
     refuses("FAKE_QUANT", "a narrow range", lambda use: use.operator.option("narrow_range")),
+    miscomputes("MATRIX_DIAG", "a zero point here", lambda use: any(e.has_zero_point for e in use.outputs)),
     doubts(COMPARISONS, "8-bit comparisons at such a scale", _is_beyond_comparing),
     miscomputes(
         "SCATTER_ND", "an integer scatter with a zero point, or with indices that may repeat", _scatters_badly
@@ -149,3 +147,13 @@ PER_CHANNEL_INT4 = (
 )
 PER_ROW_TABLE = ("EMBEDDING_LOOKUP", "a table with a scale for each row", lambda use: use.scales > 1)
 INT32_BIAS = ("an int32 bias with int16 input", _has_int32_bias)
+STRAY_MULTIPLIER = (
+    "DEPTHWISE_CONV_2D",
+    "a depth multiplier that does not fit the shapes",
+    _has_stray_multiplier,
+)
+NEGATIVE_AXES = ("axes counted from the end", lambda use: any(axis < 0 for axis in setting(use, 1)))
+ELABORATE_LSTM = (
+    "an LSTM with peepholes, a projection, layer normalization or no input gate",
+    lambda use: not use.input(1) or any(map(use.input, (9, 10, 11, 16, 17, 20, 21, 22, 23))),
+)

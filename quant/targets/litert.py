@@ -3,8 +3,9 @@
 from quantscope.quant.analysis.cost import stored_constant
 from quantscope.quant.operators.table import bias_of
 from quantscope.quant.operators.use import Use
-from quantscope.quant.targets import common, layout, malformed
-from quantscope.quant.targets.constraints import miscomputes, refuses
+from quantscope.quant.targets import common, interpreter, layout, malformed
+from quantscope.quant.targets.constraints import miscomputes, needs_xnnpack, refuses
+from quantscope.quant.targets.forms import all_of, beyond, missing_types, takes
 from quantscope.quant.targets.target import Target
 from quantscope.schema.dtypes import DType
 
@@ -34,16 +35,23 @@ LITERT = Target(
     release=None,
     custom_kernels=common.STOCK_CUSTOM_KERNELS,
     constraints=(
-        *common.REFERENCE_KERNELS,
+        *interpreter.CONSTRAINTS,
+        *missing_types({"i16": "EQUAL", "i8 i16 i64 bool": "SIGN"}),
         refuses(*common.GROUPED_WITH_ONE_SCALE),
         refuses(*common.HYBRID_ZERO_POINT),
-        refuses("DEPTHWISE_CONV_2D", *common.INT32_BIAS),
         miscomputes("EMBEDDING_LOOKUP", "packed rows that end inside a byte", _has_odd_packed_rows),
         refuses(
             "CONV_2D FULLY_CONNECTED",
             "a hybrid layer whose input has no stored shape, under XNNPACK",
             _has_shapeless_hybrid_input,
         ),
+        refuses(
+            "CONCATENATION SPLIT",
+            "more than six axes here, under XNNPACK",
+            all_of(beyond(6), takes(DType.FLOAT32, DType.INT8, DType.UINT8)),
+        ),
+        refuses("PAD", "more than six axes here", beyond(6)),
+        needs_xnnpack("PAD", "padding six axes", beyond(5)),
     ),
     malformed=(
         refuses(*malformed.UINT8_ZERO_POINT),

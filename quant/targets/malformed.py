@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from quantscope.quant.analysis.cost import stored_constant
 from quantscope.quant.numerics.encoding import Encoding
+from quantscope.quant.operators.division import overshifts
 from quantscope.quant.operators.table import TABLE, Scale, facts_of
 from quantscope.quant.operators.use import Use
 from quantscope.quant.targets.constraints import ANY, doubts, miscomputes, refuses
@@ -23,7 +24,7 @@ def _matches(encoding: Encoding, scale: float, zero_point: int) -> bool:
     return is_close and encoding.zero_point[0] == zero_point
 
 
-def _breaks_same_scale(use: Use) -> bool:
+def breaks_same_scale(use: Use) -> bool:
     integer = facts_of(use.operator).integer
     if not integer or (use.kind == "CONCATENATION" and use.result is DType.UINT8):  # that kernel rescales
         return False
@@ -50,6 +51,20 @@ def _has_unreachable_sum(use: Use) -> bool:
         return False
     largest = max((float(e.scale[0]) for e in use.inputs if e and e.is_quantized), default=0)
     return not use.outputs[0].is_quantized or use.outputs[0].scale[0] <= largest / 2**19
+
+
+def _ends(use: Use) -> tuple[Encoding, Encoding] | None:
+    """Its first input and output, if both have a scale."""
+    source, result = use.input(0), use.outputs[0] if use.outputs else None
+    return (source, result) if source and result and source.is_quantized and result.is_quantized else None
+
+
+def _narrows_too_much(use: Use) -> bool:
+    return bool((ends := _ends(use)) and ends[1].scale[0] <= ends[0].scale[0] / 128)
+
+
+def _is_no_mirror(use: Use) -> bool:
+    return bool((ends := _ends(use)) and not _matches(ends[1], ends[0].scale[0], -ends[0].zero_point[0]))
 
 
 def _has_stray_bias_scale(use: Use) -> bool:
@@ -88,10 +103,37 @@ UINT8_ZERO_POINT = (
         use.is_hybrid and use.weight and use.weight.dtype is DType.UINT8 and use.weight.has_zero_point
     ),
 )
+_SCALES = (
+    refuses("CONCATENATION", "inputs whose scales differ from the output's", breaks_same_scale),
+    refuses("SOFTMAX", "an output scale other than the one that it dictates", _breaks_fixed_scale),
+)
+_NO_BIAS = refuses(
+    "CONV_2D DEPTHWISE_CONV_2D", "a convolution without a bias", lambda use: use.input(2) is None
+)
+_PARAMETERS = (
+    doubts(
+        _kinds(Scale.FIXED),
+        "an output scale other than the one that the kernel dictates",
+        _breaks_fixed_scale,
+    ),
+    doubts(_LAYERS, "integer weights without a scale", _lacks_parameters),
+)
+_MULTIPLIERS = (
+    refuses("ADD", "an output scale that is missing or tiny", _has_unreachable_sum),
+    refuses("FULLY_CONNECTED", "a bias whose scale does not fit its layer", _has_stray_bias_scale),
+    refuses("HARD_SWISH", "an output scale that is so much finer than the input's", _narrows_too_much),
+)
+# What stops a file even if a delegate takes the operator, since the CPU's kernels are prepared first.
+BEFORE_DELEGATING = (
+    *_SCALES,
+    _NO_BIAS._replace(kinds="CONV_2D"),
+    *_PARAMETERS,
+    *_MULTIPLIERS,
+    refuses(*SHORT_BUFFER),
+)
 # What the full interpreter checks as it prepares a graph, and Micro's does not.
 INTERPRETER = (
-    refuses("CONCATENATION", "inputs whose scales differ from the output's", _breaks_same_scale),
-    refuses("SOFTMAX", "an output scale other than the one that it dictates", _breaks_fixed_scale),
+    *_SCALES,
     refuses(
         "ADD FULLY_CONNECTED DEQUANTIZE",
         "int16 with a zero point",
@@ -99,23 +141,19 @@ INTERPRETER = (
             e and e.dtype is DType.INT16 and e.has_zero_point for e in (*use.inputs, *use.outputs)
         ),
     ),
-    refuses("CONV_2D", "a convolution without a bias", lambda use: use.input(2) is None),
+    _NO_BIAS,
     doubts("DEQUANTIZE", "a dequantized weight that is also an output, under XNNPACK", _unpacks_an_output),
 )
 REFERENCE_KERNELS = (
     doubts(
         _kinds(Scale.OF_INPUT, Scale.SHARED),
         "inputs and outputs of different scales, since the kernel only copies codes",
-        _breaks_same_scale,
+        breaks_same_scale,
     ),
-    doubts(
-        _kinds(Scale.FIXED),
-        "an output scale other than the one that the kernel dictates",
-        _breaks_fixed_scale,
-    ),
-    doubts(_LAYERS, "integer weights without a scale", _lacks_parameters),
-    refuses("ADD", "an output scale that is missing or tiny", _has_unreachable_sum),
-    refuses("FULLY_CONNECTED", "a bias whose scale does not fit its layer", _has_stray_bias_scale),
+    *_PARAMETERS,
+    *_MULTIPLIERS,
+    miscomputes("DIV", "so fine a dividend beside its divisor and its output", overshifts),
+    miscomputes("NEG", "an output that does not mirror the input, since it negates codes", _is_no_mirror),
     doubts(*UINT8_ZERO_POINT),
     miscomputes(ANY, "an operator that is listed before the one that makes its input", _is_listed_early),
 )

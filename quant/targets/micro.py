@@ -1,15 +1,15 @@
-"""TFLite Micro with its reference kernels."""
+"""TFLite Micro: what both its reference kernels and CMSIS-NN's compute correctly."""
 
 from quantscope.quant.operators.use import Use
-from quantscope.quant.targets import common, layout, malformed
-from quantscope.quant.targets.common import CONVS, int4, result_shape, takes
-from quantscope.quant.targets.constraints import ANY, miscomputes, refuses
+from quantscope.quant.targets import cmsis_nn, common, forms, layout, malformed
+from quantscope.quant.targets.common import CONVS
+from quantscope.quant.targets.constraints import ANY, doubts, miscomputes, refuses
+from quantscope.quant.targets.forms import all_of, beyond, computed, has_option, int4, rescales, takes, typed
 from quantscope.quant.targets.target import Target
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Model
 from quantscope.schema.sources import read_elements
 
-_BY_SHORT_LABEL = {dtype.short_label: dtype for dtype in DType}
 # The types of the values that flow in; "" is any type.
 _KINDS_BY_TYPES = {
     "": "BROADCAST_ARGS BROADCAST_TO CALL_ONCE IF WHILE RESHAPE SHAPE SQUEEZE "
@@ -23,9 +23,9 @@ _KINDS_BY_TYPES = {
     "EXPAND_DIMS LOGISTIC MAX_POOL_2D MEAN PRELU RELU RELU6 RESIZE_NEAREST_NEIGHBOR RSQRT SELECT_V2 "
     "SOFTMAX SUM TANH TRANSPOSE TRANSPOSE_CONV UNIDIRECTIONAL_SEQUENCE_LSTM",
     "f32 i8 i32": "DIV FILL",
-    "f32 i8 i16 i32": "ADD MUL PAD PADV2 SPLIT SPLIT_V SQUARED_DIFFERENCE SUB UNPACK",
+    "f32 i8 i16 i32": "ADD DYNAMIC_UPDATE_SLICE MUL PAD PADV2 SPLIT SPLIT_V SQUARED_DIFFERENCE SUB UNPACK",
     "f32 i8 i16 i32 bool": "SLICE STRIDED_SLICE",
-    "f32 i8 i16 i32 i64": "DYNAMIC_UPDATE_SLICE MAXIMUM MINIMUM PACK",
+    "f32 i8 i16 i32 i64": "MAXIMUM MINIMUM PACK",
     "f32 i8 i16 i32 i64 bool": "CONCATENATION",
     "f32 i8 i16 i32 i64 bool u8": "REVERSE_V2",
     "f32 i8 i16 i32 u32 bool": "CAST",
@@ -34,11 +34,16 @@ _KINDS_BY_TYPES = {
     "f32 i8 i32 i64 bool": "EQUAL NOT_EQUAL",
     "i8 i16 u8": "DEQUANTIZE",
 }
-TYPES = {
-    kind: frozenset(_BY_SHORT_LABEL[label] for label in labels.split())
-    for labels, kinds in _KINDS_BY_TYPES.items()
-    for kind in kinds.split()
+TYPES = forms.types_by_kind(_KINDS_BY_TYPES)
+_F32, _I8, _I16, _I32, _I64 = DType.FLOAT32, DType.INT8, DType.INT16, DType.INT32, DType.INT64
+_CONVERSIONS: dict[DType | None, tuple[DType, ...]] = {
+    _F32: (_I8, _I16),
+    _I32: (_I8, _I16),
+    _I16: (_I8, _I16, _I32),
+    _I8: (_I8, _I16, _I32, DType.UINT8),
+    DType.UINT8: (_I8,),
 }
+_ANY_RANK = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS", "SHAPE", "PACK", "UNPACK", "SPLIT", "SPLIT_V", "CUSTOM")
 _SIGNAL = (
     "Delay Energy FftAutoScale FilterBank FilterBankLog FilterBankSpectralSubtraction FilterBankSquareRoot "
     "Framer Irfft OverlapAdd PCAN Rfft Stacker Window"
@@ -69,13 +74,12 @@ def _has_stale_plan(model: Model) -> bool:
     return counts != [sum(len(subgraph.tensors) for subgraph in model.subgraphs)]
 
 
-_CONSTRAINTS = (
+_ENCODINGS = (
     refuses(
         f"{CONVS} FULLY_CONNECTED TRANSPOSE_CONV BATCH_MATMUL SVDF",
         "hybrid kernels",
         lambda use: use.is_hybrid,
     ),
-    miscomputes("UNIDIRECTIONAL_SEQUENCE_LSTM", "a hybrid LSTM", lambda use: use.is_hybrid),
     refuses("FULLY_CONNECTED", "int2 weights", lambda use: use.weight_type is DType.INT2),
     refuses(f"{CONVS} FULLY_CONNECTED", "int4 weights with int16 input", int4(DType.INT16)),
     refuses(*common.PER_CHANNEL_INT4),
@@ -90,16 +94,63 @@ _CONSTRAINTS = (
         "per-channel weights behind DEQUANTIZE",
         lambda use: any(e and len(e.scale) > 1 for e in use.inputs),
     ),
-    refuses("ARG_MAX ARG_MIN", "int64 indices", lambda use: use.result is DType.INT64),
+    refuses("UNIDIRECTIONAL_SEQUENCE_LSTM", *common.ELABORATE_LSTM),
     refuses(
         "UNIDIRECTIONAL_SEQUENCE_LSTM",
-        "an LSTM with peepholes, a projection, layer normalization or no input gate",
-        lambda use: not use.input(1) or any(map(use.input, (9, 10, 11, 16, 17, 20, 21, 22, 23))),
+        "an LSTM without all 24 input slots",
+        lambda use: len(use.inputs) != 24,
     ),
-    refuses("BROADCAST_TO", "more than five axes", lambda use: len(result_shape(use)) > 5),
-    refuses("RESHAPE", "shapes that are only worked out at run time", _has_stale_shape),
-    miscomputes("RELU6", "an output scale that differs from the input's", common.rescales),
+    miscomputes("UNIDIRECTIONAL_SEQUENCE_LSTM", "a hybrid LSTM", lambda use: use.is_hybrid),
+    miscomputes("GREATER", "its int16 form", takes(_I16)),
+    miscomputes("RELU6", "an output scale that differs from the input's", rescales),
     miscomputes("SPACE_TO_BATCH_ND", "int8 padding here", _pads_batches),
+    refuses(
+        "QUANTIZE",
+        "a conversion between these types",
+        lambda use: use.activation in _CONVERSIONS and use.result not in _CONVERSIONS[use.activation],
+    ),
+    refuses(
+        "CAST", "a cast to this type", lambda use: use.result not in (_F32, _I8, _I16, _I32, DType.UINT32)
+    ),
+)
+_COUNTS_AND_RANKS = (
+    refuses("CONCATENATION", "more than ten inputs", lambda use: len(use.inputs) > 10),
+    refuses("STRIDED_SLICE L2_NORMALIZATION", "more than four axes here", beyond(4)),
+    refuses("PRELU", "more than four axes in float", all_of(takes(_F32), beyond(4))),
+    refuses("BROADCAST_TO PAD SLICE TRANSPOSE", "more than five axes here", beyond(5)),
+    refuses(ANY, "more than six axes", lambda use: use.kind not in _ANY_RANK and forms.rank(use) > 6),
+    refuses("GATHER_ND", "more than five coordinates", lambda use: forms.shape(use, 1)[-1:] > (5,)),
+)
+_NOT_CONSTANT = "a shape, an axis or bounds that are not constant"
+_INDICES = (
+    refuses("ARG_MAX ARG_MIN SHAPE", "int64 indices", lambda use: use.result is _I64),
+    refuses(
+        "ARG_MAX ARG_MIN EXPAND_DIMS GATHER GATHER_ND PAD PADV2",
+        "indices that are not int32",
+        typed(1, _I16, _I64),
+    ),
+    refuses("FILL SPLIT", _NOT_CONSTANT, computed(0)),
+    refuses(
+        "BROADCAST_TO EXPAND_DIMS PAD PADV2 RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR TRANSPOSE",
+        _NOT_CONSTANT,
+        computed(1),
+    ),
+    refuses("SPLIT_V", _NOT_CONSTANT, computed(2)),
+    refuses("STRIDED_SLICE", _NOT_CONSTANT, computed(1, 2, 3)),
+    refuses("RESHAPE", "shapes that are only worked out at run time", _has_stale_shape),
+    refuses("TRANSPOSE", *common.NEGATIVE_AXES),
+)
+_OPTIONS = (
+    refuses(
+        "STRIDED_SLICE",
+        "an ellipsis, a new axis or ends that count from the start",
+        has_option("ellipsis_mask", "new_axis_mask", "offset"),
+    ),
+    refuses(
+        "STRIDED_SLICE", "fewer bounds than axes", lambda use: forms.shape(use, 1) < (len(forms.shape(use)),)
+    ),
+    doubts(*common.STRAY_MULTIPLIER),
+    refuses("SVDF", "an SVDF without a bias", lambda use: not use.input(3)),
 )
 MICRO = Target(
     name="micro",
@@ -107,10 +158,15 @@ MICRO = Target(
     kernels=TYPES,
     release=None,
     custom_kernels=CUSTOM_METHODS,
-    constraints=_CONSTRAINTS,
+    constraints=(*_ENCODINGS, *_COUNTS_AND_RANKS, *_INDICES, *_OPTIONS, *cmsis_nn.CONSTRAINTS),
     malformed=(
         *malformed.REFERENCE_KERNELS,
         refuses(*malformed.EXTERNAL_BUFFER),
+        refuses(
+            "DEPTHWISE_CONV_2D",
+            "a float convolution without a bias, with CMSIS-NN",
+            all_of(takes(_F32), lambda use: not use.input(2)),
+        ),
         miscomputes(ANY, "sparse weights", lambda use: any(t and t.sparsity for t in use.operator.inputs)),
         miscomputes(*malformed.SHORT_BUFFER),
     ),

@@ -155,7 +155,7 @@ def _float_offers(plan: Plan, layer: Layer, least_integer_loss: float) -> list[O
     base, pruned = plan.recipe, plan.pruning.sizes if plan.pruning else {}
     """These need no run: their noise is too far below any integer's to change the ranking."""
     is_integer = mode_of(base).is_integer
-    if is_integer and base.integer_only:
+    if is_integer and (base.integer_only or parse_target(base.target).wants_integers):
         return []
     # An integer layer measured alone had conversions around it; among its like it is the float one that has.
     activations, extra = ("float32", 2 * _CONVERSION_BYTES) if is_integer else (None, 0)

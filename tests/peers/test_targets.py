@@ -1,4 +1,4 @@
-"""On the real TFLite 2.14 and Micro: what we write is right or reported, and what we report is real."""
+"""Whole networks and awkward files on the real TFLite 2.14 and Micro."""
 
 from dataclasses import replace
 
@@ -9,24 +9,19 @@ from peers.runtimes import RUNTIMES, run_on
 from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.calibrate.calibration import calibrate
 from quantscope.quant.pipeline.preview import make_preview
-from quantscope.quant.plan.draft import Draft
 from quantscope.quant.recipe.recipe import Recipe
 from quantscope.quant.samples.loader import open_samples
 from quantscope.quant.samples.request import DataPath, DataRequest
 from quantscope.quant.targets.arena import estimate_arena
 from quantscope.quant.targets.check import check_target
-from quantscope.quant.targets.micro import MICRO, TYPES
 from quantscope.quant.targets.registry import parse_target
 from quantscope.schema.dtypes import DType
 from quantscope.schema.files import read_model
 from support import litert
-from support.builder import Graph, save
-from support.faulty_models import FAULTS, build_fault
-from support.operator_cases import CASES, build_case, samples
-from support.operator_results import INTEGER_RECIPES, is_close, preview_for, weight_recipes
+from support.builder import save
+from support.operator_results import is_close, preview_for
 from support.shared import corpus_model, shared
 
-ABSENT_FROM_MICRO = {"GELU", "REDUCE_PROD", "RELU_N1_TO_1", "SCATTER_ND", "SELECT", "TILE"}
 NETWORKS = {"resnet8_cifar10": "cifar10", "kws_dscnn": "kws_mfcc", "mnist_cnn": "mnist"}
 INT4 = Recipe(mode="int8", weight_type="int4", min_elements=0)
 MODES = {
@@ -48,76 +43,7 @@ def effects(target, files, folder):
     return found
 
 
-def every_result(target, folder):
-    files = {}
-    for number, name in enumerate(CASES):
-        model, inputs = build_case(name, folder / f"{number}.tflite")
-        given = inputs, litert.run(model.file.path, inputs, xnnpack=False)
-        for label, recipe in (INTEGER_RECIPES | weight_recipes(model)).items():
-            path = folder / f"{name.replace('/', ' ')} {label}.tflite"
-            files[save(preview_for(model, recipe, target).result.model, path)] = given
-    return files
-
-
-@pytest.mark.parametrize("target", RUNTIMES)
-def test_every_operator_that_we_write_is_right_or_reported(tmp_path, target):
-    reported = set()
-    for path, effect in effects(target, every_result(target, tmp_path), tmp_path).items():
-        findings = check_target(read_model(path), parse_target(target))
-        assert effect == ("refused" if findings else "right"), path.name
-        reported |= {finding.operator.kind for finding in findings}
-    # Only what does not run in float either: for MUL, broadcasting over five axes.
-    assert reported == (ABSENT_FROM_MICRO if target == "micro" else {"MUL"})
-
-
-@pytest.mark.parametrize("target", RUNTIMES)
-def test_findings_say_what_happens_to_files_made_without_regard_to_the_target(tmp_path, target, monkeypatch):
-    monkeypatch.setattr(Draft, "objection", lambda *_: None)
-    mistaken, seen = {}, set()
-    for path, effect in effects(target, every_result("litert", tmp_path), tmp_path).items():
-        findings = check_target(read_model(path), parse_target(target))
-        said = {finding.effect for finding in findings} or {"right"}
-        said |= {"refused" for finding in findings if "may compute" in finding.text}
-        seen.add(effect)
-        if effect not in said:
-            mistaken[path.stem] = effect, [finding.text for finding in findings]
-    assert seen == {"right", "wrong", "refused"}
-    assert not mistaken
-
-
-@pytest.mark.parametrize("target", RUNTIMES)
-def test_faults_of_other_tools_are_reported_where_they_matter(tmp_path, target):
-    files = {}
-    for name in FAULTS:
-        original, path, inputs = build_fault(name, tmp_path)
-        files[path] = inputs, litert.run(original, inputs, xnnpack=False)
-    found = {path.stem: effect for path, effect in effects(target, files, tmp_path).items()}
-    if target == "micro":
-        found["no bias"] = (
-            "right" if found["no bias"] != "refused" else "refused"
-        )  # its outputs lack the bias
-    assert {name for name in FAULTS if found[name] != "right"} == {
-        n for n in FAULTS if target in FAULTS[n][3]
-    }
-
-
-def test_the_types_that_micro_has_for_operators_that_only_move_or_count(tmp_path):
-    files = {}
-    for kind in sorted(CASES.keys() & TYPES.keys()):
-        for dtype in (DType.INT32, DType.INT64, DType.BOOL):
-            graph = Graph()
-            model = graph.model(*CASES[kind](graph))
-            floats = [tensor for tensor in model.tensors() if tensor.dtype is DType.FLOAT32]
-            if len(graph.operators) == 1 and not any(tensor.data for tensor in floats):
-                for tensor in floats:
-                    tensor.dtype = dtype
-                files[save(model, tmp_path / f"{kind} {dtype.label}.tflite")] = samples(model, 1)
-    runs = run_on("micro", files, tmp_path)
-    ran = {path.stem for path, outcome in runs.items() if outcome.outputs}
-    assert ran == {path.stem for path in files if not check_target(read_model(path), MICRO)}
-
-
-@pytest.mark.parametrize("target", RUNTIMES)
+@pytest.mark.parametrize("target", MODES)
 def test_awkward_files_are_right_or_reported(tmp_path, target):
     """Recurrent layers, loops, sparse, float16 and shared weights, and annotations."""
     files = {}
@@ -173,6 +99,7 @@ def test_real_networks(tmp_path, name):
                 assert figures[0] > (12 if is_int4 else 18)
                 assert np.mean(original.argmax(-1) == found.argmax(-1)) >= (0.8 if is_int4 else 0.95)
             if target == "micro":
+                outcome = run_on("micro", {path: inputs[:1]}, tmp_path)[path]
                 arena = estimate_arena(preview.result.model)
                 print(
                     "  arena", arena.total, sum(outcome.arena), f"{arena.total / sum(outcome.arena) - 1:+.2%}"

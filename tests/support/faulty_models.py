@@ -22,6 +22,17 @@ def _rescale(slot, scale, zero_point=0):
     return spoil
 
 
+def _refine_dividend(_model, operator):
+    operator.inputs[0].quantization = per_tensor(0.03, 0)
+    operator.inputs[1].quantization = per_tensor(0.1, -128)
+    operator.outputs[0].quantization = per_tensor(0.03, 0)
+
+
+def _negate_codes(_model, operator):
+    operator.kind, operator.inputs, operator.options, operator.version = "NEG", operator.inputs[:1], None, 1
+    operator.outputs[0].quantization = per_tensor(0.024, 0)
+
+
 def _reverse(model, _operator):
     model.subgraphs[0].operators.reverse()
 
@@ -90,13 +101,16 @@ def _store_by_offset(path):
 
 
 EVERY = ("litert", "tflite-2.14", "micro")
-# The case and mode that it starts from, how it is spoilt, the targets that mind, and words of the finding.
+# The case and mode that it starts from, how it is spoilt, the targets that mind, and the finding's pattern.
 FAULTS = {
     "concatenation": ("CONCATENATION", "int8", _rescale(1, 0.2), EVERY, "scales"),
-    "split": ("SPLIT", "int8", _rescale(None, 0.5), EVERY, "different scales"),
+    "split": ("SPLIT", "int8", _rescale(None, 0.04), EVERY, "different scales"),
     "maximum": ("MAXIMUM", "int8", _rescale(1, 0.2), EVERY, "different scales"),
     "softmax": ("SOFTMAX", "int8", _rescale(None, 0.002), EVERY, "dictates"),
     "logistic": ("LOGISTIC", "int8", _rescale(None, 0.01), EVERY, "dictates"),
+    "hard swish": ("HARD_SWISH", "int8", _rescale(None, 1e-4), EVERY, "much finer"),
+    "division": ("DIV/wide divisor", "int8", _refine_dividend, EVERY, "fine a dividend|int8 form"),
+    "negation": ("NEG/from zero", "int8", _negate_codes, EVERY, "mirror|int8"),
     "order": ("RELU", "int8", _reverse, EVERY, "listed before"),
     "no bias": ("CONV_2D", "int8", _drop_bias, EVERY[:2], "without a bias"),
     "no scale": ("FULLY_CONNECTED/no bias", "dynamic", _drop_scale, EVERY, "without a scale"),

@@ -49,7 +49,7 @@ def between(low, high, shape=IMAGE):
 
 def fed(values, dtype=DType.INT32):
     """An input that always has these values, for a setting that is not constant."""
-    return lambda g: g.input(np.shape(values), dtype, f"{len(g.inputs)} always {values}")
+    return lambda g: g.input(np.shape(values), dtype, f"{len(g.inputs)} always {json.dumps(values)}")
 
 
 def weight(*shape, fan_in=None):

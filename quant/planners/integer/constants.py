@@ -69,7 +69,8 @@ def _weight(draft: Draft, widths: Widths, constant: Constant, layers: list[Opera
         encoding = _fit(draft, constant, grid, layers)
         uses = [_use(draft, layer, encoding) for layer in layers]
         refusals = [
-            draft.violation(use) for use in uses + [Use.conversion(encoding, FLOAT32)] * has_float_readers
+            draft.violation(use)
+            for use in uses + [Use.conversion(encoding, FLOAT32, constant.read)] * has_float_readers
         ]
         if not (refusal := next(filter(None, refusals), None)):
             break
@@ -81,8 +82,12 @@ def _weight(draft: Draft, widths: Widths, constant: Constant, layers: list[Opera
     )
 
 
-def _use(draft: Draft, layer: Operator, weight: Encoding) -> Use:
-    reads = {**draft.operators[layer].reads, facts_of(layer).weights[0]: weight}
+def _use(draft: Draft, layer: Operator, weight: Encoding, bias: Encoding | None = FLOAT32) -> Use:
+    """With a bias that is yet to be encoded, since a layer that lacks one can be given one."""
+    facts = facts_of(layer)
+    reads = {**draft.operators[layer].reads, facts.weights[0]: weight}
+    if bias and facts.bias is not None:
+        reads[facts.bias] = bias
     return Use.of(layer, reads, [draft.planned_encoding(tensor) for tensor in layer.outputs])
 
 
@@ -155,14 +160,24 @@ def _on_trained_grid(reach: Array, trained: Encoding, grid: Grid) -> Array:
     )
 
 
+def _needs_bias(draft: Draft, operator: Operator) -> bool:
+    """A convolution's kernel always does. For other layers, one may be all that the target wants."""
+    if operator.kind == "CONV_2D":
+        return True
+    weight = draft.operators[operator].reads[facts_of(operator).weights[0]]
+    return bool(draft.violation(_use(draft, operator, weight, None))) and not draft.violation(
+        _use(draft, operator, weight)
+    )
+
+
 def _plan_bias(draft: Draft, operator: Operator, dtype: DType) -> None:
     slot, weights = facts_of(operator).bias, weight_slot(operator)
     if slot is None or weights is None:
         return
     if bias_of(operator) is None:
-        if operator.kind != "CONV_2D" or not (filters := operator.input(weights)):
+        if not _needs_bias(draft, operator) or not (filters := operator.input(weights)):
             return
-        zeros = float_constant(f"{filters.name}_bias", np.zeros(filters.shape[0]))  # the kernel needs one
+        zeros = float_constant(f"{filters.name}_bias", np.zeros(filters.shape[facts_of(operator).axis or 0]))
         draft.operators[operator] = replace(draft.operators[operator], constants={slot: zeros})
     scale = _data_scale(draft, operator) * draft.operators[operator].reads[weights].scale
     _set_read(draft, operator, slot, bias_encoding(dtype, np.maximum(scale, np.float32(SMALLEST_SCALE))))

@@ -15,6 +15,7 @@ from quantscope.quant.numerics.values import float_constant, real_values
 from quantscope.quant.operators import lstm
 from quantscope.quant.operators.activations import NONE, RELU, RELU6, RELU_N1_TO_1, TANH
 from quantscope.quant.operators.table import facts_of, input_name
+from quantscope.quant.operators.use import Use
 from quantscope.quant.plan import storage
 from quantscope.quant.plan.draft import Draft
 from quantscope.quant.plan.plan import OperatorDecision, TensorDecision
@@ -89,6 +90,11 @@ def _plan_lstm(
     # The kernel clips a projection's codes, as if they had no zero point.
     is_clipped = is_projected and operator.option("proj_clip", 0) > 0
     result = natural(operator.outputs[0], INT8 if is_clipped else INT8_ACTIVATION)
+    assert result.encoding is not None
+    if draft.violation(Use.of(operator, {0: data}, [result.encoding])):  # Some releases mind a zero point.
+        symmetric = natural(operator.outputs[0], INT8)
+        assert symmetric.encoding is not None
+        result = result if draft.violation(Use.of(operator, {0: data}, [symmetric.encoding])) else symmetric
     assert result.encoding is not None
     hidden = result.encoding
     cell = _cell_encoding(operator, reaches)

@@ -1,5 +1,7 @@
 from dataclasses import replace
 
+from PySide6.QtCore import Qt
+
 from quantscope.gui.graph.figures import plan_marks
 from quantscope.quant.recipe.recipe import Recipe
 from support.builder import Graph, save
@@ -71,3 +73,40 @@ def test_the_check_of_an_earlier_target_is_grey(user, cnn):
     assert tab.headline.title.text().startswith("LiteRT") and not tab.headline.isEnabled()
     user.settle()
     assert tab.headline.title.text().startswith("TFLite Micro") and tab.headline.isEnabled()
+
+
+def test_all_targets_at_a_glance_and_one_of_them_on_a_click(user, cnn):
+    tab = show_for(user, "litert")
+    cells = tab.survey.model()
+    names = [
+        cells.headerData(n, Qt.Orientation.Horizontal).replace("\n", " ") for n in range(cells.columnCount())
+    ]
+    micro = names.index("TFLite Micro")
+    assert names[:4] == ["LiteRT", "LiteRT GPU", "TFLite Micro", "Ethos-U"]
+    assert [cells.index(row, micro).data() for row in (0, 1)] == ["✕ Refused", "✓ Runs"]
+    assert not tab.headline.button.isVisible()
+    user.click_row(tab.survey, cells.index(0, micro))
+    user.settle()
+    assert tab.headline.title.text() == "TFLite Micro: 3 problems in the result"
+    assert user.document.recipe.target == "litert"
+    user.click(tab.headline.button)
+    user.settle()
+    assert user.document.recipe.target == "micro"
+    assert cells.index(0, micro).data() == "✓ Runs"
+    assert not tab.headline.button.isVisible()
+
+
+def test_the_graph_shows_where_the_accelerators_part_ends(user, tmp_path):
+    graph = Graph()
+    hidden = graph.dense(graph.input((1, 8)), 8)
+    user.open(
+        graph.save(tmp_path / "m.tflite", graph.op("L2_NORMALIZATION", [hidden], (1, 8), "L2NormOptions"))
+    )
+    view = user.window.tabs.show_tab("Graph").view
+    dense, norm = user.document.model.operators()
+    for target, expected in (("gpu", {dense: "GPU", norm: "CPU"}), ("litert", None)):
+        user.document.set_recipe(replace(user.document.recipe, target=target), "Target")
+        user.settle()
+        assert (view.overlay and view.overlay.values) == expected
+        badge = plan_marks(user.document.preview).badge(dense.outputs[0])
+        assert (badge and badge.text) == (expected and "GPU → CPU")

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 import pytest
 
@@ -35,7 +36,9 @@ def test_a_fault_is_found_for_the_targets_that_mind(tmp_path, name):
     model = read_model(build_fault(name, tmp_path)[1])
     for target in EVERY:
         findings = check_target(model, parse_target(target))
-        assert any(words in finding.text for finding in findings) if target in minding else not findings
+        assert (
+            any(re.search(words, finding.text) for finding in findings) if target in minding else not findings
+        )
 
 
 @pytest.mark.parametrize("name", [name for name in FAULTS if "litert" in FAULTS[name][3]])
@@ -53,7 +56,7 @@ def test_litert_really_mishandles_what_is_reported(tmp_path, name):
 def test_any_file_can_be_checked(path):
     model = read_model(path)
     operators = {None, *model.operators()}
-    for target in (*EVERY, "tflite-2.0"):
+    for target in (*EVERY, "tflite-2.0", "gpu", "ethos-u"):
         assert {finding.operator for finding in check_target(model, parse_target(target))} <= operators
     assert estimate_arena(model).total > 0
     if path.parent.name in ("models", "awkward"):
@@ -153,7 +156,7 @@ def test_malformed_operators_do_not_break_the_check(kind):
             kind, inputs, [tensor() for _ in range(draw.randrange(3))], version=draw.randrange(4)
         )
         model = Model([Subgraph("", [*filter(None, inputs), *operator.outputs], [operator], [], [])])
-        for target in EVERY:
+        for target in (*EVERY, "gpu", "ethos-u"):
             assert [finding.operator for finding in check_target(model, parse_target(target))] in (
                 [],
                 [operator],
@@ -164,7 +167,7 @@ def test_malformed_operators_do_not_break_the_check(kind):
 @pytest.mark.parametrize(
     ("recipe", "by_versions", "needed"),
     [
-        (Recipe(mode="int8"), "1.14.0", "TFLite 2.14"),  # a scale for each channel has no version
+        (Recipe(mode="int8"), "1.14.0", "TFLite 2.11"),  # a scale for each channel has no version
         (Recipe(mode="int8", target="tflite-2.3"), "1.14.0", "TFLite 1.14"),
         (Recipe(weight_type="int4"), "2.17.0", "LiteRT"),
         (Recipe(mode="int8", target="micro"), "1.14.0", None),
