@@ -5,7 +5,6 @@ import os
 import stat
 from collections.abc import Iterable
 from dataclasses import dataclass
-from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -13,11 +12,10 @@ import numpy as np
 
 from quantscope.schema.dtypes import Array, DType
 from quantscope.schema.errors import ModelError
-from quantscope.schema.system import file_reader
+from quantscope.schema.system import file_identity, file_reader
 
 _SMALL_BYTES, _AHEAD_BYTES = 2**13, 2**16
 _BYTE = np.dtype(np.uint8)
-_IDENTITY = attrgetter("st_ino", "st_size", "st_mtime_ns")
 
 
 class Source(Protocol):
@@ -42,7 +40,7 @@ class OpenFile:
             raise ModelError("it is not a regular file")
         self._reader = file_reader(path)
         _, opened = self._reader(0, 0)
-        self.size, self._opened = opened.st_size, _IDENTITY(opened)
+        self.size, self.identity = opened.st_size, file_identity(opened)
         self._ahead: tuple[int, Array] = (0, np.empty(0, _BYTE))  # where it starts, and the bytes
 
     def read(self, start: int, stop: int) -> Array:
@@ -65,13 +63,13 @@ class OpenFile:
             block, status = b"", None
         except OSError as error:
             raise ModelError(f"Cannot read {self.path}: {error.strerror}.") from error
-        if not status or len(block) < stop - start or _IDENTITY(status) != self._opened:
+        if not status or len(block) < stop - start or file_identity(status) != self.identity:
             raise ModelError(f"{self.path} changed on disk after it was opened. Open it again.")
         return np.frombuffer(block, _BYTE)
 
     def is_still_at_path(self) -> bool:
         """Whether another process that opened `path` now would see the same bytes."""
-        return self.path.exists() and _IDENTITY(self.path.stat()) == self._opened
+        return self.path.exists() and file_identity(self.path.stat()) == self.identity
 
 
 class FileSpan(NamedTuple):

@@ -13,6 +13,7 @@ import time
 import weakref
 from collections.abc import Callable
 from functools import cache
+from operator import attrgetter
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 # Takes a start and a count, on any thread. Gives the bytes, and the file's status after they were read.
 FileReader = Callable[[int, int], tuple[bytes, os.stat_result]]
+file_identity = attrgetter("st_ino", "st_size", "st_mtime_ns")  # of its status; it changes when the file does
 
 if sys.platform == "win32":
     STOP_SIGNALS = (signal.SIGTERM, signal.SIGBREAK)

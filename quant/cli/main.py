@@ -9,6 +9,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
+from pathlib import Path
 
 from quantscope.quant.base import text
 from quantscope.quant.cli.terminal import warn
@@ -37,7 +38,8 @@ def main(arguments: Sequence[str]) -> int:
     stack = ExitStack()
     try:
         stack.enter_context(_children_for(rest))
-        command = importlib.import_module(f"quantscope.quant.cli.{verb}")
+        with _hashing_for(verb, rest):
+            command = importlib.import_module(f"quantscope.quant.cli.{verb}")
         parser = argparse.ArgumentParser(f"quantscope {verb}", description=VERBS[verb], allow_abbrev=False)
         command.add_arguments(parser)
         with warnings.catch_warnings():  # a library's, such as Pillow's about damaged EXIF data
@@ -72,6 +74,15 @@ def _children_for(arguments: Sequence[str]) -> AbstractContextManager[None]:
     from quantscope.quant.runtime.worker import sharing_children
 
     return sharing_children(ready=min(2, os.cpu_count() or 1))
+
+
+def _hashing_for(verb: str, arguments: Sequence[str]) -> AbstractContextManager[None]:
+    """An export records the original's hash, and a core is idle while the verb's code loads."""
+    if verb != "quantize" or not arguments or not arguments[0].endswith(".tflite"):
+        return nullcontext()
+    from quantscope.schema.digests import head_start  # The window starts sooner without it.
+
+    return head_start(Path(arguments[0]))
 
 
 def _prepare_streams() -> None:

@@ -3,6 +3,8 @@
 import hashlib
 import json
 import os
+import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -152,6 +154,17 @@ def test_a_preview_hashes_nothing_and_a_file_is_hashed_once(model, monkeypatch):
         assert digests.sha256(opened.stored) == digests.file_sha256(opened.file) == digest(model)
     assert sum(stop - start for start, stop in reads) == opened.file.size
     assert digests.sha256(FileSpan(opened.file, 3, 0)) == hashlib.sha256().hexdigest()
+
+
+@pytest.mark.parametrize("changes", [False, True])
+def test_a_head_start_counts_only_if_the_file_is_unchanged_when_it_is_opened(model, monkeypatch, changes):
+    with digests.head_start(model):
+        while any(thread.name == "hashing" for thread in threading.enumerate()):
+            time.sleep(0.001)
+    opened = read_model(save(small_cnn(1), model) if changes else model)
+    if not changes:
+        monkeypatch.setattr(OpenFile, "read", None)
+    assert digests.sha256(opened.stored) == digest(model)
 
 
 def test_it_gives_way_to_a_size_limit(tmp_path):
