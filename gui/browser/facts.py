@@ -1,6 +1,7 @@
 """What the inspector lists about each kind of subject. Free of Qt, and run in the background."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -74,7 +75,7 @@ def facts_about(
         size = subject.data.nbytes if subject.data else 0
         if subject.name == PROVENANCE:
             shown = json.dumps(describe_provenance(model), indent=2)[:_MOST_TEXT_BYTES]
-            return Facts([("Size", text.size(size)), *provenance_facts(model)], shown)
+            return Facts([("Size", text.size(size)), *_provenance(model)], shown)
         described = read_model_metadata(model) if subject.name == MODEL_METADATA else None
         head = subject.data.read(0, min(size, _MOST_TEXT_BYTES)).tobytes() if subject.data else b""
         return Facts([("Size", text.size(size))], described.as_text() if described else _readable(head, size))
@@ -223,7 +224,7 @@ def _graph(graph: Model | Subgraph, work: Work | None) -> Iterator[Fact]:
         for kind, count in bytes_by_kind(graph).items():
             yield f"   {kind}", text.size(count)
         yield "Needs", oldest_runtime(graph) or ""
-        yield from provenance_facts(graph)
+        yield from _provenance(graph)
         yield "Subgraphs", f"{len(subgraphs):,}"
         yield "Decompositions", f"{count:,}" if (count := len(graph.subgraphs) - len(subgraphs)) else ""
     for main in subgraphs[:1]:
@@ -231,6 +232,12 @@ def _graph(graph: Model | Subgraph, work: Work | None) -> Iterator[Fact]:
     yield "MACs", _macs(list(graph.operators()) if isinstance(graph, Model) else operators, work)
     yield "Tensors", f"{sum(len(subgraph.tensors) for subgraph in subgraphs):,}"
     yield from _kinds(operators)
+
+
+def _provenance(model: Model) -> Iterator[Fact]:
+    """A hash comes in groups, between which the line can break."""
+    for title, fact in provenance_facts(model):
+        yield title, re.sub(r"[0-9a-f]{16}(?=[0-9a-f])", r"\g<0> ", fact)
 
 
 def _readable(head: bytes, size: int) -> str:

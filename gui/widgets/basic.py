@@ -314,6 +314,8 @@ class Table(QTableView):
 
     def row_text(self, row: int) -> list[str]:
         model = self.model()
+        if direct := getattr(model, "row_text", None):  # many times faster than asking Qt for each cell
+            return list(direct(row))
         cells = (model.data(model.index(row, column)) for column in range(model.columnCount()))
         return ["" if cell is None else str(cell) for cell in cells]
 

@@ -36,6 +36,9 @@ class TextRows(QAbstractTableModel):
         self.count, self._cell, self._titles = count, cell, titles or self._titles
         self.endResetModel()
 
+    def row_text(self, row: int) -> list[str]:
+        return [self._cell(row, column) for column in range(len(self._titles))]
+
     def rowCount(self, parent: Index = ROOT) -> int:
         return 0 if parent.isValid() else self.count
 
