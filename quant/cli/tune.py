@@ -73,6 +73,8 @@ def run(arguments: argparse.Namespace) -> int:
         say()
         if tuned.outcome:
             print_outcome(arguments, tuned.outcome)
+        elif arguments.html and tuned.tuning.best:
+            say(f"Wrote {arguments.html}")
         for line in (*tuned.tuning.notes, tuned.tuning.summary):
             say(line)
     warn(tuned.warnings)

@@ -99,6 +99,6 @@ def _build(kind: Any, content: object, where: str) -> Any:
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     content: dict[str, Any] = {}
     for key, value in pairs:
-        if content.setdefault(key, value) != value:
+        if content.setdefault(key, value) not in [value]:  # Unlike `!=`, this takes a NaN for itself.
             raise RecipeError(f'"{text.elided(key)}" is given twice, with different values.')
     return content

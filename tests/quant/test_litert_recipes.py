@@ -33,7 +33,7 @@ def changed(path):
 @pytest.mark.parametrize(
     ("rules", "expected"),
     [
-        ([rule("dynamic")], dict.fromkeys(WEIGHTS, "int8")),
+        ([rule("dynamic", 8.0)], dict.fromkeys(WEIGHTS, "int8")),
         ([rule("dynamic", regex="^first/out;$"), rule("dynamic", regex="^second/out$")], {"first": "int8"}),
         ([rule("weight-only", operation="CONV_2D_TRANSPOSE")], {"up": "int8"}),
         (
@@ -102,6 +102,7 @@ def test_what_has_no_counterpart_here_is_named(subject, tmp_path, capsys, lossy,
         (rule("dynamic", 4, operation="DEPTHWISE_CONV_2D"), "itself refuses"),
         (rule("dynamic", regex="("), "not a regular expression"),
         (rule("dynamic", "8"), '"num_bits" must be a whole number'),
+        (rule("dynamic", float("nan")), '"num_bits" must be a whole number'),
         (rule("dynamic", block_size=48), "cannot be 48"),
         ({"regex": ".*", "operation": "*", "algorithm_key": "MSE"}, '"op_config" is missing'),
         (7, "must be an object"),

@@ -202,7 +202,7 @@ def _config(algorithm: str, content: dict[str, Any]) -> Config:
         _choice(content, precision, ("FLOAT", "INTEGER"), "FLOAT") == "INTEGER",
         _value(content, dequantizes, bool, False),
         _value(content, skips, bool, False),
-        content.get(least, 0),
+        _value(content, least, int, 0),
     )
 
 
@@ -224,7 +224,9 @@ def _tensor_config(content: dict[str, Any]) -> TensorConfig:
 def _value(content: dict[str, Any], key: str, kind: type, default: Any = None) -> Any:
     if key not in content and default is None:
         raise RecipeError(f'"{key}" is missing.')
-    if type(value := content.get(key, default)) is not kind:
+    value = content.get(key, default)
+    value = int(value) if isinstance(value, float) and value.is_integer() else value  # It takes 8.0 too.
+    if type(value) is not kind:
         raise RecipeError(f'"{key}" must be {_NOUNS[kind]}, not {text.elided(repr(value))}.')
     return value
 
