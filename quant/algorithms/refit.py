@@ -89,9 +89,8 @@ def _refit(
                 continue
             with placing(quiet) as place:
                 pair = place(plan.model), place(built.model)
-                moments = worker.call(
-                    _measure, pair, samples, layer, source.index, seconds=pair[1].step_seconds
-                )
+                arguments = _measure, pair, samples, layer, source.index
+                moments = calibration.watching(partial(worker.call, *arguments, seconds=pair[1].step_seconds))
             if moments:
                 changed |= _fitted(operator, layer, originals, moments)
                 plan = replan(changed)
@@ -99,11 +98,11 @@ def _refit(
 
 
 def _measure(
-    pair: tuple[Runnable, Runnable], samples: Samples, layer: MatrixLayer, index: int
+    pair: tuple[Runnable, Runnable], samples: Samples, layer: MatrixLayer, index: int, xnnpack: bool
 ) -> Moments | None:
     """In the child: the moments of the quantized model's input to the layer, beside what that input lacks."""
     original, quantized = (
-        Runner(runnable, xnnpack=False, keep_tensors=True, loops=samples.loops) for runnable in pair
+        Runner(runnable, xnnpack=xnnpack, keep_tensors=True, loops=samples.loops) for runnable in pair
     )
     sums = Sums(2 * layer.columns)
     for sample in samples:

@@ -150,8 +150,13 @@ class Calibration(Memory):
         # Ranges are for the values that this file computes, whether or not it was equalized before.
         runnable = replace(Runnable.of(self.model), gains={})
         with self._explained(), Worker(progress) as worker:
-            call = partial(worker.call, function, runnable, *arguments, seconds=runnable.step_seconds)
-            return with_best_kernels(call)[0] if self._suits_xnnpack else call(False)
+            return self.watching(
+                partial(worker.call, function, runnable, *arguments, seconds=runnable.step_seconds)
+            )
+
+    def watching(self, call: Callable[[bool], _Result]) -> _Result:
+        """Makes a pass that keeps activations. `call` is told whether to use XNNPACK."""
+        return with_best_kernels(call)[0] if self._suits_xnnpack else call(False)
 
     @cached_property
     def _suits_xnnpack(self) -> bool:
