@@ -1,5 +1,6 @@
 """The way in and out of the package: a path to a model, and a model to a file's pieces."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from quantscope.schema import identify
@@ -76,10 +77,10 @@ def _read_other(file: OpenFile, head: bytes, part: str | None) -> Model:
     raise ModelError(identify.describe_other_protobuf(head) or identify.NOT_A_MODEL)
 
 
-def lay_out(model: Model) -> list[Source]:
-    """The model alone, as a runtime loads it, in consecutive lazy pieces."""
+def lay_out(model: Model, check: Callable[[], object] = lambda: None) -> list[Source]:
+    """The model alone, as a runtime loads it, in consecutive lazy pieces. `check` may raise to stop it."""
     if model.frozen_graph is None:
-        return lay_out_tflite(model)
+        return lay_out_tflite(model, check=check)
     from quantscope.schema.graphdef.graph import graph_of
     from quantscope.schema.graphdef.writer import lay_out_graphdef
 

@@ -9,6 +9,7 @@ from PySide6.QtSvg import QSvgGenerator  # noqa: F401  # for the graph; see `_im
 from PySide6.QtWidgets import QTabWidget, QWidget
 
 from quantscope.gui.state.document import Document
+from quantscope.gui.widgets.basic import paint_in_the_next_turn
 from quantscope.gui.widgets.layouts import vbox
 from quantscope.quant.base.progress import Progress
 
@@ -97,3 +98,4 @@ class Tabs(QTabWidget):
             panel = _panel_class(tab)(self._document)
             self._panels[tab.title] = panel
             layout.addWidget(panel)
+            paint_in_the_next_turn(self.currentWidget())

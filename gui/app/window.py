@@ -21,7 +21,7 @@ from quantscope.gui.recipe.controls import Controls
 from quantscope.gui.state.document import Document
 from quantscope.gui.state.settings import Settings
 from quantscope.gui.widgets import appearance, dialogs
-from quantscope.gui.widgets.basic import FilterBox, Scrolling, having, rule
+from quantscope.gui.widgets.basic import FilterBox, Scrolling, having, paint_in_the_next_turn, rule
 from quantscope.gui.widgets.layouts import stack, vbox
 from quantscope.quant.base import text
 from quantscope.resources import SAMPLE_MODEL
@@ -199,6 +199,7 @@ class MainWindow(QMainWindow):
         (self.tree.view if self.document.model else self.welcome.open).setFocus()
         self._show_plots()
         self._show_title()
+        paint_in_the_next_turn(self._pages.currentWidget())
 
     def _show_opening(self) -> None:
         self.welcome.show_opening(self.document.opening.is_running)

@@ -19,7 +19,15 @@ from quantscope.gui.state.comparisons import ComparisonResult
 from quantscope.gui.state.document import Document
 from quantscope.gui.widgets import dialogs
 from quantscope.gui.widgets.banner import Banner
-from quantscope.gui.widgets.basic import Choice, ElidedLabel, EmptyState, Label, set_obstacle, tip
+from quantscope.gui.widgets.basic import (
+    Choice,
+    ElidedLabel,
+    EmptyState,
+    Label,
+    paint_in_the_next_turn,
+    set_obstacle,
+    tip,
+)
 from quantscope.gui.widgets.layouts import hbox, stack, vbox
 from quantscope.quant.base import text
 from quantscope.schema.model import Operator
@@ -129,6 +137,7 @@ class CompareTab(QWidget):
         if has_page and title not in self._pages:
             self._pages[title] = self._make_page(title)
             self._stack.addWidget(self._pages[title])
+            paint_in_the_next_turn(self._pages[title])
         if result and title not in _SELF_FED and self._results.get(title) is not result:
             self._results[title] = result
             self._pages[title].show_result(result)

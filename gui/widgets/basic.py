@@ -15,6 +15,7 @@ from PySide6.QtCore import (
     QRectF,
     QSize,
     Qt,
+    QTimer,
 )
 from PySide6.QtGui import QColor, QContextMenuEvent, QFont, QGradient, QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import (
@@ -336,6 +337,12 @@ def select_rows(table: QTableView, rows: Iterable[int]) -> None:
         together = [row for _, row in run]
         chosen.select(model.index(together[0], 0), model.index(together[-1], model.columnCount() - 1))
     table.selectionModel().select(chosen, QItemSelectionModel.SelectionFlag.ClearAndSelect)
+
+
+def paint_in_the_next_turn(widget: QWidget) -> None:
+    """Making a page and painting it for the first time each take frames. Clicks and keys get in between."""
+    widget.setUpdatesEnabled(False)
+    QTimer.singleShot(0, widget, lambda: widget.setUpdatesEnabled(True))
 
 
 def is_theme_change(event: QEvent) -> bool:

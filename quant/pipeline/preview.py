@@ -116,8 +116,7 @@ def _preview(
 ) -> Preview:
     notes += (pruning_note(plan.pruning),) if recipe.prune and plan.model.format == "tflite" else ()
     result = rewrite(plan, statistics, progress)
-    progress.check()
-    pieces = lay_out(result.model)
+    pieces = lay_out(result.model, progress.check)
     before, after = model_size(plan.model), total_size(as_file(result.model, pieces))
     warnings += plan.warnings + result.warnings
     if after > before:
@@ -138,6 +137,7 @@ def _preview(
         from quantscope.quant.targets.mediapipe import mediapipe_warnings  # other models start sooner
 
         warnings += tuple(mediapipe_warnings(result.model))
+    progress.check()
     runtime = oldest_runtime(result.model) if target.kernels is None else None
     return Preview(
         statistics, recipe, plan, result, pieces, before, after, runtime, warnings, findings, notes, risks

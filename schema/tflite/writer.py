@@ -1,5 +1,7 @@
 """Lays a model out as a `.tflite` file without reading any weight, so its size is known beforehand."""
 
+from collections.abc import Callable
+
 from quantscope.schema.dtypes import Array
 from quantscope.schema.errors import ModelError
 from quantscope.schema.model import (
@@ -26,7 +28,9 @@ _LARGEST_OLD_CODE = 127
 _SPARSE_INDEX_TAGS = {code: tag for tag, code in tables.SPARSE_INDEX_CODES.items()}
 
 
-def lay_out_tflite(model: Model, inline_limit: int = FLATBUFFER_LIMIT) -> list[Source]:
+def lay_out_tflite(
+    model: Model, inline_limit: int = FLATBUFFER_LIMIT, check: Callable[[], object] = lambda: None
+) -> list[Source]:
     """The file as consecutive pieces. Beyond `inline_limit` bytes, weights follow the flatbuffer."""
     if model.unknown_parts:
         raise ModelError(
@@ -35,15 +39,15 @@ def lay_out_tflite(model: Model, inline_limit: int = FLATBUFFER_LIMIT) -> list[S
         )
     custom_options = (operator.custom_options for operator in model.operators())
     large = list(dict.fromkeys(filter(None, (*(tensor.data for tensor in model.tensors()), *custom_options))))
-    pieces = _Writer(model, {}).pieces() if total_size(large) <= inline_limit else None
+    pieces = _Writer(model, {}, check).pieces() if total_size(large) <= inline_limit else None
     if pieces is None or total_size(pieces) > inline_limit:
-        pieces = _with_data_outside(model, large)
+        pieces = _with_data_outside(model, large, check)
     return [*pieces, InMemory(write_trailer(model.packed_files, total_size(pieces)))]
 
 
-def _with_data_outside(model: Model, large: list[Source]) -> list[Source]:
+def _with_data_outside(model: Model, large: list[Source], check: Callable[[], object]) -> list[Source]:
     # The flatbuffer's size does not depend on the offsets in it, so a first pass can measure it.
-    end = total_size(_Writer(model, dict.fromkeys(large, ALIGNMENT)).pieces())
+    end = total_size(_Writer(model, dict.fromkeys(large, ALIGNMENT), check).pieces())
     offsets: dict[Source, int] = {}
     following: list[Source] = []
     for source in large:
@@ -51,12 +55,12 @@ def _with_data_outside(model: Model, large: list[Source]) -> list[Source]:
         offsets[source] = end
         following += [source, InMemory(bytes(padding))]
         end += source.nbytes + padding
-    return _Writer(model, offsets).pieces() + following
+    return _Writer(model, offsets, check).pieces() + following
 
 
 class _Writer:
-    def __init__(self, model: Model, outside: dict[Source, int]) -> None:
-        self._model = model
+    def __init__(self, model: Model, outside: dict[Source, int], check: Callable[[], object]) -> None:
+        self._model, self._check = model, check
         self._outside = outside
         self._encoder = Encoder()
         self._buffers: dict[Source | None, int] = {None: 0}
@@ -142,6 +146,7 @@ class _Writer:
         )
 
     def _tensor(self, tensor: Tensor) -> int:
+        self._check()
         encoder = self._encoder
         if tensor.quantization is not None and tensor.quantization not in self._parameters:
             self._parameters[tensor.quantization] = self._quantization(tensor.quantization)
@@ -222,6 +227,7 @@ class _Writer:
         return _SPARSE_INDEX_TAGS[values.dtype.char], self._encoder.table(tables.SPARSE_INDICES, vector)
 
     def _operator(self, operator: Operator) -> int:
+        self._check()
         encoder = self._encoder
         if operator.options is not None and operator.options not in self._options:
             self._options[operator.options] = write_options(encoder, operator.options)

@@ -90,7 +90,7 @@ def status(field):
 
 
 def launch(player, _model):
-    yield lambda: player.document.model
+    yield lambda: player.document.model and player.window.tree.updatesEnabled()
     QApplication.sendPostedEvents()  # paints what is due
     tree = time.time()
     yield player.shows_overview
