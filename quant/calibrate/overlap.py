@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from quantscope.quant.base import text
 from quantscope.quant.calibrate.sample_cache import digest
 from quantscope.quant.runtime.worker import tick
-from quantscope.quant.samples.sample import Sample, Samples
+from quantscope.quant.samples.sample import Sample, Samples, Subset
 
 
 def find_seen(samples: Samples, seen: set[tuple[int, bytes]]) -> frozenset[int]:
@@ -21,14 +20,10 @@ def find_seen(samples: Samples, seen: set[tuple[int, bytes]]) -> frozenset[int]:
 
 
 @dataclass(frozen=True)
-class Unseen:
+class Unseen(Subset):
     """Samples without those at some positions."""
 
-    whole: Samples
     left_out: frozenset[int]
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(object.__getattribute__(self, "whole"), name)
 
     @property
     def description(self) -> str:

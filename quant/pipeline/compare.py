@@ -81,5 +81,5 @@ def compare_layers_on(
     """For one sample. A frame of a stream gets its state from the frames before it in `samples`."""
     with placing(worker.progress) as place:
         pair = pair_models(place(original), place(quantized), [])
-        alone = OneSample(with_lead_in(sample, samples), samples)
+        alone = OneSample(samples, with_lead_in(sample, samples))
         return compare_layers(original, quantized, pair, alone, tensor_map, place, worker)

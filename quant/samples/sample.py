@@ -1,7 +1,8 @@
 """What every source of samples offers."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
 
 from quantscope.quant.samples.text.passage import Passage
 from quantscope.schema.dtypes import Array
@@ -48,3 +49,13 @@ class Samples(Protocol):
     def __len__(self) -> int: ...
 
     def __iter__(self) -> Iterator[Sample]: ...
+
+
+@dataclass(frozen=True)
+class Subset:
+    """Some of the samples. They are described, and feed their states back, as the `whole` does."""
+
+    whole: Samples
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "whole"), name)

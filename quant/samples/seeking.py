@@ -3,25 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
 from quantscope.quant.base.progress import SILENT, Progress
-from quantscope.quant.samples.sample import Sample, Samples
+from quantscope.quant.samples.sample import Sample, Samples, Subset
 
 _MOST_BEHIND, _MOST_AHEAD, _MOST_BYTES = 32, 8, 2**25
 
 
 @dataclass(frozen=True)
-class OneSample:
-    """It is described, and feeds its states back, as the `whole` does."""
-
+class OneSample(Subset):
     sample: Sample
-    whole: Samples
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(object.__getattribute__(self, "whole"), name)
 
     def __len__(self) -> int:
         return 1
