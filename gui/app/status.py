@@ -79,8 +79,7 @@ class StatusBar(QStatusBar):
         job = jobs[0]
         left = time_left(time.monotonic() - job.started, job.fraction or 0)
         self.activity.show_text(f"{job.activity}… {left}".rstrip())
-        self.progress.setRange(0, 0 if job.fraction is None else 100)
-        self.progress.show_fraction(job.fraction)
+        self.progress.show_fraction(job.fraction, is_endless=job.fraction is None)
         if self._work.isHidden() and not self._patience.isActive():
             self._patience.start()
 

@@ -220,10 +220,12 @@ class ProgressBar(QProgressBar):
         self.setAccessibleName(name)
         self.setFixedSize(width, 6)
 
-    def show_fraction(self, fraction: float | None) -> None:
-        if (percent := round(100 * (fraction or 0))) != self.value():
+    def show_fraction(self, fraction: float | None, is_endless: bool = False) -> None:
+        percent, most = round(100 * (fraction or 0)), 0 if is_endless else 100
+        if (percent, most) != (self.value(), self.maximum()):
             # Qt would paint at once, and with the bar whatever else in the window is half changed.
             self.setUpdatesEnabled(False)
+            self.setMaximum(most)
             self.setValue(percent)
             self.setUpdatesEnabled(True)
 
