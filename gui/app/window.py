@@ -145,11 +145,13 @@ class MainWindow(QMainWindow):
     def _sort_tab_stops(self) -> None:
         """Pane by pane. Qt would put whatever is made late, as most tabs and plots are, last of all."""
         stops: list[QWidget] = []
-        part = self.nextInFocusChain()
-        while part and part is not self:
+        # The walk must not come round to the window: PySide 6.8 would make the last part its owner, and
+        # take the menus for deleted as soon as that part is.
+        part: QWidget | None = self
+        last = self.previousInFocusChain()
+        while part and part is not last and (part := part.nextInFocusChain()):
             if part.focusPolicy() & Qt.FocusPolicy.TabFocus and not part.focusProxy():
                 stops.append(part)
-            part = part.nextInFocusChain()
         panes = (self.welcome, self.tree, self.tabs, self.plots, self.side, self.messages, self.status)
         ordered = [stop for pane in (*panes, self.menus.toolbar) for stop in stops if pane.isAncestorOf(stop)]
         for first, second in pairwise(ordered):

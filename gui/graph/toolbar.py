@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QKeyEvent, QStandardItemModel
+from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QComboBox, QLabel, QListView, QMenu, QSizePolicy, QToolButton, QWidget
 
 from quantscope.gui.graph.levels import Form
 from quantscope.gui.graph.marks import Overlay
 from quantscope.gui.graph.tips import as_tooltip
-from quantscope.gui.widgets.basic import ElidedComboBox, FilterBox
+from quantscope.gui.widgets.basic import ElidedComboBox, FilterBox, enable_entry
 from quantscope.gui.widgets.layouts import hbox
 from quantscope.quant.base import text
 from quantscope.schema.model import Model
@@ -78,10 +78,10 @@ class Toolbar(QWidget):
             label = text.elided(subgraph.label, 48)
             self.subgraphs.addItem(f"{text.listed(named, 2)} ({label})" if named else label)
         # A decomposition is reached from its composite, and is listed only so that its name can be shown.
-        entries, rows = self.subgraphs.model(), self.subgraphs.view()
-        assert isinstance(entries, QStandardItemModel) and isinstance(rows, QListView)
+        rows = self.subgraphs.view()
+        assert isinstance(rows, QListView)
         for subgraph in model.decompositions() if model else ():
-            entries.item(subgraph.index).setEnabled(False)
+            enable_entry(self.subgraphs, subgraph.index, False)
             rows.setRowHidden(subgraph.index, True)
         self.subgraphs.view().setMinimumWidth(self.subgraphs.view().sizeHintForColumn(0) + 24)
         self.subgraphs.setVisible(len(subgraphs) > 1)
@@ -90,13 +90,12 @@ class Toolbar(QWidget):
     def list_overlays(self, overlays: Sequence[Overlay], shown: Overlay | None) -> None:
         self.overlays.clear()
         self.overlays.addItem("Family")
-        entries = self.overlays.model()
-        assert isinstance(entries, QStandardItemModel)
         for number, overlay in enumerate(overlays, 1):
             self.overlays.addItem(overlay.title)
-            entries.item(number).setEnabled(bool(overlay.values))
+            enable_entry(self.overlays, number, bool(overlay.values))
             if overlay.hint:
-                entries.item(number).setToolTip(as_tooltip([overlay.title, overlay.hint]))
+                hint = as_tooltip([overlay.title, overlay.hint])
+                self.overlays.setItemData(number, hint, Qt.ItemDataRole.ToolTipRole)
             if overlay is shown:
                 self.overlays.setCurrentIndex(number)
 

@@ -157,6 +157,15 @@ class Key(LegendPart, ElidedLabel):
             fill_rounded(painter, swatch, getattr(theme.current(), self._role), 2)
 
 
+def enable_entry(box: QComboBox, row: int, is_enabled: bool) -> None:
+    """Through the role in which an item keeps its flags.
+
+    PySide 6.8 keeps its wrapper of an item after the list is cleared, and then takes whatever comes to lie at
+    that address for the item.
+    """
+    box.setItemData(row, None if is_enabled else 0, Qt.ItemDataRole.UserRole - 1)
+
+
 class ElidedComboBox(QComboBox):
     """A long entry gives way in the middle, where Qt would cut it off."""
 
@@ -199,7 +208,7 @@ class Choice(ElidedComboBox):
     def set_obstacle(self, value: object, obstacle: str | None, purpose: str = "") -> None:
         """Disables one choice, with the reason in its tooltip."""
         row = self.findData(value)
-        self.model().item(row).setEnabled(not obstacle)  # type: ignore[attr-defined]
+        enable_entry(self, row, not obstacle)
         self.setItemData(row, tip(obstacle or purpose), Qt.ItemDataRole.ToolTipRole)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
