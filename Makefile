@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 SAMPLE_RESULT := build/sample/digits.dynamic.tflite
 SWEEPS := tests/quant/test_public_files.py tests/gui/test_real_files.py
 
-.PHONY: run test test-public test-peers bench bench-quality lint
+.PHONY: run test test-public test-peers test-windows bench bench-quality lint
 
 run: $(VENV)/installed
 	@if [ "$$(uname)" != Linux ] || [ -n "$$DISPLAY$$WAYLAND_DISPLAY" ]; then \
@@ -29,6 +29,12 @@ test-public: $(VENV)/installed-dev
 test-peers: $(VENV)/installed-dev
 	@.ci/qt-libraries offscreen
 	$(BIN)/pytest tests/peers
+
+# The tests of `make test`, with Windows's Python under Wine. ARGS goes to pytest: a folder, say, or --resume,
+# which leaves out what has passed already.
+test-windows:
+	.ci/wine-python -m pytest -p support.resuming -o cache_dir=build/windows-tests \
+		$(addprefix --ignore=,$(SWEEPS)) $(ARGS)
 
 # ONLY="peer modes" runs some sections. The models are generated into build/bench/.
 ROUNDS ?= 5

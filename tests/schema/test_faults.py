@@ -88,11 +88,13 @@ def test_an_output_that_is_in_use_is_refused_before_the_work_and_after_it(model,
     check_replaceable(earlier)
 
 
-@windows_only("only there does a read-only file resist being replaced")
-def test_a_read_only_output_leaves_no_draft(model, earlier):
-    earlier.chmod(0o444)
-    with pytest.raises(QuantscopeError, match="read-only"):
-        write_model(model, earlier)
+def test_a_read_only_output_is_replaced_or_refused_and_leaves_no_draft(model, tmp_path):
+    (output := pb.save(tmp_path / "output", b"earlier")).chmod(0o444)
+    try:
+        write_model(model, output)
+    except QuantscopeError as error:  # on Windows
+        assert "read-only" in str(error) and output.read_bytes() == b"earlier"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["model", "output"]
 
 
 def test_text_is_the_same_bytes_on_every_system(tmp_path):

@@ -111,7 +111,9 @@ def test_a_pipe_is_refused_without_waiting_for_a_writer(tmp_path):
 
 
 def test_folders_and_missing_files(tmp_path):
-    assert "No such file" in refusal(tmp_path / "absent.tflite")
+    with pytest.raises(FileNotFoundError) as absence:  # in the system's own words
+        (tmp_path / "absent.tflite").stat()
+    assert absence.value.strerror in refusal(tmp_path / "absent.tflite")
     assert "is a folder" in refusal(tmp_path)
     (tmp_path / "saved_model.pb").write_bytes(SAVED_MODEL)
     assert "from_saved_model" in refusal(tmp_path)

@@ -1,12 +1,15 @@
 """A bare LiteRT runner, independent of the product's own."""
 
+from pathlib import Path
+
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 
 def interpreter(path, xnnpack=True):
     resolver = OpResolverType.AUTO if xnnpack else OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
-    loaded = Interpreter(model_path=str(path), experimental_op_resolver_type=resolver)
+    # By its path, LiteRT for Windows would lock the file, and fail on letters beyond ASCII.
+    loaded = Interpreter(model_content=Path(path).read_bytes(), experimental_op_resolver_type=resolver)
     loaded.allocate_tensors()
     return loaded
 

@@ -335,7 +335,7 @@ def samples(model, count=8):
 def store_ranges(model, path, inputs):
     """Saves `model` with the range that each activation takes on `inputs`, which spares a calibration."""
     loaded = Interpreter(
-        model_path=str(save(model, path)),
+        model_content=save(model, path).read_bytes(),
         experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
         experimental_preserve_all_tensors=True,
     )

@@ -13,11 +13,11 @@ IS_WINDOWS = sys.platform == "win32"
 
 # Windows sends these keys to a whole console, so a third process joins the victim's and presses them there.
 _PRESS = """
-import ctypes, signal, sys
+import ctypes, sys
 kernel = ctypes.windll.kernel32
 kernel.FreeConsole()
 assert kernel.AttachConsole(int(sys.argv[1]))
-kernel.GenerateConsoleCtrlEvent(int(sys.argv[2]), 0)
+sys.exit(0 if kernel.GenerateConsoleCtrlEvent(int(sys.argv[2]), 0) else 77)
 """
 
 
@@ -41,7 +41,9 @@ def stop(process, how):
         process.kill()
     elif IS_WINDOWS:
         event = {"ctrl-c": signal.CTRL_C_EVENT, "SIGBREAK": signal.CTRL_BREAK_EVENT}[how]
-        subprocess.run([sys.executable, "-S", "-c", _PRESS, str(process.pid), str(event)], check=False)
+        if subprocess.call([sys.executable, "-S", "-c", _PRESS, str(process.pid), str(event)]) == 77:
+            process.kill()
+            pytest.skip(f"this system cannot send {how}, as Wine cannot send Ctrl-Break")
     else:
         process.send_signal(signal.SIGINT if how == "ctrl-c" else signal.Signals[how])
 

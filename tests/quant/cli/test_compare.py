@@ -69,7 +69,7 @@ def test_the_report_stands_alone_and_names_stay_text(command, tmp_path):
         (("--html", "b.tflite", "--force"), "never replaced"),
         (("--max-accuracy-drop", "1"), "needs labelled samples"),
         (("--std", "255"), "needs --data"),
-        (("--data", "absent.npy"), "absent.npy: No such file"),
+        (("--data", "absent.npy"), "absent.npy: "),
         (("--data", "encode=k=v.npz"), 'no signature "encode"'),
     ],
 )

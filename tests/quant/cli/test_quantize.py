@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 import numpy as np
 import psutil
@@ -223,7 +224,8 @@ def test_a_library_s_warning_reads_like_ours(model, capsys):
 
 def litert_children(process):
     family = psutil.Process(process.pid).children(recursive=True)
-    return [member.pid for member in family if "quantscope.quant.runtime.child" in member.cmdline()]
+    with suppress(psutil.Error, OSError):  # One that is just starting has no command line yet.
+        return [member.pid for member in family if "quantscope.quant.runtime.child" in member.cmdline()]
 
 
 @pytest.mark.parametrize("how", ["ctrl-c", "kill", *(["SIGBREAK"] if IS_WINDOWS else ["SIGTERM", "SIGHUP"])])

@@ -1,6 +1,7 @@
 """The command and the Python that repeat an export."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -77,8 +78,9 @@ def test_powershell_passes_every_word_on_as_it_is():
 
 def test_cmd_passes_every_word_on_as_it_is():
     if sys.platform == "win32":
-        line = SHELLS["cmd"].join([*ECHO, *WORDS])
-        assert json.loads(subprocess.check_output(line, shell=True)) == WORDS
+        # Wine's cmd.exe takes the carets out before it looks for variables, and Windows's does so after.
+        words = [word.replace("%PATH%", "%PATH") for word in WORDS] if "WINEPREFIX" in os.environ else WORDS
+        assert json.loads(subprocess.check_output(SHELLS["cmd"].join([*ECHO, *words]), shell=True)) == words
     assert as_windows_reads(SHELLS["cmd"].join(WORDS)) == WORDS
 
 
