@@ -30,8 +30,8 @@ test-peers: $(VENV)/installed-dev
 	@.ci/qt-libraries offscreen
 	$(BIN)/pytest tests/peers
 
-# The tests of `make test`, with Windows's Python under Wine. ARGS goes to pytest: a folder, say, or --resume,
-# which leaves out what has passed already.
+# The tests of `make test`, with Windows's Python under Wine. ARGS goes to pytest: a folder, --stop-after
+# SECONDS, or --resume, which leaves out what has passed already.
 test-windows:
 	.ci/wine-python -m pytest -p support.resuming -o cache_dir=build/windows-tests \
 		$(addprefix --ignore=,$(SWEEPS)) $(ARGS)
@@ -46,12 +46,22 @@ bench: $(VENV)/installed-dev
 bench-quality: $(VENV)/installed-dev
 	PYTHONPATH=tests $(BIN)/python -m benchmarks.quality $(ONLY)
 
+# For the other systems, mypy reads only the files that import a module which differs between systems, and
+# takes a tenth of the time. The GitHub workflow has it read all.
+SYSTEM_MODULES := _winapi|asyncio|ctypes|curses|errno|fcntl|grp|mmap|msvcrt|multiprocessing|os|posix|pty|pwd
+SYSTEM_MODULES := $(SYSTEM_MODULES)|readline|resource|select|shutil|signal|socket|stat|subprocess|sys|termios|time|winreg
+check_system = $(BIN)/mypy --platform $(1) --config-file= --cache-dir .mypy_cache/$(1) --explicit-package-bases \
+	--follow-imports skip --no-site-packages --ignore-missing-imports --disable-error-code valid-type \
+	$$(grep -rlE --include='*.py' '^ *(import|from) ($(SYSTEM_MODULES))\b' gui quant schema)
+
 lint: $(VENV)/installed-dev
 	@mkdir -p build/lint/quantscope
 	@for folder in gui quant resources schema; do ln -sfn ../../../$$folder build/lint/quantscope/$$folder; done
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	@$(call check_system,win32)
+	@$(call check_system,darwin)
 	PYTHONPATH=build/lint $(BIN)/lint-imports
 
 $(VENV)/installed: pyproject.toml

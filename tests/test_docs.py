@@ -31,7 +31,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
         shutil.copy(source, name)
     for kind, code in examples(page):
         if kind == "json":
-            Path("recipe.json").write_text(code)
+            Path("recipe.json").write_text(code, "utf-8")
         elif kind == "python":
             exec(code, {})
         else:

@@ -13,6 +13,7 @@ from quantscope.quant.recipe.recipe import Recipe
 from quantscope.quant.samples.synthetic import synthetic_samples
 from support.builder import Graph, save, small_cnn
 from support.driver import LEFT
+from support.file_names import ITALIC
 
 MARKUP = "<h1>big</h1><img src='x'>&amp;"
 
@@ -151,10 +152,10 @@ def test_a_model_that_changes_on_disk(user, cnn, how, tmp_path_factory):
 def test_names_stay_text(user, tmp_path):
     graph = Graph(name=MARKUP)
     result = graph.dense(graph.input((1, 64)), 64, name=MARKUP)
-    user.open(graph.save(tmp_path / "<i>x.tflite", result))
+    user.open(graph.save(tmp_path / f"{ITALIC}x.tflite", result))
     window, table = user.window, user.window.tabs.show_tab("Tensors").table
     user.settle()
-    labels = [label for label in window.findChildren(QLabel) if "<" in label.text()]
+    labels = [label for label in window.findChildren(QLabel) if "<" in label.text() or ITALIC in label.text()]
     assert len(labels) >= 4 and all(label.textFormat() is Qt.TextFormat.PlainText for label in labels)
     tips = [widget.toolTip() for widget in window.findChildren(QWidget) if "big" in widget.toolTip()]
     tips += [
@@ -165,7 +166,7 @@ def test_names_stay_text(user, tmp_path):
     window.commands.output.touch()
     with user.answering("Cancel") as asked:
         user.click(window.menus.export_button)
-    assert asked[0][0].startswith("<i>x.dynamic") and asked[0][1] is Qt.TextFormat.PlainText
+    assert asked[0][0].startswith(f"{ITALIC}x.dynamic") and asked[0][1] is Qt.TextFormat.PlainText
 
 
 def test_twenty_models_leave_nothing_behind(user, cnn):

@@ -1,16 +1,16 @@
 import json
 import os
-import signal
 import subprocess
 import sys
-import time
 
 import pytest
 
+from quantscope.gui import launcher
 from quantscope.gui.launcher import main
 from quantscope.quant.cli.main import VERBS
 from quantscope.resources import SAMPLE_MODEL
 from support.builder import save, small_cnn
+from support.processes import start, stop, wait_for
 
 LAUNCH = "import sys; from quantscope.gui.launcher import main; code = main(); "
 
@@ -18,7 +18,7 @@ LAUNCH = "import sys; from quantscope.gui.launcher import main; code = main(); "
 def launch(*arguments, before="", after="", **environment):
     command = [sys.executable, "-c", f"{before}{LAUNCH}{after}sys.exit(code)", *map(str, arguments)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return subprocess.Popen(command, env=os.environ | environment, text=True, **pipes)
+    return start(command, env=os.environ | environment, text=True, **pipes)
 
 
 def test_a_verb_does_not_import_qt():
@@ -105,14 +105,25 @@ def test_a_window_that_cannot_open_gives_one_message(platform, before, cause):
     assert process.returncode == 1 and complaint.startswith(f"error: {cause}") and complaint.count("\n") == 1
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="finds the settings through XDG_CONFIG_HOME")
+@pytest.mark.parametrize(("word", "code", "told"), [("--smaple", 2, 1), ("--version", 0, 0)])
+def test_without_a_console_a_failure_is_told_in_a_dialog(word, code, told, monkeypatch):
+    monkeypatch.setattr(launcher, "alert", (said := []).append)
+    monkeypatch.setattr(launcher, "_prepare_process", lambda _arguments: None)
+    for name, value in {"stdout": None, "stderr": None, "argv": ["quantscope-window", word]}.items():
+        monkeypatch.setattr(sys, name, value)
+    assert launcher.main_without_console() == code
+    assert len(said) == told and all(word in message for message in said)
+
+
 def test_the_window_opens_a_model_and_stops_on_ctrl_c(tmp_path):
     model, stored = save(small_cnn(), tmp_path / "cnn.tflite"), tmp_path / "quantscope" / "settings.json"
-    process = launch(model, XDG_CONFIG_HOME=str(tmp_path), QT_QPA_PLATFORM="offscreen")
-    deadline = time.monotonic() + 60
-    while not stored.exists() and process.poll() is None and time.monotonic() < deadline:
-        time.sleep(0.05)
-    process.send_signal(signal.SIGINT)
+    elsewhere = (
+        "from PySide6.QtCore import QStandardPaths; "
+        f"QStandardPaths.writableLocation = lambda _kind: {str(tmp_path)!r}; "
+    )
+    process = launch(model, before=elsewhere, QT_QPA_PLATFORM="offscreen")
+    wait_for(lambda: stored.exists() or process.poll() is not None)
+    stop(process, "ctrl-c")
     _, complaint = process.communicate(timeout=60)
     assert process.returncode == 130 and "Traceback" not in complaint
     assert json.loads(stored.read_text())["recent_files"] == [str(model)]

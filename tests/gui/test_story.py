@@ -3,7 +3,7 @@
 import shutil
 
 import numpy as np
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QStandardPaths, Qt
 from PySide6.QtWidgets import QFileDialog
 
 from quantscope.quant.numerics.ranges import METHODS
@@ -99,9 +99,7 @@ def test_full_integer_with_an_activation_range_of_ones_own(user, tmp_path):
 
 
 def test_the_sample_comes_with_data_and_exports_outside_the_package(user, tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setenv("USERPROFILE", str(tmp_path))
-    monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
+    monkeypatch.setattr(QStandardPaths, "writableLocation", lambda _documents: str(tmp_path))
     user.click(user.window.welcome.sample)
     assert user.document.calibration and user.document.evaluation_samples
     assert user.window.commands.output == tmp_path / "digits.dynamic.tflite"

@@ -81,7 +81,7 @@ def test_a_name_that_is_not_utf_8_survives(tmp_path):
     ],
 )
 def test_a_faulty_file_names_its_fault(content, message, tmp_path):
-    (tmp_path / "r.json").write_text(content)
+    (tmp_path / "r.json").write_text(content, "utf-8", newline="")
     with pytest.raises(QuantscopeError, match=message):
         load_recipe(tmp_path / "r.json")
 

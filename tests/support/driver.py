@@ -113,7 +113,9 @@ class Driver:
                 asked.append(dialog.windowTitle())
                 dialog.findChild(QListView, "listView").clearSelection()
                 dialog.findChild(QLineEdit, "fileNameEdit").setText(str(given))
-                QTimer.singleShot(0, dialog.accept)  # outside this slot, in case it asks something
+                timer.stop()  # On Windows it could fire first, and find the same dialog.
+                # Outside this slot, in case it asks something.
+                QTimer.singleShot(0, lambda: (timer.start(), dialog.accept()))
 
         timer.timeout.connect(answer)
         timer.start()

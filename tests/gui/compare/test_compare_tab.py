@@ -10,6 +10,7 @@ from quantscope.schema.sources import InMemory, read_all
 from support.builder import Graph, save, small_cnn
 from support.compare_user import LEFT, save_pictures
 from support.control_flow import loop_model
+from support.file_names import BOLD
 from support.graph_shapes import scoped_transformer
 from support.graph_user import GraphUser
 from support.processes import has_children
@@ -28,7 +29,7 @@ def damaged(tmp_path):
     model = small_cnn()
     weight = model.subgraphs[0].operators[DAMAGED].inputs[1]
     weight.data = InMemory((np.frombuffer(read_all(weight.data), np.float32) * 1.5).tobytes())
-    return save(model, tmp_path / "<b>damaged.tflite")
+    return save(model, tmp_path / f"{BOLD}damaged.tflite")
 
 
 class Pointer(GraphUser):
@@ -62,7 +63,7 @@ def test_the_recipe_is_compared_and_goes_stale_and_fresh_with_it(user, net, tmp_
     user.will_pick(tmp_path / "report.html")
     user.press(tab, "Save report…")
     user.until((tmp_path / "report.html").exists)
-    assert text.decibels(user.result().sqnr_db) in (tmp_path / "report.html").read_text()
+    assert text.decibels(user.result().sqnr_db) in (tmp_path / "report.html").read_text("utf-8")
     document.close_model()
     user.until(lambda: document.jobs.is_idle)
     assert user.comparisons.result is None and not has_children()
@@ -76,7 +77,7 @@ def test_another_file_shows_the_damaged_layer(user, net, damaged, tmp_path):
     user.choose(tab.against, "Another file…")
     user.until(lambda: user.comparisons.other)
     found = user.result()
-    assert found.quantized.name == tab.against.currentText() == "<b>damaged.tflite"
+    assert found.quantized.name == tab.against.currentText() == f"{BOLD}damaged.tflite"
     user.press(user.window, "float16")
     assert tab.banner.isHidden()  # the recipe has no part in it
 

@@ -12,6 +12,7 @@ from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Model
 from support.builder import Graph, save, signature, small_cnn
 from support.compare_user import save_pictures
+from support.file_names import BOLD, ITALIC
 
 
 @pytest.fixture
@@ -21,11 +22,11 @@ def cnn(user, tmp_path):
 
 @pytest.fixture
 def photos(tmp_path):
-    folder = tmp_path / "<b>фото 1"
+    folder = tmp_path / f"{BOLD}фото 1"
     folder.mkdir()
     for number in range(3):
         image = Image.new("RGB", (16, 16), (255, 0, 0))
-        image.save(folder / f"<i>{number}.png")
+        image.save(folder / f"{ITALIC}{number}.png")
     return folder
 
 
@@ -57,15 +58,15 @@ def test_a_mismatch_names_both_shapes_until_the_file_is_taken_out(user, cnn, tmp
 
 def test_it_asks_for_the_scaling_and_then_the_label_column(user, cnn, photos, tmp_path):
     table = tmp_path / "labels.csv"
-    table.write_text("file,coarse,fine\n" + "".join(f"<i>{n}.png,{n},{n + 5}\n" for n in range(3)))
+    table.write_text("file,coarse,fine\n" + "".join(f"{ITALIC}{n}.png,{n},{n + 5}\n" for n in range(3)))
     dialog = user.drop(photos, table)
     user.until_it_says(dialog, "How were pixels scaled")
     user.choose(dialog.form.scaling, "Pixels −1 to 1")
     user.until_it_says(dialog, "Which column holds the classes?")
     assert "--" not in user.texts(dialog) and not dialog.use.isEnabled()
     user.choose(dialog.form.column, "fine")
-    user.until_it_says(dialog, "3 labelled samples from <b>фото 1")
-    assert "<i>0.png\nLabel 5\n1×8×8×3\n-1 to 1" in user.texts(dialog)
+    user.until_it_says(dialog, f"3 labelled samples from {BOLD}фото 1")
+    assert f"{ITALIC}0.png\nLabel 5\n1×8×8×3\n-1 to 1" in user.texts(dialog)
     assert dialog.sheet.findChild(Drawing).image.pixelColor(0, 0).name() == "#ff0000"
     marked_up = [label for label in dialog.findChildren(QLabel) if "<" in label.text()]
     assert {label.textFormat() for label in marked_up} == {Qt.TextFormat.PlainText}

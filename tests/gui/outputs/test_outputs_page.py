@@ -10,6 +10,7 @@ from quantscope.quant.recipe.recipe import Recipe
 from support.builder import save, small_cnn
 from support.compare_user import LEFT, CompareUser, save_pictures
 from support.echoes import echo, save_detections
+from support.file_names import BOLD
 from support.processes import has_children
 
 
@@ -72,17 +73,17 @@ def test_it_follows_the_recipe_a_dropped_picture_and_one_sample_through_the_laye
     )
     assert np.abs(second.shown.after[0] - first.shown.after[0]).max() > 1e-4
 
-    Image.new("RGB", (16, 16), (200, 0, 0)).save(tmp_path / "<b>red.png")
+    Image.new("RGB", (16, 16), (200, 0, 0)).save(tmp_path / f"{BOLD}red.png")
     data = QMimeData()
-    data.setUrls([QUrl.fromLocalFile(str(tmp_path / "<b>red.png"))])
+    data.setUrls([QUrl.fromLocalFile(str(tmp_path / f"{BOLD}red.png"))])
     how = QPointF(9, 9), Qt.DropAction.CopyAction, data, LEFT, Qt.KeyboardModifier.NoModifier
     for event in (QDragEnterEvent(*how), QDropEvent(*how)):
         QApplication.sendEvent(page, event)
-    user.until_it_says(page, "<b>red.png: ")
+    user.until_it_says(page, f"{BOLD}red.png: ")
     assert user.document.chosen_sample.sample.inputs[0].max() == 100 and user.dialog is None
 
     user.press(page, "Follow through the layers")
-    user.until_it_says(tab, "layers on <b>red.png")
+    user.until_it_says(tab, f"layers on {BOLD}red.png")
     user.press(tab, "All samples")
     user.until_it_says(tab, "layers on 20 samples")
     user.document.close_model()

@@ -42,7 +42,7 @@ def test_a_newer_versions_file_is_left_alone(tmp_path):
 @pytest.mark.parametrize("content", ["", "[1]", '{"version": 1, "recent_files": 3, "layout": []}'])
 def test_a_damaged_file_counts_as_none(tmp_path, content):
     stored = tmp_path / "settings.json"
-    stored.write_text(content)
+    stored.write_text(content, "utf-8", newline="")
     assert Settings(stored).layout("window").isEmpty()
     Settings(stored).note_opened(Path("b"))
     assert Settings(stored).recent_files == [Path("b")]

@@ -89,3 +89,12 @@ def test_a_replaced_file_is_not_run_in_the_place_of_the_one_opened(tmp_path):
     save(small_cnn(seed=1), model.file.path)
     with pytest.raises(ModelError, match="changed on disk"):
         Runnable.of(model)
+
+
+def test_a_model_that_litert_has_loaded_can_be_converted_again(tmp_path):
+    path = save(small_cnn(), tmp_path / "modèle 模型.tflite")
+    runner = Runner(Runnable.of(read_model(path)), xnnpack=True)
+    (inputs,) = litert.random_inputs(path, 1)
+    before = runner.run(0, inputs)
+    save(small_cnn(seed=1), path)
+    assert np.array_equal(runner.run(0, inputs), before)

@@ -85,7 +85,7 @@ def test_a_folder_of_named_arrays(load, tmp_path, packed, files):
 def test_batches_in_natural_order_with_a_label_for_each_sample_or_file(load, tmp_path, content):
     save(tmp_path / "data/2.npy", X[:5])
     save(tmp_path / "data/10.npy", X[5:])
-    (labels := tmp_path / "data/labels.csv").write_text(content)
+    (labels := tmp_path / "data/labels.csv").write_text(content, "utf-8", newline="")
     wanted = [None] * 12 if not content else [1] * 5 + [2] * 7 if "file" in content else Y
     assert found(load(tmp_path / "data", SHAPE, labels=labels if content else None)) == list(
         enumerate(wanted)

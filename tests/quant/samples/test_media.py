@@ -115,7 +115,7 @@ def test_label_files_as_people_save_them(labelled, content):
     ],
 )
 def test_labels_reach_the_right_files_although_subfolders_take_turns(load, folder, tmp_path, content):
-    (tmp_path / "labels.txt").write_text(content)
+    (tmp_path / "labels.txt").write_text(content, "utf-8", newline="")
     samples = load(folder("a/0.png", "a/1.png", "b/2.png"), SHAPE, std=(1,), labels=tmp_path / "labels.txt")
     assert [(s.name, s.label) for s in samples] == [("a/0.png", 2), ("b/2.png", 1), ("a/1.png", 0)]
 
@@ -164,7 +164,7 @@ def test_files_of_one_name_are_told_apart_by_their_folders(load, folder, tmp_pat
     ],
 )
 def test_labels_never_go_to_files_by_guesswork(load, folder, tmp_path, files, content, cause):
-    (tmp_path / "labels.csv").write_text(content)
+    (tmp_path / "labels.csv").write_text(content, "utf-8", newline="")
     with pytest.raises(DataError, match=cause):
         load(folder(*files), SHAPE, std=(1,), labels=tmp_path / "labels.csv")
 

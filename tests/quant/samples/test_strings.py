@@ -48,7 +48,7 @@ def test_a_column_of_text(load, tmp_path, head, row):
     ],
 )
 def test_an_unclear_table_is_explained(load, tmp_path, content, cause):
-    (tmp_path / "d.csv").write_text(content)
+    (tmp_path / "d.csv").write_text(content, "utf-8", newline="")
     with pytest.raises(DataError, match=cause):
         load(tmp_path / "d.csv", (1, 1), DType.STRING)
 
@@ -57,7 +57,7 @@ def test_an_unclear_table_is_explained(load, tmp_path, content, cause):
     ("name", "content"), [("d.txt", "a b c\nd e"), ("d.csv", "a,b,c\nd,e,"), ("d.csv", "text\na b c\nd  e")]
 )
 def test_an_input_of_several_strings_takes_words(load, tmp_path, name, content):
-    (tmp_path / name).write_text(content)
+    (tmp_path / name).write_text(content, "utf-8", newline="")
     assert found(load(tmp_path / name, (1, 3), DType.STRING)) == [[b"a", b"b", b"c"], [b"d", b"e", b""]]
 
 
