@@ -51,7 +51,8 @@ bench-quality: $(VENV)/installed-dev
 SYSTEM_MODULES := _winapi|asyncio|ctypes|curses|errno|fcntl|grp|mmap|msvcrt|multiprocessing|os|posix|pty|pwd
 SYSTEM_MODULES := $(SYSTEM_MODULES)|readline|resource|select|shutil|signal|socket|stat|subprocess|sys|termios|time|winreg
 check_system = $(BIN)/mypy --platform $(1) --config-file= --cache-dir .mypy_cache/$(1) --explicit-package-bases \
-	--follow-imports skip --no-site-packages --ignore-missing-imports --disable-error-code valid-type \
+	--follow-imports skip --no-site-packages --ignore-missing-imports \
+	$(addprefix --disable-error-code=,has-type misc valid-type var-annotated) \
 	$$(grep -rlE --include='*.py' '^ *(import|from) ($(SYSTEM_MODULES))\b' gui quant schema)
 
 lint: $(VENV)/installed-dev

@@ -214,9 +214,8 @@ def test_a_bad_project_is_left_as_it_is_and_so_is_what_is_open(user, cnn):
         (bad := cnn.with_name("bad.quantscope")).write_text(content, "utf-8", newline="")
         user.open(bad)
         assert said in user.window.messages.latest.message.text
-        assert (
-            bad.read_text("utf-8") == content and user.document.path == cnn and not user.document.project.path
-        )
+        assert bad.read_text("utf-8") == content
+        assert user.document.path == cnn and not user.document.project.path
 
 
 def test_another_tools_file_is_kept_and_never_replaced(user, next_start, cnn):
