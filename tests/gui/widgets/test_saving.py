@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 from PySide6.QtCore import QPoint
 from PySide6.QtGui import QContextMenuEvent, QGuiApplication
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QMenu
 
 from quantscope.gui.widgets.basic import Table
 from quantscope.gui.widgets.table_text import table_text
@@ -68,9 +68,11 @@ def test_tables_plots_and_tensors_leave_the_window(user, tmp_path):
 
     def saved(title):
         (menu := user.window.menus.saving).aboutToShow.emit()
-        assert entry(menu, "Tensors").menu()
+        # Not through QAction.menu, after which PySide 6.8 takes the menu for deleted.
+        assert any("Tensors" in inner.title() for inner in menu.findChildren(QMenu))
+        last = next(m for m in menu.findChildren(QMenu) if m.menuAction() is menu.actions()[-1])
         with user.answering(file := tmp_path / f"{len(list(tmp_path.iterdir()))}.npy"):
-            entry(menu.actions()[-1].menu(), title).trigger()
+            entry(last, title).trigger()
         user.settle()
         return np.load(file)
 
