@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
@@ -20,6 +21,7 @@ from quantscope.gui.widgets import dialogs
 from quantscope.gui.widgets.basic import for_the_window
 from quantscope.quant.base import text
 from quantscope.quant.base.progress import Progress
+from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.identify import PROJECT_SUFFIX, is_project
 
 if TYPE_CHECKING:
@@ -53,10 +55,10 @@ _QUESTIONS = {
 @dataclass(eq=False)
 class _Attempt:
     file: Path
-    copy: Copy | None  # if the file holds unsaved work
-    project: Project | None = None
-    stamp: tuple[int, ...] | None = None
-    found_at: list[Path] = field(default_factory=list)
+    project: Project
+    stamp: tuple[int, ...] | None
+    copy: Copy | None = None  # if the file holds unsaved work
+    has_moved: bool = False
     accepted: set[Problem] = field(default_factory=set)
 
 
@@ -64,7 +66,7 @@ class Projects(QObject):
     def __init__(self, window: QWidget, document: Document, settings: Settings) -> None:
         super().__init__(window)
         self._window, self._document, self._project = window, document, document.project
-        self.recovery = Recovery(document, settings.folder)
+        self.recovery, self._listing = Recovery(document, settings.folder), document.jobs.add()
         document.project.stored.connect(settings.note_opened)
         document.candidates.name_wanted.connect(self._rename)
 
@@ -83,7 +85,7 @@ class Projects(QObject):
 
     def open(self, path: Path) -> None:
         """Does not ask about what is open, which stays unless the project can take its place."""
-        self._read(_Attempt(path.absolute(), None))
+        self._document.opening.start(partial(_read, path.absolute()), self._ask_about_shares)
 
     def save(self) -> None:
         if not (path := self._project.path):
@@ -117,26 +119,33 @@ class Projects(QObject):
 
     def offer_recovery(self) -> None:
         """One copy at most is opened. Those that are neither opened nor discarded wait for the next start."""
-        is_asking = True
-        for copy in self.recovery.orphans():
-            answer = self._ask_to_recover(copy) if is_asking else None
-            is_asking = answer == "Discard"
-            copy.delete() if answer == "Discard" else copy.release()
-            if answer == "Recover":
-                self._read(_Attempt(copy.path, copy))
+        if copies := self.recovery.orphans():
+            self._listing.start(partial(_readable, copies), self._ask_to_recover)
 
-    def _ask_to_recover(self, copy: Copy) -> str | None:
-        when = datetime.fromtimestamp((stamp_of(copy.path) or (0, 0))[1] / 1e9).strftime("%Y-%m-%d %H:%M")
-        detail = f"Quantscope did not close properly, and has kept the work as it was at {when}."
-        return dialogs.ask(self._window, "Recover the unsaved work?", detail, "Recover", "Discard")
+    def _ask_to_recover(self, attempts: list[_Attempt]) -> None:
+        answer: str | None = "Discard"
+        for attempt in attempts:
+            assert attempt.copy
+            if answer == "Discard":
+                answer = dialogs.ask(self._window, *_recovery_question(attempt), "Recover", "Discard")
+                if answer == "Discard":
+                    attempt.copy.delete()
+                elif answer:
+                    self._find_files(attempt)
+            attempt.copy.release()
 
-    def _read(self, attempt: _Attempt) -> None:
-        self._document.opening.start(partial(_reopen, attempt), partial(self._review, attempt))
+    def _ask_about_shares(self, read: tuple[_Attempt, list[str]]) -> None:
+        attempt, shares = read
+        title = "The project names files on another computer."
+        if not shares or dialogs.ask(self._window, title, f"They are on {text.listed(shares)}.", "Connect"):
+            self._find_files(attempt)
+
+    def _find_files(self, attempt: _Attempt) -> None:
+        self._document.opening.start(partial(_reopen, attempt.project), partial(self._review, attempt))
 
     def _review(self, attempt: _Attempt, reopened: Reopened) -> None:
         from quantscope.quant.project.paths import relocated  # kept out of the launch
 
-        assert attempt.project
         for problem in reopened.found.problems:
             if problem in attempt.accepted:
                 continue
@@ -144,15 +153,15 @@ class Projects(QObject):
                 return None
             if isinstance(answer, Path):
                 attempt.project = relocated(attempt.project, problem.path, answer)
-                attempt.found_at.append(answer)
-                return self._read(attempt)
+                attempt.has_moved = True
+                return self._find_files(attempt)
             attempt.accepted.add(problem)
         self._document.open_other(None)
         if attempt.copy:
             # The project may have been saved since, so its stamp is unknown and Save will ask.
             self._project.take(reopened, attempt.project.recovery_of, None, is_as_saved=False)
             return self.recovery.adopt(attempt.copy)
-        has_changes = attempt.found_at or any(each.code == "changed" for each in reopened.found.problems)
+        has_changes = attempt.has_moved or any(each.code == "changed" for each in reopened.found.problems)
         return self._project.take(reopened, attempt.file, attempt.stamp, is_as_saved=not has_changes)
 
     def _ask(self, problem: Problem, attempt: _Attempt) -> Path | str | None:
@@ -184,12 +193,35 @@ class Projects(QObject):
             self._document.candidates.rename(name, typed)
 
 
-def _reopen(attempt: _Attempt, progress: Progress) -> Reopened:
-    from quantscope.gui.state.snapshot import reopen  # kept out of the launch
-    from quantscope.quant.project.file import read_project
+def _recovery_question(attempt: _Attempt) -> tuple[str, str]:
+    project, when = attempt.project, datetime.fromtimestamp((attempt.stamp or (0, 0))[1] / 1e9)
+    kept = f", with {text.counted(len(project.candidates), 'candidate')}" * bool(project.candidates)
+    return (
+        f"Recover the unsaved work on {text.elided((project.recovery_of or project.model.path).name)}?",
+        f"Quantscope did not close properly. It has the work as it was on {when:%Y-%m-%d at %H:%M}{kept}.",
+    )
 
-    if not attempt.project:
-        attempt.stamp = stamp_of(attempt.file)
-        attempt.project = read_project(attempt.file)
-    own = attempt.project.files() if attempt.copy else []
-    return reopen(attempt.project, [attempt.file.resolve(), *attempt.found_at, *own], progress)
+
+def _readable(copies: list[Copy], _progress: Progress) -> list[_Attempt]:
+    """One from a later release is left for that release."""
+    from quantscope.quant.project.file import read_project  # kept out of the launch
+
+    attempts = []
+    for copy in copies:
+        with suppress(QuantscopeError):
+            attempts.append(_Attempt(copy.path, read_project(copy.path), stamp_of(copy.path), copy))
+    return attempts
+
+
+def _read(file: Path, _progress: Progress) -> tuple[_Attempt, list[str]]:
+    from quantscope.quant.project.file import read_project  # kept out of the launch
+    from quantscope.quant.project.paths import other_shares
+
+    stamp, project = stamp_of(file), read_project(file)
+    return _Attempt(file, project, stamp), other_shares(project, file.resolve())
+
+
+def _reopen(project: Project, progress: Progress) -> Reopened:
+    from quantscope.gui.state.snapshot import reopen  # kept out of the launch
+
+    return reopen(project, progress)

@@ -57,7 +57,7 @@ def _export(
             written.append(_Written("error", f"{name} was not written. {failure_message(error)}", False))
             continue
         if not outcome:
-            written.append(_Written("done", f"{name} is a copy of the file that was kept."))
+            written.append(_Written("note", f"{name} is a copy of a finished file, and was not run again."))
             continue
         verdict, size = outcome.verdict, text.size(outcome.preview.size)
         warnings = [each for each in outcome.warnings if each != verdict.reasons[0].text]

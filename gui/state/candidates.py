@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject, Signal
 
 from quantscope.gui.state.jobs import failure_message
+from quantscope.gui.state.project import stamp_of
 from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.base import text
 from quantscope.quant.base.progress import Progress
@@ -35,6 +36,9 @@ class Candidates(QObject):
         self.items: tuple[Candidate, ...] = ()
         self._failures: dict[Recipe | Path, str] = {}
         self._queue: list[Recipe | Path] = []  # The first is being measured, unless calibration is awaited.
+        self._stamps: dict[Path, object] = {}  # of the kept files, when they were last hashed
+        self._hashing = document.jobs.add()
+        document.footing.looking.connect(self._look_at_the_files)
         self.job.cancelled.connect(self._give_up)
         document.model_changed.connect(partial(self.restore, ()))
         document.calibration_changed.connect(self._measure_next)
@@ -120,7 +124,8 @@ class Candidates(QObject):
 
     def restore(self, items: Iterable[Candidate]) -> None:
         self.job.drop()
-        self._queue, self._failures = [], {}
+        self._hashing.drop()
+        self._queue, self._failures, self._stamps = [], {}, {}
         self._hold(items)
 
     def _hold(self, items: Iterable[Candidate]) -> None:
@@ -155,6 +160,19 @@ class Candidates(QObject):
         self._failures[self._queue.pop(0)] = failure_message(error)
         self._measure_next()
 
+    def _look_at_the_files(self) -> None:
+        stamps = {each.file: stamp_of(each.file) for each in self.items if each.file}
+        changed = [file for file, stamp in stamps.items() if self._stamps.get(file, ()) != stamp]
+        if changed and not self._hashing.is_running:
+            self._stamps = dict(stamps)
+            self._hashing.start(partial(_digests, changed), self._take_digests)
+
+    def _take_digests(self, digests: dict[Path, str | None]) -> None:
+        self._hold(
+            replace(each, digest=digests.get(each.file, each.digest)) if each.file else each
+            for each in self.items
+        )
+
     def _give_up(self) -> None:
         self._queue = []
         self.changed.emit()
@@ -169,6 +187,12 @@ def _name_for(recipe: Recipe) -> str:
         text.counted(rules, "rule") * bool(rules),
     ]
     return ", ".join(filter(None, words))
+
+
+def _digests(files: list[Path], progress: Progress) -> dict[Path, str | None]:
+    from quantscope.quant.project.digests import source_digest  # kept out of the launch
+
+    return {file: source_digest(file, progress) for file in files}
 
 
 def _measure(statistics: Statistics, source: Source, evidence: Evidence, progress: Progress) -> Figures:

@@ -21,6 +21,7 @@ class Footing(QObject):
     """It hashes nothing until `follow` is called."""
 
     changed = Signal()
+    looking = Signal()  # It is time to look at the files on disk.
 
     def __init__(self, document: Document) -> None:
         super().__init__(document)
@@ -28,7 +29,8 @@ class Footing(QObject):
         self._basis: Basis | None = None
         self._data_is_outdated = False
         self._looking = QTimer(self, interval=_MILLISECONDS_BETWEEN_LOOKS)
-        self._looking.timeout.connect(self._look_at_the_data)
+        self._looking.timeout.connect(self.looking)
+        self.looking.connect(self._look_at_the_data)
         document.model_changed.connect(self._forget)
         document.file_changed.connect(self.changed)
         document.jobs.closed.connect(self._looking.stop)

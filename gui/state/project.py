@@ -107,7 +107,7 @@ class ProjectState(QObject):
         def work(progress: Progress) -> Reopened:
             project = snapshot(progress)
             project = replace(project, model=replace(project.model, path=other or project.model.path))
-            return reopen(project, project.files(), progress)
+            return reopen(project, progress)
 
         def take(reopened: Reopened) -> None:
             if not reopened.opened:

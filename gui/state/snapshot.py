@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -89,8 +89,8 @@ def save(
     return stamp_of(path)
 
 
-def reopen(project: Project, trusted: Collection[Path], progress: Progress) -> Reopened:
-    found = find_all(project, trusted, progress)
+def reopen(project: Project, progress: Progress) -> Reopened:
+    found = find_all(project, progress)
     return Reopened(found, prepared(found.model, progress) if found.model else None)
 
 

@@ -1,7 +1,7 @@
 """Finds what a project refers to, and says what is missing or has changed. It writes nothing."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -9,7 +9,6 @@ from typing import Literal, NamedTuple
 from quantscope.quant.base.progress import Progress
 from quantscope.quant.project import digests
 from quantscope.quant.project.carrying import carried_over
-from quantscope.quant.project.paths import is_on_another_computer
 from quantscope.quant.project.project import USES, Basis, DataSet, Project, Use
 from quantscope.quant.samples.loader import open_samples
 from quantscope.quant.samples.readers.registry import DATA_SUFFIXES
@@ -48,16 +47,15 @@ class Found:
     remarks: dict[str | None, list[str]] = field(default_factory=dict)  # see `carried_over`
 
 
-def find_all(project: Project, trusted: Collection[Path], progress: Progress) -> Found:
-    """`trusted` are paths that the user gave, and whose computers may so be asked for other files."""
-    found = find_model(project, trusted, progress)
+def find_all(project: Project, progress: Progress) -> Found:
+    found = find_model(project, progress)
     if not (model := found.model):
         return found
     opened: dict[DataRequest, Samples] = {}
     for use in USES:
         if not (data := project.data(use)):
             continue
-        if problem := next(missing_data(use, data, trusted), None):
+        if problem := next(missing_data(use, data), None):
             found.problems.append(problem)
             continue
         try:
@@ -73,8 +71,6 @@ def find_all(project: Project, trusted: Collection[Path], progress: Progress) ->
         found.problems += changed_data(use, data, now.sha256 if now else None)
     candidates = tuple(
         replace(each, digest=digests.source_digest(each.source, progress))
-        if not each.file or _may_look(each.file, trusted)
-        else each
         for each in found.project.candidates
     )
     found.project = replace(found.project, candidates=candidates)
@@ -83,10 +79,11 @@ def find_all(project: Project, trusted: Collection[Path], progress: Progress) ->
     return found
 
 
-def find_model(project: Project, trusted: Collection[Path], progress: Progress) -> Found:
+def find_model(project: Project, progress: Progress) -> Found:
     saved = project.model
-    if why := _absence(saved.path, trusted):
-        return Found(project, problems=[Problem("model", "missing", saved.path, f"The model {why}.")])
+    if not os.path.lexists(saved.path):
+        said = f"The model {saved.path} is missing."
+        return Found(project, problems=[Problem("model", "missing", saved.path, said)])
     try:
         model = read_model(saved.path, saved.part)
     except ModelError as error:
@@ -102,11 +99,11 @@ def find_model(project: Project, trusted: Collection[Path], progress: Progress) 
     return found
 
 
-def missing_data(use: Use, data: DataSet, trusted: Collection[Path]) -> Iterator[Problem]:
+def missing_data(use: Use, data: DataSet) -> Iterator[Problem]:
     named = [*(("samples", given.path) for given in data.paths), ("labels", data.labels)]
     for noun, path in (*named, ("tokenizer", data.tokenizer)):
-        if path and (why := _absence(path, trusted)):
-            yield Problem(use, "missing", path, f"For the {use} {noun}, {why}.")
+        if path and not os.path.lexists(path):
+            yield Problem(use, "missing", path, f"For the {use} {noun}, {path} is missing.")
 
 
 def changed_data(use: Use, data: DataSet, digest: str | None) -> Iterator[Problem]:
@@ -114,13 +111,3 @@ def changed_data(use: Use, data: DataSet, digest: str | None) -> Iterator[Proble
         path, others = data.paths[0].path, len(data.paths) > 1 or data.labels or data.tokenizer
         what = f"The {use} samples in {path}{', or the files that go with them,' if others else ''}"
         yield Problem(use, "changed", path, f"{what} have changed since the project was saved.")
-
-
-def _may_look(path: Path, trusted: Collection[Path]) -> bool:
-    return not all(is_on_another_computer(given, path) for given in trusted)
-
-
-def _absence(path: Path, trusted: Collection[Path]) -> str | None:
-    if not _may_look(path, trusted):
-        return f"{path} is on another computer, where a project may not look unasked"
-    return None if os.path.exists(path) else f"{path} is missing"  # noqa: PTH110  # It never raises.

@@ -37,9 +37,16 @@ def found_from(project: Path, typed: str) -> Path:
     return Path(os.path.normpath(folder / typed))
 
 
-def is_on_another_computer(project: PurePath, path: PurePath) -> bool:
-    """Merely to look for such a file makes Windows log in there, so a project cannot ask for it."""
-    return path.drive.startswith("\\\\") and path.drive.lower() != project.drive.lower()
+def other_shares(project: Project, home: PurePath) -> list[str]:
+    """The network shares that it names, besides its own. Merely to look at one makes Windows log in there."""
+    drives: set[str] = set()
+
+    def note(path: Path) -> Path:
+        drives.add(path.drive.lower())
+        return path
+
+    with_paths(project, note)
+    return sorted(drive for drive in drives - {home.drive.lower()} if drive.startswith("\\\\"))
 
 
 def relocated(project: Project, old: Path, new: Path) -> Project:
@@ -48,7 +55,7 @@ def relocated(project: Project, old: Path, new: Path) -> Project:
     def moved(path: Path) -> Path:
         if path == old:
             return new
-        if path.anchor != old.anchor or is_on_another_computer(new, path) or os.path.lexists(path):
+        if path.anchor != old.anchor or os.path.lexists(path):
             return path
         guess = Path(os.path.normpath(new.parent / os.path.relpath(path, old.parent)))
         return guess if os.path.lexists(guess) else path
@@ -58,8 +65,8 @@ def relocated(project: Project, old: Path, new: Path) -> Project:
 
 def with_paths(value: _Value, change: Callable[[Path], Path]) -> _Value:
     changed: Any = value
-    if isinstance(value, Path):
-        changed = change(value)
+    if isinstance(value, PurePath):
+        changed = change(changed)
     elif isinstance(value, tuple):
         changed = tuple(with_paths(item, change) for item in value)
     elif is_dataclass(value) and not isinstance(value, Recipe | type):

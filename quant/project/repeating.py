@@ -16,7 +16,6 @@ from quantscope.quant.recipe.recipe import Recipe, default_recipe
 from quantscope.quant.samples.request import DataRequest
 from quantscope.schema.identify import is_project
 from quantscope.schema.model import Model
-from quantscope.schema.output import real_path
 
 _FIND_IT = "Open the project in the window to find it, or correct the path in {}"
 
@@ -37,7 +36,7 @@ class Repeat:
         project = read_project(path)
         project.recipe_of(candidate)
         project = replace(project, model=replace(project.model, part=part or project.model.part))
-        found = find_model(project, [real_path(path)], progress)
+        found = find_model(project, progress)
         if not found.model:
             problem = found.problems[0]
             remedy = f" {_FIND_IT.format(path.name)}." * (problem.code == "missing")
@@ -74,7 +73,7 @@ class Repeat:
     def _own(self, use: Use, warnings: list[str], progress: Progress) -> DataRequest | None:
         if not (data := self.project.data(use)):
             return None
-        for problem in missing_data(use, data, [real_path(self.path)]):
+        for problem in missing_data(use, data):
             flag = "--data" if use == "calibration" else "--eval"
             raise ProjectError(f"{problem.text} {_FIND_IT.format(self.path.name)}, or give others ({flag}).")
         if data.sha256:

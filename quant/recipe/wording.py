@@ -64,6 +64,7 @@ def differences(first: Recipe, second: Recipe) -> list[Difference]:
         for name in (field.name for field in fields(Recipe))
         if name not in RULE_KINDS and name not in idle and getattr(first, name) != getattr(second, name)
     ]
+    found = [each for each in found if each.first != each.second]  # A default may also be spelled out.
     ours, theirs = ({rule_key(rule): rule for rule in all_rules(recipe)} for recipe in (first, second))
     for key, rule in (ours | theirs).items():
         if (one := ours.get(key)) != (other := theirs.get(key)):

@@ -177,6 +177,11 @@ def test_what_is_missing_or_changed_is_asked_about_and_nothing_is_lost(user, pro
     assert document.candidates.items == saved.candidates and not tab.table.rows[0].state
 
 
+def offer_recovery(user):
+    user.window.commands.projects.offer_recovery()
+    user.settle()
+
+
 def test_a_crash_loses_nothing_and_a_close_leaves_nothing(user, next_start, project):
     folder, recovery = user.window._settings.folder / "recovery", user.window.commands.projects.recovery
     with user.answering("<i>mine"):
@@ -188,14 +193,14 @@ def test_a_crash_loses_nothing_and_a_close_leaves_nothing(user, next_start, proj
     user.settle()
     work, second = (user.document.recipe, user.document.candidates.items), next_start()
     with second.answering():  # The first window still runs.
-        second.window.commands.projects.offer_recovery()
+        offer_recovery(second)
 
     user.window.shut_down()
-    with second.answering("Cancel"):
-        second.window.commands.projects.offer_recovery()
+    with second.answering("Cancel") as asked:
+        offer_recovery(second)
     with second.answering("Recover"):
-        second.window.commands.projects.offer_recovery()
-    second.settle()
+        offer_recovery(second)
+    assert "work on work.quantscope" in asked[0][0]
     document = second.document
     assert (document.recipe, document.candidates.items) == work and document.evaluation_samples
     assert document.project.path == project and second.window.isWindowModified()
@@ -239,3 +244,6 @@ def test_another_tools_file_is_kept_and_never_replaced(user, next_start, cnn):
     assert tab.empty.isVisible()
     user.click(user.window.messages.latest.button)
     assert user.document.candidates.items == kept
+    save(small_cnn(seed=2), other)
+    user.wait(lambda: tab.table.rows[0].state == "Stale")
+    assert "file changed" in tab.banner.detail.text()

@@ -5,8 +5,8 @@ import pytest
 
 from quantscope.quant import QuantscopeError
 from quantscope.quant.project.file import read_project, write_project
-from quantscope.quant.project.paths import is_on_another_computer
-from quantscope.quant.project.project import ModelFile, Project
+from quantscope.quant.project.paths import other_shares
+from quantscope.quant.project.project import Candidate, ModelFile, Project
 from quantscope.quant.samples.request import DataPath, DataRequest
 
 VERSION_1 = Path(__file__).with_name("project_v1.quantscope").read_text("utf-8")  # never edit it
@@ -94,7 +94,9 @@ def test_save_as_keeps_the_paths_true_and_a_windows_path_is_understood(path):
     assert read_project(path.rename(above.with_name("moved.quantscope"))) == apart
 
 
-def test_a_project_cannot_send_windows_to_another_computer():
-    local, shared = PureWindowsPath("C:/work/p.quantscope"), PureWindowsPath("//server/share/p.quantscope")
-    assert is_on_another_computer(local, shared) and not is_on_another_computer(shared, local)
-    assert not is_on_another_computer(shared, PureWindowsPath("//SERVER/share/data/x.npz"))
+def test_the_network_shares_that_a_project_names_are_known_before_any_is_touched():
+    theirs = Candidate("theirs", file=PureWindowsPath("//other/models/m.tflite"))
+    project = Project(ModelFile(PureWindowsPath("//SERVER/share/m.tflite")), candidates=(theirs,))
+    assert other_shares(project, PureWindowsPath("//server/share/p.quantscope")) == [r"\\other\models"]
+    assert len(other_shares(project, PureWindowsPath("C:/work/p.quantscope"))) == 2
+    assert not other_shares(Project(ModelFile(PureWindowsPath("D:/m.tflite"))), PureWindowsPath("C:/p"))
