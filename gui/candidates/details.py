@@ -119,7 +119,9 @@ def _summary(found: Comparison) -> str:
     if accuracy := found.accuracy:
         least, most = accuracy.drop_interval
         chance = ", which is within chance" if least <= 0 <= most else ""
-        said += f" It loses {text.counted(accuracy.lost, 'right answer')} and gains {accuracy.gained:,}{chance}."
+        said += (
+            f" It loses {text.counted(accuracy.lost, 'right answer')} and gains {accuracy.gained:,}{chance}."
+        )
     return said
 
 

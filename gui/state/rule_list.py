@@ -57,9 +57,7 @@ class RuleList(QObject):
     ) -> None:
         if model := self._document.model:
             recipe = self._document.recipe
-            self._counting.start(
-                lambda _: list(matched_layers(model, recipe, rule)), then, failed, is_brief=True
-            )
+            self._counting.start(lambda _: list(matched_layers(model, recipe, rule)), then, failed)
 
     def stop_counting(self) -> None:
         self._counting.drop()
@@ -100,7 +98,7 @@ class RuleList(QObject):
         document, preview = self._document, self._document.current_preview
         if document.model and self._is_following:
             work = partial(_listed, document.model, document.recipe, preview.plan.recipe if preview else None)
-            self._listing.start(work, self._take, is_brief=True)
+            self._listing.start(work, self._take)
         else:
             self._listing.drop()
 
