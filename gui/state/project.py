@@ -33,7 +33,7 @@ class ProjectState(QObject):
         self._stamp: tuple[int, ...] | None = None
         document.model_changed.connect(self._forget)
         signals = document.samples_changed, document.task_changed, document.searches.changed
-        for signal in (document.candidates.changed, *signals):
+        for signal in (document.candidates.changed, document.searches.device.changed, *signals):
             signal.connect(self.changed)
 
     @property
@@ -63,7 +63,7 @@ class ProjectState(QObject):
         """The selection is saved too, but is not worth a question."""
         document, searches = self._document, self._document.searches
         described = dict(document.sample_sets.described)
-        tune = searches.settings, searches.kept or searches.result
+        tune = searches.settings, searches.kept or searches.result, dict(searches.device.typed)
         return document.recipe, document.task, described, document.candidates.items, tune
 
     def snapshot(self) -> Callable[[Progress], Project]:

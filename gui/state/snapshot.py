@@ -16,7 +16,16 @@ from quantscope.quant.pipeline.destinations import check_output
 from quantscope.quant.project import digests
 from quantscope.quant.project.file import write_project
 from quantscope.quant.project.opening import Found, find_all
-from quantscope.quant.project.project import USES, Candidate, DataSet, Project, Selection, Tune, Use
+from quantscope.quant.project.project import (
+    USES,
+    Candidate,
+    DataSet,
+    DeviceSizes,
+    Project,
+    Selection,
+    Tune,
+    Use,
+)
 from quantscope.quant.project.searches import KeptSearch
 from quantscope.quant.recipe.recipe import Recipe
 from quantscope.quant.samples.request import DataRequest
@@ -39,6 +48,7 @@ class Snapshot:
     candidates: tuple[Candidate, ...]
     chosen: str | None
     selection: Tensor | Operator | None
+    device: DeviceSizes | None
     tune: Tune | None
     search: tuple[Tuning, Recipe, MeasurementRequest] | None  # one that has not been saved before
 
@@ -49,9 +59,11 @@ class Snapshot:
         tune, search = searches.kept or (searches.settings and Tune(*searches.settings)), None
         if not searches.kept and searches.result and searches.search and searches.answered:
             search = searches.result, searches.search.base, searches.answered
+        typed = searches.device.typed
+        device = DeviceSizes(typed["flash"], typed["ram"]) if any(typed.values()) else None
         described, items = dict(document.sample_sets.described), document.candidates.items
         return Snapshot(
-            now, described, items, present.name if present else None, document.selection, tune, search
+            now, described, items, present.name if present else None, document.selection, device, tune, search
         )
 
     def project(self, progress: Progress) -> Project:
@@ -71,6 +83,7 @@ class Snapshot:
             selection,
             self.candidates,
             tune,
+            self.device,
         )
 
     def _absent(self, use: Use) -> DataSet | None:
@@ -106,6 +119,9 @@ def restore(document: Document, reopened: Reopened) -> None:
     document.candidates.restore(project.candidates)
     if project.tune:
         document.searches.restore(project.tune)
+    if sizes := project.device:
+        document.searches.device.type("flash", sizes.flash)
+        document.searches.device.type("ram", sizes.ram)
     if at := project.selection:
         for subgraph in found.model.subgraphs[at.subgraph :][:1]:
             items: list[Tensor] | list[Operator] = (

@@ -114,6 +114,14 @@ class Selection:
 
 
 @dataclass(frozen=True)
+class DeviceSizes:
+    """As they were typed."""
+
+    flash: str = ""
+    ram: str = ""
+
+
+@dataclass(frozen=True)
 class Tune:
     goal: Goal
     picks_mode: bool = True
@@ -132,6 +140,7 @@ class Project:
     selection: Selection | None = None
     candidates: tuple[Candidate, ...] = ()
     tune: Tune | None = None
+    device: DeviceSizes | None = None
     recovery_of: Path | None = None  # Only a copy of unsaved work has it: the project that it belongs in.
 
     def __post_init__(self) -> None:

@@ -8,6 +8,8 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
+import numpy as np
+
 from quantscope.quant.base import text
 from quantscope.quant.project.project import ProjectError
 from quantscope.quant.recipe.file import recipe_from_json, without_defaults
@@ -32,6 +34,7 @@ def to_json(value: Any, spell: Callable[[Path], str]) -> Any:
         return {each.name: to_json(held, spell) for each, held in saved if held != each.default}
     if isinstance(value, tuple):
         return [to_json(item, spell) for item in value]
+    value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else str(float(value))
     return spell(value) if isinstance(value, Path) else value

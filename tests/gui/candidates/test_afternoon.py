@@ -68,6 +68,7 @@ def test_the_afternoon(user, next_start, tmp_path):
     assert (marked(tab.table, "Size"), marked(tab.table, "SQNR")) == ([3], [1])
     assert all(cell for row in figures for cell in row) and len(tab.chart.labels) == 4
     user.select("second")
+    document.searches.device.type("ram", "32KiB")
     with user.answering("Save…", folder / "work"):
         assert window.close()
 
@@ -80,7 +81,7 @@ def test_the_afternoon(user, next_start, tmp_path):
     assert cells(tune.points) == points and not tune.banner.isVisible() and tune.card.loaded.isVisible()
     assert (tune.headline.title.text(), tune.headline.detail.text()) == headline
     assert tune.limit.field.text() == "6kB" and not tune.picks_mode.isChecked()
-    assert document.searches.base == PLAIN
+    assert document.searches.base == PLAIN and document.searches.device.typed["ram"] == "32KiB"
     tab = open_tab(user, "Candidates")
     assert cells(tab.table) == figures and document.recipe == tuned and document.selection.name == "second"
     assert started == {"Opening", "Calibrating", "Planning"}  # the preview of the recipe in use, and no more
