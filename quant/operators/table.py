@@ -187,6 +187,7 @@ TABLE: dict[str, Facts] = {
     **_rows("STABLEHLO_GATHER", Integer(1, 1, _SAME)),
     **_rows("DYNAMIC_UPDATE_SLICE", Integer(1, 4, _SHARED, (0, 1))),
     **_rows("MATRIX_DIAG", Integer(1, 1, _SHARED, is_symmetric=True)),
+    **_rows("HASHTABLE_LOOKUP", Integer(1, 1, _SHARED, (2,), outputs=1, is_symmetric=True)),
     **_rows(
         "MATRIX_SET_DIAG STABLEHLO_PAD STABLEHLO_MAXIMUM STABLEHLO_MINIMUM", Integer(1, 1, _SHARED, (0, 1))
     ),

@@ -106,9 +106,7 @@ def estimate_arena(model: Model) -> Arena:
     preparing = 0
     for operator in operators:
         kept += _prepared_bytes(operator)
-        views = sum(
-            map(_view_bytes, filter(None, (*operator.inputs, *operator.outputs, *operator.intermediates)))
-        )
+        views = sum(map(_view_bytes, filter(None, (*operator.inputs, *operator.outputs))))
         preparing = max(preparing, kept + views)
     kept += _SCRATCH_BYTES * scratch + sum(tensor_bytes(tensor) for tensor in tensors if tensor.is_variable)
     planning = kept + _PLANNED_BYTES * (len(tensors) + scratch) + _PLACED_BYTES * len(buffers)

@@ -121,7 +121,11 @@ REFERENCE_KERNELS = (
     ),
     refuses("PADV2", "more than five axes here", beyond(5)),
     refuses("FAKE_QUANT", "a narrow range", lambda use: use.operator.option("narrow_range")),
-    miscomputes("MATRIX_DIAG", "a zero point here", lambda use: any(e.has_zero_point for e in use.outputs)),
+    miscomputes(
+        "MATRIX_DIAG HASHTABLE_LOOKUP",
+        "a zero point here",
+        lambda use: any(e.has_zero_point for e in use.outputs),
+    ),
     doubts(COMPARISONS, "8-bit comparisons at such a scale", _is_beyond_comparing),
     miscomputes(
         "SCATTER_ND", "an integer scatter with a zero point, or with indices that may repeat", _scatters_badly

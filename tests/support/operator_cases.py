@@ -282,6 +282,15 @@ case(
 )
 
 
+def _lookup_with_a_miss(g):
+    found, hits = g.tensor((3, 8)), g.tensor((3,), DType.UINT8)
+    operands = [g.ints([4, 5, 1]), g.ints([1, 2, 4]), between(-1, 3, (3, 8))(g)]
+    return g.op("HASHTABLE_LOOKUP", operands, [found, hits])[:1]
+
+
+CASES["HASHTABLE_LOOKUP"] = _lookup_with_a_miss
+
+
 def _centred(g):
     return g.op("TANH", [g.input((2, 4))], (2, 4))
 
