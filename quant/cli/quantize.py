@@ -9,7 +9,6 @@ from quantscope.quant.base.progress import Progress
 from quantscope.quant.cli.data_flags import add_data_flags, evidence_request
 from quantscope.quant.cli.paths import add_html_flag, add_part_flag, input_path, output_path
 from quantscope.quant.cli.recipe_flags import add_recipe_flags, recipe_from_flags, refuse_idle_integer_flags
-from quantscope.quant.cli.target_report import print_micro_needs
 from quantscope.quant.cli.terminal import (
     LIMIT_NOT_MET,
     print_json,
@@ -122,7 +121,10 @@ def print_outcome(arguments: argparse.Namespace, outcome: Outcome) -> None:
         say(outcome.verification.summary)
     if arguments.html:
         say(f"Wrote {arguments.html}")
-    print_micro_needs(preview.result.model, parse_target(preview.plan.recipe.target))
+    if (target := parse_target(preview.plan.recipe.target)).has_arena:
+        from quantscope.quant.cli.target_report import print_micro_needs  # Other runs start sooner.
+
+        print_micro_needs(preview.result.model, target)
 
 
 def _print_plan(plan: Plan) -> None:

@@ -19,7 +19,6 @@ from quantscope.quant.recipe.file import recipe_to_json, write_recipe
 from quantscope.quant.recipe.provenance import is_recorded
 from quantscope.quant.recipe.recipe import Recipe, mode_of
 from quantscope.quant.report.bundle import choice_note
-from quantscope.quant.report.model import describe_target
 from quantscope.quant.report.ports import describe_ports
 from quantscope.quant.targets.c_array import write_c_array
 from quantscope.quant.targets.registry import parse_target
@@ -45,6 +44,8 @@ class Outcome:
         return self.verification.verdict
 
     def to_json(self) -> dict[str, Any]:
+        from quantscope.quant.report.model import describe_target  # Other runs start sooner.
+
         preview, plan = self.preview, self.preview.plan
         quantized, weights = plan.weight_counts
         return {

@@ -13,10 +13,6 @@ from quantscope.quant.recipe.recipe import ROUNDINGS_WITH_DATA, Recipe, RecipeEr
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Operator
 
-ONLY_WEIGHT_ONLY = (
-    "A frozen graph can only have the weight-only mode: the others rely on TFLite's operators. "
-    "For those, convert it first with tf.compat.v1.lite.TFLiteConverter.from_frozen_graph."
-)
 _GRID = Grid(QUINT8)
 _READER = OperatorDecision("computes in float, on a weight that Dequantize restores", "float")
 

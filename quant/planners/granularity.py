@@ -78,6 +78,6 @@ def _margin(draft: Draft, constant: Constant) -> float:
     """In decibels: how much less noise its own scale leaves a typical row, less the price of that."""
     low, high, _ = draft.statistics.extent(constant.values, 0)
     reach = np.maximum(-low, high)
-    live = reach[reach > _DEAD * reach.max()]
-    gain = 20 * math.log10(live.max() / np.median(live)) if len(live) else 0
+    live = np.sort(reach[reach > _DEAD * reach.max()])
+    gain = 20 * math.log10(live[-1] / live[(len(live) - 1) // 2]) if len(live) else 0
     return gain - 2 * _DB_A_BIT * 8 * _SCALE_BYTES / constant.stored.shape[1]

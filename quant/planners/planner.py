@@ -13,7 +13,6 @@ from quantscope.quant.plan.constants import Constant
 from quantscope.quant.plan.draft import Draft
 from quantscope.quant.plan.plan import Plan
 from quantscope.quant.plan.qat import needs_own_range
-from quantscope.quant.planners.frozen_graph import ONLY_WEIGHT_ONLY
 from quantscope.quant.planners.ignored_rules import ignored_rules
 from quantscope.quant.planners.steps import apply_step
 from quantscope.quant.planners.unshrunk import bulk_left_float, why_nothing
@@ -25,10 +24,15 @@ from quantscope.schema.model import Model, Operator, Tensor
 if TYPE_CHECKING:
     from quantscope.quant.calibrate.calibration import Calibration
 
+_ONLY_WEIGHT_ONLY = (
+    "A frozen graph can only have the weight-only mode: the others rely on TFLite's operators. "
+    "For those, convert it first with tf.compat.v1.lite.TFLiteConverter.from_frozen_graph."
+)
+
 
 def mode_obstacle(model: Model, mode: str) -> str | None:
     """Why a model of this format cannot have `mode`."""
-    return None if model.format in MODES[mode].steps else ONLY_WEIGHT_ONLY
+    return None if model.format in MODES[mode].steps else _ONLY_WEIGHT_ONLY
 
 
 def make_plan(
