@@ -65,8 +65,8 @@ class DataRequest:
 
 
 def located(path: Path) -> Path:
-    """The shell leaves a ~ after SIGNATURE=. Path.expanduser would fail on a file called ~old.npz."""
-    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111
+    """The shell leaves a ~ after SIGNATURE=. A file called ~old.npz is no user's home, as Windows would have it."""
+    return Path(path if os.path.lexists(path) else os.path.expanduser(path)).absolute()  # noqa: PTH111
 
 
 @dataclass(slots=True)

@@ -69,7 +69,11 @@ class CompareUser:
         data = QMimeData()
         data.setUrls([QUrl.fromLocalFile(str(path)) for path in paths])
         how = Qt.DropAction.CopyAction, data, LEFT, Qt.KeyboardModifier.NoModifier
-        QApplication.sendEvent(self.window, QDragEnterEvent(QPointF(9, 9), *how))
+        try:
+            entering = QDragEnterEvent(QPointF(9, 9), *how)
+        except TypeError:  # Qt 6.8 takes only whole numbers.
+            entering = QDragEnterEvent(QPointF(9, 9).toPoint(), *how)
+        QApplication.sendEvent(self.window, entering)
         QApplication.sendEvent(self.window, QDropEvent(QPointF(9, 9), *how))
         self.until(lambda: self.dialog)
         return self.dialog
