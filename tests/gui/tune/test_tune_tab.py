@@ -71,7 +71,7 @@ def test_from_a_size_to_an_exported_file(user, tab, samples, tmp_path):
 
     QTest.keyClick(tab.points, Qt.Key.Key_Home, Qt.KeyboardModifier.ControlModifier)
     user.settle()
-    assert document.recipe == start and "weights: 2 int4" in tab.card.layers.text()
+    assert document.recipe == start and "weights: 1 int2, 1 int4" in tab.card.layers.text()
     QTest.keyClick(tab.points, Qt.Key.Key_Return)
     assert document.recipe == tab.points.points[0].trial.recipe
 
