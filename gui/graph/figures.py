@@ -33,7 +33,7 @@ from quantscope.schema.model import Model, Operator, Tensor
 
 _KERNELS = {"hybrid": ("hybrid", DType.INT8), "int8": ("i8", DType.INT8), "int16": ("i16", DType.INT16)}
 _FLOATS = (DType.FLOAT32, DType.FLOAT16, DType.BFLOAT16)
-PROCESSOR = "Processor"
+_RUNS_ON = "Runs on"
 _NEEDS_COMPARISON = "Run a comparison to see it."
 
 
@@ -82,9 +82,9 @@ def _placement(preview: Preview) -> Placement | None:
 
 def processor_overlay(preview: Preview | None) -> ProcessorOverlay:
     if not preview or not (placement := _placement(preview)):
-        return ProcessorOverlay(PROCESSOR, {}, "Choose Ethos-U or LiteRT GPU as the target to see it.")
+        return ProcessorOverlay(_RUNS_ON, {}, "Choose Ethos-U or LiteRT GPU as the target to see it.")
     values = {old: placement.of(new) for old, new in preview.result.operators.items()}
-    return ProcessorOverlay(PROCESSOR, values, "Where each operator of the result runs.")
+    return ProcessorOverlay(_RUNS_ON, values, "Where each operator of the result runs.")
 
 
 def _tensor_badge(plan: Plan, tensor: Tensor) -> Badge | None:

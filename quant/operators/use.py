@@ -52,12 +52,10 @@ class Use:
         return cls(operator, inputs, writes or [*map(stored_encoding, operator.outputs)], asymmetric_inputs)
 
     @classmethod
-    def conversion(cls, source: Encoding, result: Encoding, constant: Tensor | None = None) -> "Use":
-        """Of an activation, or of `constant` for the operators that read it."""
+    def conversion(cls, source: Encoding, result: Encoding, tensor: Tensor | None = None) -> "Use":
+        """`tensor` gives it a shape and readers, which some runtimes mind."""
         operator = _QUANTIZE if result.is_quantized else _DEQUANTIZE
-        return cls(
-            Operator(operator.kind, [constant], [constant]) if constant else operator, [source], [result]
-        )
+        return cls(Operator(operator.kind, [tensor], [tensor]) if tensor else operator, [source], [result])
 
     def input(self, slot: int) -> Encoding | None:
         return self.inputs[slot] if slot < len(self.inputs) else None

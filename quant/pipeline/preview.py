@@ -21,6 +21,7 @@ from quantscope.quant.rewrite.rewrite import Rewritten, rewrite
 from quantscope.quant.targets.check import Finding, check_target, summarized
 from quantscope.quant.targets.oldest import oldest_runtime
 from quantscope.quant.targets.registry import parse_target
+from quantscope.schema.dtypes import DType
 from quantscope.schema.files import as_file, lay_out
 from quantscope.schema.model import MODEL_METADATA
 from quantscope.schema.sources import Source, total_size
@@ -132,7 +133,7 @@ def _preview(
     is_tflite = result.model.format == "tflite"
     target = parse_target(recipe.target)
     findings = tuple(check_target(result.model, target)) if is_tflite else ()
-    warnings += tuple(_target_warnings(as_in_the_original(findings, result), recipe))
+    warnings += tuple(_target_warnings(findings, result, recipe))
     if result.model.metadata_named(MODEL_METADATA):
         from quantscope.quant.targets.mediapipe import mediapipe_warnings  # other models start sooner
 
@@ -144,17 +145,18 @@ def _preview(
     )
 
 
-def _target_warnings(findings: Sequence[Finding], recipe: Recipe) -> Iterator[str]:
-    for cause in summarized([finding for finding in findings if finding.nature != "cpu"]):
+def _target_warnings(findings: Sequence[Finding], result: Rewritten, recipe: Recipe) -> Iterator[str]:
+    faults = [finding for finding in findings if finding.nature != "cpu"]
+    for cause in summarized(as_in_the_original(faults, result)):
         yield f"The result is not fit for its target: {cause}."
     if not (left := [finding for finding in findings if finding.nature == "cpu"]):
         return
     advice = ""
-    if parse_target(recipe.target).wants_integers and recipe.io_type == "float32":
-        mode = recipe.mode if mode_of(recipe).is_integer else "int8"
-        ports = "int8" if mode == "int8" else "int16"
+    has_float = any(tensor.dtype is DType.FLOAT32 for tensor in result.model.tensors())
+    if has_float and recipe.io_type == "float32" and parse_target(recipe.target).wants_integers:
+        mode, ports = ("int16x8", "int16") if recipe.mode == "int16x8" else ("int8", "int8")
         advice = f" Use the {mode} mode with {ports} inputs and outputs (--mode {mode} --io-type {ports})."
-    causes = summarized(left)
+    causes = list(dict.fromkeys(finding.text for finding in left))
     shown = "; ".join(causes[:_MOST_CAUSES]) + ("; and others" if len(causes) > _MOST_CAUSES else "")
     yield f"{text.counted(len(left), 'operator')} will run on the CPU: {shown}.{advice}"
 

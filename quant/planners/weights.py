@@ -174,7 +174,7 @@ def _encode(draft: Draft, wish: _Wish, grids: list[Grid]) -> None:
         return _leave(draft, wish, reason)
     encoded = partial(TensorDecision, is_weight=True, values=constant.values)
     if wish.type == "float16":
-        if reason := draft.violation(Use.conversion(FLOAT16, FLOAT32)):
+        if reason := draft.violation(Use.conversion(FLOAT16, FLOAT32, constant.read)):
             return _leave(draft, wish, reason)
         return draft.store(constant, encoded("float16, behind DEQUANTIZE", FLOAT16))
     first_refusal = ""

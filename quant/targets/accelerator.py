@@ -12,7 +12,7 @@ from quantscope.quant.targets.constraints import ANY, Violation, lacks, shuns
 from quantscope.quant.targets.litert import LITERT
 from quantscope.quant.targets.target import Target
 from quantscope.schema.dtypes import DType
-from quantscope.schema.model import Model, Operator, Subgraph
+from quantscope.schema.model import COMPOSITE, Model, Operator, Subgraph
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -20,7 +20,6 @@ class Accelerator(Target):
     processor: str  # "NPU"
     host: Target  # runs what it leaves
     last_versions: Mapping[str, int]  # of the kinds whose versions it minds
-    composites: Collection[str]  # those that it has a kernel for; others it takes as their decomposition
     takes_one_part: bool  # only the largest stretch of what it could run
     fixes_shapes: bool  # It goes by the stored shapes, and drops what only works them out.
     has_float: bool
@@ -73,11 +72,8 @@ class Accelerator(Target):
 
     def with_neighbours(self, model: Model, judged: dict[Operator, Violation]) -> dict[Operator, Violation]:
         """Other operators may make one needless, or cut it off."""
-        fused = {
-            graph
-            for graph, caller in model.decompositions().items()
-            if caller.composite_name in self.composites
-        }
+        # With kernels for composites, it takes or leaves each one whole.
+        fused = model.decompositions() if COMPOSITE in (self.kernels or ()) else {}
         judged = {operator: found for operator, found in judged.items() if operator.subgraph not in fused}
         if self.fixes_shapes:
             dropped = _only_for_reshaping(model, judged)

@@ -7,7 +7,7 @@ from quantscope.quant.targets.constraints import miscomputes, refuses
 from quantscope.quant.targets.forms import all_of, beyond, takes
 from quantscope.schema.dtypes import DType
 
-_DENSE = "FULLY_CONNECTED"
+_DENSE, _LSTM = "FULLY_CONNECTED", "UNIDIRECTIONAL_SEQUENCE_LSTM"
 _int8, _int16 = takes(DType.INT8), takes(DType.INT16)
 _MOST_CHANNELS_FOR_ROLLING = 16
 
@@ -38,6 +38,11 @@ def _garbles_a_matrix(use: Use) -> bool:
     """The kernel counts in 16 bits, and swaps two axes without reading the order."""
     shape = forms.shape(use)
     return len(shape) == 2 and (max(shape) >= 2**16 or (forms.setting(use, 1) == [0, 1] and min(shape) > 1))
+
+
+def _feeds_an_lstm(use: Use) -> bool:
+    reads = ((reader, tensor) for tensor in use.operator.outputs for reader in tensor.consumers)
+    return any(reader.kind == _LSTM and tensor in reader.inputs[1:16] for reader, tensor in reads)
 
 
 _ROWS = (
@@ -72,8 +77,10 @@ _ROWS = (
         "an int8 matrix with a side over 65,535, or whose axes stay",
         all_of(_int8, _garbles_a_matrix),
     ),
+    refuses("DEQUANTIZE", "an LSTM's weights or biases behind DEQUANTIZE", _feeds_an_lstm),
+    refuses(_LSTM, "an LSTM whose weights or biases are computed", forms.computed(*range(1, 16))),
     miscomputes(
-        "UNIDIRECTIONAL_SEQUENCE_LSTM",
+        _LSTM,
         "an integer LSTM whose activation is not TANH",
         all_of(
             takes(DType.INT8, DType.INT16),

@@ -226,7 +226,6 @@ ETHOS_U = Accelerator(
     processor="NPU",
     host=MICRO,
     last_versions={},
-    composites=(),
     takes_one_part=False,
     fixes_shapes=True,
     has_float=False,

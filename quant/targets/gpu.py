@@ -12,6 +12,7 @@ from quantscope.quant.targets.constraints import ANY, doubts, lacks, miscomputes
 from quantscope.quant.targets.forms import all_of, beyond, computed, has_option, int4, takes, typed
 from quantscope.quant.targets.litert import LITERT
 from quantscope.schema.dtypes import DType
+from quantscope.schema.model import COMPOSITE
 
 _KINDS_BY_TYPES = {
     "bool": "REDUCE_ALL REDUCE_ANY",
@@ -42,6 +43,7 @@ _KINDS_BY_LAST_VERSION = {
     9: "TRANSPOSE",
     14: "FULLY_CONNECTED",
 }
+_COMPOSITES = ("odml.group_norm", "odml.rms_norm", "odml.scaled_dot_product_attention")
 _REDUCERS = "MEAN REDUCE_ALL REDUCE_ANY REDUCE_MAX REDUCE_MIN REDUCE_PROD SUM"
 _PADS, _DENSE = "MIRROR_PAD PAD PADV2", "FULLY_CONNECTED"
 _BINARY = (
@@ -207,6 +209,12 @@ _FATAL = (
         "a bias that is not constant",
         lambda use: use.input(2) and not _is_constant(use, 2) and _is_constant(use, 1),
     ),
+    refuses(
+        COMPOSITE,
+        "odml.rms_norm, on which it crashed over WebGPU",
+        lambda use: use.operator.composite_name == "odml.rms_norm",
+        is_avoidable=False,
+    ),
     refuses("TRANSPOSE", *common.NEGATIVE_AXES, is_avoidable=False),
 )
 _LEFT = (
@@ -252,6 +260,7 @@ _LEFT = (
     lacks(_DENSE, "a dense layer whose data is constant", lambda use: _is_constant(use, 0)),
     lacks(*common.STRAY_MULTIPLIER),
     lacks("BATCH_MATMUL", "a product that broadcasts, or whose left side is constant", _is_unfit_product),
+    lacks(COMPOSITE, "this composite", lambda use: use.operator.composite_name not in _COMPOSITES),
     lacks("ADD_N", "a sum of more than two inputs", lambda use: len(use.inputs) != 2),
     lacks(
         _BINARY, "the same tensor on both sides", lambda use: use.operator.input(0) is use.operator.input(1)
@@ -302,7 +311,9 @@ _WRONG = (
         lambda use: any(e.is_quantized for e in use.outputs),
     ),
     miscomputes(
-        "ONE_HOT", "float16 values here", lambda use: any(t and not t.data for t in use.operator.inputs[2:])
+        "DEQUANTIZE",
+        "the values of ONE_HOT behind DEQUANTIZE",
+        lambda use: any(reader.kind == "ONE_HOT" for reader in _readers(use)),
     ),
     miscomputes("PAD PADV2", "this type", takes(DType.INT32, DType.BOOL)),
     miscomputes("ARG_MAX GREATER GREATER_EQUAL LESS LESS_EQUAL", "this type", takes(DType.BOOL)),
@@ -347,7 +358,6 @@ GPU = Accelerator(
     processor="GPU",
     host=_HOST,
     last_versions={kind: last for last, kinds in _KINDS_BY_LAST_VERSION.items() for kind in kinds.split()},
-    composites=("odml.group_norm", "odml.rms_norm", "odml.scaled_dot_product_attention"),
     takes_one_part=True,
     fixes_shapes=False,
     has_float=True,

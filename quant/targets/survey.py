@@ -60,6 +60,6 @@ def _fitness(model: Model, target: Target, findings: list[Finding]) -> Fitness:
     if not isinstance(target, Accelerator):
         return Fitness("", "Runs", findings)
     if not findings:
-        return Fitness("", f"All on {target.processor}", findings)
+        return Fitness("", f"On {target.processor}", findings)
     is_idle = not Placement(model, target, findings).parts
-    return Fitness("cpu", f"{'All' if is_idle else format(counts['cpu'], ',')} on CPU", findings)
+    return Fitness("cpu", "On CPU" if is_idle else f"{counts['cpu']:,} on CPU", findings)

@@ -123,3 +123,11 @@ def test_an_lstm_keeps_its_accuracy_in_integers_only(tmp_path):
         x, y = (test["x"][:, None] / 255).astype(np.float32), test["y"]
     (scores,) = run_on("micro", {path: [[sample] for sample in x]}, tmp_path)[path].outputs
     assert min(np.mean(scores.reshape(len(y), -1).argmax(axis=1) == y), litert.accuracy(path, x, y)) > 0.98
+
+
+@pytest.mark.parametrize(
+    "name", ["kws_gru_while", "mnist_lstm_int8", "micro_wakeword_int8", "ad01_autoencoder"]
+)
+def test_the_estimate_is_enough_for_other_tools_files(name):
+    path = corpus_model(name)
+    assert 0 <= estimate_arena(read_model(path)).total - smallest_arenas([path])[path] <= 600

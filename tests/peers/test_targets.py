@@ -105,16 +105,3 @@ def test_real_networks(tmp_path, name):
                     "  arena", arena.total, sum(outcome.arena), f"{arena.total / sum(outcome.arena) - 1:+.2%}"
                 )
                 assert arena.total == pytest.approx(sum(outcome.arena), rel=0.02)
-
-
-@pytest.mark.parametrize(
-    "name",
-    ["kws_gru_while", "mnist_lstm_int8", "micro_wakeword_int8", "ad01_autoencoder", "vww_mobilenet_96"],
-)
-def test_the_arena_of_loops_state_and_other_tools_files(tmp_path, name):
-    path = corpus_model(name)
-    model = read_model(path)
-    inputs = [[np.zeros(tensor.shape, tensor.dtype.numpy) for tensor in model.subgraphs[0].inputs]]
-    real, estimate = sum(run_on("micro", {path: inputs}, tmp_path)[path].arena), estimate_arena(model).total
-    print(name, estimate, real, f"{estimate / real - 1:+.2%}")
-    assert estimate == pytest.approx(real, rel=0.03)

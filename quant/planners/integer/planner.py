@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from quantscope.quant.base import text
-from quantscope.quant.numerics.encoding import Encoding
+from quantscope.quant.numerics.encoding import FLOAT32, Encoding
 from quantscope.quant.numerics.formats import INT8_ACTIVATION, INT16, UINT8
 from quantscope.quant.operators.use import Use
 from quantscope.quant.operators.versions import operator_version
@@ -118,6 +118,26 @@ def _plan_outputs(draft: Draft, ranges: ActivationRanges, activations: Activatio
                     )
 
 
+def _unconvertible(draft: Draft, widths: Widths, operator: Operator, use: Use) -> str | None:
+    """The target may have the integer kernel, and still lack the conversion between it and float."""
+    if draft.recipe.io_type != "float32":
+        return None
+    ends = (*zip(operator.inputs, use.inputs, strict=False), *zip(operator.outputs, use.outputs, strict=True))
+    for tensor, encoding in ends:
+        if (
+            not (tensor and encoding and encoding.is_quantized)
+            or tensor in draft.constants
+            or tensor.is_variable
+        ):
+            continue
+        is_inner = tensor.consumers and all(
+            op in widths.integer for op in (tensor.producer, *tensor.consumers)
+        )
+        if not is_inner and (refusal := draft.violation(Use.conversion(encoding, FLOAT32, tensor))):
+            return refusal
+    return None
+
+
 def _leave_refused_in_float(draft: Draft, ranges: ActivationRanges, widths: Widths) -> bool:
     """Sets the version of each integer operator that the target accepts. Returns whether it refused any."""
     refused: dict[Operator, str] = {}
@@ -131,7 +151,7 @@ def _leave_refused_in_float(draft: Draft, ranges: ActivationRanges, widths: Widt
         elif decision.options and operator.options:
             written = replace(operator, options=operator.options.replace(**decision.options))
         use = Use.of(written, decision.reads, [draft.planned_encoding(tensor) for tensor in operator.outputs])
-        violation = draft.violation(use)
+        violation = draft.violation(use) or _unconvertible(draft, widths, operator, use)
         if operator.kind == "DIV":
             violation = violation or divisor_obstacle(draft, ranges, use)
         if violation:

@@ -8,7 +8,7 @@ from quantscope.quant.targets.gpu import GPU
 from quantscope.quant.targets.placement import Placement
 from quantscope.quant.targets.survey import fitness_everywhere, standings
 from quantscope.schema.dtypes import DType
-from support.builder import Graph, save, small_cnn
+from support.builder import Graph, per_tensor, save, small_cnn
 from support.quantizing import Subject
 
 pytestmark = pytest.mark.usefixtures("shared_children")
@@ -88,9 +88,19 @@ def test_releases_on_which_the_files_fare_alike_share_a_column(cnn):
     found = standings([fitness_everywhere(hybrid), fitness_everywhere(cnn.model)])
     assert {standing.label: [file.text for file in standing.files] for standing in found} == {
         "LiteRT": ["Runs", "Runs"],
-        "LiteRT GPU": ["All on GPU", "All on GPU"],
+        "LiteRT GPU": ["On GPU", "On GPU"],
         "TFLite Micro": ["Refused", "Runs"],
-        "Ethos-U": ["Refused", "All on CPU"],
+        "Ethos-U": ["Refused", "On CPU"],
         "TFLite 2.4–2.20": ["Runs", "Runs"],
         "TFLite 2.0–2.3": ["Refused", "Runs"],
     }
+
+
+def test_a_file_that_is_all_integer_is_not_told_to_become_so(tmp_path):
+    graph = Graph()
+    ends = [graph.input((1, 8), DType.INT8), graph.tensor((1, 8), DType.INT8)]
+    for tensor in ends:
+        tensor.quantization = per_tensor(1 / 128, 0)
+    path = graph.save(tmp_path / "m.tflite", graph.op("L2_NORMALIZATION", ends[:1], ends[1], "L2NormOptions"))
+    said = Subject(path).quantize(target="ethos-u").preview.warnings[-1]
+    assert said == "1 operator will run on the CPU: Ethos-U does not take L2_NORMALIZATION."

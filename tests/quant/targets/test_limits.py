@@ -54,6 +54,7 @@ def test_what_litert_has_no_kernel_for_is_a_finding(tmp_path, kind):
         ("FULLY_CONNECTED", "int16x8", "micro", True),  # with one scale
         ("TRANSPOSE_CONV", "int16x8", "micro", True),  # with a bias of zeros
         ("TRANSPOSE/5 axes", "int8", "micro", False),
+        ("RESHAPE/7 axes", "int8", "micro", False),  # It could not be quantized on the way in.
         ("ADD/five axes", "int8", "tflite-2.11", False),
         ("EXP", "int8", "tflite-2.12", False),
     ],
