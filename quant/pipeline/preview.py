@@ -16,7 +16,7 @@ from quantscope.quant.plan.plan import Plan
 from quantscope.quant.plan.pruning import pruning_note
 from quantscope.quant.planners.planner import make_plan, refitted_plan
 from quantscope.quant.planners.risks import find_risks
-from quantscope.quant.recipe.recipe import Recipe, mode_of
+from quantscope.quant.recipe.recipe import Recipe
 from quantscope.quant.rewrite.rewrite import Rewritten, rewrite
 from quantscope.quant.targets.check import Finding, check_target, summarized
 from quantscope.quant.targets.oldest import oldest_runtime

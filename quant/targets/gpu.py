@@ -10,7 +10,7 @@ from quantscope.quant.targets import common, forms, malformed
 from quantscope.quant.targets.accelerator import Accelerator
 from quantscope.quant.targets.constraints import ANY, doubts, lacks, miscomputes, refuses, shuns
 from quantscope.quant.targets.forms import all_of, beyond, computed, has_option, int4, takes, typed
-from quantscope.quant.targets.litert import LITERT
+from quantscope.quant.targets.litert import LITERT, ODD_PACKED_ROWS
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import COMPOSITE
 
@@ -20,9 +20,10 @@ _KINDS_BY_TYPES = {
     "": "DEQUANTIZE ONE_HOT STABLEHLO_COMPOSITE",
     "f32 f16 i8 u8 i32 bool": "ARG_MAX",
     "f32 f16": "ATAN2 CEIL COS CUMSUM FLOOR POW ROUND SIN SQUARE",
+    "f32 f16 i8 u8 i4 i2": "EMBEDDING_LOOKUP",
     "f32 f16 i8": "BATCH_MATMUL LOG RSQRT SQRT",
     "f32 f16 i8 i16 i32": "ABS REDUCE_PROD SIGN",
-    "f32 f16 i8 u8": "ADD_N AVERAGE_POOL_2D CONV_2D DEPTHWISE_CONV_2D DEPTH_TO_SPACE ELU EMBEDDING_LOOKUP "
+    "f32 f16 i8 u8": "ADD_N AVERAGE_POOL_2D CONV_2D DEPTHWISE_CONV_2D DEPTH_TO_SPACE ELU "
     "EXP FULLY_CONNECTED GELU HARD_SWISH LEAKY_RELU LOGISTIC MAX_POOL_2D MEAN MIRROR_PAD PRELU QUANTIZE RELU "
     "RELU6 RELU_N1_TO_1 RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR SOFTMAX SPACE_TO_DEPTH SPLIT SPLIT_V "
     "SQUARED_DIFFERENCE TANH TOPK_V2 TRANSPOSE_CONV UNPACK",
@@ -315,6 +316,7 @@ _WRONG = (
         "the values of ONE_HOT behind DEQUANTIZE",
         lambda use: any(reader.kind == "ONE_HOT" for reader in _readers(use)),
     ),
+    ODD_PACKED_ROWS,
     miscomputes("PAD PADV2", "this type", takes(DType.INT32, DType.BOOL)),
     miscomputes("ARG_MAX GREATER GREATER_EQUAL LESS LESS_EQUAL", "this type", takes(DType.BOOL)),
     doubts(ANY, "steps that are too fine for float16", _has_too_fine_a_step),

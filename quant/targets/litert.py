@@ -28,6 +28,7 @@ def _has_shapeless_hybrid_input(use: Use) -> bool:
     return use.is_hybrid and source is not None and not source.shape
 
 
+ODD_PACKED_ROWS = miscomputes("EMBEDDING_LOOKUP", "packed rows that end inside a byte", _has_odd_packed_rows)
 LITERT = Target(
     name="litert",
     label="LiteRT",
@@ -39,7 +40,7 @@ LITERT = Target(
         *missing_types({"i16": "EQUAL", "i8 i16 i64 bool": "SIGN"}),
         refuses(*common.GROUPED_WITH_ONE_SCALE),
         refuses(*common.HYBRID_ZERO_POINT),
-        miscomputes("EMBEDDING_LOOKUP", "packed rows that end inside a byte", _has_odd_packed_rows),
+        ODD_PACKED_ROWS,
         refuses(
             "CONV_2D FULLY_CONNECTED",
             "a hybrid layer whose input has no stored shape, under XNNPACK",

@@ -44,7 +44,8 @@ def test_files_made_without_regard_to_the_target(trials, folder, target):
             "QUANTSCOPE_CMSIS_NN names no program, so the rules for CMSIS-NN go unchecked.", stacklevel=1
         )
     print(len(trials), "files")
-    assert not (found := disagreements(trials, target, folder)), pformat(found)
+    found = disagreements(trials, target, folder)
+    assert not found, pformat(found)
 
 
 @pytest.mark.parametrize("target", RUNTIMES)
@@ -65,7 +66,8 @@ def test_files_made_for_the_target(trials, folder, target):
                 planned.append(again)
     print(len(planned), "files")
     assert planned
-    assert not (found := spoilt | disagreements(planned, target, folder)), pformat(found)
+    found = spoilt | disagreements(planned, target, folder)
+    assert not found, pformat(found)
 
 
 def test_the_table_of_first_releases_is_what_the_wheels_say(tmp_path):

@@ -74,7 +74,8 @@ def _trials_of_a_network(name, model, folder):
     (plain,) = with_expected_outputs(
         [Trial(name, saved(model, folder), inputs, None, needs_samples=True)], folder
     )
-    if plain.expected is None or any(tensor.is_quantized for tensor in model.tensors()):
+    # The decoder is here for its composites. Its outlier channels are too much for the plain recipes.
+    if name == "decoder" or plain.expected is None or any(tensor.is_quantized for tensor in model.tensors()):
         return [plain]
     recipes = INTEGER_RECIPES | {"dynamic": Recipe(min_elements=0)}
     if name in TARGET_CASES:
