@@ -132,7 +132,7 @@ def _preview(
         )
     is_tflite = result.model.format == "tflite"
     target = parse_target(recipe.target)
-    findings = tuple(check_target(result.model, target)) if is_tflite else ()
+    findings = tuple(check_target(result.model, target, progress)) if is_tflite else ()
     warnings += tuple(_target_warnings(findings, result, recipe))
     if result.model.metadata_named(MODEL_METADATA):
         from quantscope.quant.targets.mediapipe import mediapipe_warnings  # other models start sooner

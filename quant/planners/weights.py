@@ -55,6 +55,7 @@ def plan_float_constants(draft: Draft, constants: list[Constant]) -> None:
     buffers = {constant.stored.data for constant in weights}
     wishes, by_row = [], _by_row(draft)
     for constant in constants:
+        draft.progress.check()
         wish = _wish(draft, constant, constant in weights or constant.stored.data in buffers)
         if reason := _obstacle(draft, wish):
             _leave(draft, wish, reason.text, reason.code)

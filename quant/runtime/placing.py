@@ -27,7 +27,7 @@ def placing(progress: Progress) -> Iterator[Callable[[Model], Runnable]]:
             progress.check()
             if model.file or model.format != "tflite":
                 return Runnable.of(model)
-            pieces = lay_out(model)
+            pieces = lay_out(model, progress.check)
             if (size := sum(piece.nbytes for piece in pieces)) <= room:
                 room -= size
                 return Runnable.of(model, b"".join(map(read_all, pieces)))

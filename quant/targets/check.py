@@ -1,9 +1,10 @@
 """What a runtime would refuse, silently get wrong or leave to the CPU, in any file."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from quantscope.quant.base import text
+from quantscope.quant.base.progress import SILENT, Progress
 from quantscope.quant.operators.use import Use
 from quantscope.quant.targets.constraints import Effect, Violation
 from quantscope.quant.targets.layout import unused_operators
@@ -34,7 +35,7 @@ class Check(NamedTuple):
     caveats: list[Finding]  # no problem with the runtime's default settings
 
 
-def check_fully(model: Model, target: Target, uses: Sequence[Use] = ()) -> Check:
+def check_fully(model: Model, target: Target, uses: Iterable[Use] = ()) -> Check:
     """`uses` are those of its operators, for a caller that checks several targets."""
     if model.format != "tflite":
         why = f"{target.label} does not run frozen graphs; convert it to .tflite"
@@ -57,8 +58,13 @@ def check_fully(model: Model, target: Target, uses: Sequence[Use] = ()) -> Check
     return Check([f for f in every if f.nature != "caveat"], [f for f in every if f.nature == "caveat"])
 
 
-def check_target(model: Model, target: Target) -> list[Finding]:
-    return check_fully(model, target).findings
+def check_target(model: Model, target: Target, progress: Progress = SILENT) -> list[Finding]:
+    def uses() -> Iterator[Use]:
+        for operator in model.operators():
+            progress.check()
+            yield Use.of(operator)
+
+    return check_fully(model, target, uses()).findings
 
 
 def summarized(findings: Sequence[Finding]) -> list[str]:

@@ -177,7 +177,10 @@ class Trials:
             built.model.subgraphs[subgraph].outputs += [built.tensors[tensor] for tensor in logits.values()]
         try:
             write_pieces(
-                lay_out(widened(built.model)), path, lambda _fraction: self.progress.check(), flush=False
+                lay_out(widened(built.model), self.progress.check),
+                path,
+                lambda _fraction: self.progress.check(),
+                flush=False,
             )
         except OSError as error:
             raise scratch_failure(error) from error
