@@ -201,7 +201,8 @@ class MainWindow(QMainWindow):
         (self.tree.view if self.document.model else self.welcome.open).setFocus()
         self._show_plots()
         self._show_title()
-        paint_in_the_next_turn(self._pages.currentWidget())
+        if page := self._pages.currentWidget():
+            paint_in_the_next_turn(page)
 
     def _show_opening(self) -> None:
         self.welcome.show_opening(self.document.opening.is_running)
