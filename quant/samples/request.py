@@ -65,7 +65,7 @@ class DataRequest:
 
 
 def located(path: Path) -> Path:
-    """The shell leaves a ~ after SIGNATURE=. A file called ~old.npz is no user's home, as Windows would have it."""
+    """The shell leaves a ~ after SIGNATURE=. Windows would take a file called ~old.npz for a home."""
     return Path(path if os.path.lexists(path) else os.path.expanduser(path)).absolute()  # noqa: PTH111
 
 

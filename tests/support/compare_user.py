@@ -11,6 +11,13 @@ from quantscope.gui.data.dialog import DataDialog
 LEFT = Qt.MouseButton.LeftButton
 
 
+def drag_entering(point, *how):
+    try:
+        return QDragEnterEvent(point, *how)
+    except TypeError:  # Qt 6.8 takes only whole numbers.
+        return QDragEnterEvent(point.toPoint(), *how)
+
+
 def save_pictures(path, count=20, **more):
     """Inputs for `small_cnn`."""
     np.savez(path, x=np.random.default_rng(0).random((count, 8, 8, 3), np.float32), **more)
@@ -69,11 +76,7 @@ class CompareUser:
         data = QMimeData()
         data.setUrls([QUrl.fromLocalFile(str(path)) for path in paths])
         how = Qt.DropAction.CopyAction, data, LEFT, Qt.KeyboardModifier.NoModifier
-        try:
-            entering = QDragEnterEvent(QPointF(9, 9), *how)
-        except TypeError:  # Qt 6.8 takes only whole numbers.
-            entering = QDragEnterEvent(QPointF(9, 9).toPoint(), *how)
-        QApplication.sendEvent(self.window, entering)
+        QApplication.sendEvent(self.window, drag_entering(QPointF(9, 9), *how))
         QApplication.sendEvent(self.window, QDropEvent(QPointF(9, 9), *how))
         self.until(lambda: self.dialog)
         return self.dialog

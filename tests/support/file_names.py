@@ -2,4 +2,4 @@
 
 from support.processes import IS_WINDOWS
 
-BOLD, ITALIC = ("&lt;b&gt;", "&lt;i&gt;") if IS_WINDOWS else ("<b>", "<i>")
+BOLD, ITALIC = ("[b]", "[i]") if IS_WINDOWS else ("<b>", "<i>")

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from PIL import Image
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
-from PySide6.QtGui import QDragEnterEvent, QDropEvent
+from PySide6.QtGui import QDropEvent
 from PySide6.QtWidgets import QApplication
 
 from quantscope.quant.metrics.request import TaskRequest
 from quantscope.quant.recipe.recipe import Recipe
 from support.builder import save, small_cnn
-from support.compare_user import LEFT, CompareUser, save_pictures
+from support.compare_user import LEFT, CompareUser, drag_entering, save_pictures
 from support.echoes import echo, save_detections
 from support.file_names import BOLD
 from support.processes import has_children
@@ -77,7 +77,7 @@ def test_it_follows_the_recipe_a_dropped_picture_and_one_sample_through_the_laye
     data = QMimeData()
     data.setUrls([QUrl.fromLocalFile(str(tmp_path / f"{BOLD}red.png"))])
     how = QPointF(9, 9), Qt.DropAction.CopyAction, data, LEFT, Qt.KeyboardModifier.NoModifier
-    for event in (QDragEnterEvent(*how), QDropEvent(*how)):
+    for event in (drag_entering(*how), QDropEvent(*how)):
         QApplication.sendEvent(page, event)
     user.until_it_says(page, f"{BOLD}red.png: ")
     assert user.document.chosen_sample.sample.inputs[0].max() == 100 and user.dialog is None
