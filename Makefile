@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 SAMPLE_RESULT := build/sample/digits.dynamic.tflite
 SWEEPS := tests/quant/test_public_files.py tests/gui/test_real_files.py
 
-.PHONY: run test test-public test-peers test-windows bench bench-quality lint
+.PHONY: run test test-manual test-public test-peers test-windows bench bench-quality pictures lint
 
 run: $(VENV)/installed
 	@if [ "$$(uname)" != Linux ] || [ -n "$$DISPLAY$$WAYLAND_DISPLAY" ]; then \
@@ -18,7 +18,12 @@ run: $(VENV)/installed
 test: $(VENV)/installed-dev
 	@.ci/qt-libraries offscreen
 	$(BIN)/python -m compileall -q gui quant schema
-	$(BIN)/pytest --numprocesses auto $(addprefix --ignore=,$(SWEEPS))
+	$(BIN)/pytest --numprocesses auto $(addprefix --ignore=,$(SWEEPS)) -k "not howto"
+
+# Every step and command of the manual. `make test` leaves out the how-to pages, to stay short.
+test-manual: $(VENV)/installed-dev
+	@.ci/qt-libraries offscreen
+	$(BIN)/pytest --numprocesses auto tests/test_docs.py tests/gui/manual
 
 # Every public model, in every mode and in the window. They are too slow for every change.
 test-public: $(VENV)/installed-dev
@@ -54,6 +59,11 @@ check_system = $(BIN)/mypy --platform $(1) --config-file= --cache-dir .mypy_cach
 	--follow-imports skip --no-site-packages --ignore-missing-imports \
 	$(addprefix --disable-error-code=,has-type misc valid-type var-annotated) \
 	$$(grep -rlE --include='*.py' '^ *(import|from) ($(SYSTEM_MODULES))\b' gui quant schema)
+
+# The manual's screenshots, taken by the tests that follow its steps.
+pictures: $(VENV)/installed-dev
+	@.ci/qt-libraries offscreen
+	QUANTSCOPE_PICTURES=docs/pictures $(BIN)/pytest tests/gui/manual
 
 lint: $(VENV)/installed-dev
 	@mkdir -p build/lint/quantscope

@@ -136,6 +136,7 @@ class Inspector(QWidget):
         if ruled == MIXED:
             choice.set_obstacle(MIXED, "They have different rules.")
         purpose = "A rule for this one alone." if isinstance(item, Tensor | Operator) else "A rule for each."
+        purpose += " Use it to spare a delicate layer, or to shrink a large one further."
         purpose += " Automatic leaves it to the patterns among the rules." * bool(recipe.patterns)
         self._form.set_obstacle(choice, obstacles[0] if all(obstacles) and not ruled else None, purpose)
 

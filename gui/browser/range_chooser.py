@@ -86,7 +86,11 @@ class RangeChooser(QWidget):
         for field, end in ((self.low, chosen and chosen.low), (self.high, chosen and chosen.high)):
             if not field.isModified():
                 field.setText("" if end is None else f"{end:.4g}")
-            set_obstacle(field, obstacle, "Type a limit, or drag it in the histogram.")
+            set_obstacle(
+                field,
+                obstacle,
+                "Type a limit, or drag it in the histogram, when a few outliers stretch the range.",
+            )
         has_rule = tensor_rule(self._document.recipe, request.tensor).range is not None
         set_obstacle(
             self.automatic, None if has_rule else "It has no range of its own.", "Use the recipe's method."

@@ -12,6 +12,11 @@ from quantscope.quant.base import text
 from quantscope.quant.recipe.recipe import ROUNDINGS_WITH_DATA, tensor_rule, with_tensor_rule
 from quantscope.schema.model import Tensor
 
+_ADVICE = {
+    "granularity": "Choose one scale a channel when the Channels plot shows unlike ranges.",
+    "rounding": "Choose Compensated when Diagnose blames this weight's rounding.",
+}
+
 
 class RuleDetails(QWidget):
     """Each row is there only while the selected tensor's rule sets it."""
@@ -29,7 +34,7 @@ class RuleDetails(QWidget):
         self._form = Form(self)
         for title, (name, choice) in zip(("Scales", "Rounding"), self.choices.items(), strict=True):
             self._form.add(title, choice)
-            self._form.set_obstacle(choice, None, "A rule for this one alone.")
+            self._form.set_obstacle(choice, None, f"A rule for this one alone. {_ADVICE[name]}")
             choice.activated.connect(partial(self._choose, name))
         for signal in (document.selection_changed, document.recipe_changed, document.samples_changed):
             signal.connect(self._show)

@@ -24,7 +24,7 @@ from quantscope.quant.project.project import Candidate
 
 _FEWEST_ROWS, _MOST_ROWS = 3, 8
 _PROMISE = (
-    "Keep stores the present recipe with its figures, so that you can try another and come back.\n"
+    "Press Keep to store the present recipe with its figures. Then try another, and compare the two.\n"
     "Tune's points and files from other tools can be kept too."
 )
 

@@ -63,7 +63,10 @@ class LayersPage(QStackedWidget):
             return
         self._result, found = result, result.comparison
         self.setCurrentWidget(self._whole if found.layers else self.unmatched)
-        why = "None could be matched and measured in both.", *found.warnings
+        why = (
+            "None could be matched and measured in both. The Outputs page compares the whole models.",
+            *found.warnings,
+        )
         self.unmatched.say("No layers to compare", "\n".join(why))
         data = text.counted(found.layer_samples, "synthetic sample" if found.synthetic else "sample")
         data = text.elided(sample.name, 40) if alone and sample else data
@@ -106,7 +109,9 @@ class LayersPage(QStackedWidget):
         elif layer:
             self.no_layer.say("No histogram", "This layer's output holds no finite value.")
         elif selection:
-            self.no_layer.say("Not compared", "The selection has no measured match in the other model.")
+            self.no_layer.say(
+                "Not compared", "The selection has no measured match in the other model. Click a bar instead."
+            )
         else:
             self.no_layer.say("No layer selected", "Click a bar to see its output before and after.")
         self._detail.setCurrentWidget(self.activations if layer and layer.before else self.no_layer)

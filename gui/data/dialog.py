@@ -46,8 +46,10 @@ from quantscope.quant.views.parts import Prose
 _TYPING_MS = 200
 _CHARACTERS_A_LINE, _MOST_LINES = 70, 6
 _PURPOSES: dict[Use, str] = {
-    "calibration": "Sets activation ranges and guides rounding, so it changes the exported file.",
-    "evaluation": "Judges the result. It never changes the exported file.",
+    "calibration": "Sets activation ranges and guides rounding, so it changes the exported file.\n"
+    "The full integer modes and Tune need it. A few hundred typical inputs will do.",
+    "evaluation": "Judges the result. It never changes the exported file.\n"
+    "Tick it alone for a test set, or when you only want a verdict.",
 }
 _FORMATS = "Add or drop .npy, .npz or .csv files, text, images or sound clips, or a folder or .zip of them."
 

@@ -79,16 +79,33 @@ class DataForm(QWidget):
         self.column.setMinimumWidth(80)
         self.scaling = Choice("Scaling", [(name, name) for name in _SCALINGS])
         self.scaling.setPlaceholderText(_OWN_SCALING)
-        self.scaling.setToolTip(tip("The model receives (x − mean) / std."))
+        self.scaling.setToolTip(
+            tip("The model receives (x − mean) / std.", "Choose what your app or the training code does.")
+        )
         self.mean, self.std = _field("Mean", _PER_CHANNEL), _field("Std", _PER_CHANNEL)
         self.limit = QSpinBox(maximum=10**9, singleStep=100)
         self.limit.setSpecialValueText("All samples")
         self.limit.setAccessibleName("Sample limit")
-        self.limit.setToolTip(tip("Takes the first samples, up to this many for each signature."))
+        self.limit.setToolTip(
+            tip(
+                "Takes the first samples, up to this many for each signature.",
+                "Use it when a large set is slow.",
+            )
+        )
         self.bgr, self.stream = QCheckBox("Blue, green, red"), QCheckBox("Consecutive frames")
-        self.bgr.setToolTip(tip("Reverses the colours of pictures, before the mean and std."))
+        self.bgr.setToolTip(
+            tip(
+                "Reverses the colours of pictures, before the mean and std.",
+                "Tick it if the model was trained on OpenCV's pictures.",
+            )
+        )
         self.states, self.suggest = _field("State", "OUTPUT=INPUT"), button("Suggest")
-        self.states.setToolTip(tip("Feeds each of these outputs back to its input, which needs no data."))
+        self.states.setToolTip(
+            tip(
+                "Feeds each of these outputs back to its input, which needs no data.",
+                "Use it when your app hands a state from one call to the next.",
+            )
+        )
         no_pair = None if self._likely_states else "No output looks like the state of an input."
         set_obstacle(self.suggest, no_pair, f"Feeds back what looks like a state: {self._likely_states}")
 
@@ -238,7 +255,11 @@ class DataForm(QWidget):
         if has_states := bool(self.states.text().strip()):
             self.stream.setChecked(True)
         implied = "A state that is fed back needs consecutive frames." if has_states else None
-        set_obstacle(self.stream, implied, "Keeps the samples' order, and the model's state between them.")
+        set_obstacle(
+            self.stream,
+            implied,
+            "Keeps the samples' order and the model's state. Tick it for frames of sound or video.",
+        )
         typed, presets = (self.mean.text(), self.std.text()), list(_SCALINGS.values())
         self.scaling.setCurrentIndex(presets.index(typed) if typed in presets else -1)
 

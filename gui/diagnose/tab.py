@@ -114,7 +114,7 @@ class DiagnoseTab(QWidget):
         if state.failure:
             return "The diagnosis failed", state.failure_text
         if state.result and not state.staleness:
-            return "No layer is quantized", "This recipe changes none, so none can hurt."
+            return "No layer is quantized", "So none can hurt. Lower Min elements, or choose another mode."
         return "Find the layers that cost the most quality", f"Press Diagnose. {PROMISE}"
 
 

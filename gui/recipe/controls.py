@@ -17,7 +17,7 @@ from PySide6.QtWidgets import (
 
 from quantscope.gui.recipe.custom_operators import CustomOperators
 from quantscope.gui.state.document import Document
-from quantscope.gui.state.options import OPTIONS, choice_obstacle, option_obstacle, with_option
+from quantscope.gui.state.options import OPTIONS, choice_advice, choice_obstacle, option_obstacle, with_option
 from quantscope.gui.widgets import appearance, theme
 from quantscope.gui.widgets.basic import Choice, Form, Label, having, set_obstacle, side_by_side, tip
 from quantscope.gui.widgets.layouts import hbox, vbox
@@ -160,9 +160,10 @@ class Controls(QWidget):
             choice.show_value(getattr(recipe, name))
             for value in OPTIONS[name].choices or ():
                 if name == "mode":
-                    choice.set_obstacle(value, mode_obstacle(model, value), MODES[value].purpose)
-                elif name in ("weight_type", "rounding", "io_type"):
-                    choice.set_obstacle(value, choice_obstacle(name, value, recipe, has_samples))
+                    obstacle = mode_obstacle(model, value)
+                else:
+                    obstacle = choice_obstacle(name, value, recipe, has_samples)
+                choice.set_obstacle(value, obstacle, choice_advice(name, value))
         for name, box in self.boxes.items():
             box.setChecked(getattr(recipe, name))
         for name, (form, control) in self._rows.items():
@@ -172,7 +173,8 @@ class Controls(QWidget):
         self.schemes[recipe.hybrid_scheme].setChecked(True)
         self.upstream.setChecked(recipe == _as_upstream(recipe))
         purpose = (
-            "Min-max ranges and rounding to nearest: bit for bit what TFLite's quantizer writes, and noisier."
+            "Min-max ranges and rounding to nearest: bit for bit what TFLite's quantizer writes.\n"
+            "It is noisier. Tick it to reproduce such a file, or to see what the defaults gain."
         )
         set_obstacle(self.upstream, option_obstacle("rounding", model, recipe, has_samples), purpose)
         self.float16.setChecked(recipe.mode == "float16")

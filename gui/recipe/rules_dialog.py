@@ -96,7 +96,13 @@ class RulesDialog(QDialog):
                     self._rows.index(number, 0), flags.Select | flags.Rows
                 )
             self.table.verticalScrollBar().setValue(scrolled)
-        self.empty.say(*(("No rule matches the filter", "") if rows else ("The recipe has no rules", _HOW)))
+        self.empty.say(
+            *(
+                ("No rule matches the filter", "Clear it to see all rules.")
+                if rows
+                else ("The recipe has no rules", _HOW)
+            )
+        )
         self._pages.setCurrentWidget(self.table if shown else self.empty)
         self._show_selection()
 

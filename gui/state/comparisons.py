@@ -69,7 +69,7 @@ class Comparisons(Measurement[ComparisonResult]):
         if request is None:
             return "No model is open", "Open a model to compare it with its quantized form."
         if not request.can_run:
-            return "LiteRT does not run frozen graphs", "The two graphs can still be seen side by side."
+            return "LiteRT does not run frozen graphs", "Open the Graphs page to see the two side by side."
         if not self.other and (why := self._document.preview_obstacle):
             return "The recipe has no result yet", why
         return None

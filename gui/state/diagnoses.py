@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from quantscope.gui.state.measurement import Measurement, Obstacle
+from quantscope.gui.state.measurement import CONVERT_FIRST, Measurement, Obstacle
 from quantscope.gui.state.request import MeasurementRequest
 from quantscope.quant.base import text
 from quantscope.quant.base.progress import Progress
@@ -22,8 +22,7 @@ class Diagnoses(Measurement["Diagnosis"]):
         if not (request := self.request):
             return "Open a model first", PROMISE
         if not request.can_run:
-            why = "It runs each layer, and LiteRT cannot run a frozen graph."
-            return "A diagnosis needs a .tflite model", why
+            return "A diagnosis needs a .tflite model", CONVERT_FIRST
         if failure := self._document.preview_obstacle:
             return "The recipe gives no result to diagnose", text.plain(failure)
         return None

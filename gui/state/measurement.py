@@ -19,6 +19,11 @@ if TYPE_CHECKING:
 _Result = TypeVar("_Result")
 Obstacle = tuple[str, str]  # a title and a sentence
 
+CONVERT_FIRST = (
+    "LiteRT cannot run a frozen graph. Convert it with TensorFlow's TFLiteConverter, and open the result. "
+    "The manual's page on frozen graphs shows how."
+)
+
 
 class Measurement(QObject, Generic[_Result]):
     """A kind of measurement gives `obstacle` and `_work`, and `_inputs` if it depends on less than all."""

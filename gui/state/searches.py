@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from PySide6.QtCore import Qt, Signal
 
 from quantscope.gui.state.device import Device
-from quantscope.gui.state.measurement import Measurement, Obstacle
+from quantscope.gui.state.measurement import CONVERT_FIRST, Measurement, Obstacle
 from quantscope.gui.state.request import MeasurementRequest
 from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.base import text
@@ -68,8 +68,7 @@ class Searches(Measurement["Tuning"]):
         if not (request := self.request):
             return "Open a model first", PROMISE
         if not request.can_run:
-            why = "It runs every candidate, and LiteRT cannot run a frozen graph."
-            return "Tune needs a .tflite model", why
+            return "Tune needs a .tflite model", CONVERT_FIRST
         if request.calibration is None:
             advice = "Add a few hundred typical inputs for calibration. Only an accuracy limit needs labels."
             return "Tune needs samples", f"{PROMISE}\n{advice}"

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from quantscope.gui.state.measurement import Measurement, Obstacle
+from quantscope.gui.state.measurement import CONVERT_FIRST, Measurement, Obstacle
 from quantscope.gui.state.request import MeasurementRequest
 from quantscope.quant.base.progress import Progress
 from quantscope.quant.rewrite.rewrite import Rewritten
@@ -31,7 +31,7 @@ class Timings(Measurement[Timing]):
     def obstacle(self) -> Obstacle | None:
         if (request := self.request) and request.can_run:
             return None
-        return "Timing needs a .tflite model", "LiteRT cannot run a frozen graph."
+        return "Timing needs a .tflite model", CONVERT_FIRST
 
     def follow_recipe(self) -> None:
         """Measures once for each recipe, unless the model is too large to run unasked."""

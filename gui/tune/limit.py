@@ -24,15 +24,29 @@ class _Kind(NamedTuple):
 
 
 _KINDS = {
-    "max_size": _Kind("Size at most", "60kB", "", "The best file that fits: 60kB, 1.5MiB or whole bytes."),
+    "max_size": _Kind(
+        "Size at most",
+        "60kB",
+        "",
+        "The best file that fits: 60kB, 1.5MiB or whole bytes. For a fixed budget of flash or download.",
+    ),
     "min_fidelity": _Kind(
-        "Fidelity at least", "98", "%", "The smallest file that keeps this much of its task's figure."
+        "Fidelity at least",
+        "98",
+        "%",
+        "The smallest file that keeps this much of its task's figure. For when quality comes first.",
     ),
     "min_sqnr": _Kind(
-        "Signal to noise at least", "30", "dB", "The smallest file whose worst output is this clean."
+        "Signal to noise at least",
+        "30",
+        "dB",
+        "The smallest file whose worst output is this clean. For when the raw numbers matter.",
     ),
     "max_accuracy_drop": _Kind(
-        "Accuracy drop at most", "1", "points", "The smallest file that loses no more percentage points."
+        "Accuracy drop at most",
+        "1",
+        "points",
+        "The smallest file that loses no more percentage points. For a large labelled set.",
     ),
 }
 _NO_LABELS = "An accuracy limit needs calibration samples with labels."

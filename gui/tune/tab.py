@@ -149,7 +149,7 @@ class TuneTab(QWidget):
         has_arena = parse_target(document.recipe.target).has_arena
         self.limit.set_has_arena(has_arena)
         set_obstacle(self.limit, locked)
-        set_obstacle(self.picks_mode, locked, f"Otherwise Tune keeps to the recipe's mode, {mode}.")
+        set_obstacle(self.picks_mode, locked, f"Clear it if your hardware needs the recipe's mode, {mode}.")
         target = f"for {figures.option_text('target', document.recipe.target)}"
         # The field for RAM takes the room of this remark, and names the target itself.
         self.target.show_text(
@@ -182,7 +182,7 @@ class TuneTab(QWidget):
         if searches.failure:
             return "The search failed", searches.failure_text
         if searches.search and not searches.staleness:
-            return "The search was cancelled", "Nothing had been measured yet."
+            return "The search was cancelled", "Nothing had been measured yet. Press Tune to start again."
         base = searches.base
         rules = len(all_rules(base))
         kept = f"\nIt leaves alone what your {text.counted(rules, 'rule')} settled." if rules else ""

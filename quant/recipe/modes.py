@@ -61,7 +61,8 @@ _ROWS = (
     Mode(
         "dynamic",
         "Dynamic int8",
-        "int8 weights; activations are quantized on the fly. A quarter of the size; needs no data.",
+        "int8 weights; activations are quantized on the fly. A quarter of the size; needs no data. "
+        "Start here for a phone's or a computer's CPU.",
         {"tflite": _WEIGHT_STEPS},
         _FLOAT_IGNORES,
         has_hybrid_kernels=True,
@@ -69,7 +70,8 @@ _ROWS = (
     Mode(
         "weight-only",
         "Weights only",
-        "Weights are stored in 8 bits and restored to float when they are used.",
+        "Weights are stored in 8 bits and restored to float when they are used. "
+        "Choose it when the dynamic mode loses too much, and only the file's size matters.",
         {"tflite": _WEIGHT_STEPS, "graphdef": ("frozen-graph", "gptq")},
         _FLOAT_IGNORES,
         weight_types=("int8", "uint8", "int4"),
@@ -77,7 +79,7 @@ _ROWS = (
     Mode(
         "float16",
         "Float16",
-        "Half the size, with almost no loss.",
+        "Half the size, with almost no loss. Choose it for a GPU, or when no loss is acceptable.",
         {"tflite": _WEIGHT_STEPS},
         _FLOAT16_IGNORES,
         weight_types=("int8", "uint8", "int4"),

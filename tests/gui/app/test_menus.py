@@ -5,7 +5,7 @@ import re
 
 import pytest
 from PySide6.QtCore import Qt, QUrl
-from PySide6.QtGui import QAction
+from PySide6.QtGui import QAction, QTextDocument
 from PySide6.QtTest import QTest
 
 from quantscope.gui.app.manual import FOLDER
@@ -88,7 +88,7 @@ def test_settings_without_a_sound_theme_follow_the_system(tmp_path, more):
 
 
 def test_the_manual_follows_its_own_links_and_no_others(manual):
-    assert manual.isVisible() and manual.page.toPlainText().startswith("The window")
+    assert manual.isVisible() and manual.page.toPlainText().startswith("The manual")
     manual.page.anchorClicked.emit(QUrl("graph.md#how-it-is-built"))
     assert manual.contents.currentItem().text() == "The graph"
     assert manual.page.verticalScrollBar().value() > manual.page.height()
@@ -103,6 +103,19 @@ def test_the_manual_shows_every_page_to_its_end(manual):
         content = path.read_text(encoding="utf-8")
         manual.contents.setCurrentRow(titles.index(content.splitlines()[0].removeprefix("# ")))
         assert re.findall(r"^#+ ([\w ]+)", content, re.MULTILINE)[-1] in manual.page.toPlainText()
+
+
+def test_the_manual_s_pictures_fit_its_width(manual, qtbot):
+    manual.page.anchorClicked.emit(QUrl("tutorial.md"))
+    for width in (1100, 700):
+        manual.resize(width, 600)
+
+        def fits():
+            kind = QTextDocument.ResourceType.ImageResource
+            shown = manual.page.document().resource(kind, QUrl("pictures/overview.png"))
+            assert 0.8 < shown.deviceIndependentSize().width() / manual.page.viewport().width() < 1
+
+        qtbot.waitUntil(fits)
 
 
 def test_the_manual_can_be_searched(manual):

@@ -190,3 +190,13 @@ def test_equalization_shows_as_ticked_when_auto_chose_it(user, tmp_path):
     add_samples(user, calibration=write_samples(tmp_path / "x.npz", 48))
     box = user.window.findChild(Controls).boxes["equalize"]
     assert box.isChecked() and "Auto chose this" in box.toolTip() and not user.document.recipe.equalize
+
+
+def test_every_option_and_each_of_its_values_gives_advice(user, cnn):
+    controls = user.window.controls
+    assert "Tick it when" in controls.boxes["prune"].toolTip()
+    for name, choice in controls.choices.items():
+        tips = [choice.itemData(row, Qt.ItemDataRole.ToolTipRole) for row in range(choice.count())]
+        assert all(tips), name
+    types = controls.choices["weight_type"]
+    assert "still too large" in types.itemData(types.findData("int4"), Qt.ItemDataRole.ToolTipRole)
