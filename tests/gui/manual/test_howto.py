@@ -34,3 +34,15 @@ def test_a_language_model(user, picture, tmp_path):
         words = side.page.toPlainText().split()
         assert words[:6] == prompt and words[6:]
     picture("tokens")
+
+
+def test_a_detector(user, tmp_path):
+    manual_files.detector(tmp_path)
+    person = CompareUser(user.qtbot, user.window)
+    user.open(tmp_path / "detector.tflite")
+    dialog = person.drop(tmp_path / "test-photos")
+    person.until_it_says(dialog, "0 to 1")
+    person.choose(dialog.form.scaling, "Pixels 0 to 1")
+    person.use_samples()
+    page = person.compare_tab().page
+    person.until_it_says(page, "of the detections")
