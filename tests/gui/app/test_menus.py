@@ -89,7 +89,7 @@ def test_settings_without_a_sound_theme_follow_the_system(tmp_path, more):
 
 def test_the_manual_follows_its_own_links_and_no_others(manual):
     assert manual.isVisible() and manual.page.toPlainText().startswith("The manual")
-    manual.page.anchorClicked.emit(QUrl("graph.md#how-it-is-built"))
+    manual.page.anchorClicked.emit(QUrl("graph.md#saving-a-picture"))
     assert manual.contents.currentItem().text() == "The graph"
     assert manual.page.verticalScrollBar().value() > manual.page.height()
     for link in ("../README.md", (FOLDER / "window.md").as_uri()):

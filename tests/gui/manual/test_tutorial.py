@@ -60,7 +60,7 @@ def test_the_tutorial(user, picture, tmp_path, monkeypatch):
     reader.sees_the_verdict()
     picture("overview")
     reader.presses(window.menus.switcher.keep)
-    window.messages.latest.hide()
+    window.messages.latest.hide()  # It would be in every later picture.
 
     reader.opens("Graph")
     user.choose(window.controls.choices["weight_type"], reader.reads(r"\*\*Weight type\*\* to \*\*(\w+)"))
