@@ -37,6 +37,7 @@ def faults(trial, target):
     }
 
 
+@pytest.mark.filterwarnings("default:QUANTSCOPE_CMSIS_NN")
 @pytest.mark.parametrize("target", RUNTIMES)
 def test_files_made_without_regard_to_the_target(trials, folder, target):
     if target == "micro" and not CMSIS_NN:

@@ -4,6 +4,7 @@ from PySide6.QtCore import QPoint
 from PySide6.QtTest import QTest
 
 from quantscope.gui.browser.sparklines import BARS
+from quantscope.quant.recipe.recipe import Recipe
 from support.builder import Graph, save
 from support.compare_user import save_pictures
 from support.dead_channels import half_dead_cnn
@@ -68,6 +69,9 @@ def test_pruning_is_offered_where_it_helps(user, tab, tmp_path):
 
 def test_a_remedy_is_a_rule_that_can_be_undone(user, tab, tmp_path):
     open_ailing(user, tmp_path)
+    assert not tab.health.entries[1].mend.isVisible()  # The default gives its rows their own scales already.
+    user.document.set_recipe(Recipe(weight_range="minmax"), "Weight range")
+    user.settle()
     user.click(tab.health.entries[1].mend)
     assert len(user.document.preview.plan.of_tensor(user.tensor("spiky")).encoding.scale) == 64
     assert [entry.finding.level for entry in tab.health.entries] == ["warning", "note"]

@@ -187,6 +187,8 @@ def test_equalization_shows_as_ticked_when_auto_chose_it(user, tmp_path):
             tmp_path / "m.tflite", graph.dense(x, weight=graph.constant(graph.normal(32, 64) / loudness))
         )
     )
+    # This runtime has no scales for rows, which would do the same job.
+    user.document.set_recipe(quant.Recipe(target="tflite-2.14"), "Target")
     add_samples(user, calibration=write_samples(tmp_path / "x.npz", 48))
     box = user.window.findChild(Controls).boxes["equalize"]
     assert box.isChecked() and "Auto chose this" in box.toolTip() and not user.document.recipe.equalize

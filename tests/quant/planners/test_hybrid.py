@@ -175,7 +175,7 @@ def test_each_operator_gets_its_kernel_and_version(kind, scheme, tmp_path):
 @pytest.mark.parametrize("kind", ROWS)
 def test_each_operator_runs_in_the_other_weight_modes(kind, options, tmp_path):
     original = subject(tmp_path, ROWS[kind][0])
-    result = original.quantize(**options)
+    result = original.quantize(**options, strip_provenance=True)
     assert result.preview.size < 0.75 * original.path.stat().st_size
     assert result.decibels() > (12 if "weight_type" in options else 30)
     if options.get("mode") == "weight-only" and kind in ("GATHER", "EMBEDDING_LOOKUP"):
