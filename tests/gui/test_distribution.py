@@ -39,7 +39,8 @@ def test_weights(number_format, axis, block):
     assert (found.mean, found.deviation) == pytest.approx((VALUES.mean(), VALUES.std()), abs=1e-5)
     assert found.channels.sqnr_db[299] == pytest.approx(decibels(VALUES[299], after[299]), abs=0.01)
     assert np.array_equal(found.channels.high, VALUES.max(1))
-    assert (found.channels.limits[1] >= 0.999 * VALUES.max(1)).all()
+    # A block's scale is rounded to eight bits, so its range may end that little short of the largest value.
+    assert (found.channels.limits[1] >= (1 - 2**-8 if block else 0.999) * VALUES.max(1)).all()
 
 
 def test_given_codes_are_shown_rather_than_nearest_ones():

@@ -87,7 +87,7 @@ def test_an_output_is_replaced_only_with_force_and_an_input_never(model, capsys)
     [
         ["--mode", "int3"],
         ["--min-elements", "-1"],
-        ["--target", "gpu"],
+        ["--target", "abacus"],
         ["--custom-op", "X"],
         ["--data", ""],
         ["--labels", ""],
