@@ -3,6 +3,8 @@ import os
 import signal
 import sys
 
+pytest_plugins = ["support.children"]
+
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 # Tests run one on each core, where idle BLAS threads would spin and slow the others.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -9,8 +9,8 @@ from quantscope.gui.app.window import MainWindow
 from quantscope.gui.state import quality
 from quantscope.gui.state.settings import Settings
 from support.builder import save, small_cnn
+from support.children import has_children
 from support.driver import Driver
-from support.processes import has_children
 
 
 @pytest.fixture(autouse=True)

@@ -73,6 +73,7 @@ def test_edits_are_not_lost_without_asking(user, cnn):
     assert read_project(project_path).recipe.mode == "float16"
 
 
+@pytest.mark.usefixtures("own_children")
 def test_closing_during_an_export_leaves_nothing_behind(user, cnn):
     user.click(user.window.menus.export_button, settle=False)
     user.window.shut_down()
@@ -169,6 +170,7 @@ def test_names_stay_text(user, tmp_path):
     assert asked[0][0].startswith(f"{ITALIC}x.dynamic") and asked[0][1] is Qt.TextFormat.PlainText
 
 
+@pytest.mark.usefixtures("own_children")
 def test_twenty_models_leave_nothing_behind(user, cnn):
     user.window.tabs.show_tab("Tensors")
     user.click_tab(user.pane.tabs, "Values")

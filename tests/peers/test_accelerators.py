@@ -12,7 +12,6 @@ from peers.agreement import disagreements
 from peers.environments import MEDIAPIPE
 from peers.trials import Trial
 from quantscope.quant.recipe.recipe import Recipe, TensorRule
-from quantscope.quant.runtime.worker import sharing_children
 from quantscope.schema.dtypes import DType
 from support import litert
 from support.quantizing import PLAIN, Subject
@@ -24,8 +23,7 @@ FOR_THE_NPU = Recipe(mode="int8", io_type="int8", target="ethos-u", **PLAIN)
 
 @pytest.fixture(scope="module")
 def subject_of(tmp_path_factory):
-    with sharing_children():
-        yield cache(lambda name: Subject.calibrated(corpus_model(name), tmp_path_factory.mktemp(name), 4))
+    return cache(lambda name: Subject.calibrated(corpus_model(name), tmp_path_factory.mktemp(name), 4))
 
 
 @pytest.mark.parametrize("name", [*CNNS, "mnist_lstm"])

@@ -11,7 +11,6 @@ from peers.agreement import disagreements
 from peers.runtimes import CMSIS_NN, RUNTIMES
 from peers.trials import NAMES, quantized, trials_of, with_expected_outputs
 from quantscope.quant.recipe.recipe import RecipeError
-from quantscope.quant.runtime.worker import sharing_children
 from quantscope.quant.targets.check import check_target
 from quantscope.quant.targets.registry import parse_target
 from quantscope.schema.files import read_model
@@ -19,8 +18,7 @@ from quantscope.schema.files import read_model
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    with sharing_children():
-        yield tmp_path_factory.mktemp("trials")
+    return tmp_path_factory.mktemp("trials")
 
 
 @pytest.fixture(scope="module")

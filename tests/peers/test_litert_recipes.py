@@ -10,7 +10,6 @@ import pytest
 from peers.environments import LITERT_QUANTIZER
 from quantscope import quant
 from quantscope.quant.recipe.litert_quantizer.rules import parse_rules
-from quantscope.quant.runtime.worker import sharing_children
 from support import litert
 from support.builder import save
 from support.litert_recipes import MIN_MAX, mixed_model, rule, saved, types_of
@@ -87,7 +86,7 @@ def results(tmp_path_factory):
     np.save(samples, np.random.default_rng(0).standard_normal((6, 1, 4, 4, 32), np.float32))
     read = {("read", name): rules for name, rules in (THEIRS | ask(names=NAMED)["named"]).items()}
     cases, jobs, found = read | {("written", name): recipe for name, recipe in OURS.items()}, [], {}
-    with sharing_children(), warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"):
         for number, (key, recipe) in enumerate(cases.items()):
             (own := folder / str(number)).mkdir()
             path, more = own / "recipe.json", {}

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from quantscope.quant.runtime.worker import Worker, sharing_children
+from quantscope.quant.runtime.worker import Worker
 from support.shared import shared
 
 
@@ -12,12 +12,6 @@ from support.shared import shared
 def worker():
     with Worker() as running:
         yield running
-
-
-@pytest.fixture(scope="module")
-def shared_children():
-    with sharing_children():
-        yield
 
 
 @pytest.fixture

@@ -48,10 +48,6 @@ def stop(process, how):
         process.send_signal(signal.SIGINT if how == "ctrl-c" else signal.Signals[how])
 
 
-def has_children():
-    return bool(psutil.Process().children())
-
-
 def is_running(pid):
     try:
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE

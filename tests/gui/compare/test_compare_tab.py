@@ -8,12 +8,12 @@ from quantscope.quant.base import text
 from quantscope.quant.numerics.values import real_values
 from quantscope.schema.sources import InMemory, read_all
 from support.builder import Graph, save, small_cnn
+from support.children import has_children
 from support.compare_user import LEFT, save_pictures
 from support.control_flow import loop_model
 from support.file_names import BOLD
 from support.graph_shapes import scoped_transformer
 from support.graph_user import GraphUser
-from support.processes import has_children
 from support.shared import corpus_model, shared
 
 DAMAGED = 2
@@ -190,6 +190,7 @@ def test_the_right_graph_follows_the_recipe_and_the_step_into_a_loop(user, tmp_p
 
 
 @pytest.mark.parametrize("quality_delay", [50])
+@pytest.mark.usefixtures("own_children")
 def test_an_endless_loop_is_cancelled_and_leaves_no_child(user, tmp_path):
     user.open(save(loop_model(), tmp_path / "a.tflite"), save(loop_model(step=0), tmp_path / "b.tflite"))
     tab = user.compare_tab()

@@ -7,8 +7,8 @@ from quantscope.gui.state import request
 from quantscope.gui.state.quality import bounded_count
 from quantscope.quant.base import text
 from support.builder import Graph, save, small_cnn
+from support.children import has_children
 from support.compare_user import save_pictures
-from support.processes import has_children
 
 
 @pytest.fixture
@@ -16,6 +16,7 @@ def quality_delay():
     return 50
 
 
+@pytest.mark.usefixtures("own_children")
 def test_it_follows_the_recipe_and_the_data_in_one_child(user, tmp_path):
     quality, document = user.quality, user.document
     user.open(save(small_cnn(), tmp_path / "net.tflite"))

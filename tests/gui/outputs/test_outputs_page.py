@@ -8,10 +8,10 @@ from PySide6.QtWidgets import QApplication
 from quantscope.quant.metrics.request import TaskRequest
 from quantscope.quant.recipe.recipe import Recipe
 from support.builder import save, small_cnn
+from support.children import has_children
 from support.compare_user import LEFT, CompareUser, drag_entering, save_pictures
 from support.echoes import echo, save_detections
 from support.file_names import BOLD
-from support.processes import has_children
 
 
 @pytest.fixture

@@ -24,7 +24,6 @@ from quantscope.quant.pipeline.evidence import EvidenceRequest
 from quantscope.quant.pipeline.preview import make_preview
 from quantscope.quant.pipeline.quantize import deliver
 from quantscope.quant.recipe.opening import open_recipe
-from quantscope.quant.runtime.worker import sharing_children
 from quantscope.quant.samples.request import DataPath, DataRequest
 from quantscope.schema.files import read_model
 from support import litert
@@ -106,19 +105,18 @@ def test_both_write_the_bytes_of_the_export(tmp_path, capsys):
     rule = quant.TensorRule(name=AWKWARD, range=(-0.1, 1 / 7), reason="by hand")
     recipe = quant.Recipe(mode="int8", io_type="int8", hybrid_scheme="previous", tensors=[rule])
     statistics, output = Statistics(read_model(path)), folder / "out.tflite"
-    with sharing_children():
-        evidence = request.open(statistics, SILENT)
-        preview = make_preview(statistics, recipe, SILENT, evidence.calibration, evidence.task)
-        deliver(preview, evidence, Destination(path=folder / "window.tflite", verify=False))
-        invocation, exported = (
-            Invocation.of(preview, evidence, output),
-            (folder / "window.tflite").read_bytes(),
-        )
-        assert main(shlex.split(invocation.command("posix"))[1:]) == 0
-        assert output.read_bytes() == exported and "on 16 samples" in capsys.readouterr().out
-        output.unlink()
-        exec(invocation.python(), {})
-        assert output.read_bytes() == exported
+    evidence = request.open(statistics, SILENT)
+    preview = make_preview(statistics, recipe, SILENT, evidence.calibration, evidence.task)
+    deliver(preview, evidence, Destination(path=folder / "window.tflite", verify=False))
+    invocation, exported = (
+        Invocation.of(preview, evidence, output),
+        (folder / "window.tflite").read_bytes(),
+    )
+    assert main(shlex.split(invocation.command("posix"))[1:]) == 0
+    assert output.read_bytes() == exported and "on 16 samples" in capsys.readouterr().out
+    output.unlink()
+    exec(invocation.python(), {})
+    assert output.read_bytes() == exported
 
 
 def test_an_option_that_the_mode_ignores_is_not_given_as_a_flag_that_is_refused():

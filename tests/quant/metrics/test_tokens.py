@@ -11,7 +11,7 @@ from quantscope.quant.metrics.figure import Accumulator
 from quantscope.quant.metrics.tokens import Tokens
 from quantscope.quant.runtime.runnable import Runnable
 from quantscope.quant.runtime.runner import Runner
-from quantscope.quant.runtime.worker import Worker, sharing_children
+from quantscope.quant.runtime.worker import Worker
 from quantscope.quant.runtime.writing import stand_ins
 from quantscope.quant.samples.loader import open_samples
 from quantscope.quant.samples.request import DataPath, DataRequest
@@ -31,11 +31,10 @@ PLAIN = {"weight_range": "minmax", "rounding": "nearest"}
 def files(tmp_path_factory):
     folder = tmp_path_factory.mktemp("decoders")
     models = {"plain": tiny.decoder(), "cached": tiny.cached_decoder(), "two": tiny.cached_decoder((8, 40))}
-    with sharing_children():
-        yield {
-            name: tiny.write_files(folder / name, model, tiny.decoder_tokenizer(), tiny.corpus())
-            for name, model in models.items()
-        }
+    return {
+        name: tiny.write_files(folder / name, model, tiny.decoder_tokenizer(), tiny.corpus())
+        for name, model in models.items()
+    }
 
 
 def log_softmax(logits):

@@ -28,7 +28,6 @@ from support.builder import save
 from support.processes import COMMAND, is_running, start, stop, wait_for
 from support.quantizing import PLAIN
 
-pytestmark = pytest.mark.usefixtures("shared_children")
 QUICK = Recipe(**PLAIN)
 RUINOUS = [
     "--mode",

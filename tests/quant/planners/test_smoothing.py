@@ -12,7 +12,6 @@ from support import litert, transformers
 from support.builder import Graph, save
 from support.quantizing import Subject
 
-pytestmark = pytest.mark.usefixtures("shared_children")
 ROWS, WIDTH = 16, 32
 LOUDER = np.where(np.arange(WIDTH) == 3, 80.0, 1.0)
 

@@ -11,7 +11,6 @@ from support.builder import RELU, TANH, save
 from support.quantizing import Subject
 from support.shared import corpus_model, shared
 
-pytestmark = pytest.mark.usefixtures("shared_children")
 FORMS = stateful.PLAIN_FORMS | stateful.RARE_FORMS
 
 

@@ -20,7 +20,6 @@ from support.builder import Graph, save, small_cnn
 from support.quantizing import save_samples
 
 MARKUP = '<script>"x"</script>'
-pytestmark = pytest.mark.usefixtures("shared_children")
 
 
 def words_of(page):

@@ -13,6 +13,8 @@ from quantscope.schema.errors import ModelError
 from quantscope.schema.files import read_model
 from support.processes import IS_WINDOWS, is_running, wait_for
 
+pytestmark = pytest.mark.usefixtures("own_children")
+
 
 def test_the_child_lives_across_calls_and_errors(worker):
     child = worker.call(os.getpid)

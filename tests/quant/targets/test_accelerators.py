@@ -11,8 +11,6 @@ from quantscope.schema.dtypes import DType
 from support.builder import Graph, per_tensor, save, small_cnn
 from support.quantizing import Subject
 
-pytestmark = pytest.mark.usefixtures("shared_children")
-
 
 @pytest.fixture(scope="module")
 def cnn(tmp_path_factory):

@@ -12,7 +12,6 @@ from support import litert, misleading
 from support.builder import save
 from support.quantizing import PLAIN
 
-pytestmark = pytest.mark.usefixtures("shared_children")
 INT8, PLAIN_INT8 = Recipe(mode="int8"), Recipe(mode="int8", **PLAIN)
 
 
