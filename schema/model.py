@@ -356,3 +356,13 @@ class Model:
 
     def metadata_named(self, name: str) -> Source | None:
         return next((entry.data for entry in self.metadata if entry.name == name), None)
+
+    def dismantle(self) -> None:
+        """Only for a model that nobody else has. It is then freed at once.
+
+        Otherwise its cycles wait for Python's collector, which stops every thread, the window's too.
+        """
+        for subgraph in self.subgraphs:
+            for tensor in subgraph.tensors:
+                tensor.producer, tensor.consumers = None, []
+            subgraph.tensors, subgraph.operators, subgraph.inputs, subgraph.outputs = [], [], [], []

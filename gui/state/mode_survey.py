@@ -198,9 +198,9 @@ def _sized(
     """Ranges and rounding hardly change the size, and with samples they are slow to work out."""
     if calibration:
         recipe = replace(recipe, weight_range="minmax", activation_range="minmax", rounding="nearest")
-    return ModeFigures(
-        make_preview(statistics, recipe, progress, calibration, is_quick=True).size, calibration is not None
-    )
+    preview = make_preview(statistics, recipe, progress, calibration, is_quick=True)
+    preview.result.model.dismantle()
+    return ModeFigures(preview.size, calibration is not None)
 
 
 def _judged(

@@ -83,11 +83,11 @@ def _refit(
     with Worker(quiet) as worker:
         for number, (operator, layer) in enumerate(layers):
             progress.report("Refitting layers", number / len(layers))
-            built = rewrite(replace(plan, pruning=None), statistics, quiet)  # as wide as the original
-            source = built.tensors.get(operator.inputs[0]) if operator.inputs[0] else None
-            if source is None or source.producer is None:
-                continue
-            with placing(quiet) as place:
+            # Unpruned, it is as wide as the original.
+            with rewrite(replace(plan, pruning=None), statistics, quiet) as built, placing(quiet) as place:
+                source = built.tensors.get(operator.inputs[0]) if operator.inputs[0] else None
+                if source is None or source.producer is None:
+                    continue
                 pair = place(plan.model), place(built.model)
                 arguments = _measure, pair, samples, layer, source.index
                 moments = calibration.watching(partial(worker.call, *arguments, seconds=pair[1].step_seconds))

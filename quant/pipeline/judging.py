@@ -70,9 +70,9 @@ def _with_blind_ranges(
     statistics, calibration, quiet = preview.statistics, evidence.calibration, worker.progress.quiet()
     if not (calibration and (recipe := with_blind_ranges(preview.plan, calibration))):
         return found
-    twin = rewrite(refitted_plan(statistics, recipe, quiet, calibration), statistics, quiet).model
-    with placing(worker.progress) as place:
-        verdict = _verified(preview, place(twin), evidence, worker).verdict
+    plan = refitted_plan(statistics, recipe, quiet, calibration)
+    with rewrite(plan, statistics, quiet) as twin, placing(worker.progress) as place:
+        verdict = _verified(preview, place(twin.model), evidence, worker).verdict
     if verdict.grade not in ("doubtful", "poor"):
         return found
     # The file itself did well, so its twin can only raise a doubt.

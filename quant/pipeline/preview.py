@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import TYPE_CHECKING
 
 from quantscope.quant.analysis.size import model_size
@@ -94,6 +95,7 @@ def make_preview(
         plan = make_plan(statistics, so_far, progress, calibration)
         return _preview(statistics, recipe, replace(plan, is_provisional=True), progress)
 
+    @cache  # A step that found nothing better tells of the same recipe again.
     def show(so_far: Recipe) -> None:
         if on_better:
             on_better(provisional(so_far, progress.quiet()))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -18,10 +19,18 @@ from quantscope.schema.model import MEMORY_PLAN, Model, Operator, Signature, Ten
 
 @dataclass(frozen=True, eq=False)
 class Rewritten:
+    """One that is only built to be measured serves as a context manager, which frees its model."""
+
     model: Model
     tensors: Mapping[Tensor, Tensor]  # old to new; one that nothing needs any more is absent
     operators: Mapping[Operator, Operator]
     warnings: tuple[str, ...] = ()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self.model.dismantle()
 
 
 def rewrite(plan: Plan, statistics: Statistics, progress: Progress = SILENT) -> Rewritten:

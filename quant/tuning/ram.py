@@ -42,12 +42,12 @@ class WithinRam(BitAllocation):
         least, left = self.trials.arena(self.recipe_of(lean)), self
         while least.total <= self.limit:
             choice = left.choice(max(0, spare_bytes + self.least_bytes - left.least_bytes))
-            built = self.trials.build(self.recipe_of(choice))
-            if (arena := estimate_arena(built.model)).total <= self.limit:
-                return left, choice
-            movable = {layer: offer for layer, offer in choice.items() if offer != lean[layer]}
-            if not (struck := left._culprits(movable, built, arena, least)):
-                break
+            with self.trials.build(self.recipe_of(choice)) as built:
+                if (arena := estimate_arena(built.model)).total <= self.limit:
+                    return left, choice
+                movable = {layer: offer for layer, offer in choice.items() if offer != lean[layer]}
+                if not (struck := left._culprits(movable, built, arena, least)):
+                    break
             offers = {
                 layer: [o for o in listed if o != struck.get(layer)] for layer, listed in left.offers.items()
             }

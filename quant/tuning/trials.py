@@ -82,12 +82,11 @@ class Trials:
         self._folder = Path(self._stack.enter_context(scratch_folder()))
         self._stack.enter_context(self.threads)
         try:
-            untouched = rewrite(Plan(self.model, Recipe(), {}, {}), self.statistics, self.progress)
-            self._original = (
-                self._written(untouched, self._folder / "original")
-                if self._logits
-                else Runnable.of(self.model)
-            )
+            if self._logits:
+                with rewrite(Plan(self.model, Recipe(), {}, {}), self.statistics, self.progress) as untouched:
+                    self._original = self._written(untouched, self._folder / "original")
+            else:
+                self._original = Runnable.of(self.model)
         except BaseException:
             self._stack.close()
             raise
@@ -128,10 +127,15 @@ class Trials:
         return make_plan(self.statistics, recipe, self.progress.quiet(), self.calibration)
 
     def size(self, recipe: Recipe) -> int:
-        return file_size(self.build(recipe).model)
+        with self.build(recipe) as built:
+            return file_size(built.model)
 
     def arena(self, recipe: Recipe) -> Arena:
-        return self._memory.remember((Arena, recipe), lambda: estimate_arena(self.build(recipe).model))
+        def measure() -> Arena:
+            with self.build(recipe) as built:
+                return estimate_arena(built.model)
+
+        return self._memory.remember((Arena, recipe), measure)
 
     def run(self, eval_set: EvalSet, recipe: Recipe) -> Trial:
         """Raises QuantscopeError if the recipe does not fit the model or its result does not run."""
@@ -187,9 +191,10 @@ class Trials:
         return Runnable.of(built.model, path)
 
     def _start(self, eval_set: EvalSet, recipe: Recipe, rival: Score | None = None) -> Future[Trial]:
-        built, path = self.build(recipe), self._folder / os.urandom(8).hex()
-        arena = estimate_arena(built.model) if parse_target(recipe.target).has_arena else Arena(0, 0)
-        size, candidate = file_size(built.model), self._written(built, path)
+        path = self._folder / os.urandom(8).hex()
+        with self.build(recipe) as built:
+            arena = estimate_arena(built.model) if parse_target(recipe.target).has_arena else Arena(0, 0)
+            size, candidate = file_size(built.model), self._written(built, path)
 
         def finish(progress: Progress) -> Trial:
             bar = rival.early_loss if rival else math.inf

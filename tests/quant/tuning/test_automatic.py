@@ -1,3 +1,5 @@
+import gc
+
 import numpy as np
 import pytest
 
@@ -8,6 +10,7 @@ from quantscope.quant.recipe.recipe import OperatorRule, Recipe, RecipeError, Te
 from quantscope.quant.runtime.worker import Worker
 from quantscope.quant.tuning.trials import Trials
 from quantscope.schema.files import read_model
+from quantscope.schema.model import Operator
 from support import litert
 from support.builder import RELU, RELU6, Graph
 from support.quantizing import PLAIN, Subject
@@ -230,3 +233,19 @@ def test_a_trial_far_behind_is_dropped_but_can_still_be_measured(uneven):
         kept, dropped = trials.run_each(eval_set, [close, coarse], rival=best)
         assert kept.score.samples == best.samples == 36 and dropped is None
         assert trials.run(eval_set, coarse).score.gain_over(best) < -10
+
+
+def test_trials_leave_no_model_for_the_cycle_collector(uneven):
+    def operators():
+        return sum(isinstance(thing, Operator) for thing in gc.get_objects())
+
+    gc.collect()
+    gc.disable()
+    try:
+        before, recipe = operators(), Recipe(mode="int8", rounding="refitted", target="micro")
+        with Trials(uneven.statistics, uneven.calibration, SILENT) as trials:
+            trial = trials.run(trials.eval_set(uneven.calibration.set_aside, 4), recipe)
+            assert (trials.size(recipe), trials.arena(recipe).total) == (trial.size, trial.arena)
+        assert operators() == before
+    finally:
+        gc.enable()
