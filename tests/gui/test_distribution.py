@@ -122,7 +122,7 @@ def test_spreading_by_hand():
         (np.sign(VALUES), False),
         (np.zeros(99), False),
         (np.maximum(VALUES, 0), True),
-        (np.append(VALUES, 500), True),
+        (np.append(VALUES, np.float32(500)), True),
     ],
 )
 def test_which_counts_swamp_the_rest(values, expected):
