@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QAbstractItemView, QStyledItemDelegate, QStyleOpti
 
 from quantscope.gui.state.document import Document
 from quantscope.gui.widgets import theme
-from quantscope.gui.widgets.basic import Index
+from quantscope.gui.widgets.tables import Index
 from quantscope.quant.analysis.cost import holds_reals
 from quantscope.quant.analysis.statistics import Statistics
 from quantscope.quant.base.progress import Progress

@@ -15,20 +15,18 @@ from quantscope.gui.browser.listing import AILING, COLUMNS, KINDS, Known, Listin
 from quantscope.gui.browser.sparklines import BAR_WIDTH, BARS, Sparklines
 from quantscope.gui.state.document import Document
 from quantscope.gui.widgets import appearance, theme
-from quantscope.gui.widgets.basic import (
-    Choice,
-    EmptyState,
-    FilterBox,
+from quantscope.gui.widgets.basic import Choice, EmptyState, FilterBox, Label, for_the_window, tip
+from quantscope.gui.widgets.layouts import hbox, stack, vbox
+from quantscope.gui.widgets.tables import (
+    COLOUR,
+    DISPLAY,
+    TIP,
     Index,
-    Label,
     Table,
-    for_the_window,
+    TextRows,
     select_rows,
     selected_rows,
-    tip,
 )
-from quantscope.gui.widgets.layouts import hbox, stack, vbox
-from quantscope.gui.widgets.text_rows import COLOUR, DISPLAY, TIP, TextRows
 from quantscope.quant.base import text
 from quantscope.schema.model import Tensor
 

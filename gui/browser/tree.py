@@ -20,19 +20,10 @@ from quantscope.gui.browser.outline import Node, full_name, locate, outline, sea
 from quantscope.gui.graph import families
 from quantscope.gui.state.document import Document, Subject
 from quantscope.gui.widgets import theme
-from quantscope.gui.widgets.basic import (
-    ROOT,
-    EmptyState,
-    FilterBox,
-    Index,
-    fill_rounded,
-    having,
-    neighbours_of,
-    tip,
-)
+from quantscope.gui.widgets.basic import EmptyState, FilterBox, fill_rounded, having, tip
 from quantscope.gui.widgets.elision import shortened
 from quantscope.gui.widgets.layouts import LEFT, RIGHT, stack, vbox
-from quantscope.gui.widgets.text_rows import DISPLAY, TIP
+from quantscope.gui.widgets.tables import DISPLAY, ROOT, TIP, Index, neighbours_of
 from quantscope.quant.analysis.blocks import Block
 from quantscope.quant.base import text
 from quantscope.schema.model import Operator, Part, Tensor

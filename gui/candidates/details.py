@@ -8,9 +8,9 @@ from quantscope.gui.candidates.columns import Row
 from quantscope.gui.state.document import Document
 from quantscope.gui.state.options import OPTIONS
 from quantscope.gui.state.pairings import Pairings
-from quantscope.gui.widgets.basic import ElidedLabel, Label, Table, Tone, for_the_window, tip
+from quantscope.gui.widgets.basic import ElidedLabel, Label, Tone, for_the_window, tip
 from quantscope.gui.widgets.layouts import hbox, vbox
-from quantscope.gui.widgets.text_rows import TextRows
+from quantscope.gui.widgets.tables import Table, TextRows
 from quantscope.quant.base import text
 from quantscope.quant.comparison.comparison import Comparison
 from quantscope.quant.project.project import Candidate

@@ -9,16 +9,18 @@ from PySide6.QtWidgets import QHeaderView
 
 from quantscope.gui.candidates.columns import COLUMNS, TASK, VERDICT, Row, best_rows, metric_of, task_value
 from quantscope.gui.widgets import appearance, theme
-from quantscope.gui.widgets.basic import (
+from quantscope.gui.widgets.basic import for_the_window, scaled_font, tip
+from quantscope.gui.widgets.tables import (
+    COLOUR,
+    DISPLAY,
+    FONT,
+    TIP,
     Index,
     Table,
-    for_the_window,
-    scaled_font,
+    TextRows,
     select_rows,
     selected_rows,
-    tip,
 )
-from quantscope.gui.widgets.text_rows import COLOUR, DISPLAY, FONT, TIP, TextRows
 from quantscope.quant.project.project import Candidate
 
 _IN_USE = "●"

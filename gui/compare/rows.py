@@ -7,8 +7,7 @@ from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QHeaderView, QSizePolicy
 
 from quantscope.gui.widgets import theme
-from quantscope.gui.widgets.basic import Index, Table
-from quantscope.gui.widgets.text_rows import COLOUR, DISPLAY, TextRows
+from quantscope.gui.widgets.tables import COLOUR, DISPLAY, Index, Table, TextRows
 from quantscope.gui.widgets.verdicts import tone_of_ratio
 from quantscope.quant.base import text
 from quantscope.quant.comparison.comparison import LayerFigures

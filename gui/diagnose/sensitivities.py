@@ -18,8 +18,9 @@ from PySide6.QtWidgets import (
 )
 
 from quantscope.gui.widgets import theme
-from quantscope.gui.widgets.basic import Index, Label, Table, fill_rounded, scaled_font, set_obstacle, tip
+from quantscope.gui.widgets.basic import Label, fill_rounded, scaled_font, set_obstacle, tip
 from quantscope.gui.widgets.layouts import vbox
+from quantscope.gui.widgets.tables import Index, Table
 from quantscope.quant.base import text
 from quantscope.quant.tuning.sensitivity import Fix, Sensitivity
 

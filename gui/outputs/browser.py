@@ -10,9 +10,9 @@ from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOpti
 from quantscope.gui.outputs.lists import paint_words
 from quantscope.gui.state.jobs import Job
 from quantscope.gui.widgets import theme
-from quantscope.gui.widgets.basic import ROOT, Index, fill_rounded, scaled_font, tip
+from quantscope.gui.widgets.basic import fill_rounded, scaled_font, tip
 from quantscope.gui.widgets.cards import image_of, paint_sketch
-from quantscope.gui.widgets.text_rows import DISPLAY, TIP
+from quantscope.gui.widgets.tables import DISPLAY, ROOT, TIP, Index
 from quantscope.quant.base import text
 from quantscope.quant.base.progress import Progress
 from quantscope.quant.samples.preview import Sketch

@@ -6,9 +6,9 @@ from PySide6.QtWidgets import QHeaderView
 
 from quantscope.gui.outputs.colours import on_canvas
 from quantscope.gui.widgets import theme
-from quantscope.gui.widgets.basic import Graphic, Table, scaled_font
+from quantscope.gui.widgets.basic import Graphic, scaled_font
 from quantscope.gui.widgets.cards import image_of, paint_sketch
-from quantscope.gui.widgets.text_rows import TextRows
+from quantscope.gui.widgets.tables import Table, TextRows
 from quantscope.quant.views.parts import Listing, Tiles
 
 

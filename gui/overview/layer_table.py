@@ -7,8 +7,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QHeaderView
 
 from quantscope.gui.overview.breakdown import Breakdown, Row
-from quantscope.gui.widgets.basic import Table
-from quantscope.gui.widgets.text_rows import TextRows
+from quantscope.gui.widgets.tables import Table, TextRows
 from quantscope.schema.model import Operator
 
 _ORDERS: dict[str, Callable[[Row], Any]] = {

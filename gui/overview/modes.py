@@ -11,9 +11,7 @@ from quantscope.gui.state.mode_survey import ModeRow
 from quantscope.gui.widgets import theme
 from quantscope.gui.widgets.basic import (
     ElidedLabel,
-    Index,
     Label,
-    Table,
     Tone,
     for_the_window,
     scaled_font,
@@ -22,7 +20,7 @@ from quantscope.gui.widgets.basic import (
 )
 from quantscope.gui.widgets.cards import Card
 from quantscope.gui.widgets.layouts import hbox
-from quantscope.gui.widgets.text_rows import COLOUR, DISPLAY, TextRows
+from quantscope.gui.widgets.tables import COLOUR, DISPLAY, Index, Table, TextRows
 from quantscope.gui.widgets.verdicts import tone_of, verdict_text
 from quantscope.quant.base import text
 from quantscope.quant.comparison.comparison import Comparison

@@ -8,9 +8,9 @@ from PySide6.QtWidgets import QHeaderView, QSpinBox, QWidget
 
 from quantscope.gui.plots.remarks import measured_remarks
 from quantscope.gui.state.document import Document
-from quantscope.gui.widgets.basic import Table, having
+from quantscope.gui.widgets.basic import having
 from quantscope.gui.widgets.layouts import vbox
-from quantscope.gui.widgets.text_rows import TextRows
+from quantscope.gui.widgets.tables import Table, TextRows
 from quantscope.quant.analysis.stored import Stored
 from quantscope.quant.base import text
 from quantscope.schema.dtypes import Array

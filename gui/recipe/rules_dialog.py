@@ -9,9 +9,9 @@ from PySide6.QtWidgets import QDialog, QHeaderView, QPushButton, QWidget
 from quantscope.gui.recipe.pattern_form import PatternForm
 from quantscope.gui.state.document import Document
 from quantscope.gui.state.rule_list import Listed, RuleList
-from quantscope.gui.widgets.basic import EmptyState, FilterBox, Table, rule, selected_rows, set_obstacle
+from quantscope.gui.widgets.basic import EmptyState, FilterBox, rule, set_obstacle
 from quantscope.gui.widgets.layouts import hbox, stack, vbox
-from quantscope.gui.widgets.text_rows import TextRows
+from quantscope.gui.widgets.tables import Table, TextRows, selected_rows
 from quantscope.quant.base import text
 from quantscope.quant.recipe.recipe import PatternRule, TensorRule
 from quantscope.quant.recipe.wording import effect_text, subject_text

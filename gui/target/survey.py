@@ -7,8 +7,8 @@ from PySide6.QtCore import QAbstractTableModel, QObject, Qt, Signal
 from PySide6.QtWidgets import QAbstractItemView, QHeaderView
 
 from quantscope.gui.widgets import theme
-from quantscope.gui.widgets.basic import ROOT, Index, Table, tip
-from quantscope.gui.widgets.text_rows import ALIGNMENT, COLOUR, DISPLAY, TIP
+from quantscope.gui.widgets.basic import tip
+from quantscope.gui.widgets.tables import ALIGNMENT, COLOUR, DISPLAY, ROOT, TIP, Index, Table
 from quantscope.quant.base import text
 from quantscope.quant.targets.check import summarized
 from quantscope.quant.targets.survey import Standing

@@ -14,10 +14,10 @@ from quantscope.gui.target.memory import MemoryPanel
 from quantscope.gui.target.memory_use import MemoryUse
 from quantscope.gui.target.survey import SurveyTable
 from quantscope.gui.widgets import dialogs
-from quantscope.gui.widgets.basic import EmptyState, Label, Level, Table, set_obstacle
+from quantscope.gui.widgets.basic import EmptyState, Label, Level, set_obstacle
 from quantscope.gui.widgets.headline import Headline
 from quantscope.gui.widgets.layouts import hbox, vbox
-from quantscope.gui.widgets.text_rows import TextRows
+from quantscope.gui.widgets.tables import Table, TextRows
 from quantscope.gui.widgets.verdicts import level_of, verdict_text
 from quantscope.quant.base.progress import Progress
 from quantscope.quant.base.scratch import scratch_folder

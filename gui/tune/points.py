@@ -8,8 +8,8 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QHeaderView
 
 from quantscope.gui.tune import figures
-from quantscope.gui.widgets.basic import Index, Table, scaled_font, tip
-from quantscope.gui.widgets.text_rows import TextRows
+from quantscope.gui.widgets.basic import scaled_font, tip
+from quantscope.gui.widgets.tables import Index, Table, TextRows
 from quantscope.quant.base import text
 from quantscope.quant.tuning.goal import Goal
 from quantscope.quant.tuning.result import Point

@@ -1,17 +1,11 @@
 """Small parts that every panel uses. All of them show their text as text, never as markup."""
 
 import html
-from collections.abc import Iterable, Iterator
-from itertools import groupby
-from typing import Literal, TypeVar
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 from PySide6.QtCore import (
     QEvent,
-    QItemSelection,
-    QItemSelectionModel,
-    QModelIndex,
-    QPersistentModelIndex,
-    QRect,
     QRectF,
     QSize,
     Qt,
@@ -19,23 +13,17 @@ from PySide6.QtCore import (
 )
 from PySide6.QtGui import QColor, QContextMenuEvent, QFont, QGradient, QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import (
-    QAbstractItemView,
     QComboBox,
     QFrame,
     QGridLayout,
-    QHeaderView,
     QLabel,
     QLineEdit,
     QProgressBar,
     QScrollArea,
-    QSizePolicy,
     QStackedWidget,
     QStyle,
-    QStyledItemDelegate,
     QStyleOptionComboBox,
-    QStyleOptionViewItem,
     QStylePainter,
-    QTableView,
     QWidget,
 )
 
@@ -44,10 +32,10 @@ from quantscope.gui.widgets.elision import shortened
 from quantscope.gui.widgets.layouts import hbox, vbox
 from quantscope.quant.base import text
 
-Index = QModelIndex | QPersistentModelIndex
-ROOT = QModelIndex()
+if TYPE_CHECKING:
+    from quantscope.gui.widgets.tables import Table
+
 _BESIDE_AN_ENTRY = 36  # a combo box's frame, padding and arrow
-_BESIDE_A_CELL = 10  # its padding and margins
 _Widget = TypeVar("_Widget", bound=QWidget)
 Tone = Literal["text", "muted", "warning", "error", "accent"]
 Level = Literal["done", "note", "warning", "error"]  # of a message or a headline
@@ -255,27 +243,7 @@ class EmptyState(QWidget):
         self.detail.setText(detail)
 
 
-def neighbours_of(index: Index) -> Iterator[str]:
-    """The texts above and below a cell."""
-    for row in (index.row() - 1, index.row() + 1):
-        if (beside := index.sibling(row, index.column())).isValid():
-            yield str(beside.data() or "")
-
-
-class _TellingCells(QStyledItemDelegate):
-    def initStyleOption(self, option: QStyleOptionViewItem, index: Index) -> None:
-        super().initStyleOption(option, index)
-        room = option.rect.width() - _BESIDE_A_CELL
-        if room > 0 and option.textElideMode is Qt.TextElideMode.ElideMiddle:
-            option.text = shortened(option.text, option.fontMetrics, room, neighbours_of(index))
-
-    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
-        unbounded = QStyleOptionViewItem(option)
-        unbounded.rect = QRect()  # a column is sized for the whole text
-        return super().sizeHint(unbounded, index)
-
-
-def _offer_saving(widget: "Table | Graphic", event: QContextMenuEvent) -> None:
+def offer_saving(widget: "Table | Graphic", event: QContextMenuEvent) -> None:
     from quantscope.gui.widgets.saving import pop_up  # kept out of the launch
 
     pop_up(widget, event.globalPos())
@@ -292,62 +260,7 @@ class Graphic(QWidget):
         return [part for part in beside if isinstance(part, LegendPart) and part.isVisible()]
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
-        _offer_saving(self, event)
-
-
-class Table(QTableView):
-    """Rows of one height, so that their number costs nothing. Any can be copied or saved as CSV."""
-
-    def __init__(self, name: str) -> None:
-        super().__init__()
-        self.setAccessibleName(name)
-        self.setFrameShape(QTableView.Shape.NoFrame)
-        self.setShowGrid(False)
-        self.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
-        self.setWordWrap(False)
-        self.setTabKeyNavigation(False)
-        self.setAlternatingRowColors(True)
-        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
-        self.setItemDelegate(_TellingCells(self))
-        self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
-        self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
-        self.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
-        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
-        self.horizontalHeader().setHighlightSections(False)
-        rows = self.verticalHeader()
-        rows.hide()
-        rows.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
-        rows.setDefaultSectionSize(self.fontMetrics().height() + 8)
-
-    def headings(self) -> list[str]:
-        """A table that paints its own cells gives this and `row_text` anew."""
-        model, across = self.model(), Qt.Orientation.Horizontal
-        return [str(model.headerData(column, across) or "") for column in range(model.columnCount())]
-
-    def row_text(self, row: int) -> list[str]:
-        model = self.model()
-        if direct := getattr(model, "row_text", None):  # many times faster than asking Qt for each cell
-            return list(direct(row))
-        cells = (model.data(model.index(row, column)) for column in range(model.columnCount()))
-        return ["" if cell is None else str(cell) for cell in cells]
-
-    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
-        _offer_saving(self, event)
-
-
-def selected_rows(table: QTableView) -> list[int]:
-    """From the ranges, since Qt would make an index for every cell."""
-    spans = table.selectionModel().selection().toList()
-    return sorted({row for span in spans for row in range(span.top(), span.bottom() + 1)})
-
-
-def select_rows(table: QTableView, rows: Iterable[int]) -> None:
-    """And no others. The keyboard stays where it is."""
-    model, chosen = table.model(), QItemSelection()
-    for _, run in groupby(enumerate(sorted(rows)), key=lambda pair: pair[1] - pair[0]):
-        together = [row for _, row in run]
-        chosen.select(model.index(together[0], 0), model.index(together[-1], model.columnCount() - 1))
-    table.selectionModel().select(chosen, QItemSelectionModel.SelectionFlag.ClearAndSelect)
+        offer_saving(self, event)
 
 
 def paint_in_the_next_turn(widget: QWidget) -> None:

@@ -10,9 +10,10 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QMenu, QWidget
 
 from quantscope.gui.widgets import dialogs
-from quantscope.gui.widgets.basic import Graphic, Table
+from quantscope.gui.widgets.basic import Graphic
 from quantscope.gui.widgets.snapshots import as_image, as_png, as_svg
 from quantscope.gui.widgets.table_text import table_text
+from quantscope.gui.widgets.tables import Table
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.output import staged
 

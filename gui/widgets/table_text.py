@@ -7,7 +7,7 @@ import re
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QProgressDialog
 
-from quantscope.gui.widgets.basic import Table
+from quantscope.gui.widgets.tables import Table
 from quantscope.quant.base import text
 from quantscope.schema.errors import QuantscopeError
 

@@ -2,9 +2,8 @@ import pytest
 from PySide6.QtGui import QFontMetrics
 from PySide6.QtWidgets import QStyleOptionViewItem
 
-from quantscope.gui.widgets.basic import Table
 from quantscope.gui.widgets.elision import shortened
-from quantscope.gui.widgets.text_rows import TextRows
+from quantscope.gui.widgets.tables import Table, TextRows
 
 NAMES = [f"MobilenetV2/features/expanded_conv_{n}/project/BatchNorm/FusedBatchNorm" for n in (11, 12, 13)]
 

@@ -10,9 +10,8 @@ from PySide6.QtCore import QPoint
 from PySide6.QtGui import QContextMenuEvent, QGuiApplication
 from PySide6.QtWidgets import QApplication, QMenu
 
-from quantscope.gui.widgets.basic import Table
 from quantscope.gui.widgets.table_text import table_text
-from quantscope.gui.widgets.text_rows import TextRows
+from quantscope.gui.widgets.tables import Table, TextRows
 from support import litert
 from support.builder import Graph
 from support.quantizing import save_samples
