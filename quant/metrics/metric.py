@@ -70,7 +70,7 @@ class Metric(ABC):
 
     @abstractmethod
     def phrase(self, value: float) -> str:
-        """What the result does, such as "keeps 97% of the detections"."""
+        """What the result does, such as "keeps 97% of the top classes"."""
 
     def needed(self, value: float | None) -> int:
         """The cases that a verdict of good needs, at this figure."""

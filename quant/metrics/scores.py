@@ -36,7 +36,8 @@ class Decisions(Metric):
         return np.asarray(wrong + rows[:, NOISE] / (1 + rows[:, NOISE]))
 
     def phrase(self, value: float) -> str:
-        return f"keeps {percent(value)} of the {self.case}s"
+        # F1 counts added ones too, so it is not the share that is kept.
+        return f"agrees with the original in {percent(value)} of the {self.case}s"
 
     def details(self, totals: Array) -> str:
         kept, given, found = totals[[KEPT, GIVEN, FOUND]]
