@@ -24,7 +24,9 @@ from quantscope.quant.tuning.trials import Trial, Trials
 from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Operator, Tensor
 
-Cause = Literal["weight rounding", "an outlier channel", "a clipped activation", "a coarse activation"]
+Cause = Literal[
+    "weight rounding", "a clipped weight", "an outlier channel", "a clipped activation", "a coarse activation"
+]
 _SAMPLES = 64
 _LAYERS_TO_FIX = 8
 _NOTICEABLE_DB = 0.1
@@ -132,6 +134,15 @@ def _weight_cause(
     decision = plan.of_tensor(weight) if weight else None
     if not weight or not decision or not decision.encoding:
         return "weight rounding", "", weight
+    if decision.encoding.is_quantized and decision.range_method not in (None, "minmax", "mse"):
+        histogram, (lows, highs) = statistics.histogram(decision.values or weight), decision.encoding.limits
+        # Where channels have their own ranges, this is only what even the widest of them would clip.
+        (clipping,), (clipped,) = ranges.clipping(
+            histogram, lows.min(keepdims=True), highs.max(keepdims=True)
+        )
+        if clipping > 2 * np.mean(decision.encoding.scale**2) / 12 * histogram.total:
+            detail = f"{text.share(clipped / histogram.total)} of its weights lie beyond their range"
+            return "a clipped weight", detail, weight
     if (ratio := weight_spread(statistics, plan, weight)) > OUTLIER_RATIO:
         detail = f"its weights share one scale, and a channel is {text.number(ratio)} times the typical"
         return "an outlier channel", detail, weight
@@ -209,6 +220,8 @@ def _ideas(
         return with_rules(model, recipe, dict.fromkeys(layer.weights, changes))
 
     if sensitivity.tensor and sensitivity.tensor in layer.weights:
+        if sensitivity.cause == "a clipped weight":
+            yield f"Use the {ranges.METHOD_LABELS['minmax']} range", for_weights(range="minmax")
         if sensitivity.cause == "an outlier channel":
             yield "Give each channel its own scale", for_weights(granularity="channel")
         if calibration and not plan.of_tensor(sensitivity.tensor).rounding:

@@ -114,7 +114,7 @@ def _suspects(trials: Trials, eval_set: EvalSet, plan: Plan, with_weights: bool)
         layer
         for layer in find_layers(plan)
         if not rules.operators.keys() & set(layer.operators)
-        and not any(weight in rules.tensors and rules.tensors[weight].type for weight in layer.weights)
+        and not any(rule and (rule.type or rule.range) for rule in map(rules.tensors.get, layer.weights))
     ]
     recipes = [alone(plan, layer, weights=with_weights) for layer in layers]
     found = trials.run_each(eval_set, recipes, "Finding the layers that harm the task")

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from quantscope.quant.recipe.recipe import TensorRule
+from quantscope.quant.recipe.recipe import Recipe, TensorRule
 from quantscope.quant.samples.synthetic import synthetic_samples
 from quantscope.quant.tuning.sensitivity import diagnose
 from support.builder import Graph
@@ -52,6 +52,24 @@ def test_an_outlier_channel_among_the_weights(tmp_path):
         "an outlier channel",
         "Give each channel its own scale",
     )
+
+
+@pytest.mark.parametrize("mode", ["dynamic", "int8"])
+def test_a_clipped_weight(mode, tmp_path):
+    rule = TensorRule(name="middle", range=(-0.1, 0.1))
+    sensitivity = worst(three_layers(tmp_path), mode=mode, tensors=(rule,))
+    assert (sensitivity.tensor.name, sensitivity.cause, sensitivity.fix.label) == (
+        "middle",
+        "a clipped weight",
+        "Use the min-max range",
+    )
+
+
+def test_auto_does_not_undo_a_range_that_was_typed_for_a_weight(tmp_path):
+    subject, rule = three_layers(tmp_path), TensorRule(name="middle", range=(-0.1, 0.1))
+    plan = subject.quantize(Recipe(mode="int8", tensors=(rule,))).preview.plan
+    (weight,) = (tensor for tensor in plan.tensors if tensor.name == "middle")
+    assert (plan.dtype_of(weight).label, plan.of_tensor(weight).range_method) == ("int8", "custom")
 
 
 def test_a_clipped_activation(tmp_path):
