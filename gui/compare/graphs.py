@@ -75,7 +75,7 @@ class GraphsPage(QSplitter):
         has_room = model is None or len(model.subgraphs) == 1
         self.left.toolbar.overlays.setVisible(has_room)
         self.right.toolbar.search.setVisible(has_room)
-        stale = " (stale)" if not other and self._document.preview_is_stale else ""
+        stale = " (stale)" if document.preview_is_stale else " (so far)" * document.preview_will_change
         result = f"The recipe's result, {text.size(preview.size)}{stale}" if preview else "No result yet"
         self.titles[0].show_text(_title(model))
         self.titles[1].show_text(_title(other) or result)

@@ -39,7 +39,7 @@ class QualityFigure(QWidget):
         # One file has one headline figure, so the full comparison's replaces the quick one.
         full = None if self._document.comparisons.other else self._document.comparisons.freshest
         if found := full or quality.result:
-            if quality.is_interim and not full:
+            if quality.is_interim and not full and not self._document.preview_error:
                 return f"{_figure(found)} (so far)", "muted", quality.staleness
             if quality.staleness and not full:
                 why = "The recipe or the data changed after it was measured."

@@ -120,15 +120,20 @@ class OutputsPage(QWidget):
             self.controls.show_answer(answer)
 
     def _show_verdict(self) -> None:
-        state = self._document.comparisons
+        state, quality = self._document.comparisons, self._document.quality
         if found := state.freshest:
             title, _, rest = verdict_text(found.verdict).partition(". ")
             if not rest and found.verdict.grade != "good" and len(found.verdict.reasons) > 1:
                 rest = for_the_window(found.verdict.reasons[1].text)
             self.verdict.say(level_of(found.verdict), title.rstrip(".") + ".", rest)
             self.verdict.setToolTip(tip(*verdict_lines(found.verdict)))
+        elif quality.is_interim and quality.result and not (state.other or state.obstacle):
+            title = verdict_text(quality.result.verdict).partition(". ")[0].rstrip(".")
+            title = f"So far, {title[0].lower()}{title[1:]}."
+            self.verdict.say("note", title, "A verdict on the final file follows.")
+            self.verdict.setToolTip(tip(quality.staleness))
         else:
-            is_coming = state.is_running or (self._document.quality.follows and not state.other)
+            is_coming = state.is_running or (quality.follows and not state.other)
             self.verdict.say(
                 "note", "Judging the result…" if is_coming else "Press Compare for a verdict.", ""
             )

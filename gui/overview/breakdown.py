@@ -87,7 +87,10 @@ def by_bytes(
     remark = f"{text.share(rest)} of the {whose} is overhead: {overhead}."
     if not rest:
         remark = "A constant that the file stores as one repeated value counts at its full size."
-    return _arranged(model, groupings, costs, map(text.size, totals), _size, _ratio, progress, remark)
+    sizes = [text.size(total) for total in totals]
+    if preview and preview.plan.is_provisional:
+        sizes[-1] = f"≈ {sizes[-1]}"
+    return _arranged(model, groupings, costs, sizes, _size, _ratio, progress, remark)
 
 
 def by_macs(

@@ -146,7 +146,7 @@ class CostCard(Card):
         timings = self._timings
         if timings.obstacle or (timings.result and not timings.staleness):
             return timings.obstacle
-        if timings.is_running or self._document.preview_is_stale:
+        if timings.is_running or self._document.preview_will_change:
             return "", f"{timings.activity}…"
         if timings.failure:
             return "The model cannot be timed", timings.failure_text

@@ -153,10 +153,14 @@ class Document(QObject):
         return self.marked or tuple(filter(None, [self.graph_subject]))
 
     @property
+    def preview_will_change(self) -> bool:
+        """Whether it is stale, or one that `auto` is still improving. Nothing about it is final then."""
+        return self.preview_is_stale or bool(self.preview and self.preview.plan.is_provisional)
+
+    @property
     def current_preview(self) -> Preview | None:
         """The preview, if it is the very file that the present recipe and samples give."""
-        preview = None if self.preview_is_stale else self.preview
-        return None if preview and preview.plan.is_provisional else preview
+        return None if self.preview_will_change else self.preview
 
     @property
     def interim_preview(self) -> Preview | None:
@@ -277,7 +281,7 @@ class Document(QObject):
 
     def export(self, path: Path, replace: bool = False) -> None:
         """Writes the present recipe's result, as soon as its preview is there."""
-        if self.preview_is_stale or (self.preview and self.preview.plan.is_provisional):
+        if self.preview_will_change:
             self._export_when_ready = path, replace
         elif preview := self.preview:
             to = Destination(path=path, force=replace, protected=tuple(self.project.inputs))

@@ -168,8 +168,8 @@ class ModeSurvey(QObject):
 
     def _follow_preview(self) -> None:
         self._sizing.drop()
-        if preview := self._document.current_preview:
-            self._store(preview.recipe, ModeFigures(preview.size))
+        if (preview := self._document.preview) and not self._document.preview_is_stale:
+            self._store(preview.recipe, ModeFigures(preview.size, preview.plan.is_provisional))
         else:
             self.changed.emit()
 
@@ -200,7 +200,7 @@ def _sized(
         recipe = replace(recipe, weight_range="minmax", activation_range="minmax", rounding="nearest")
     preview = make_preview(statistics, recipe, progress, calibration, is_quick=True)
     preview.result.model.dismantle()
-    return ModeFigures(preview.size, calibration is not None)
+    return ModeFigures(preview.size, calibration is not None or preview.plan.is_provisional)
 
 
 def _judged(

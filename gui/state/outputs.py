@@ -81,6 +81,7 @@ class Outputs(QObject):
         self._tried: _Wanted | None = None
         self._samples: Samples | None = None  # that `look` counts in
         self._surveyed: _Surveyed | None = None
+        self._worst_so_far: int | None = None  # the position, while it is that of a passing preview
         self._asked: tuple[Viewing, Model] | None = None  # of the last survey
         self._is_watched = self._was_picked = self._has_child = False
         self._worker = Worker()  # only the thread of `showing` touches it, until the jobs are closed
@@ -98,10 +99,10 @@ class Outputs(QObject):
 
     @property
     def is_stale(self) -> bool:
-        """Whether what is shown is of another quantized model than the present one."""
+        """Whether what is shown is of another quantized model than the one that the recipe will give."""
         if not self.answer or not (wanted := self._wanted()):
             return True
-        is_planning = self._document.preview_is_stale and not self._document.comparisons.other
+        is_planning = self._document.preview_will_change and not self._document.comparisons.other
         return is_planning or self.answer.wanted.quantized is not wanted.quantized
 
     def watch(self, is_watched: bool) -> None:
@@ -115,7 +116,7 @@ class Outputs(QObject):
 
     def pick(self, position: int, dropped: StoredSamples | None = None) -> None:
         """Shows a sample, and chooses it once it has been read."""
-        self._was_picked = True
+        self._was_picked, self._worst_so_far = True, None
         self.look_at(position=position, dropped=dropped)
 
     def drop(self, path: Path) -> None:
@@ -184,11 +185,16 @@ class Outputs(QObject):
         """The worst is shown first. It then stays, so that recipes are compared on one sample."""
         self._surveyed = surveyed
         surveys = [survey for survey in surveyed.of.values() if survey]
-        if surveys and self.look.position is None:
+        if surveys and self.look.position in (None, self._worst_so_far):
             worst = min(surveys, key=lambda s: 2 if s.figure.value is None else s.figure.value)
             metric, position = worst.figure.metric, int(worst.positions[worst.worst_first[0]])
             output = self.look.output or (metric.entry, metric.places[0])
             self.look = self.look._replace(output=output, position=position)
+            final = self._document.current_preview
+            is_final = self._document.comparisons.other or (
+                final and final.result.model is surveyed.quantized
+            )
+            self._worst_so_far = None if is_final else position
         self._follow()
 
     def _follow_chosen(self) -> None:

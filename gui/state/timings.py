@@ -36,14 +36,14 @@ class Timings(Measurement[Timing]):
     def follow_recipe(self) -> None:
         """Measures once for each recipe, unless the model is too large to run unasked."""
         request = self.request
-        if not request or request.is_large or self.obstacle or self._document.preview_is_stale:
+        if not request or request.is_large or self.obstacle or self._document.preview_will_change:
             return
         is_answered = self.result and not self.staleness
         if not is_answered and (not self.asked or self._changed_since(self.asked)):
             self.run()
 
     def _work(self, request: MeasurementRequest) -> Callable[[Progress], Timing] | None:
-        if self._document.preview_is_stale:
+        if self._document.preview_will_change:
             return None
         preview = self._document.preview
         return partial(_time, request, preview.result if preview else None)

@@ -218,7 +218,7 @@ def test_a_model_that_does_not_run_or_fit_becomes_a_message(user, tmp_path):
     assert "Nothing is compared yet" in user.texts(tab)  # the failure was that of another recipe
     user.open(save(loop_model(), tmp_path / "loop.tflite"), broken)
     user.until_it_says(tab.banner, "The files take different inputs")
-    assert tab.page.right.model is user.document.other
+    user.until(lambda: tab.page.right.model is user.document.other)
 
 
 def test_a_crash_in_the_runtime_becomes_a_message(user):

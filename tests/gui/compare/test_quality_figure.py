@@ -85,7 +85,7 @@ def test_a_costly_model_gets_fewer_samples():
 
 
 def test_a_min_max_file_and_its_verdict_come_first_under_one_progress_bar(user, tmp_path):
-    document, shown, fractions = user.document, [], []
+    document, outputs, shown, fractions = user.document, user.document.outputs, [], []
     user.open(save(small_cnn(), tmp_path / "net.tflite"))
     user.until(lambda: document.jobs.is_idle)
     document.set_recipe(replace(document.recipe, mode="int8"), "Mode")
@@ -94,6 +94,22 @@ def test_a_min_max_file_and_its_verdict_come_first_under_one_progress_bar(user, 
         job.changed.connect(lambda job=job: job.is_running and fractions.append(job.fraction or 0))
     user.until(lambda: document.preview_error)
     fractions.clear()
+    status, page, passing, verdicts = user.window.status, user.compare_tab().page, set(), set()
+    document.preview_changed.connect(
+        lambda: (
+            document.interim_preview
+            and passing.add(
+                (status.file_size.tone, "will have" in status.file_size.toolTip(), outputs.is_stale)
+            )
+        )
+    )
+    user.quality.changed.connect(
+        lambda: (
+            user.quality.is_interim
+            and not user.comparisons.freshest
+            and verdicts.add((page.verdict.property("level"), page.verdict.title.text().split(",")[0]))
+        )
+    )
     document.sample_sets.load({"calibration": save_pictures(tmp_path / "x.npz", 40)})
     user.until_it_says(user.figure, "on 10 samples (so far)")
     user.until(lambda: document.current_preview and not user.quality.staleness)
@@ -101,3 +117,20 @@ def test_a_min_max_file_and_its_verdict_come_first_under_one_progress_bar(user, 
     assert (first.activation_range, first.rounding) == ("minmax", "nearest")
     assert document.current_preview.plan.recipe != first and "so far" not in user.texts(user.figure)
     assert fractions == sorted(fractions) and fractions[-1] > 0.2
+    assert passing == {("muted", False, True)} and verdicts == {("note", "So far")}
+    assert status.file_size.tone == "text" and "will have" in status.file_size.toolTip()
+
+
+def test_a_crowded_status_bar_drops_whole_figures_and_keeps_the_verdict(user, tmp_path):
+    status = user.window.status
+    user.open(save(small_cnn(), tmp_path / "net.tflite"))
+    user.drop(save_pictures(tmp_path / "x.npz", 12))
+    user.use_samples()
+    user.until_it_says(user.figure, "on 3 samples")
+    user.until(lambda: user.document.jobs.is_idle and not user.quality.is_running)
+    labels = status.file_size, user.figure.label, status.runtime, status.weights, status.samples
+    status.setFixedWidth(2000)
+    user.until_it_says(status, "12 calibration and evaluation samples")
+    status.setFixedWidth(sum(label.sizeHint().width() for label in labels[:3]) + 90)
+    user.until(lambda: [label.isVisible() for label in labels] == [True, True, True, False, False])
+    user.until(lambda: all(label.width() >= label.sizeHint().width() for label in labels[:3]))

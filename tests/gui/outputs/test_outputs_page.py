@@ -135,3 +135,22 @@ def test_pictures_zoom_in_step_wipe_and_are_saved(user, tmp_path, kind):
     user.until((tmp_path / "saved.png").exists)
     with Image.open(tmp_path / "saved.png") as saved:
         assert np.array_equal(saved, pictures.part.panes[1].picture)
+
+
+def test_the_worst_sample_of_a_passing_preview_gives_way_to_that_of_the_final_one(
+    user, tmp_path, monkeypatch
+):
+    document, outputs, improve = user.document, user.document.outputs, []
+    user.open(save(small_cnn(), tmp_path / "net.tflite"))
+    user.until(lambda: document.jobs.is_idle)
+    monkeypatch.setattr(document, "_improve", improve.append)  # The search starts when this test lets it.
+    document.set_recipe(Recipe(mode="int8", weight_type="int4"), "Four bits")
+    document.sample_sets.load({"calibration": save_pictures(tmp_path / "x.npz", 40)})
+    user.until(lambda: document.interim_preview)
+    user.compare_tab()
+    settled(user)
+    monkeypatch.undo()
+    document._improve(improve[-1])
+    user.until(lambda: not outputs.is_stale)
+    survey = settled(user) and outputs.survey
+    assert outputs.answer.shown.position == survey.positions[survey.worst_first[0]]

@@ -3,7 +3,7 @@
 import pytest
 
 from quantscope.quant.base import text
-from support.builder import framed_model, save
+from support.builder import Graph, framed_model, save
 from support.compare_user import save_pictures
 
 SIZE, VERDICT, LATENCY, SPEED = range(1, 5)
@@ -71,3 +71,14 @@ def test_a_model_that_does_not_run_keeps_its_sizes(user, tab, tmp_path):
     sizes = cells(tab, SIZE)
     user.click(tab.modes.run)
     assert cells(tab, VERDICT)[:4] == ["Does not run"] * 4 and cells(tab, SIZE) == sizes
+
+
+def test_a_size_from_a_quick_plan_is_an_estimate_until_the_final_one_replaces_it(user, tab, tmp_path):
+    graph, document, passing = Graph(), user.document, []
+    path = graph.save(tmp_path / "m.tflite", graph.conv(graph.conv(graph.input((1, 16, 16, 3)), 16), 16))
+    document.preview_changed.connect(
+        lambda: document.preview and passing.append(document.overview.modes.rows[0].figures.is_estimate)
+    )
+    user.open(path)
+    assert passing == [True, False] and cells(tab, SIZE)[0] == text.size(document.preview.size)
+    assert cells(tab, SIZE)[1].startswith("≈")
