@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
 from quantscope.gui.state.device import Memory
@@ -22,14 +23,17 @@ _FIELDS: dict[Memory, tuple[str, str]] = {
 
 
 class MemoryPanel(QWidget):
+    answered = Signal()  # `excess` may have changed
+
     def __init__(self, document: Document) -> None:
         super().__init__()
         self._document, self._device = document, document.searches.device
         self._use: MemoryUse | None = None
         self._current: int | None = None
+        self.excess: dict[Memory, int] = {}  # bytes over each limit that is not met
         self.fields = {memory: SizeField(*words) for memory, words in _FIELDS.items()}
         self.answers = {memory: ElidedLabel() for memory in _FIELDS}
-        self.plot, self.detail = MemoryPlot(), ElidedLabel()
+        self.plot, self.detail, self.alive = MemoryPlot(), ElidedLabel(), ElidedLabel(tone="muted")
         limits = hbox(spacing=6)
         for memory, (title, _) in _FIELDS.items():
             limits.addWidget(Label(title))
@@ -42,7 +46,7 @@ class MemoryPanel(QWidget):
             Key("line", "arena", "All that Micro needs, with any holes between tensors.", is_line=True),
             Key("error", "RAM limit", is_line=True),
         )
-        parts = limits, hbox(*keys, None, spacing=12), self.plot, self.detail
+        parts = limits, hbox(*keys, None, spacing=12), self.plot, self.detail, self.alive
         vbox(*parts, on=self, grows=self.plot, margins=(12, 8, 12, 8), spacing=4)
         self.plot.picked.connect(self._pick)
         self._device.changed.connect(self._show)
@@ -51,6 +55,11 @@ class MemoryPanel(QWidget):
     def show_use(self, use: MemoryUse | None) -> None:
         self._use, self._current = use, use.peak if use else None
         self._show()
+
+    def set_current(self, is_current: bool) -> None:
+        """The fields stay open, but what is said of an earlier result is grey."""
+        for part in (self.plot, self.detail, self.alive, *self.answers.values()):
+            part.setEnabled(is_current)
 
     def _pick(self, place: int) -> None:
         if self._use and (operator := self._use.operator(place)):
@@ -64,11 +73,13 @@ class MemoryPanel(QWidget):
             self._show()
 
     def _show(self) -> None:
-        use, place = self._use, self._current
+        use, place, self.excess = self._use, self._current, {}
         self._answer("flash", use.size if use else 0)
         self.plot.show_use(use, self._answer("ram", use.arena.total if use else 0), place)
-        said = f"{use.title(place)}: {text.listed(use.alive(place), 4)}" if use and place is not None else ""
-        self.detail.show_text(said)
+        title, alive = (use.title(place), use.alive(place)) if use and place is not None else ("", [])
+        self.detail.show_text(title)
+        self.alive.show_text(text.listed(alive, 3), text.listed(alive, 12))
+        self.answered.emit()
 
     def _answer(self, memory: Memory, needed: int) -> int | None:
         """Says how `needed` compares with what is typed, and returns that limit."""
@@ -88,6 +99,7 @@ class MemoryPanel(QWidget):
             answer.set_tone("accent")
             answer.show_text(f"✓ fits: {text.size(needed)}, {text.size(limit - needed)} spare", exact)
         else:
+            self.excess[memory] = needed - limit
             answer.set_tone("error")
             answer.show_text(
                 f"✗ {text.size(needed)}, {text.size(needed - limit)} over",

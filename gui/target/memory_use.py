@@ -7,6 +7,7 @@ from quantscope.quant.base import text
 from quantscope.quant.pipeline.preview import Preview
 from quantscope.quant.targets.arena import Arena, Profile, estimate_arena, memory_profile
 from quantscope.quant.targets.peak import buffer_text, known_operator, operator_text
+from quantscope.schema.dtypes import DType
 from quantscope.schema.model import Model, Operator
 
 
@@ -27,6 +28,14 @@ class MemoryUse:
     @property
     def peak(self) -> int | None:
         return self.profile.moments.index(peak) if (peak := self.profile.peak) else None
+
+    @property
+    def peaks_at_a_float_input(self) -> bool:
+        """Whether it is the conversion of an input that needs most, which Tune would never remove."""
+        if not (peak := self.profile.peak) or peak.operator.kind != "QUANTIZE":
+            return False
+        source = peak.operator.inputs[0]
+        return bool(source and source.dtype is DType.FLOAT32 and source in peak.operator.subgraph.inputs)
 
     def operator(self, place: int) -> Operator | None:
         return known_operator(self.profile.moments[place].operator, self.origins)

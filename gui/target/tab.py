@@ -19,6 +19,7 @@ from quantscope.gui.widgets.headline import Headline
 from quantscope.gui.widgets.layouts import hbox, vbox
 from quantscope.gui.widgets.tables import Table, TextRows
 from quantscope.gui.widgets.verdicts import level_of, verdict_text
+from quantscope.quant.base import text
 from quantscope.quant.base.progress import Progress
 from quantscope.quant.base.scratch import scratch_folder
 from quantscope.quant.metrics.verdict import Verdict
@@ -42,6 +43,7 @@ _HINT = (
     "also shows the arena, the operators to register and a C array."
 )
 _RESULT, _OPENED = "Result", "Opened file"
+_MEMORIES = {"flash": "flash", "ram": "RAM"}
 _Survey = dict[str, dict[Target, Fitness]]  # for the result, and for the opened file
 
 
@@ -58,6 +60,7 @@ class _Report(NamedTuple):
     arena: str = ""
     resolver: str = ""
     memory: MemoryUse | None = None
+    file: str = ""  # whose memory it is
 
 
 class TargetTab(QWidget):
@@ -79,6 +82,7 @@ class TargetTab(QWidget):
         self.table.selectionModel().currentRowChanged.connect(self._select)
         self.table.clicked.connect(self._select)
         self.export_button.clicked.connect(self._choose_c_array)
+        self.memory.answered.connect(self._show_headline)
         self.survey.picked.connect(self._look_at)
         self.headline.button.clicked.connect(self._quantize_for_it)
         document.model_changed.connect(self._start_over)
@@ -125,7 +129,7 @@ class TargetTab(QWidget):
 
     def _show_survey(self, survey: _Survey) -> None:
         self._surveyed = survey
-        self.survey.setEnabled(True)
+        self.survey.setEnabled(not self._document.preview_will_change)
         self.survey.show_standings([*survey], standings([*survey.values()]) if survey else [], self._target)
 
     def _look_at(self, target: Target) -> None:
@@ -149,8 +153,7 @@ class TargetTab(QWidget):
 
     def _show(self, report: _Report) -> None:
         self._report = report
-        self._set_current(True)
-        self.headline.say(report.level, report.headline, report.detail)
+        self._set_current(not self._document.preview_will_change)
         self.headline.button.setVisible(
             self._target is not self._planned_for and self._target.name in TARGETS
         )
@@ -162,10 +165,23 @@ class TargetTab(QWidget):
         self.memory.show_use(report.memory)
         self._micro.setVisible(bool(report.resolver))
 
+    def _show_headline(self) -> None:
+        """A file that runs but does not fit is not good news."""
+        report, excess = self._report, self.memory.excess
+        if not (report.memory and excess):
+            return self.headline.say(report.level, report.headline, report.detail)
+        over = " and ".join(f"{text.size(n)} more {_MEMORIES[memory]}" for memory, n in excess.items())
+        advice = "Tune can search for a file that fits."
+        if "ram" in excess and report.memory.peaks_at_a_float_input:
+            advice = "The peak is the float input. Choose an integer type for “Input, output”, under More."
+        problems = "" if report.level == "done" else f"{report.headline}. "
+        self.headline.say("error", f"The {report.file} does not fit: it needs {over}", problems + advice)
+
     def _set_current(self, is_current: bool) -> None:
         """The check of an earlier recipe or target is grey until the new one comes."""
-        for part in (self.headline, self.table, self.arena, self.resolver, self.memory.plot):
+        for part in (self.headline, self.table, self.arena, self.resolver):
             part.setEnabled(is_current)
+        self.memory.set_current(is_current)
 
     def _select(self, index: QModelIndex) -> None:
         if index.isValid() and (operator := self._report.rows[index.row()].operator):
@@ -231,7 +247,7 @@ def _report(model: Model, preview: Preview | None, target: Target, progress: Pro
         return report
     memory = MemoryUse.of(model, preview)
     arena = f"Arena for the {name}: {memory.arena.text}"
-    return report._replace(memory=memory, arena=arena, resolver="\n".join(resolver_lines(shown)))
+    return report._replace(memory=memory, file=name, arena=arena, resolver="\n".join(resolver_lines(shown)))
 
 
 def _row(side: str, finding: Finding, model: Model) -> _Row:

@@ -123,6 +123,7 @@ QFrame[level] { border-top: 1px solid $rule; background: $note_tint; }
 QFrame[level="done"] { background: $done_tint; }
 QFrame[level="warning"] { background: $warning_tint; }
 QFrame[level="error"] { background: $error_tint; }
+QFrame[level]:disabled { background: $stripe; }
 """)
 
 

@@ -5,6 +5,8 @@ import numpy as np
 from support import litert
 from support.builder import RELU, Graph
 
+PLAIN = {"weight_range": "minmax", "activation_range": "minmax", "rounding": "nearest"}  # needs no trials
+
 
 def two_layers(path, outlier=1):
     """`outlier` widens one channel of the first layer, which the second then ignores."""
