@@ -46,8 +46,7 @@ def plan_marks(preview: Preview) -> Marks:
         if isinstance(item, Operator):
             return _operator_badge(plan, item)
         planned = _tensor_badge(plan, item)
-        written = preview.result.tensors.get(item) if placement else None
-        if not (placement and written and (crossing := placement.crossing(written))):
+        if not (placement and (crossing := _crossing(preview, placement, item))):
             return planned
         reason = f"the {placement.processor}'s part {'begins' if crossing.startswith(CPU) else 'ends'} here"
         return Badge(crossing, plan.dtype_of(item), f"{reason}; {planned.reason}" if planned else reason)
@@ -65,12 +64,23 @@ def plan_marks(preview: Preview) -> Marks:
     return Marks(badge, warning)
 
 
-def _conversion_problem(preview: Preview, problems: Mapping[Operator, str], tensor: Tensor) -> str | None:
+def _added_conversions(preview: Preview, tensor: Tensor) -> list[Operator]:
     """The conversions that the rewrite adds have no card, so the tensor that they convert speaks for them."""
-    written = preview.result.tensors.get(tensor) if problems else None
-    added = (op for op in (written.consumers if written else ()) if op.kind in ("QUANTIZE", "DEQUANTIZE"))
-    own = {preview.result.operators.get(reader) for reader in tensor.consumers}
-    return next((problems[op] for op in added if op in problems and op not in own), None)
+    written = preview.result.tensors.get(tensor)
+    around = (written.producer, *written.consumers) if written else ()
+    own = {preview.result.operators.get(op) for op in (tensor.producer, *tensor.consumers) if op}
+    return [op for op in around if op and op.kind in ("QUANTIZE", "DEQUANTIZE") and op not in own]
+
+
+def _conversion_problem(preview: Preview, problems: Mapping[Operator, str], tensor: Tensor) -> str | None:
+    added = _added_conversions(preview, tensor) if problems else []
+    return next((problems[op] for op in added if op in problems), None)
+
+
+def _crossing(preview: Preview, placement: Placement, tensor: Tensor) -> str | None:
+    forms = [preview.result.tensors.get(tensor)]
+    forms += [form for op in _added_conversions(preview, tensor) for form in (*op.inputs, *op.outputs)]
+    return next(filter(None, map(placement.crossing, filter(None, forms))), None)
 
 
 def _placement(preview: Preview) -> Placement | None:

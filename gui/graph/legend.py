@@ -4,7 +4,7 @@ from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor, QLinearGradient, QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from quantscope.gui.graph.marks import NumericOverlay
+from quantscope.gui.graph.marks import NumericOverlay, ProcessorOverlay
 from quantscope.gui.graph.scene import Scene
 from quantscope.gui.graph.shading import Shading
 from quantscope.gui.widgets import theme
@@ -28,7 +28,9 @@ def _entries(shading: Shading) -> list[_Entry]:
         else:
             entries += [(None, overlay.format(scale.low)), (ramp, high)]
     entries += [(colour, name) for name, colour in shading.key]
-    return [*entries, (shading.colours[0], "none")] if overlay else entries
+    # Every operator runs somewhere, and "runs on none" would read as a refusal.
+    has_blanks = overlay and not isinstance(overlay, ProcessorOverlay)
+    return [*entries, (shading.colours[0], "none")] if has_blanks else entries
 
 
 def _arranged(scene: Scene, width: float) -> list[tuple[float, float, _Entry]]:

@@ -319,8 +319,13 @@ class _Brush:
         if not detailed:
             return self._distant_title(card, box, theme.text)
         self._text(box.left() + PADDING + 5, middle, card.title, self.fonts.title, theme.text)
-        if isinstance(card.item, Tensor):
-            self._type(box.right() - PADDING, middle, card.item, brief=True)
+        if not isinstance(card.item, Tensor):
+            return
+        badge, right = self._badge(card.item, brief=True), box.right() - PADDING
+        room = box.width() - 2 * PADDING - 5 - self.fonts.ruler.title(card.title)
+        if badge and self._chip_width(badge.text) > room:  # The edge's label has it in full.
+            return self._chip(right, middle, Badge.change(badge.precision, badge.precision))
+        self._type(right, middle, card.item, brief=True)
 
     def _chip_width(self, text: str) -> float:
         return min(self.fonts.badge_width(text) + 9, BADGE_ROOM + GAP)

@@ -6,6 +6,7 @@ from quantscope.gui.graph.figures import plan_marks
 from quantscope.quant.recipe.recipe import Recipe
 from support.builder import Graph, save
 from support.operator_results import preview_for
+from support.tune_user import PLAIN, add_samples, write_samples
 
 
 def show_for(user, target):
@@ -110,3 +111,14 @@ def test_the_graph_shows_where_the_accelerators_part_ends(user, tmp_path):
         assert (view.overlay and view.overlay.values) == expected
         badge = plan_marks(user.document.preview).badge(dense.outputs[0])
         assert (badge and badge.text) == (expected and "GPU → CPU")
+
+
+def test_the_part_also_begins_and_ends_at_added_conversions(user, tmp_path):
+    graph = Graph()
+    user.open(graph.save(tmp_path / "m.tflite", graph.dense(graph.dense(graph.input((1, 64)), 8), 4)))
+    user.document.set_recipe(Recipe(mode="int8", target="ethos-u", **PLAIN), "Ethos-U")
+    add_samples(user, calibration=write_samples(tmp_path / "x.npz", 8))
+    preview = user.document.current_preview
+    first, last = preview.plan.model.operators()
+    badges = map(plan_marks(preview).badge, (first.inputs[0], last.inputs[0], last.outputs[0]))
+    assert [badge.text for badge in badges] == ["CPU → NPU", "f32 → i8", "NPU → CPU"]
