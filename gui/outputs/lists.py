@@ -1,15 +1,17 @@
-"""A table of words, and a row of small pictures."""
+"""A table of words, and a row of small pictures or a list of sentences."""
 
-from PySide6.QtCore import QModelIndex, QRectF, Qt, Signal
-from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QPen
-from PySide6.QtWidgets import QHeaderView
+from PySide6.QtCore import QEvent, QModelIndex, QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QHelpEvent, QMouseEvent, QPainter, QPaintEvent, QPen
+from PySide6.QtWidgets import QHeaderView, QToolTip
 
 from quantscope.gui.outputs.colours import on_canvas
 from quantscope.gui.widgets import theme
-from quantscope.gui.widgets.basic import Graphic, scaled_font
+from quantscope.gui.widgets.basic import Graphic, fill_rounded, scaled_font, tip
 from quantscope.gui.widgets.cards import image_of, paint_sketch
 from quantscope.gui.widgets.tables import Table, TextRows
-from quantscope.quant.views.parts import Listing, Tiles
+from quantscope.quant.views.parts import Listing, Tile, Tiles
+
+_WIDEST_TITLE = "new −0.000"
 
 
 def paint_words(painter: QPainter, room: QRectF, words: str) -> None:
@@ -64,13 +66,16 @@ class TilesView(Graphic):
         self.update()
 
     def paintEvent(self, _event: QPaintEvent) -> None:
-        colours, line, width = theme.current(), self.fontMetrics().height() + 2, self._width()
+        colours, line = theme.current(), self.fontMetrics().height() + 2
         with QPainter(self) as painter:
             painter.setPen(colours.muted)
             painter.drawText(QRectF(0, 0, self.width(), line), self.part.title)
-            for number, tile in enumerate(self.part.tiles):
+            for tile, place in zip(self.part.tiles, self.places(), strict=True):
                 picture, curve, words = tile.sketch
-                room = QRectF(number * width + 2, line + 2, width - 8, self.height() - 2 * line - 6)
+                if self._are_words:
+                    self._paint_sentence(painter, tile, place)
+                    continue
+                room = place.adjusted(2, 2, -6, -line - 4)
                 if picture is not None:
                     room.setHeight(min(room.height(), room.width() * picture.shape[0] / picture.shape[1]))
                 paint_sketch(
@@ -89,10 +94,44 @@ class TilesView(Graphic):
                     tile.title,
                 )
 
-    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        number, tiles = int(event.position().x() // self._width()), self.part.tiles
-        if 0 <= number < len(tiles) and (position := tiles[number].position) is not None:
-            self.sample_picked.emit(position)
+    def _paint_sentence(self, painter: QPainter, tile: Tile, place: QRectF) -> None:
+        colours, metrics, middle = theme.current(), self.fontMetrics(), Qt.AlignmentFlag.AlignVCenter
+        if tile.role or tile.position is None:
+            tint = on_canvas(tile.role) if tile.role else colours.muted
+            fill_rounded(painter, place, theme.faded(tint, 0.14), 3)
+        titles = max(metrics.horizontalAdvance(each) for each in (_WIDEST_TITLE, tile.title)) + 6
+        painter.setPen(on_canvas(tile.role) if tile.role else colours.muted)
+        painter.drawText(
+            QRectF(0, place.top(), titles, place.height()), middle | Qt.AlignmentFlag.AlignRight, tile.title
+        )
+        room = place.adjusted(titles + 10, 0, -4, 0)
+        painter.setPen(colours.text)
+        words = metrics.elidedText(tile.sketch.words, Qt.TextElideMode.ElideRight, int(room.width()))
+        painter.drawText(room, middle, words)
 
-    def _width(self) -> float:
-        return self.width() / max(1, len(self.part.tiles))
+    def places(self) -> list[QRectF]:
+        """Of each tile. Sentences lie one under another, since a narrow column cannot be read."""
+        line, count = self.fontMetrics().height() + 2, len(self.part.tiles)
+        width, height = float(self.width()), float(self.height() - line)
+        if self._are_words:
+            step = min(1.5 * line, height / count)
+            return [QRectF(0, line + n * step, width, step) for n in range(count)]
+        return [QRectF(n * width / count, line, width / count, height) for n in range(count)]
+
+    @property
+    def _are_words(self) -> bool:
+        return len(self.part.tiles) > 1 and all(tile.sketch.words for tile in self.part.tiles)
+
+    def _tile_at(self, point: QPointF) -> Tile | None:
+        placed = zip(self.part.tiles, self.places(), strict=True)
+        return next((tile for tile, place in placed if place.contains(point)), None)
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if (tile := self._tile_at(event.position())) and tile.position is not None:
+            self.sample_picked.emit(tile.position)
+
+    def event(self, event: QEvent) -> bool:
+        if isinstance(event, QHelpEvent) and (tile := self._tile_at(QPointF(event.pos()))):
+            QToolTip.showText(event.globalPos(), tip(tile.sketch.words), self)
+            return True
+        return super().event(event)

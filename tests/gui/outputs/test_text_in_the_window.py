@@ -5,7 +5,7 @@ from PySide6.QtCore import Qt
 from quantscope.gui.outputs.prose import ProseView
 from quantscope.quant.recipe.recipe import Recipe
 from support import transformers as tiny
-from support.compare_user import CompareUser
+from support.compare_user import LEFT, CompareUser
 
 
 @pytest.fixture
@@ -65,3 +65,10 @@ def test_an_embedding_s_neighbours_are_shown_as_their_texts(user, tmp_path):
     shown = [tile.sketch.words for tile in page.stage.widgets[0].part.tiles]
     assert shown[0] == lines[user.document.outputs.answer.shown.position] and set(shown) < set(lines)
     assert not page.prompt.isVisible()
+    tiles = page.stage.widgets[0]
+    places, second = tiles.places(), tiles.part.tiles[2].position
+    assert {place.width() for place in places} == {tiles.width()} and places[
+        -1
+    ].bottom() <= tiles.height() + 1
+    user.bot.mouseClick(tiles, LEFT, pos=places[2].center().toPoint())
+    user.until(lambda: user.document.outputs.answer.shown.position == second)
