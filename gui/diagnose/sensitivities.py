@@ -24,7 +24,7 @@ from quantscope.gui.widgets.tables import Index, Table
 from quantscope.quant.base import text
 from quantscope.quant.tuning.sensitivity import Fix, Sensitivity
 
-_PADDING, _BAR = 12, 110
+_PADDING, _SHORTEST_BAR, _LONGEST_BAR = 12, 30, 110
 
 
 def layer_name(entry: Sensitivity) -> str:
@@ -100,8 +100,8 @@ class _Painter(QStyledItemDelegate):
         line.translate(0, height + 2)
         filled = colours.line if table.is_stale else colours.after
         for share, fill in ((1, theme.faded(colours.border, 0.5)), (entry.share, filled)):
-            fill_rounded(painter, QRectF(line.left(), line.center().y() - 3, _BAR * share, 8), fill, 2)
-        write(line.adjusted(_BAR + 8, 0, 0, 0), effect_text(entry), small, ink)
+            fill_rounded(painter, QRectF(line.left(), line.center().y() - 3, table.bar * share, 8), fill, 2)
+        write(line.adjusted(table.bar + 8, 0, 0, 0), effect_text(entry), small, ink)
         line.translate(0, height + 2)
         line.setHeight(cause_height + 2)
         painter.drawText(line, Qt.TextFlag.TextWordWrap, cause_text(entry))
@@ -119,6 +119,7 @@ class SensitivityList(Table):
         self.sensitivities: Sequence[Sensitivity] = ()
         self.buttons: dict[Sensitivity, QPushButton] = {}
         self.is_stale = False
+        self.bar = _LONGEST_BAR  # It gives way to the figures beside it.
         self._rows = QStandardItemModel(0, 2, self)
         self.setModel(self._rows)
         self.setItemDelegate(_Painter(self))
@@ -170,6 +171,11 @@ class SensitivityList(Table):
             8, self.sensitivities, key=lambda entry: len(entry.cause) + len(entry.detail)
         )
         cause = max(map(self.cause_height, wordiest), default=0)
+        metrics = QFontMetrics(scaled_font(self.font(), 0.92))
+        effects = heapq.nlargest(8, map(effect_text, self.sensitivities), key=len)
+        widest = max(map(metrics.horizontalAdvance, effects), default=0)
+        self.bar = min(max(self.columnWidth(0) - 2 * _PADDING - widest - 10, _SHORTEST_BAR), _LONGEST_BAR)
+        self.viewport().update()
         self.verticalHeader().setDefaultSectionSize(2 * self.fontMetrics().height() + cause + 16)
 
     def _fill(self, sensitivities: Sequence[Sensitivity]) -> None:

@@ -62,7 +62,11 @@ class DiagnoseTab(QWidget):
     def _show(self) -> None:
         result, request = self.diagnoses.result, self.diagnoses.answered
         sensitivities = result.sensitivities if result else ()
+        is_new, document = sensitivities is not self.layers.sensitivities, self._document
         self.layers.show_sensitivities(sensitivities, bool(self.diagnoses.staleness))
+        if is_new and sensitivities and document.subject is document.first_subject and not document.marked:
+            # The plots below would otherwise show a weight that nobody chose, and that is not to blame.
+            self._select(max(sensitivities, key=lambda entry: entry.share))
         self._stack.setCurrentWidget(self.layers if sensitivities else self.empty)
         if result and request and sensitivities:
             self.summary.say(

@@ -4,6 +4,7 @@ from PySide6.QtTest import QTest
 
 from quantscope.quant.recipe.recipe import Recipe
 from support import graphdef
+from support.builder import Graph
 from support.tune_user import add_samples, open_tab, two_layers, write_samples
 
 
@@ -73,3 +74,21 @@ def test_a_frozen_graph_gets_the_reason(user, title, tmp_path):
     tab = open_tab(user, title)
     assert not tab.run.isEnabled() and ".tflite" in tab.run.toolTip()
     assert "frozen graph" in tab.empty.detail.text() and not tab.add_data.isVisible()
+
+
+def test_the_plots_go_to_the_culprit_unless_the_user_has_chosen(user, tmp_path):
+    graph, document = Graph(), user.document
+    hidden = graph.dense(graph.input((1, 64)), weight=graph.constant(graph.normal(64, 64), name="large"))
+    weight = graph.normal(16, 64)
+    weight[0, 0] = 500
+    user.open(
+        graph.save(tmp_path / "m.tflite", graph.dense(hidden, weight=graph.constant(weight, name="small")))
+    )
+    document.set_recipe(Recipe(mode="weight-only", hybrid_scheme="previous", rounding="nearest"), "Plain")
+    tab = open_tab(user, "Diagnose")
+    assert document.selection.name == "large"
+    user.click(tab.run)
+    assert tab.summary.title.text().startswith("FULLY_CONNECTED #1") and document.selection.name == "small"
+    document.select(chosen := document.model.subgraphs[0].operators[0])
+    user.click(tab.run)
+    assert document.selection is chosen
