@@ -160,7 +160,10 @@ class DataDialog(QDialog):
             self._ask("Which column holds the classes?", why, self.form.column)
         else:
             said = text.plain(failure_message(error))
-            self.sheet.show_parts([remark("error", "These samples cannot be used", said)])
+            lines = [said]
+            if self.form.suggest.isEnabled() and not self.form.states.text():
+                lines.append("If the model takes back its own state, press Suggest, beside State.")
+            self.sheet.show_parts([remark("error", "These samples cannot be used", *lines)])
 
     def _show_preview(self, request: DataRequest | None, preview: SamplePreview) -> None:
         samples = preview.samples

@@ -24,7 +24,7 @@ _TASKS = {
     "signal": "Picture, sound or spectrum",
     "tokens": "Language model",
 }
-_MOST_PORTS = 12
+_MOST_PORTS, _MOST_IN_LINE = 12, 3
 
 
 class Figure(QWidget):
@@ -112,8 +112,13 @@ def _ports(entries: Sequence[Entry], ports: Sequence[Sequence[Port]]) -> tuple[s
         line = f"{first[0].shape_text} {first[0].dtype.label}  ·  {text.elided(first[0].name)}"
     else:
         # Some files store no shapes for their outputs.
-        named = [port.shape_text if port.shape else text.elided(port.name, 24) for port in first]
-        line = text.listed(named, 3) or "none"
+        named = [
+            f"{port.shape_text} {port.dtype.label}" if port.shape else text.elided(port.name, 24)
+            for port in first
+        ]
+        line = (
+            text.counted(len(first), "tensor") if len(first) > _MOST_IN_LINE else ", ".join(named) or "none"
+        )
     lines = [
         f"{text.elided(entry.key or '') + ': ' if len(entries) > 1 else ''}"
         f"{text.elided(port.name)}  {port.shape_text} {port.dtype.label}"

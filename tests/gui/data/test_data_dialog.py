@@ -185,6 +185,7 @@ def test_a_likely_state_is_fed_back_on_request(user, tmp_path):
     user.open(graph.save(tmp_path / "net.tflite", graph.dense(new, 2), new))
     np.save(tmp_path / "frames.npy", np.random.default_rng(0).standard_normal((40, 4), np.float32))
     dialog = user.drop(tmp_path / "frames.npy")
+    user.until_it_says(dialog, "press Suggest")
     user.press(dialog, "Suggest")
     assert dialog.form.states.text() == "output1=state_in" and dialog.form.stream.isChecked()
     user.use_samples()

@@ -52,6 +52,14 @@ def test_it_says_what_the_model_is_without_data(user, tab, cnn):
     assert tab.verticalScrollBar().maximum() == 0
 
 
+@pytest.mark.parametrize(("count", "said"), [(2, "1×4 float32, 1×4 float32"), (5, "5 tensors")])
+def test_a_few_inputs_have_their_types_and_many_are_counted(user, tab, tmp_path, count, said):
+    graph = Graph()
+    inputs = [graph.input((1, 4)) for _ in range(count)]
+    user.open(graph.save(tmp_path / "m.tflite", *(graph.softmax(each) for each in inputs)))
+    assert tab.summary.inputs.text() == said
+
+
 def test_the_maps_add_up_to_the_files_and_follow_the_recipe(user, tab, cnn):
     treemap = tab.costs.map
     before, after = treemap.breakdown.sides
