@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
 from quantscope.quant.base import text
@@ -14,6 +14,7 @@ from quantscope.quant.samples.request import DataError
 from quantscope.quant.samples.storage import File
 
 _DELIMITERS = ("\t", ";", "|", ",", " ")  # a comma can also be a decimal mark, so it comes late
+_MARKS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 ROWS_TO_JUDGE = 60
 # A row of 320×320×3 values fits, as np.savetxt writes it.
 MOST_CHARACTERS = 8_000_000
@@ -85,6 +86,26 @@ class Delimited:
                     yield reader.line_num, cells
         except csv.Error as error:
             raise DataError(f"Cannot read {self.path}: {error}.") from error
+
+    def refuse_other_header(self) -> None:
+        """A header with another delimiter would pass for a title, and its columns be guessed."""
+        if (width := self.usual_width()) < 2:
+            return
+        for (line, above), (_, cells) in pairwise(islice(self, ROWS_TO_JUDGE)):
+            if len(above) > 1:
+                return
+            if len(cells) < width or not any(map(is_number, cells)):
+                continue
+            for other in _DELIMITERS[:-1]:
+                names = next(csv.reader([above[0].replace("\n", " ")], delimiter=other), [])
+                # A title has commas too, but with a space after them and several words between.
+                is_prose = f"{other} " in above[0] and any(" " in name.strip() for name in names)
+                if other != self.delimiter and len(names) == width and not is_prose:
+                    raise DataError(
+                        f"Line {line} of {self.path} seems to be a header with {_MARKS[other]} between its "
+                        f"names, but the rows below have {_MARKS[self.delimiter]}. Use the same in both, "
+                        "or remove the line if it is a title."
+                    )
 
     def usual_width(self) -> int:
         widths = Counter(len(cells) for _, cells in islice(self, ROWS_TO_JUDGE))

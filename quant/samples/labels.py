@@ -109,6 +109,9 @@ def _read(
         )
     header, rows = _header_and_rows(Delimited.of(file), files, count)
     width = max(map(len, rows))
+    # The row numbers before an empty column would pass for its classes.
+    if not column and set(headings(header[width:])) & set(LABEL_HEADINGS):
+        raise DataError(f'{path} gives no classes: its column "{text.elided(header[width])}" is empty.')
     rows = [row + [""] * (width - len(row)) for row in rows]
     key_column = _key_column(rows, files) if width > 1 or not is_number(rows[0][0]) else None
     if key_column is not None and width == 1:
@@ -136,6 +139,8 @@ def _read(
     titles = headings(header) if len(header) == width else headings(names)
     places = [n for n in range(width) if n != key_column]
     places = [n for n in places if titles[n] not in ROW_HEADINGS] or places
+    if titles == ["id"] and len({row[0] for row in rows}) == len(rows):
+        raise DataError(f'{path} has only "id", and gives no classes. Add a column headed "label".')
     if len(places) == 1:
         return labels_in(places[0])
     marks = np.array([[number_or_none(row[n]) for n in places] for row in rows], float)
@@ -233,6 +238,7 @@ def _header_and_rows(file: Delimited, files: Sequence[str], count: int) -> tuple
     rows, width = [cells for _, cells in file], file.usual_width()
     if not rows:
         raise DataError(f"{file.path} holds no labels.")
+    file.refuse_other_header()
     full = [row for row in rows if len(row) == width]
     full = full[:: 1 + len(full) // _ROWS_TO_JUDGE]
     numeric = [n for n in range(width) if 2 * sum(is_number(row[n]) for row in full) >= len(full)]
@@ -247,6 +253,8 @@ def _header_and_rows(file: Delimited, files: Sequence[str], count: int) -> tuple
     start = next((n for n, row in enumerate(rows) if is_label(row)), 0)
     if not numeric and len(rows) - start == count + 1 and sum(row == rows[start] for row in rows) == 1:
         start += width == 1  # one word too many, and it is never used again: a heading
+    if 0 < (first := len(rows) - count) < start and set(headings(rows[first - 1])) & set(LABEL_HEADINGS):
+        start = first  # The first label is a bad one, and no second header.
     return rows[start - 1] if start else [], rows[start:]
 
 

@@ -88,6 +88,7 @@ def test_columns_named_after_inputs_go_to_them(tmp_path):
         ("sample,400,410,420\ns1,0.1,0.2,0.3", "Line 1 .* a header or a sample"),
         ("id,a,b,c\n1,1,2,3\n2,1,2,3\nTotal,2,4,6", 'Line 4 .* "Total"'),
         ("a;b;c\n999;12.345;7", '"12.345" may have a decimal point or a thousands'),
+        ("label,a,b\n1;2,5;3\n0;5;6", "Line 1 .* header with commas .* have semicolons"),
         ("a,b,c\n", "no rows of numbers"),
         ("1,2,3".encode("utf-16"), "not UTF-8"),
     ],
