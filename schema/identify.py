@@ -48,7 +48,9 @@ def describe_other_file(head: bytes) -> str | None:
     if text.startswith((b"<!doctype html", b"<html", b"<head", b"<body")):
         return "it is an HTML page, not the model. Download the raw file instead of the page about it"
     if re.match(rb'{\s*"format":\s*"quantscope-project"', text):
-        return f"it is a project, which the window and quantize open if its name ends in {PROJECT_SUFFIX}"
+        return (
+            f"it is a project, not a model. Only the window and quantize open one, as a {PROJECT_SUFFIX} file"
+        )
     if re.match(_COMMENTS + rb"(node|library|versions)\s*:?\s*[{<]", text):
         return _TEXT_GRAPH
     if re.match(_COMMENTS + rb"(saved_model_schema_version:|meta_graphs\s*{)", text):

@@ -23,6 +23,7 @@ from quantscope.quant.project.exporting import file_names
 from quantscope.quant.project.project import Candidate
 
 _FEWEST_ROWS, _MOST_ROWS = 3, 8
+_RELOAD = "Choose File > Reload to read the files as they are now."
 _PROMISE = (
     "Press Keep to store the present recipe with its figures. Then try another, and compare the two.\n"
     "Tune's points and files from other tools can be kept too."
@@ -111,7 +112,8 @@ class CandidatesTab(QWidget):
             if present and len(self._selected) < 2:
                 self.table.select([present])
         if stale := [row for row in rows if row.staleness and not row.is_awaited]:
-            self.banner.say("warning", f"{len(stale)} of {len(rows)} stale.", text.plain(stale[0].staleness))
+            why = f"{stale[0].staleness} {_RELOAD * bool(self._document.footing.outdated)}".strip()
+            self.banner.say("warning", f"{len(stale)} of {len(rows)} stale.", text.plain(why))
         else:
             self.banner.hide()
         self._show_selection()
@@ -132,7 +134,7 @@ class CandidatesTab(QWidget):
         set_obstacle(self.add_file, None, "Keep a file that another tool made from this model.")
         self.measure.setText(f"Measure {len(due)}" if due else "Measure again")
         purpose = "Those without fresh figures." if due else "Those that are selected."
-        set_obstacle(self.measure, None if due else none, purpose)
+        set_obstacle(self.measure, _RELOAD if document.footing.outdated else None if due else none, purpose)
         set_obstacle(self.outputs, not_one, "Against the original, sample by sample and layer by layer.")
         set_obstacle(self.rename, not_one)
         set_obstacle(self.remove, none, "They can be put back.")

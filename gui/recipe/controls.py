@@ -62,8 +62,9 @@ class Controls(QWidget):
             if option.choices and name != "hybrid_scheme"
         }
         self.boxes = {
-            name: QCheckBox(OPTIONS[name].title)
-            for name in ("row_scales", "equalize", "smooth", "integer_only", "prune", "strip_names")
+            name: QCheckBox(option.title)
+            for name, option in OPTIONS.items()
+            if isinstance(getattr(Recipe, name), bool)
         }
         self.upstream = QCheckBox("Same weights as TFLite's own")
         self.float16, self.reset = QCheckBox("float16"), QPushButton("Reset", flat=True)

@@ -112,6 +112,11 @@ OPTIONS = {
         "Keeps only the names of inputs and outputs, and leaves out the record of the recipe.",
         "Tick it when the last few kB count, as in a microcontroller's flash.",
     ),
+    "strip_provenance": Option(
+        "Strip the record",
+        "Leaves out the record of the recipe and of the original's hash.",
+        "Tick it if the file must not tell how it was made. Tune does so to meet a size limit.",
+    ),
 }
 _RANGE_ADVICE = {
     "auto": "The usual choice. With samples, it tries the methods and keeps the best.",

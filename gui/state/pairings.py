@@ -13,7 +13,7 @@ from quantscope.quant.recipe.recipe import Recipe
 
 
 class Pairings(QObject):
-    """A result is dropped, rather than marked as stale, when the pair or the data changes."""
+    """A result is dropped, rather than marked as stale, when the pair, its files or the data change."""
 
     changed = Signal()
 
@@ -21,6 +21,7 @@ class Pairings(QObject):
         super().__init__(document)
         self._document, self.job = document, document.jobs.add("Comparing the two")
         self._sources: list[Recipe | Path] = []
+        self._digests: list[str | None] = []  # of those that are files
         self.result: Pairing | None = None
         self.failure = ""
         self.job.cancelled.connect(self.changed)
@@ -30,8 +31,9 @@ class Pairings(QObject):
 
     def choose(self, pair: tuple[Candidate, ...]) -> None:
         """Two, or none."""
-        if (sources := [each.source for each in pair]) != self._sources:
-            self._sources = sources
+        wanted = [each.source for each in pair], [each.digest for each in pair if each.file]
+        if wanted != (self._sources, self._digests):
+            self._sources, self._digests = wanted
             self._start_over()
 
     def run(self) -> None:

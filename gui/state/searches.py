@@ -101,6 +101,7 @@ class Searches(Measurement["Tuning"]):
             self.settings, self.kept = (goal, picks_mode), None
             # Its points are on show from the start, so they can go stale before it ends.
             self.points, self.result, self.answered = [], None, self.request
+            document.footing.follow()  # A project must name the data as it is now, not when it is saved.
             self.run()
 
     def restore(self, tune: Tune) -> None:
@@ -127,7 +128,7 @@ class Searches(Measurement["Tuning"]):
     def _changed_since(self, earlier: MeasurementRequest | None) -> list[str]:
         changed = super()._changed_since(earlier)
         if not (earlier and self.kept and self.kept.basis):
-            return changed
+            return list(dict.fromkeys([*changed, *self._document.footing.outdated])) if earlier else []
         options = [name for name in changed if name in _NOT_SEARCHED.values()]
         return options + self._document.footing.changes(self.kept.basis)
 

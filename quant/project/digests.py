@@ -15,7 +15,7 @@ from quantscope.quant.project.project import Basis, DataSet, ModelFile
 from quantscope.quant.project.records import to_json
 from quantscope.quant.recipe.provenance import without_remarks
 from quantscope.quant.recipe.recipe import Recipe
-from quantscope.quant.samples.files import FileSamples
+from quantscope.quant.samples.files import FileSamples, file_stamp
 from quantscope.quant.samples.folders import interleaved, listing
 from quantscope.quant.samples.readers.registry import SUFFIXES
 from quantscope.quant.samples.request import DataRequest, located
@@ -30,6 +30,7 @@ from quantscope.schema.sources import OpenFile
 _FOLDER_BYTES = 2**28
 _SHORT = 16
 _contents: WeakKeyDictionary[FileSamples, str] = WeakKeyDictionary()
+_folder_stamps: WeakKeyDictionary[FileSamples, str | None] = WeakKeyDictionary()  # when they were hashed
 
 
 def model_file(model: Model, progress: Progress) -> ModelFile:
@@ -54,12 +55,21 @@ def structure(model: Model) -> str:
 
 
 def data_set(samples: Samples | None, progress: Progress) -> DataSet | None:
-    """None for samples that come from no file."""
+    """None for samples that come from no file. Files that changed after they were opened give no digest."""
     if not isinstance(samples, FileSamples):
         return None
-    if samples not in _contents and (digest := contents(samples.request, progress)):
-        _contents[samples] = digest
+    if samples not in _contents:
+        stamp, digest = _folder_stamp(samples, progress), contents(samples.request, progress)
+        if digest and not samples.is_outdated:
+            _folder_stamps[samples], _contents[samples] = stamp, digest
     return DataSet.of(samples.request, _contents.get(samples))
+
+
+def has_changed_folder(samples: Samples | None, progress: Progress) -> bool:
+    """Since `data_set` hashed it. This looks at every file, so it is too slow for the window's thread."""
+    if not isinstance(samples, FileSamples) or samples not in _folder_stamps:
+        return False
+    return _folder_stamps[samples] != _folder_stamp(samples, progress)
 
 
 def contents(request: DataRequest, progress: Progress) -> str | None:
@@ -95,6 +105,23 @@ def source_digest(source: Recipe | Path, progress: Progress) -> str | None:
         return None
 
 
+def _folder_stamp(samples: FileSamples, progress: Progress) -> str | None:
+    digest = hashlib.sha256()
+    try:
+        for path in dict.fromkeys(part.path for part in samples.parts if part.path.is_dir()):
+            for name in _sample_names(path):
+                progress.check()
+                digest.update(ascii((name, file_stamp(path / name))).encode())
+    except OSError:
+        return None
+    return digest.hexdigest()
+
+
+def _sample_names(folder: Path) -> list[str]:
+    with listing(folder) as (_, listed):
+        return [name for name in listed if name.lower().endswith(SUFFIXES)]
+
+
 def _held(path: Path, progress: Progress, of_tokenizer: bool = False) -> Iterator[str]:
     if not (path := located(path)).is_dir():
         yield file_sha256(OpenFile(path), progress.check)
@@ -102,8 +129,7 @@ def _held(path: Path, progress: Progress, of_tokenizer: bool = False) -> Iterato
     if of_tokenizer:
         names = sorted(each.name for each in path.iterdir() if is_tokenizer(each))
     else:
-        with listing(path) as (_, listed):
-            names = interleaved([name for name in listed if name.lower().endswith(SUFFIXES)])
+        names = interleaved(_sample_names(path))
     spent = 0
     for number, name in enumerate(names):
         progress.report("Checking the samples", number / len(names))

@@ -1,5 +1,6 @@
 """What a project asks `quantize` to do."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from quantscope.schema.identify import is_project
 from quantscope.schema.model import Model
 
 _FIND_IT = "Open the project in the window to find it, or correct the path in {}"
+_DESCRIBING = {"mean": "--mean", "std": "--std", "bgr": "--bgr", "is_stream": "--stream"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +58,7 @@ class Repeat:
         limit: int | None = None,
     ) -> Outcome:
         """Whatever is `given` takes the place of the project's own, and `limit` that of its calibration's."""
-        warnings = list(self.warnings)
+        warnings = [*self.warnings, *self._undescribed(given)]
         data = given.data or self._own("calibration", warnings, progress)
         data = replace(data, limit=limit) if data and limit else data
         is_shared = self.project.evaluation == self.project.calibration
@@ -69,6 +71,24 @@ class Repeat:
         to = replace(to, protected=(self.path, *self.project.files()))
         outcome = quantize_file(self.model, recipe, EvidenceRequest(data, evaluation, task), to, progress)
         return replace(outcome, warnings=tuple(dict.fromkeys([*warnings, *outcome.warnings])))
+
+    def _undescribed(self, given: EvidenceRequest) -> Iterator[str]:
+        """Samples that are read in another way than the project's would skew the file or its verdict."""
+        project = self.project
+        for use, other, own in (
+            ("calibration", given.data, project.calibration or project.evaluation),
+            ("evaluation", given.evaluation, project.evaluation or project.calibration),
+        ):
+            flags = [
+                flag
+                for name, flag in _DESCRIBING.items()
+                if other and own and getattr(own, name) and not getattr(other, name)
+            ]
+            if flags:
+                yield (
+                    f"The {use} samples take nothing over from the project, and the project's were read "
+                    f"with {' and '.join(flags)}. Give the same if these need it."
+                )
 
     def _own(self, use: Use, warnings: list[str], progress: Progress) -> DataRequest | None:
         if not (data := self.project.data(use)):

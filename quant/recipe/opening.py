@@ -29,6 +29,10 @@ def open_recipe(given: Path | str, model: Model | None = None) -> OpenedRecipe:
         given = given.replace("'", '"')  # Windows' shells disagree on how to pass a double quote.
     with reading_recipe(given if isinstance(given, Path) else "on the command line"):
         content = parse_json(given.read_bytes() if isinstance(given, Path) else given)
+        if isinstance(content, dict) and content.get("format") == "quantscope-project":
+            raise RecipeError(
+                "It is a project. Save its recipe: quantscope quantize PROJECT --dry-run --save-recipe FILE"
+            )
         if not _is_litert_quantizers(content):
             return OpenedRecipe(recipe_from_json(content))
         # Our own recipes start sooner without this.

@@ -27,6 +27,13 @@ def file_stamp(path: Path) -> tuple[int, ...]:
     return () if path.is_dir() else (found.st_size, found.st_mtime_ns)
 
 
+def _has_changed(path: Path, stamp: tuple[int, ...]) -> bool:
+    try:
+        return file_stamp(path) != stamp
+    except OSError:
+        return True
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Part:
     """What one path gives to one entry."""
@@ -74,10 +81,7 @@ class Part:
 
     @property
     def is_outdated(self) -> bool:
-        try:
-            return file_stamp(self.path) != self.stamp
-        except OSError:
-            return True
+        return _has_changed(self.path, self.stamp)
 
     def _check_unchanged(self) -> None:
         """Other samples would meet the labels, the count and the layout of the earlier ones."""
@@ -93,8 +97,16 @@ class FileSamples:
     doubts: tuple[Reason, ...]  # the warnings that make the figures untrustworthy
     request: DataRequest
     loops: Mapping[int, Loops]
+    companions: Mapping[Path, tuple[int, ...]]  # the labels' and the tokenizer's files, with their stamps
 
     is_synthetic = False
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether a file has changed since it was opened. It does not look into folders."""
+        return any(part.is_outdated for part in self.parts) or any(
+            _has_changed(path, stamp) for path, stamp in self.companions.items()
+        )
 
     @property
     def is_stream(self) -> bool:

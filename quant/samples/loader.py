@@ -29,6 +29,7 @@ from quantscope.quant.samples.screening import screen
 from quantscope.quant.samples.storage import Folder
 from quantscope.quant.samples.streams import find_loops, remark_on_state, unfed_states
 from quantscope.quant.samples.text.finding import cached_decoder, text_ports
+from quantscope.quant.samples.text.tokenizer_files import tokenizer_paths
 from quantscope.schema.dtypes import Array
 from quantscope.schema.model import Model
 from quantscope.schema.tflite.model_metadata import port_metadata
@@ -55,6 +56,9 @@ class _Loader:
         request, remarks = self._request, self._remarks
         if not request.paths or (request.limit is not None and request.limit < 1):
             raise DataError("At least one sample is needed.")
+        beside = tokenizer_paths(request.tokenizer) if request.tokenizer else []
+        beside += [located(request.labels)] if request.labels else []
+        companions = {path: file_stamp(path) for path in beside if path.is_file()}
         opened = [part for given in request.paths for part in self._open_for_entries(given)]
         parts, decoder = [], cached_decoder(self._model)
         prefills = [ports.entry for ports in decoder.prefills] if decoder else []
@@ -78,7 +82,7 @@ class _Loader:
             raise DataError("No input takes a picture in colour, so there are no colours to reverse (--bgr).")
         notes, warnings = (tuple(dict.fromkeys(said)) for said in (remarks.notes, remarks.warnings))
         doubts = tuple(dict.fromkeys(remarks.doubts))
-        return FileSamples(tuple(parts), notes, warnings, doubts, request, self._loops)
+        return FileSamples(tuple(parts), notes, warnings, doubts, request, self._loops, companions)
 
     def _open_for_entries(self, given: DataPath) -> list[Part]:
         keys = [entry.key for entry in self._entries]

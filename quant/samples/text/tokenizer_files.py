@@ -17,6 +17,7 @@ from quantscope.schema.model import Model
 
 _SENTENCEPIECE = (".model", ".spm")
 TOKENIZER_SUFFIXES = (".json", *_SENTENCEPIECE, ".txt")
+_PAIR = ("vocab.json", "merges.txt")
 _KINDS = "a tokenizer.json, a SentencePiece model or a vocab.txt"
 _MOST_BYTES = 2**28
 
@@ -39,9 +40,16 @@ def open_tokenizer(model: Model, given: Path | None, is_causal: bool = True) -> 
     return _open(found, where, packed.__getitem__, is_causal) if (found := _best(packed)) else None
 
 
+def tokenizer_paths(given: Path) -> list[Path]:
+    """The files that `open_tokenizer` reads for it."""
+    path = _in_folder(path) if (path := located(given)).is_dir() else path
+    paths = [path.with_name(name) for name in _PAIR] if path.name.lower() in _PAIR else [path]
+    return [path for path in paths if path.is_file()]
+
+
 def is_tokenizer(path: Path) -> bool:
     """By its name alone."""
-    return path.name.lower() in ("vocab.json", "merges.txt") or _best([path.name]) is not None
+    return path.name.lower() in _PAIR or _best([path.name]) is not None
 
 
 def tokenizer_needed(model: Model, data: str) -> TokenizerNeeded:
@@ -78,8 +86,8 @@ def _content(path: Path) -> bytes:
 def _open(name: str, where: str, read: Callable[[str], bytes], is_causal: bool) -> Tokenizer:
     lower = name.lower()
     try:
-        if lower in ("vocab.json", "merges.txt"):
-            return from_merges(name, *(read(own).decode("utf-8-sig") for own in ("vocab.json", "merges.txt")))
+        if lower in _PAIR:
+            return from_merges(name, *(read(own).decode("utf-8-sig") for own in _PAIR))
         if lower.endswith(".json"):
             return HuggingFace(name, read(name).decode("utf-8-sig"))
         if lower.endswith((".txt", "vocab")):

@@ -2,16 +2,20 @@
 
 import shlex
 import shutil
-from dataclasses import replace
+from dataclasses import fields, replace
 
+import numpy as np
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication
 
 from quantscope import quant
+from quantscope.gui.state.options import OPTIONS
 from quantscope.quant.cli.main import main
 from quantscope.quant.project.file import read_project
-from quantscope.quant.recipe.recipe import Recipe, TensorRule
+from quantscope.quant.recipe.recipe import RULE_KINDS, Recipe, TensorRule
+from quantscope.quant.samples.loader import open_samples
+from quantscope.quant.samples.request import DataPath, DataRequest
 from support.builder import save, small_cnn
 from support.driver import CONTROL, cells
 from support.tune_user import add_samples, open_tab, two_layers, write_samples
@@ -248,3 +252,48 @@ def test_another_tools_file_is_kept_and_never_replaced(user, next_start, cnn):
     save(small_cnn(seed=2), other)
     user.wait(lambda: tab.table.rows[0].state == "Stale")
     assert "file changed" in tab.banner.detail.text()
+
+
+def test_every_option_of_a_recipe_is_named_in_words(user, cnn):
+    assert OPTIONS.keys() == {field.name for field in fields(Recipe)} - RULE_KINDS.keys()
+    controls, tab = user.window.controls, user.window.tabs.show_tab("Candidates")
+    user.click(controls.more)
+    user.click(controls.boxes["strip_provenance"])
+    user.press(Qt.Key.Key_K)
+    assert tab.details.lines[1:] == [("Strip the record", "on")]
+
+
+def test_figures_go_stale_when_labels_or_a_folder_change_on_disk(user, tmp_path):
+    document, tab = user.document, user.window.tabs.show_tab("Candidates")
+    (folder := tmp_path / "samples").mkdir()
+    for name in "ab":
+        np.save(folder / f"{name}.npy", np.ones(64, np.float32))
+    (labels := tmp_path / "labels.csv").write_text("a,0\nb,1")
+    user.open(two_layers(tmp_path / "dense.tflite"))
+    request = DataRequest((DataPath(folder),), labels)
+    document.sample_sets.put(["evaluation"], request, open_samples(document.model, request))
+    user.press(Qt.Key.Key_K)
+    labels.write_text("a,10\nb,1")
+    document.footing.looking.emit()
+    assert tab.table.rows[0].state == "Stale" and "Reload" in tab.banner.detail.text()
+    assert not tab.measure.isEnabled()
+    user.press(Qt.Key.Key_R)
+    user.click(tab.measure)
+    assert not tab.table.rows[0].state
+    np.save(folder / "b.npy", np.ones(64, np.float64))
+    QGuiApplication.instance().applicationStateChanged.emit(Qt.ApplicationState.ApplicationActive)
+    user.settle()
+    assert tab.table.rows[0].state == "Stale"
+
+
+def test_a_pair_is_run_again_when_its_file_changes(user, cnn):
+    tab, other = user.window.tabs.show_tab("Candidates"), save(small_cnn(), cnn.with_name("theirs.tflite"))
+    user.press(Qt.Key.Key_K)
+    user.document.candidates.keep(other)
+    user.settle()
+    user.click_row(tab.table, tab.table.model().index(1, 0), CONTROL)
+    assert tab.details.pairings.result.comparison.sqnr_db > 30
+    save(small_cnn(seed=1), other)
+    user.document.footing.looking.emit()
+    user.settle()
+    assert tab.details.pairings.result.comparison.sqnr_db < 30

@@ -13,9 +13,10 @@ from quantscope.quant.cli.main import main
 from quantscope.quant.project import digests
 from quantscope.quant.project.carrying import carried_over
 from quantscope.quant.project.exporting import file_names
-from quantscope.quant.project.file import write_project
+from quantscope.quant.project.file import read_project, write_project
 from quantscope.quant.project.project import Candidate, DataSet, ModelFile, Project
 from quantscope.quant.recipe.wording import differences
+from quantscope.quant.samples.loader import open_samples
 from quantscope.quant.samples.request import DataPath, DataRequest
 from quantscope.schema.files import read_model
 from support.builder import Graph, save, small_cnn
@@ -52,6 +53,8 @@ def test_flags_override_the_project_which_is_never_replaced(project, capsys):
     assert run("-o", project) == run("--save-recipe", project) == run("--candidate", "plane") == 1
     assert 'Did you mean "plain"' in capsys.readouterr().err and project.read_bytes() == content
     assert main(["inspect", str(project)]) == 1 and "it is a project" in capsys.readouterr().err
+    with pytest.raises(QuantscopeError, match="It is a project"):
+        quant.load_recipe(project)
     with pytest.raises(QuantscopeError, match="no project"):
         quant.quantize(project.with_name("net.tflite"), candidate="plain")
 
@@ -116,6 +119,21 @@ def test_a_folders_digest_follows_its_samples_alone(tmp_path):
     assert digest(shutil.copytree(folder, tmp_path / "b")) == first
     np.save(folder / "x.npy", np.zeros(4))
     assert digest(folder) not in (first, None)
+
+
+def test_samples_never_get_the_digest_of_a_file_that_has_changed_since(project):
+    model, path = read_model(project.with_name("net.tflite")), project.with_name("x.npy")
+    samples = open_samples(model, DataRequest((DataPath(path),)))
+    np.save(path, np.zeros((3, 8, 8, 3), np.float32))
+    assert digests.data_set(samples, SILENT).sha256 is None
+
+
+def test_other_samples_that_lack_the_projects_description_get_a_warning(project):
+    kept, path = read_project(project), project.with_name("x.npy")
+    write_project(replace(kept, evaluation=replace(kept.evaluation, std=(255.0,))), project)
+    for data, is_warned in ((path, True), (quant.Data(path, std=128), False)):
+        said = " ".join(quant.quantize(project, dry_run=True, verify=False, eval=data)["warnings"])
+        assert ("the project's were read with --std" in said) == is_warned
 
 
 def test_names_become_different_files_in_one_folder(project):
