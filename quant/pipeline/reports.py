@@ -1,7 +1,8 @@
 """Gathers the evidence for a report, and writes it. Imported on use."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 from quantscope.quant.analysis.statistics import Statistics
@@ -28,7 +29,8 @@ from quantscope.quant.targets.check import check_target
 from quantscope.quant.targets.registry import parse_target
 from quantscope.quant.targets.target import Target
 from quantscope.quant.tuning.result import Tuning
-from quantscope.quant.views.viewer import Scene
+from quantscope.quant.views.stored_samples import StoredSamples
+from quantscope.quant.views.viewer import Scene, Survey
 from quantscope.schema.digests import file_sha256, pieces_sha256, sha256
 from quantscope.schema.errors import QuantscopeError
 from quantscope.schema.files import as_file, lay_out
@@ -221,8 +223,7 @@ def _with_comparison(
         verdict=comparison.verdict,
         comparison=comparison,
         galleries=galleries,
-        gallery_remark="Unlike the verdict, these include the samples that calibrated the file."
-        * bool(has_seen),
+        gallery_remark="These include the samples that calibrated the file." * bool(has_seen),
         notes=list(dict.fromkeys(notes)),
         warnings=_beside(comparison.verdict, [*dossier.warnings, *comparison.warnings]),
     )
@@ -236,11 +237,20 @@ def _galleries(statistics: Statistics, quantized: Model, evidence: Evidence, wor
     found.sort(key=lambda pair: -sum(note.is_changed for note in pair[1].notes))
     galleries = []
     for viewer, survey in found[:_MOST_OUTPUTS]:
-        rows = survey.select("worst", None)[: max(_LEAST_SAMPLES, _MOST_SAMPLES // len(found))]
+        positions = islice(_worst(survey, stored), max(_LEAST_SAMPLES, _MOST_SAMPLES // len(found)))
         scenes = [
-            Scene(viewing.show(quantized, viewer, stored, int(survey.positions[row]), worker), stored, survey)
-            for row in rows
+            Scene(viewing.show(quantized, viewer, stored, n, worker), stored, survey) for n in positions
         ]
         worst = [(text.elided(scene.shown.sample.name), viewer.view(scene, False)) for scene in scenes]
         galleries.append(Gallery(viewer.metric.output, viewer.view(scenes[0], True), worst))
     return galleries
+
+
+def _worst(survey: Survey, stored: StoredSamples) -> Iterator[int]:
+    """A frame is drawn with its stream, so only the worst of each stream is taken."""
+    streams = set()
+    for row in survey.select("worst", None):
+        position = int(survey.positions[row])
+        if (start := stored.all.records[position].start) not in streams:
+            streams.add(start)
+            yield position

@@ -10,9 +10,10 @@ from quantscope.quant.comparison.comparison import Comparison
 from quantscope.quant.metrics.verdict import Verdict
 from quantscope.quant.report.health import Finding as Ailment
 from quantscope.quant.samples.files import FileSamples
-from quantscope.quant.samples.request import located
+from quantscope.quant.samples.request import DataError
 from quantscope.quant.samples.sample import Samples
 from quantscope.quant.samples.scaling import Scaling
+from quantscope.quant.samples.text.tokenizer_files import tokenizer_paths
 from quantscope.quant.targets.check import Finding
 from quantscope.quant.targets.target import Target
 from quantscope.quant.tuning.result import Tuning
@@ -68,22 +69,27 @@ class Dossier:
 def data_facts(use: str, samples: Samples, progress: Progress) -> DataFacts:
     facts = [("Samples", samples.description)]
     if isinstance(samples, FileSamples):
+        if samples.is_outdated:  # The hashes would be those of other samples than were measured.
+            raise DataError("The samples, or a file that goes with them, changed on disk. Add them again.")
         facts += dict.fromkeys(_file_facts(samples, progress))
     return DataFacts(use, facts)
 
 
 def _file_facts(samples: FileSamples, progress: Progress) -> Iterator[Fact]:
     request = samples.request
-    for path in filter(None, [*(part.path for part in samples.parts), request.labels, request.tokenizer]):
-        if (path := located(path)).is_file():
+    for path in (*(part.path for part in samples.parts), *samples.companions):
+        if path.is_file():
             yield path.name, f"SHA-256 {file_sha256(OpenFile(path), progress.check)}"
     if request.labels:
         column = f", column {request.label_column}" if request.label_column else ""
         yield "Labels", f"{request.labels.name}{column}"
-    for scaling in (scaling for part in samples.parts for scaling in part.scalings):
+    if any(part.passages for part in samples.parts):
+        files = tokenizer_paths(request.tokenizer) if request.tokenizer else []
+        yield "Tokenizer", " and ".join(path.name for path in files) or "The model's own, if any is needed"
+    for scaling in (scaling for part in samples.parts if not part.passages for scaling in part.scalings):
         yield f"Input {text.elided(scaling.port.name, 40)}", _scaling_text(scaling)
     if request.is_stream:
-        fed = "".join(f"; {output} is fed back to {state}" for output, state in request.states)
+        fed = "".join(f"; output {output} is fed back to input {state}" for output, state in request.states)
         yield "Stream", f"The samples are consecutive frames{fed}"
 
 

@@ -96,7 +96,7 @@ def _recipe_lines(recipe: dict[str, Any]) -> list[str]:
 
 def _headline(comparison: Comparison, verdict: Verdict) -> list[Fact]:
     before, after, accuracy = comparison.original, comparison.quantized, comparison.accuracy
-    figures = [("Task", verdict.figure.short_text)] if verdict.figure else []
+    figures = [("Task, from the verdict", verdict.figure.short_text)] if verdict.figure else []
     figures += [
         ("Size", wording.factor_text(before.size, after.size, "smaller", "larger")),
         ("Latency", after.latency.against(before.latency)),

@@ -16,6 +16,7 @@ from quantscope.quant.report.html import _environment
 from quantscope.quant.samples.preview import Sketch
 from quantscope.quant.views import parts
 from support import bindings, litert
+from support import transformers as tiny
 from support.builder import Graph, save, small_cnn
 from support.quantizing import save_samples
 
@@ -131,3 +132,23 @@ def test_every_kind_of_part_that_a_viewer_can_give_is_drawn():
     for part in every:
         page = str(macros.view("", parts.View("", ((part,),))))
         assert MARKUP in words_of(page) and not re.search(r"\x1b|\bnan\b|\binf\b", page)
+
+
+def test_a_stream_is_drawn_once_and_not_for_each_of_its_worst_frames(tmp_path):
+    graph, page = Graph(), tmp_path / "r.html"
+    model = graph.save(tmp_path / "m.tflite", graph.dense(graph.input((1, 64)), 64))
+    (folder := tmp_path / "streams").mkdir()
+    for name in "ab":
+        np.save(folder / f"{name}.npy", graph.normal(6, 64))
+    data = quant.Data(folder, stream=True)
+    quant.quantize(model, eval=data, task="signal", verify=False, html=page)
+    assert sorted(re.findall(r"(\w)\.npy\[\d\] SNR", words_of(page))) == ["a", "b"]
+
+
+def test_a_report_on_text_names_the_tokenizer_and_no_scaling(tmp_path):
+    files = tiny.write_files(tmp_path, tiny.encoder(), tiny.encoder_tokenizer(), "\n".join(tiny.sentences(4)))
+    (model, tokenizer, text), page = files, tmp_path / "r.html"
+    quant.compare(model, model, data=quant.Data(text, tokenizer=tmp_path), layers=False, html=page)
+    words = words_of(page)
+    assert digest(tokenizer) in words and "Tokenizer tokenizer.json" in words and "as they are" not in words
+    assert 'class="texts"' in page.read_text("utf-8")
