@@ -61,7 +61,8 @@ class Handover(QObject):
 
         preview = self._document.current_preview
         if preview and (path := self._ask("Save the recipe", ".litert.json", "Recipes (*.json)")):
-            self._saving.start(partial(_save_litert_recipe, preview, path), tell)
+            protected = tuple(self._document.project.inputs)
+            self._saving.start(partial(_save_litert_recipe, preview, path, protected), tell)
 
     def _ask(self, title: str, suffix: str, kinds: str) -> Path | None:
         output = self._commands.output
@@ -93,6 +94,13 @@ class Handover(QObject):
         preview, output = self._document.current_preview, self._commands.output
         if not preview or not output:
             raise QuantscopeError("The result is not ready.")
+        if self._document.file_is_outdated or getattr(
+            self._document.calibration_samples, "is_outdated", False
+        ):
+            raise QuantscopeError(
+                "The model or the samples changed on disk, so that would write another file. "
+                "Choose File > Reload first."
+            )
         return Invocation.of(preview, self._document.evidence, output)
 
     def _command_with_a_file(self, invocation: Invocation, shell: str, why: str) -> str | None:
@@ -101,7 +109,7 @@ class Handover(QObject):
             return None
         if not (path := self._ask("Save the recipe", ".json", "Recipes (*.json)")):
             return None
-        check_output(model, path, force=True)
+        check_output(model, path, force=True, other_inputs=self._document.project.inputs)
         write_recipe(invocation.recipe, path)
         return invocation.command(shell, path)
 
@@ -125,10 +133,14 @@ class Handover(QObject):
             self._hashing.start(lambda progress: sha256(stored, progress.check), _ignore, _ignore)
 
 
-def _save_litert_recipe(preview: Preview, path: Path, _progress: Progress) -> list[str]:
+def _save_litert_recipe(
+    preview: Preview, path: Path, protected: tuple[Path, ...], _progress: Progress
+) -> list[str]:
     from quantscope.quant.report.litert_recipe import write_litert_recipe  # kept out of the launch
 
-    to = Destination(dry_run=True, force=True, litert_recipe=path)  # The dialog has asked.
+    to = Destination(
+        dry_run=True, force=True, litert_recipe=path, protected=protected
+    )  # The dialog has asked.
     to.check(preview.plan.model, preview.recipe.mode, ())
     return write_litert_recipe(preview.plan, path, replace=True)
 

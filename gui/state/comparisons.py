@@ -101,7 +101,8 @@ class Comparisons(Measurement[ComparisonResult]):
         if request and document.statistics and (against := self.other or document.current_preview):
             fresh = self.result.comparison if self.result and not self.staleness else None
             evidence = request.evidence(None if self.other else document.calibration)
-            asked = ReportRequest(document.statistics, against, evidence, fresh, document.recipe.target)
+            target, protected = document.recipe.target, tuple(document.project.inputs)
+            asked = ReportRequest(document.statistics, against, evidence, fresh, target, protected)
             work = partial(save_report, asked, path)
             self._saving.start(work, lambda _: self._document.tell("done", f"Saved the report as {path}."))
 

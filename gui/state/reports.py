@@ -22,12 +22,15 @@ class ReportRequest(NamedTuple):
     evidence: Evidence
     comparison: Comparison | None  # if there is a fresh one
     target: str
+    protected: tuple[Path, ...]
 
 
 def save_report(request: ReportRequest, path: Path, progress: Progress) -> None:
-    statistics, against, evidence, comparison, target = request
+    statistics, against, evidence, comparison, target, protected = request
     others = [against.file.path] if isinstance(against, Model) and against.file else []
-    check_output(statistics.model, path, force=True, other_inputs=others)  # The dialog has asked.
+    check_output(
+        statistics.model, path, force=True, other_inputs=[*others, *protected]
+    )  # The dialog has asked.
     with Worker(progress) as worker:
         if isinstance(against, Preview):
             dossier = preview_dossier(against, evidence, worker, comparison)

@@ -38,7 +38,7 @@ def _inert(cell: str) -> str:
 
 def _rows(table: Table) -> list[list[str]] | None:
     """The headings first. Cells are worded from the window's state, so this cannot move to a thread."""
-    model, rows, resets = table.model(), [table.headings()], []
+    model, rows, resets = table.model(), [[each.replace("\n", " ") for each in table.headings()]], []
     count = model.rowCount()
     waiting = QProgressDialog("Reading the table…", "Cancel", 0, count, table.window())
     waiting.setWindowModality(Qt.WindowModality.WindowModal)  # Its `setValue` then keeps the window alive.

@@ -46,13 +46,17 @@ class Invocation:
     def of(preview: Preview, evidence: Evidence, output: Path) -> "Invocation":
         model, calibration = preview.plan.model, evidence.calibration
         assert model.file is not None
+        data, evaluation = (
+            _request_of(calibration.source if calibration else None),
+            _request_of(evidence.evaluation),
+        )
         return Invocation(
             model.file.path,
             model.bundle.opened.name if model.bundle and len(model.bundle.models) > 1 else None,
             output.absolute(),
             without_remarks(preview.plan.recipe),
-            _request_of(calibration.source if calibration else None),
-            _request_of(evidence.evaluation),
+            data,
+            None if evaluation == data else evaluation,  # One set for both uses is what --data alone means.
             evidence.task,
         )
 

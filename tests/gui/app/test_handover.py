@@ -8,6 +8,7 @@ from PySide6.QtGui import QGuiApplication
 from quantscope import quant
 from quantscope.gui.overview.summary import SummaryCard
 from quantscope.quant.cli.main import main
+from support.builder import save, small_cnn
 
 
 def choose(user, menu, title):
@@ -50,3 +51,18 @@ def test_the_report_and_litert_quantizers_recipe_need_no_earlier_step(user, cnn)
     user.window.commands.open_recipe(recipe)
     user.settle()
     assert user.document.recipe.patterns and user.document.preview.plan.weight_counts == counts
+
+
+def test_nothing_replaces_an_input_and_no_command_is_given_for_a_changed_model(user, cnn):
+    kept, menu = save(small_cnn(), cnn.with_name("theirs.html")), user.window.menus.file
+    content = kept.read_bytes()
+    user.document.candidates.keep(kept)
+    user.settle()
+    user.document.comparisons.save_report(kept)
+    user.settle()
+    assert "never replaced" in user.window.messages.latest.message.text and kept.read_bytes() == content
+    save(small_cnn(seed=1), cnn)
+    user.document.check_file()
+    QGuiApplication.clipboard().setText("earlier")
+    assert choose(user, menu, "Copy as Python") == "earlier"
+    assert "changed on disk" in user.window.messages.latest.message.text

@@ -37,10 +37,10 @@ def right_click(widget, title):
 def test_text_stays_text_and_figures_stay_figures(qtbot):
     cells = [FORMULA, " @SUM(1)", "+A1", "-2+3", "-1 A1", "\t=1", "−3.5", "-1.2e-05", "+3.0 dB", "é, ü"]
     qtbot.addWidget(table := Table("Cells"))
-    table.setModel(rows := TextRows(("Cell", "Painted"), 1, table))
+    table.setModel(rows := TextRows(("One\ncell", "Painted"), 1, table))
     rows.show(len(cells), lambda row, column: "" if column else cells[row])
     found = [cell for (cell,) in csv.reader(io.StringIO(table_text(table, ",")))]
-    assert found == ["Cell", *(f"'{cell}" for cell in cells[:5]), "\\t=1", "-3.5", *cells[7:]]
+    assert found == ["One cell", *(f"'{cell}" for cell in cells[:5]), "\\t=1", "-3.5", *cells[7:]]
 
 
 def test_tables_plots_and_tensors_leave_the_window(user, tmp_path):

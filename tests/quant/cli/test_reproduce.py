@@ -108,6 +108,8 @@ def test_both_write_the_bytes_of_the_export(tmp_path, capsys):
     evidence = request.open(statistics, SILENT)
     preview = make_preview(statistics, recipe, SILENT, evidence.calibration, evidence.task)
     deliver(preview, evidence, Destination(path=folder / "window.tflite", verify=False))
+    for_both = replace(evidence, evaluation=evidence.calibration.source)
+    assert Invocation.of(preview, for_both, output).evaluation is None
     invocation, exported = (
         Invocation.of(preview, evidence, output),
         (folder / "window.tflite").read_bytes(),
