@@ -5,7 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 from pathlib import Path
 
@@ -14,7 +14,6 @@ from quantscope.quant.samples.request import DataError
 from quantscope.quant.samples.storage import File
 
 _DELIMITERS = ("\t", ";", "|", ",", " ")  # a comma can also be a decimal mark, so it comes late
-_MARKS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 ROWS_TO_JUDGE = 60
 # A row of 320×320×3 values fits, as np.savetxt writes it.
 MOST_CHARACTERS = 8_000_000
@@ -48,6 +47,7 @@ def _too_long(file: File, line: int, limit: str) -> DataError:
 class Delimited:
     file: File
     delimiter: str
+    odd_header: tuple[int, tuple[str, ...]] = (0, ())  # its line and names, if it has another delimiter
 
     @property
     def path(self) -> Path:
@@ -68,6 +68,7 @@ class Delimited:
     def __iter__(self) -> Iterator[tuple[int, list[str]]]:
         """The line number and cells of each row that says something, without empty cells at its end."""
         for line, cells in self._rows():
+            cells = list(self.odd_header[1]) if line == self.odd_header[0] else cells
             while not cells[-1]:
                 cells.pop()
             yield line, cells
@@ -87,25 +88,22 @@ class Delimited:
         except csv.Error as error:
             raise DataError(f"Cannot read {self.path}: {error}.") from error
 
-    def refuse_other_header(self) -> None:
-        """A header with another delimiter would pass for a title, and its columns be guessed."""
-        if (width := self.usual_width()) < 2:
-            return
+    def with_odd_header(self) -> "Delimited":
+        """Otherwise a header with another delimiter passes for a title, and its columns are guessed."""
+        width = self.usual_width()
         for (line, above), (_, cells) in pairwise(islice(self, ROWS_TO_JUDGE)):
-            if len(above) > 1:
-                return
+            if width < 2 or len(above) > 1:
+                break
             if len(cells) < width or not any(map(is_number, cells)):
                 continue
             for other in _DELIMITERS[:-1]:
-                names = next(csv.reader([above[0].replace("\n", " ")], delimiter=other), [])
+                split = next(csv.reader([above[0].replace("\n", " ")], delimiter=other), [])
+                names = tuple(name.strip() for name in split)
                 # A title has commas too, but with a space after them and several words between.
-                is_prose = f"{other} " in above[0] and any(" " in name.strip() for name in names)
-                if other != self.delimiter and len(names) == width and not is_prose:
-                    raise DataError(
-                        f"Line {line} of {self.path} seems to be a header with {_MARKS[other]} between its "
-                        f"names, but the rows below have {_MARKS[self.delimiter]}. Use the same in both, "
-                        "or remove the line if it is a title."
-                    )
+                is_prose = f"{other} " in above[0] and any(" " in name for name in names)
+                if len(names) == width and any(names) and not is_prose and not any(map(is_number, names)):
+                    return replace(self, odd_header=(line, names))
+        return self
 
     def usual_width(self) -> int:
         widths = Counter(len(cells) for _, cells in islice(self, ROWS_TO_JUDGE))

@@ -107,7 +107,7 @@ def _read(
             f"{path} is {text.size(size)}, and the limit for a label file is {text.size(MOST_LABEL_BYTES)}. "
             "Keep only the rows of these samples."
         )
-    header, rows = _header_and_rows(Delimited.of(file), files, count)
+    header, rows = _header_and_rows(Delimited.of(file).with_odd_header(), files, count)
     width = max(map(len, rows))
     # The row numbers before an empty column would pass for its classes.
     if not column and set(headings(header[width:])) & set(LABEL_HEADINGS):
@@ -238,7 +238,6 @@ def _header_and_rows(file: Delimited, files: Sequence[str], count: int) -> tuple
     rows, width = [cells for _, cells in file], file.usual_width()
     if not rows:
         raise DataError(f"{file.path} holds no labels.")
-    file.refuse_other_header()
     full = [row for row in rows if len(row) == width]
     full = full[:: 1 + len(full) // _ROWS_TO_JUDGE]
     numeric = [n for n in range(width) if 2 * sum(is_number(row[n]) for row in full) >= len(full)]

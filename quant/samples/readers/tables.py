@@ -77,7 +77,7 @@ def _open(source: Source) -> Opened:
     file, size = Delimited.of(source.file), _row_size(entry)
     if file.delimiter == "," and size == 1 and _has_one_heading(file):
         file = Delimited(source.file, ";")  # one column, with decimal commas
-    file.refuse_other_header()
+    file = file.with_odd_header()
     width = file.usual_width()
     header, skipped, first_rows = read_head(file, width, size)
     # The last columns may be empty in most rows. But between spaces, a longer row of words is a title.

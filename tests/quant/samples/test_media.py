@@ -97,6 +97,8 @@ def labelled(load, folder, tmp_path):
         ",image,animal\n0,p10,dog\n1,p1,owl\n2,p2,cat",
         "file,cat,dog,owl\np1.png,0,0,1\np2.png,1,0,0\np10.png,0,1,0",
         "p1.png 2\np2.png 0\np10.png 1",
+        "file,label\np1.png;2\np2.png;0\np10.png;1",
+        'May\n"file";"label"\np1.png,2\np2.png,0\np10.png,1',
         "Labels, second try\np1.png;2\np2.png;0\np10.png;1",
         "Labels,May\nfile;label\np1.png;2\np2.png;0\np10.png;1",
         "file,coarse,fine\np1.png,2,7\np2.png,0,0\np10.png,1,1",
@@ -125,7 +127,6 @@ def test_labels_reach_the_right_files_although_subfolders_take_turns(load, folde
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("id,class_3\n0;2\n1;2\n2;0", "header with commas"),
         ("id,label\n0,\n1,\n2,", 'column "label" is empty'),
         ("id\n0\n1\n2", "gives no classes"),
         ("id,label\n0,n/a\n1,2\n2,0", 'has "n/a"'),
@@ -136,6 +137,13 @@ def test_row_numbers_never_pass_for_classes(load, tmp_path, content, cause):
     (tmp_path / "labels.csv").write_bytes(content.encode())
     with pytest.raises(DataError, match=cause):
         load(tmp_path / "x.npy", (1, 2), labels=tmp_path / "labels.csv")
+
+
+def test_a_header_with_another_delimiter_still_tells_row_numbers_from_classes(load, tmp_path):
+    np.save(tmp_path / "x.npy", np.zeros((3, 2), np.float32))
+    (tmp_path / "labels.csv").write_bytes(b"id,class_3\n0;2\n1;2\n2;0")
+    samples = load(tmp_path / "x.npy", (1, 2), labels=tmp_path / "labels.csv")
+    assert [sample.label for sample in samples] == [2, 2, 0]
 
 
 def test_a_choice_of_label_columns_is_the_user_s(labelled):
@@ -158,8 +166,6 @@ def test_a_choice_of_label_columns_is_the_user_s(labelled):
         ("a.png,1\nb.png,0\nc.png,2", "labels other files"),
         ("1\n2\n0", r"p10\.png may come before or after p2\.png"),
         ("1\n2", "3 samples, but 2 labels"),
-        ("file,label\np1.png;1\np2.png;0\np10.png;2", "Line 1 .* header with commas .* have semicolons"),
-        ('May\n"file";"label"\np1.png,1\np2.png,0\np10.png,2', "Line 2 .* with semicolons .* have commas"),
     ],
 )
 def test_bad_label_files_are_explained(labelled, content, cause):
