@@ -184,6 +184,8 @@ def choose(
         f"{text.decibels(plain.score.task_db)} for min-max and nearest, on "
         f"{text.counted(best.score.samples, 'sample')} set aside."
     )
+    if best.score.loss > plain.score.loss and top_up and _holds_up(best, plain):
+        note += " On so few that may be chance, so the other samples decided."
     return Settled(best.recipe, (note,), warnings)
 
 
