@@ -22,6 +22,8 @@ from support.operator_results import is_close
 # What a runtime may do with a file, given a finding of each nature.
 _ALLOWED = {"refused": {"refused"}, "wrong": {"wrong"}, "doubted": {"wrong", "refused"}}
 _LEAST_IN_FLOAT16 = 1e-6
+# The program that is built from Micro's source stops on these. The wheel runs some of them.
+_ONLY_FROM_SOURCE = ("more than six axes", "a cast to this type", "with CMSIS-NN")
 
 
 class _AnyHost:
@@ -85,6 +87,8 @@ def disagreement(trial, target, outcomes):
         faults = set(seen) - {"right", "unknown"}
         natures = Counter(finding.nature for finding in findings)
         del natures["cpu"]
+        if target == "micro" and not CMSIS_NN and not faults and said.endswith(_ONLY_FROM_SOURCE):
+            return None
         if (
             target == "gpu"
             and seen != ["refused"]
