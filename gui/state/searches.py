@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 PROMISE = (
     "Tune searches each layer's precision for the best file within your limit, and runs every one it shows."
 )
+LOSSY = "This size costs a loss that a user may notice."
 _SHARE_OF_AN_ACTIVITY = 0.2  # A search has about a dozen.
 _NOT_SEARCHED = {
     "target": "target",
@@ -173,9 +174,15 @@ def _tune(search: SearchRequest, on_point: Callable[[Point], None], progress: Pr
     from quantscope.quant.pipeline.tune import tune_model  # kept out of the launch
 
     given = search.statistics, search.evidence, search.goal, search.base
-    return tune_model(
+    tuning = tune_model(
         *given,
         picks_mode=search.picks_mode,
         progress=progress.steady(_SHARE_OF_AN_ACTIVITY),
         on_point=on_point,
     )
+    # As a warning it is kept with a project, whose scores no longer know their task's thresholds.
+    figure = (tuning.final or tuning.best.trial.score).figure if tuning.best else None
+    is_short = figure is not None and figure.value is not None and figure.value < figure.metric.good
+    if is_short and tuning.is_met and not search.goal.limits_quality:
+        tuning.warnings.insert(0, LOSSY)
+    return tuning

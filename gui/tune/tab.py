@@ -4,7 +4,7 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QCheckBox, QPushButton, QWidget
 
 from quantscope.gui.state.document import Document
-from quantscope.gui.state.searches import PROMISE
+from quantscope.gui.state.searches import LOSSY, PROMISE
 from quantscope.gui.tune import figures
 from quantscope.gui.tune.card import PointCard
 from quantscope.gui.tune.chart import Chart
@@ -193,7 +193,8 @@ class TuneTab(QWidget):
         if not (tuning and tuning.best):
             return self.headline.hide()
         is_stale = bool(self.searches.staleness)
-        level: Level = "note" if is_stale or tuning.was_cancelled else "done" if tuning.is_met else "warning"
+        is_good = tuning.is_met and LOSSY not in tuning.warnings
+        level: Level = "note" if is_stale or tuning.was_cancelled else "done" if is_good else "warning"
         title, evidence = figures.headline(tuning)
         remarks = map(for_the_window, dict.fromkeys((*tuning.notes, *tuning.warnings)))
         self.headline.say(level, title, " ".join([evidence, *remarks]))

@@ -85,6 +85,7 @@ def test_the_tutorial(user, picture, tmp_path, monkeypatch):
 
     tune = reader.opens("Tune")
     reader.types(tune.limit.field)
+    assert tune.headline.property("level") == "done"
     picture("tune")
     reader.presses(tune.headline.button)
     reader.presses(window.menus.switcher.keep)

@@ -117,6 +117,15 @@ def test_an_impossible_size_says_what_is_reachable(user, tab, samples):
     assert "also calibrated it, so they are not used" in tab.headline.detail.text()
 
 
+@pytest.mark.parametrize(("limit", "level"), [("5.5kB", "warning"), ("1MB", "done")])
+def test_a_size_that_costs_the_task_is_met_with_a_warning(user, tab, samples, tmp_path, limit, level):
+    add_samples(user, evaluation=write_samples(tmp_path / "test.npz", 200))
+    user.type(tab.limit.field, limit)
+    title = tab.headline.title.text()
+    assert title.startswith("Limit met") and tab.headline.property("level") == level
+    assert ("may notice" in tab.headline.detail.text()) == (level == "warning")
+
+
 def test_cancel_keeps_the_best_so_far(user, tab, tmp_path):
     add_samples(
         user, calibration=write_samples(tmp_path / "labelled.npz", 48, labelled_by=user.document.path)
