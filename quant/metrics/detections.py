@@ -72,10 +72,10 @@ class Layout:
         if self.objectness:
             objectness = self.objectness.of(outputs)[:, 0]
             best = best * (sigmoid(objectness) if self.are_logits else objectness)
-        if self.classes:
-            classes = np.rint(np.nan_to_num(self.classes.of(outputs)[:, 0])).astype(np.int64)
+        if self.classes:  # Apps cast classes and counts to integers, and do not round them.
+            classes = np.nan_to_num(self.classes.of(outputs)[:, 0]).astype(np.int64)
         if self.count:
-            best = np.where(anchors < np.rint(self.count.of(outputs)[0, 0]), best, 0)
+            best = np.where(anchors < np.trunc(self.count.of(outputs)[0, 0]), best, 0)
         extras = self.extras.of(outputs) if self.extras else np.zeros((len(best), 0))
         return Rows(
             self._decoded(self.boxes.of(outputs).astype(np.float64)),

@@ -1,20 +1,24 @@
 """Float values that stand for sizes, indices or ids. The least error in one picks another size or row."""
 
 from quantscope.quant.analysis.cost import stored_constant
+from quantscope.quant.analysis.outputs import POST_PROCESS
 from quantscope.quant.base import text
-from quantscope.quant.operators.table import facts_of
+from quantscope.quant.operators.table import Scale, facts_of
 from quantscope.schema.dtypes import DType
-from quantscope.schema.model import Model, Operator, Tensor
+from quantscope.schema.model import Model, Operator, Subgraph, Tensor
 
 _INDEX_TYPES = (DType.INT32, DType.INT64)
+IDS = "it carries ids to an output"
+WITH_IDS = "it carries ids to an output, beside other values"
 
 
 def find_exact(model: Model) -> dict[Tensor, str]:
     """Each with the reason."""
     exact: dict[Tensor, str] = {}
     for subgraph in model.subgraphs:
-        if not any(operator.kind == "CAST" for operator in subgraph.operators):
+        if not any(operator.code in ("CAST", POST_PROCESS) for operator in subgraph.operators):
             continue
+        exact |= _ids_for_outputs(subgraph)
         # What is worked out from shapes alone has a range only at the sizes that the samples had.
         from_shapes: set[Tensor] = set()
         for operator in subgraph.operators:
@@ -31,6 +35,28 @@ def find_exact(model: Model) -> dict[Tensor, str]:
                 upstream |= dict.fromkeys(_floats(operator.inputs), reason)
         exact |= upstream
     return exact
+
+
+def _ids_for_outputs(subgraph: Subgraph) -> dict[Tensor, str]:
+    """Detectors give their classes as floats, and an app that is given 0.996 for class 1 takes it for 0."""
+    ids: dict[Tensor, str] = {}
+    for operator in subgraph.operators:
+        computed = [tensor for tensor in _floats(operator.inputs) if not stored_constant(tensor)]
+        is_pure = bool(computed) and all(ids.get(tensor) == IDS for tensor in computed)
+        integer = facts_of(operator).integer
+        if operator.code == POST_PROCESS:
+            ids |= dict.fromkeys(operator.outputs[1::2], IDS)  # the classes and the count
+        elif operator.kind == "CAST" and any(t and t.dtype in _INDEX_TYPES for t in operator.inputs):
+            ids |= dict.fromkeys(_floats(operator.outputs), IDS)
+        elif operator.kind in ("ADD", "SUB") and is_pure:
+            ids |= dict.fromkeys(_floats(operator.outputs), IDS)
+        elif integer and integer.scale in (Scale.OF_INPUT, Scale.SHARED) and ids.keys() & computed:
+            ids |= dict.fromkeys(_floats(operator.outputs), IDS if is_pure else WITH_IDS)
+    wanted = ids.keys() & subgraph.outputs
+    for operator in reversed(subgraph.operators):
+        if not wanted.isdisjoint(operator.outputs):
+            wanted |= ids.keys() & _floats(operator.inputs)
+    return {tensor: reason for tensor, reason in ids.items() if tensor in wanted}
 
 
 def _floats(tensors: list[Tensor] | list[Tensor | None]) -> list[Tensor]:

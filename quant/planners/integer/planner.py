@@ -8,6 +8,7 @@ from quantscope.quant.numerics.formats import INT8_ACTIVATION, INT16, UINT8
 from quantscope.quant.operators.use import Use
 from quantscope.quant.operators.versions import operator_version
 from quantscope.quant.plan.draft import Draft
+from quantscope.quant.plan.exact import IDS, WITH_IDS
 from quantscope.quant.plan.plan import OperatorDecision, TensorDecision
 from quantscope.quant.planners.integer.activations import Activations
 from quantscope.quant.planners.integer.constants import plan_integer_constants
@@ -71,15 +72,20 @@ def _port(draft: Draft, ranges: ActivationRanges, activations: Activations, tens
     held = activations.held.get(tensor)
     if held and held.dtype is number_format.dtype:
         return TensorDecision("", held)
-    if tensor in draft.exact:
+    exact, span = draft.exact.get(tensor), ranges.span(tensor)
+    if exact == IDS and span:
+        whole = number_format.exactly(1, 0 if number_format.symmetric else number_format.lowest)
+        if whole.limits[0] <= span[0] and span[1] <= whole.limits[1]:
+            return TensorDecision("", whole)
+    if exact not in (None, IDS, WITH_IDS):  # The verdict tells what one scale does to those.
         raise RecipeError(
-            f'"{text.elided(tensor.label)}" cannot be {draft.recipe.io_type}: {draft.exact[tensor]}, so '
+            f'"{text.elided(tensor.label)}" cannot be {draft.recipe.io_type}: {exact}, so '
             "it has to be exact. Keep float32 inputs and outputs."
         )
     if (constant := draft.constants.get(tensor)) or tensor.stored_size:
         extent = draft.statistics.extent(constant.values if constant else tensor)
         return TensorDecision("", number_format.fit(extent.low, extent.high))
-    if ranges.span(tensor) is None:
+    if span is None:
         raise NeedsSamples(
             f'"{text.elided(tensor.label)}" cannot be {draft.recipe.io_type}: nothing gives it a range. '
             "Add samples that reach it (--data), or keep float32 inputs and outputs."

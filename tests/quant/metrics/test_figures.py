@@ -71,6 +71,11 @@ def test_detections_match_by_class_and_overlap_in_any_order():
     assert (found.value, found.metric.details(found.totals)) == (0.5, "2 of 4 kept, 2 added")
 
 
+def test_a_class_just_short_of_its_number_is_the_one_below_as_in_an_app():
+    boxes, scores = [[(0, 0, 10, 10), (20, 0, 30, 10)]], [[0.9, 0.8]]
+    assert figure("boxes", (boxes, scores, [[1, 2]]), (boxes, scores, [[0.996, 2.004]])).value == 0.5
+
+
 def test_neighbours_that_suppression_removes_do_not_count():
     cells = [(8 * x + 4, 8 * y + 4, 40, 40, 0.01, 0.9, 0.1) for y in range(8) for x in range(8)]
     before = np.array([cells] * 2)

@@ -280,6 +280,23 @@ def test_ids_given_as_floats_stay_exact(tmp_path):
         original.quantize(mode="int8", io_type="int8")
 
 
+@pytest.mark.parametrize("io_type", ["float32", "int8", "uint8"])
+def test_ids_that_leave_as_floats_stay_whole(io_type, tmp_path):
+    graph = Graph()
+    logits = graph.dense(graph.input((16, 8)), 7)
+    best = graph.op(
+        "ARG_MAX", [logits, graph.ints(1)], graph.tensor((16,), DType.INT32), "ArgMaxOptions", output_type=2
+    )
+    top, places = graph.tensor((4,)), graph.tensor((4,), DType.INT32)
+    scores = graph.op("REDUCE_MAX", [logits, graph.ints([1])], (16,), "ReducerOptions")
+    graph.op("TOPK_V2", [scores, graph.ints(4)], [top, places])
+    classes = graph.add(graph.op("CAST", [best], (16,)), graph.constant(1.0))
+    original = calibrated(tmp_path, graph, graph.op("GATHER", [classes, places], (4,), "GatherOptions"), top)
+    result = original.quantize(mode="int8", io_type=io_type)
+    found = litert.run(result.path, litert.random_inputs(original.path, 16, seed=3))[0]
+    assert set(found.ravel()) <= set(range(1, 8)) and len(set(found.ravel())) > 3
+
+
 def test_variances_far_apart_stay_float_from_the_square_on(tmp_path):
     graph = Graph()
     x = graph.dense(graph.input((8, 16)), 16, bias=None)
