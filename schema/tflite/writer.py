@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from quantscope.schema.dtypes import Array
 from quantscope.schema.errors import ModelError
 from quantscope.schema.model import (
@@ -25,7 +27,8 @@ from quantscope.schema.tflite.packed import write_trailer
 FLATBUFFER_LIMIT = 2**31 - 1
 _BUFFER_LOCATION = Metadata("buffer_location", InMemory(b"outside flatbuffers"))
 _LARGEST_OLD_CODE = 127
-_SPARSE_INDEX_TAGS = {code: tag for tag, code in tables.SPARSE_INDEX_CODES.items()}
+# By type and not by its letter, which for int32 is another on Windows.
+_SPARSE_INDEX_TAGS = {np.dtype(code): tag for tag, code in tables.SPARSE_INDEX_CODES.items()}
 
 
 def lay_out_tflite(
@@ -223,8 +226,9 @@ class _Writer:
     def _sparse_indices(self, values: Array | None) -> tuple[int, int]:
         if values is None:
             return 0, 0
-        vector = self._encoder.array(values, values.dtype.char)
-        return _SPARSE_INDEX_TAGS[values.dtype.char], self._encoder.table(tables.SPARSE_INDICES, vector)
+        tag = _SPARSE_INDEX_TAGS[values.dtype]
+        vector = self._encoder.array(values, tables.SPARSE_INDEX_CODES[tag])
+        return tag, self._encoder.table(tables.SPARSE_INDICES, vector)
 
     def _operator(self, operator: Operator) -> int:
         self._check()
