@@ -57,18 +57,18 @@ class _Pulse(QTimer):
             self._wake_all()
         elif not self.isActive():
             self.start()
-            self._last = time.monotonic()
+            self._last = time.perf_counter()
 
     def give_way(self) -> None:
-        if _LATE_SECONDS < time.monotonic() - self._last < _LONGEST_WAIT_SECONDS:
+        if _LATE_SECONDS < time.perf_counter() - self._last < _LONGEST_WAIT_SECONDS:
             self.await_beat()
 
     def await_beat(self) -> None:
         with self._beaten:
-            self._beaten.wait(self._last + _LONGEST_WAIT_SECONDS - time.monotonic())
+            self._beaten.wait(self._last + _LONGEST_WAIT_SECONDS - time.perf_counter())
 
     def _beat(self) -> None:
-        self._last = time.monotonic()
+        self._last = time.perf_counter()
         self._wake_all()
 
     def _wake_all(self) -> None:

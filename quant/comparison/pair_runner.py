@@ -43,9 +43,9 @@ class PairRunner:
         done, room = 0, 1
         with ThreadPoolExecutor(1) as helper:
             while batch := list(islice(waiting, room)):
-                started = time.monotonic()
+                started = time.perf_counter()
                 runs = self._run(batch, helper)
-                taken = max(time.monotonic() - started, 1e-6)
+                taken = max(time.perf_counter() - started, 1e-6)
                 size = sum(values.nbytes for values in (*batch[0].inputs, *runs[0].before))
                 fitting = min(_BATCH_BYTES // max(size, 1), int(_BATCH_SECONDS * len(batch) / taken))
                 done += len(batch)
@@ -57,8 +57,8 @@ class PairRunner:
         """For each entry that ran. With few samples, the last one is run again."""
         found = {}
         for entry, timings in self._timings.items():
-            deadline = time.monotonic() + _EXTRA_TIMING_SECONDS
-            while len(timings) < _TIMINGS and (len(timings) < 2 or time.monotonic() < deadline):
+            deadline = time.perf_counter() + _EXTRA_TIMING_SECONDS
+            while len(timings) < _TIMINGS and (len(timings) < 2 or time.perf_counter() < deadline):
                 self._timed(self._latest[entry])
             ours, theirs = map(Latency.of, zip(*timings[1:], strict=True))  # the first warms up
             found[entry] = ours, theirs

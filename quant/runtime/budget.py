@@ -20,7 +20,7 @@ class Budget:
     def is_spent(self) -> bool:
         """Ask after each step. It is spent when one more step like the last would not fit."""
         last, self._asked = self._asked, time.process_time()
-        return self._seconds is not None and 2 * self._asked - last - self._started > self._seconds
+        return self._seconds is not None and 2 * self._asked - last - self._started >= self._seconds
 
 
 def slow_layers(model: Model) -> list[Operator]:
