@@ -22,7 +22,7 @@ _TIE = 1e-6
 class Embedding(PooledMetric):
     kind = "embedding"
     figure = "neighbours"
-    label = "Neighbours kept"
+    label = "neighbours kept"
     good, poor, needs_repair = 0.95, 0.7, 0.02
     most_samples = 2000
 

@@ -25,7 +25,7 @@ _PIXELS_FOR_THE_LOSS = 8192
 class Mask(Metric):
     kind = "mask"
     figure = "miou"
-    label = "Mean IoU"
+    label = "mean IoU"
     good, poor, needs_repair = 0.95, 0.6, 0.03
     case = "mask"
     fewest = 8

@@ -31,7 +31,7 @@ _AS_GOOD_AS_GUESSING = 0.75  # of the surprise that a uniform guess has
 class Tokens(CondensedMetric):
     kind = "tokens"
     figure = "perplexity_ratio"
-    label = "Perplexity ratio"
+    label = "perplexity ratio"
     good, poor, needs_repair = 0.97, 0.7, 0.05
     case, fewest, is_counted = "token", 128, False
 
