@@ -44,11 +44,10 @@ def _ids_for_outputs(subgraph: Subgraph) -> dict[Tensor, str]:
         computed = [tensor for tensor in _floats(operator.inputs) if not stored_constant(tensor)]
         is_pure = bool(computed) and all(ids.get(tensor) == IDS for tensor in computed)
         integer = facts_of(operator).integer
+        is_cast = operator.kind == "CAST" and any(t and t.dtype in _INDEX_TYPES for t in operator.inputs)
         if operator.code == POST_PROCESS:
             ids |= dict.fromkeys(operator.outputs[1::2], IDS)  # the classes and the count
-        elif operator.kind == "CAST" and any(t and t.dtype in _INDEX_TYPES for t in operator.inputs):
-            ids |= dict.fromkeys(_floats(operator.outputs), IDS)
-        elif operator.kind in ("ADD", "SUB") and is_pure:
+        elif is_cast or (is_pure and operator.kind in ("ADD", "SUB")):
             ids |= dict.fromkeys(_floats(operator.outputs), IDS)
         elif integer and integer.scale in (Scale.OF_INPUT, Scale.SHARED) and ids.keys() & computed:
             ids |= dict.fromkeys(_floats(operator.outputs), IDS if is_pure else WITH_IDS)
