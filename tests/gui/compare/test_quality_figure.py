@@ -58,6 +58,8 @@ def test_evaluation_samples_that_also_calibrated_are_left_out_of_both_figures(us
     # The larger file starts with the same twenty pictures.
     seen, mixed = save_pictures(tmp_path / "seen.npz", 20), save_pictures(tmp_path / "mixed.npz", 32)
     user.document.sample_sets.load({"calibration": seen, "evaluation": mixed})
+    user.until(lambda: user.document.calibration and user.document.current_preview)
+    user.until(lambda: user.quality.result and not user.quality.staleness)
     user.until_it_says(user.figure, "on 12 samples")
     tab = user.compare_tab()
     assert user.result().samples == 12

@@ -68,7 +68,9 @@ def test_it_asks_for_the_scaling_and_then_the_label_column(user, cnn, photos, tm
     user.until_it_says(dialog, f"3 labelled samples from {BOLD}фото 1")
     assert f"{ITALIC}0.png\nLabel 5\n1×8×8×3\n-1 to 1" in user.texts(dialog)
     assert dialog.sheet.findChild(Drawing).image.pixelColor(0, 0).name() == "#ff0000"
-    marked_up = [label for label in dialog.findChildren(QLabel) if "<" in label.text()]
+    marked_up = [
+        label for label in dialog.findChildren(QLabel) if BOLD in label.text() or ITALIC in label.text()
+    ]
     assert {label.textFormat() for label in marked_up} == {Qt.TextFormat.PlainText}
     user.use_samples()
     assert [sample.label for sample in user.document.evaluation_samples] == [5, 6, 7]

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+from PySide6.QtCore import QStandardPaths
 from PySide6.QtWidgets import QLabel
 
 from quantscope.gui.app.manual import FOLDER
@@ -49,9 +50,8 @@ class Reader:
 
 
 def test_the_tutorial(user, picture, tmp_path, monkeypatch):
-    for name in ("HOME", "USERPROFILE"):
-        monkeypatch.setenv(name, str(tmp_path))
-    monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
+    # Windows does not take its documents folder from the environment.
+    monkeypatch.setattr(QStandardPaths, "writableLocation", lambda _kind: str(tmp_path))
     window, document, reader = user.window, user.document, Reader(user)
 
     reader.presses(window.welcome.sample)

@@ -26,6 +26,7 @@ from support.builder import Graph, per_tensor, save, small_cnn
 from support.faulty_models import EVERY, FAULTS, build_fault
 from support.operator_cases import build_case
 from support.operator_results import is_close, operator_of, preview_for, weight_recipes
+from support.processes import IS_WINDOWS
 from support.quantizing import Subject
 from support.shared import EVERY_TFLITE, shared, shared_files
 
@@ -43,6 +44,8 @@ def test_a_fault_is_found_for_the_targets_that_mind(tmp_path, name):
 
 @pytest.mark.parametrize("name", [name for name in FAULTS if "litert" in FAULTS[name][3]])
 def test_litert_really_mishandles_what_is_reported(tmp_path, name):
+    if name == "division" and IS_WINDOWS:
+        pytest.skip("LiteRT's build for Windows gets this one right")
     original, path, inputs = build_fault(name, tmp_path)
     expected, model = litert.run(original, inputs, xnnpack=False), read_model(path)
     try:
