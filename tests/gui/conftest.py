@@ -34,11 +34,10 @@ def starting_tab():
 
 
 @pytest.fixture
-def user(qtbot, tmp_path_factory, monkeypatch, quality_delay, starting_tab):
+def user(qtbot, tmp_path_factory, monkeypatch, quality_delay, starting_tab, earlier_children):
     """The main window. Fails the test if a widget, a thread or a child process outlives it."""
     monkeypatch.setattr(quality, "_SETTLE_MS", quality_delay)
     widgets, threads = set(QApplication.allWidgets()), set(threading.enumerate())
-    had_children = has_children()
     window = MainWindow(Settings(tmp_path_factory.mktemp("config") / "settings.json"))
     window.resize(1280, 720)
     if starting_tab:
@@ -48,7 +47,7 @@ def user(qtbot, tmp_path_factory, monkeypatch, quality_delay, starting_tab):
     yield driver
     window.shut_down()
     assert set(threading.enumerate()) <= threads
-    assert had_children or not has_children()
+    assert not has_children()
     window.deleteLater()
     QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
     assert [widget for widget in QApplication.allWidgets() if widget not in widgets] == []

@@ -7,7 +7,7 @@ import pytest
 
 from quantscope.quant.runtime import worker
 
-_idle = []
+_idle, _earlier = [], set()
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -25,6 +25,17 @@ def own_children(monkeypatch):
     monkeypatch.setattr(worker, "_spares", ContextVar("spares", default=None))
 
 
+@pytest.fixture
+def earlier_children():
+    """Wine, for one, leaves helpers of its own behind a command that a test has run."""
+    _earlier.clear()
+    _earlier.update(_busy_children())
+
+
 def has_children():
-    """Not counting those that wait for a later test."""
-    return bool({child.pid for child in psutil.Process().children()} - {child.process.pid for child in _idle})
+    """That this test started, or took over and has not handed on."""
+    return bool(_busy_children() - _earlier)
+
+
+def _busy_children():
+    return {child.pid for child in psutil.Process().children()} - {child.process.pid for child in _idle}
