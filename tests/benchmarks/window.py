@@ -16,7 +16,9 @@ from statistics import median
 
 from benchmarks import window_models
 from benchmarks.models import CACHE, cached, dense_stack
+from benchmarks.quality import INT8_SAMPLES, Task
 from benchmarks.timing import compile_bytecode, goal_text, print_heading, print_row
+from support.shared import SHARED
 
 HERE = Path(__file__).parent
 STALL_SECONDS, FRAMES_A_SECOND, MEBIBYTES = 6 / 60, 30, 400
@@ -97,6 +99,17 @@ def stalls(play, _rounds):
     print("\n† The work was cancelled before its end.")
 
 
+def calibrating(play, rounds):
+    if not (SHARED / "corpus").is_dir():
+        return print("Skipped: this needs the public models and data; docs/quality.md lists their sources.")
+    print_heading("After adding samples", "First verdict", "Final verdict", "Goal")
+    for name in ("resnet8_cifar10", "mobilenet_v1_025_224"):
+        task = Task(name, CACHE, INT8_SAMPLES)
+        runs = [play("probe", "calibrating", task.model, task.calibration) for _ in range(rounds)]
+        first, final = (median(run[moment] for run in runs) for moment in ("first", "final"))
+        print_row(f"`{name}`", f"{first:.2f} s", f"{final:.2f} s", goal_text("2 s", first <= 2))
+
+
 def frames(play, _rounds):
     found = play("probe", "navigate", transformer(20_000)) | play("probe", "drag", dense_stack(1, 4096))
     print_heading("Gesture", "Frames a second", "Goal")
@@ -118,7 +131,7 @@ def twenty(play, _rounds):
         print_row(count, f"{mebibytes:.0f} MiB", *counts)
 
 
-PARTS = {"launch": launch, "stalls": stalls, "frames": frames, "twenty": twenty}
+PARTS = {"launch": launch, "stalls": stalls, "calibrating": calibrating, "frames": frames, "twenty": twenty}
 
 
 def run(rounds, parts=PARTS):

@@ -11,6 +11,7 @@ import sys
 import threading
 import time
 import traceback
+from dataclasses import replace
 from pathlib import Path
 
 from PySide6.QtCore import QEvent, QPoint, QPointF, Qt, QTimer
@@ -160,6 +161,20 @@ def stalls(player, model, samples, output):
     yield lambda: not document.opening.is_running and player.shows_overview() and document.current_preview
     yield after(3)
     return {"longest": player.stalls, "cancelled": cancelled}
+
+
+def calibrating(player, _model, samples):
+    """Seconds from adding samples in int8 mode to the first verdict on them, and to the final one."""
+    document, quality = player.document, player.document.quality
+    yield player.shows_overview
+    document.set_recipe(replace(document.recipe, mode="int8"), "Take int8")
+    yield player.settle(1)
+    started = time.perf_counter()
+    document.sample_sets.load({"calibration": samples})
+    yield lambda: quality.result and not quality.result.synthetic
+    first = time.perf_counter() - started
+    yield lambda: document.current_preview and not quality.staleness
+    return {"first": first, "final": time.perf_counter() - started}
 
 
 def frame_rate(widget, act, frames=120):
