@@ -72,7 +72,8 @@ def test_awkward_files_in_the_integer_modes(path, tmp_path, worker):
     samples = fit_samples(synthetic_samples(subject.model, 64, seed=1), Runnable.of(subject.model), worker)
     subject.calibration = Calibration(subject.statistics, samples)
     for mode in ("int8", "int16x8"):
-        assert_right_and_smaller(subject, subject.quantize(mode=mode), 20, worker)
+        # These files are so small that the record of the recipe would hide what they lose.
+        assert_right_and_smaller(subject, subject.quantize(mode=mode, strip_provenance=True), 20, worker)
 
 
 @pytest.mark.parametrize("path", shared_files("awkward/fake_quant_*.tflite"))
