@@ -49,11 +49,13 @@ def virtual_screen():
     with server, tempfile.TemporaryDirectory() as settings:
         screen = {"DISPLAY": f":{server.stdout.readline().strip()}", "QT_QPA_PLATFORM": "xcb"}
         # The launcher asks for one BLAS thread, but the probe has loaded numpy before it can.
-        environment = os.environ | screen | {"XDG_CONFIG_HOME": settings, "OPENBLAS_NUM_THREADS": "1"}
+        environment = os.environ | screen | {"OPENBLAS_NUM_THREADS": "1"}
 
         def play(script, *arguments):
             words = [sys.executable, "-P", HERE / f"window_{script}.py", *arguments]
-            return json.loads(subprocess.check_output(words, env=environment))
+            # With shared settings, each run would be offered the unsaved work of those before it.
+            own = {"XDG_CONFIG_HOME": tempfile.mkdtemp(dir=settings)}
+            return json.loads(subprocess.check_output(words, env=environment | own))
 
         try:
             yield play
