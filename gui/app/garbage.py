@@ -52,7 +52,9 @@ class Collector(QObject):
         blocks = sys.getallocatedblocks()
         # A graph is full of cycles, and holds its file open until it is collected.
         is_closed = self._model_was_closed and self._document.jobs.is_settled
-        allowed = _DUE if is_unwatched or blocks - self._frozen < _SMALL_HEAP else _OVERDUE
+        # Most of what running work has built is alive, and goes by itself when that work ends.
+        overdue = _OVERDUE if self._document.jobs.is_idle else 2 * _OVERDUE
+        allowed = _DUE if is_unwatched or blocks - self._frozen < _SMALL_HEAP else overdue
         if is_closed or blocks - self._survived > allowed:
             gc.collect()
             self._survived = sys.getallocatedblocks()
