@@ -199,8 +199,8 @@ def _sized(
     if calibration:
         recipe = replace(recipe, weight_range="minmax", activation_range="minmax", rounding="nearest")
     preview = make_preview(statistics, recipe, progress, calibration, is_quick=True)
-    preview.result.model.dismantle()
-    return ModeFigures(preview.size, calibration is not None or preview.plan.is_provisional)
+    with preview.result:
+        return ModeFigures(preview.size, calibration is not None or preview.plan.is_provisional)
 
 
 def _judged(

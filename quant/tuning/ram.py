@@ -119,9 +119,9 @@ def _served(operators: Iterable[Operator | None], own: set[Operator]) -> Iterato
 
 def why_too_large(trials: Trials, recipe: Recipe, limit: int) -> str:
     """Names the operator at the peak, and what the user could still change."""
-    built = trials.build(recipe)
-    arena = estimate_arena(built.model)
-    peak = peak_text(memory_profile(built.model), built.operators)
+    with trials.build(recipe) as built:
+        arena = estimate_arena(built.model)
+        peak = peak_text(memory_profile(built.model), built.operators)
     said = f"{peak} Records and state take {arena.total - arena.activations:,} bytes more."
     mode = mode_of(recipe)
     if mode.is_integer and recipe.io_type == "float32":
