@@ -90,6 +90,8 @@ class Delimited:
 
     def with_odd_header(self) -> "Delimited":
         """Otherwise a header with another delimiter passes for a title, and its columns are guessed."""
+        if any(len(cells) > 1 for _, cells in islice(self, 1)):  # Most files need no more reading than this.
+            return self
         width = self.usual_width()
         for (line, above), (_, cells) in pairwise(islice(self, ROWS_TO_JUDGE)):
             if width < 2 or len(above) > 1:
