@@ -138,9 +138,8 @@ def _save_litert_recipe(
 ) -> list[str]:
     from quantscope.quant.report.litert_recipe import write_litert_recipe  # kept out of the launch
 
-    to = Destination(
-        dry_run=True, force=True, litert_recipe=path, protected=protected
-    )  # The dialog has asked.
+    # The dialog has asked about replacing the file.
+    to = Destination(dry_run=True, force=True, litert_recipe=path, protected=protected)
     to.check(preview.plan.model, preview.recipe.mode, ())
     return write_litert_recipe(preview.plan, path, replace=True)
 

@@ -28,9 +28,8 @@ class ReportRequest(NamedTuple):
 def save_report(request: ReportRequest, path: Path, progress: Progress) -> None:
     statistics, against, evidence, comparison, target, protected = request
     others = [against.file.path] if isinstance(against, Model) and against.file else []
-    check_output(
-        statistics.model, path, force=True, other_inputs=[*others, *protected]
-    )  # The dialog has asked.
+    # The dialog has asked about replacing the file.
+    check_output(statistics.model, path, force=True, other_inputs=[*others, *protected])
     with Worker(progress) as worker:
         if isinstance(against, Preview):
             dossier = preview_dossier(against, evidence, worker, comparison)
